@@ -1,0 +1,128 @@
+//! The ways a call on a pool can fail.
+
+use core::fmt;
+
+use sync_wrapper::SyncWrapper;
+
+use crate::{Panic, RejectReason, TaskStatus};
+
+/// Why a task gave no value.
+#[derive(Debug, PartialEq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum TaskError {
+    /// The pool refused it.
+    #[error("task rejected: {}", .0.explanation())]
+    Rejected(RejectReason),
+    /// [`RejectionPolicy::Discard`](crate::RejectionPolicy::Discard) dropped it.
+    #[error("task discarded: the pool could not admit it")]
+    Discarded,
+    /// A more urgent task took its place.
+    #[error("task evicted by one of higher priority")]
+    Evicted,
+    /// It was cancelled or cleared before it started.
+    #[error("task cancelled before it started")]
+    Cancelled,
+    /// Its deadline passed before it started.
+    #[error("task expired: its deadline passed before it started")]
+    Expired,
+    /// It panicked.
+    #[error("{0}")]
+    Panicked(Panic),
+}
+
+impl TaskError {
+    pub(crate) const fn status(&self) -> TaskStatus {
+        match self {
+            Self::Rejected(_) => TaskStatus::Rejected,
+            Self::Discarded => TaskStatus::Discarded,
+            Self::Evicted => TaskStatus::Evicted,
+            Self::Cancelled => TaskStatus::Cancelled,
+            Self::Expired => TaskStatus::Expired,
+            Self::Panicked(_) => TaskStatus::Panicked,
+        }
+    }
+}
+
+impl From<RejectReason> for TaskError {
+    fn from(reason: RejectReason) -> Self {
+        match reason {
+            RejectReason::Cancelled => Self::Cancelled,
+            RejectReason::Expired => Self::Expired,
+            _ => Self::Rejected(reason),
+        }
+    }
+}
+
+impl<F> From<Rejected<F>> for TaskError {
+    fn from(rejected: Rejected<F>) -> Self {
+        rejected.reason.into()
+    }
+}
+
+/// A refusal, holding the closure that was refused.
+///
+/// It is `Debug` and `Sync` whatever `F` is, so `?` turns it into any boxed error.
+pub struct Rejected<F> {
+    reason: RejectReason,
+    refused: SyncWrapper<F>,
+}
+
+/// Makes a [`Rejected`]. It is not a method, so that it stays out of the public API.
+pub fn rejected<F>(reason: RejectReason, refused: F) -> Rejected<F> {
+    let refused = SyncWrapper::new(refused);
+    Rejected { reason, refused }
+}
+
+impl<F> Rejected<F> {
+    /// Why it was refused.
+    pub fn reason(&self) -> RejectReason {
+        self.reason
+    }
+
+    /// Takes the closure back, to retry it or run it elsewhere.
+    pub fn into_inner(self) -> F {
+        self.refused.into_inner()
+    }
+}
+
+impl<F> fmt::Debug for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Rejected")
+            .field("reason", &self.reason)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<F> fmt::Display for Rejected<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        TaskError::Rejected(self.reason).fmt(f)
+    }
+}
+
+impl<F> core::error::Error for Rejected<F> {}
+
+#[cfg(feature = "defmt")]
+impl<F> defmt::Format for Rejected<F> {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "Rejected({})", self.reason);
+    }
+}
+
+/// A worker asked to wait until its own pool is idle, which it never is while that worker waits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("a worker cannot wait for its own pool to be idle")]
+pub struct WouldDeadlock;
+
+/// A shutdown ran out of time. The pool goes on draining.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[error("shutdown timed out with {pending} queued and {active} running")]
+#[non_exhaustive]
+pub struct ShutdownTimeout {
+    /// Tasks that were still queued.
+    pub pending: usize,
+    /// Tasks that were still running.
+    pub active: usize,
+}

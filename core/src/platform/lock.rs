@@ -1,0 +1,55 @@
+//! The lock a platform chooses, and two ready-made ones.
+#![allow(unsafe_code)]
+
+/// Mutual exclusion for the short sections in which a pool changes its own state.
+///
+/// No user code runs under it, and nothing sleeps. A thread holds at most two locks at once, and
+/// never takes the same one twice.
+///
+/// # Safety
+///
+/// Calls of [`with`](Self::with) on one lock from different threads, or from a thread and an
+/// interrupt handler, never overlap, and the end of each happens before the start of the next.
+/// Taking and releasing the lock never unwinds.
+pub unsafe trait Lock: Send + Sync + 'static {
+    /// A lock that nobody holds.
+    const UNLOCKED: Self;
+
+    /// Calls `f` with the lock held.
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R;
+}
+
+/// Locks by entering a [`critical_section`]: the choice where interrupt handlers submit tasks.
+///
+/// The application selects the implementation, as for any user of that crate.
+#[derive(Debug)]
+#[non_exhaustive]
+pub struct CriticalSectionLock;
+
+// SAFETY: the `critical-section` contract is exclusion with acquire and release ordering.
+unsafe impl Lock for CriticalSectionLock {
+    const UNLOCKED: Self = Self;
+
+    #[inline]
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        critical_section::with(|_| f())
+    }
+}
+
+/// Locks by spinning: for multi-core ports whose threads are never preempted.
+///
+/// Where an interrupt or a more urgent thread can preempt the holder and then ask for the lock,
+/// it spins for ever.
+#[derive(Debug)]
+pub struct SpinLock(spin::mutex::SpinMutex<()>);
+
+// SAFETY: the mutex's guard is held throughout `f`.
+unsafe impl Lock for SpinLock {
+    const UNLOCKED: Self = Self(spin::mutex::SpinMutex::new(()));
+
+    #[inline]
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _guard = self.0.lock();
+        f()
+    }
+}

@@ -1,0 +1,25 @@
+//! The primitives the engine is built from. Atomics come from here alone, so loom can model them.
+
+mod mutex;
+mod shared;
+mod wait_list;
+
+#[cfg(loom)]
+pub(crate) use loom::sync::atomic;
+#[cfg(not(loom))]
+pub(crate) use portable_atomic as atomic;
+
+pub use self::mutex::Mutex;
+pub use self::shared::Shared;
+pub use self::wait_list::{WaitList, Waiter, Wake};
+
+/// Declares a function `const`, except under loom, whose atomics are made at run time.
+macro_rules! const_fn {
+    ($(#[$attr:meta])* $vis:vis fn $($rest:tt)*) => {
+        #[cfg(not(loom))]
+        $(#[$attr])* $vis const fn $($rest)*
+        #[cfg(loom)]
+        $(#[$attr])* $vis fn $($rest)*
+    };
+}
+pub(crate) use const_fn;

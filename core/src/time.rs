@@ -1,0 +1,97 @@
+//! Points on a platform's clock.
+
+use core::ops::{Add, Sub};
+use core::time::Duration;
+
+use crate::Platform;
+
+/// A reading of a [`Platform`]'s clock, in nanoseconds from an origin that the platform chose.
+///
+/// All arithmetic saturates. The last instant, 584 years from the origin, means "never".
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Instant(u64);
+
+impl Instant {
+    /// The clock's origin.
+    pub const ZERO: Self = Self(0);
+    /// An instant that never comes.
+    pub const NEVER: Self = Self(u64::MAX);
+
+    /// The instant `nanos` nanoseconds after the origin.
+    pub const fn from_nanos(nanos: u64) -> Self {
+        Self(nanos)
+    }
+
+    /// Nanoseconds since the origin.
+    pub const fn as_nanos(self) -> u64 {
+        self.0
+    }
+
+    /// The time from `earlier` to `self`, or zero if `earlier` is later.
+    pub const fn duration_since(self, earlier: Self) -> Duration {
+        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+    }
+
+    /// Whether this instant has come. Reads no clock for [`NEVER`](Self::NEVER).
+    #[inline]
+    pub(crate) fn has_passed(self, now: impl FnOnce() -> Self) -> bool {
+        self != Self::NEVER && now() >= self
+    }
+
+    /// Parks once, until this instant at the latest. Returns false instead if it has come.
+    pub(crate) fn park_until<P: Platform>(self, platform: &P, me: &P::Thread) -> bool {
+        let timeout = (self != Self::NEVER).then(|| self - platform.now());
+        let time_left = timeout != Some(Duration::ZERO);
+        if time_left {
+            platform.park(me, timeout);
+        }
+        time_left
+    }
+}
+
+/// A [`Duration`] in half the space, saturating at "for ever".
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Nanos(pub(crate) u64);
+
+impl Nanos {
+    pub(crate) const FOR_EVER: Self = Self(u64::MAX);
+
+    pub(crate) const fn new(duration: Duration) -> Self {
+        let whole_seconds = duration.as_secs().saturating_mul(1_000_000_000);
+        Self(whole_seconds.saturating_add(duration.subsec_nanos() as u64))
+    }
+
+    /// The instant this long from now. Reads no clock for [`FOR_EVER`](Self::FOR_EVER).
+    #[inline]
+    pub(crate) fn after(self, now: impl FnOnce() -> Instant) -> Instant {
+        if self == Self::FOR_EVER {
+            return Instant::NEVER;
+        }
+        Instant(now().0.saturating_add(self.0))
+    }
+}
+
+impl Add<Duration> for Instant {
+    type Output = Self;
+
+    fn add(self, duration: Duration) -> Self {
+        Nanos::new(duration).after(|| self)
+    }
+}
+
+impl Sub<Duration> for Instant {
+    type Output = Self;
+
+    fn sub(self, duration: Duration) -> Self {
+        Self(self.0.saturating_sub(Nanos::new(duration).0))
+    }
+}
+
+impl Sub for Instant {
+    type Output = Duration;
+
+    fn sub(self, earlier: Self) -> Duration {
+        self.duration_since(earlier)
+    }
+}

@@ -1,0 +1,11 @@
+//! A thread pool that stays predictable under overload.
+
+mod platform;
+
+pub use millpond_core::{
+    Instant, Panic, ParseNameError, Platform, Priority, QueuePolicy, RejectReason, Rejected,
+    RejectionPolicy, SchedulingPolicy, ShutdownTimeout, TaskError, TaskId, TaskStatus, WorkerId,
+    WouldDeadlock,
+};
+
+pub use crate::platform::StdPlatform;

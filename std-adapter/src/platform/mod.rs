@@ -1,0 +1,82 @@
+//! The platform of operating-system threads.
+#![allow(unsafe_code)]
+
+mod linger;
+mod thread;
+
+use std::io;
+use std::num::NonZeroUsize;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{LazyLock, Mutex, PoisonError};
+use std::time::Duration;
+
+use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
+
+use self::thread::StdThread;
+
+/// Operating-system threads, `std::sync::Mutex` and the monotonic clock. The default platform.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct StdPlatform;
+
+// SAFETY: parking ignores poison and survives the end of thread-local storage, so nothing unwinds.
+// A handle is reference-counted, so it outlives its thread. `std::thread` orders the spawn.
+unsafe impl Platform for StdPlatform {
+    type Lock = StdLock;
+    type Thread = StdThread;
+    type SpawnError = io::Error;
+
+    fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
+        StdThread::spawn(settings, entry)
+    }
+
+    fn current(&self) -> StdThread {
+        StdThread::current()
+    }
+
+    fn park(&self, thread: &StdThread, timeout: Option<Duration>) {
+        thread.park(timeout);
+    }
+
+    fn unpark(thread: &StdThread) {
+        thread.unpark();
+    }
+
+    fn now(&self) -> Instant {
+        static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+        // Starts at a day, so that subtracting from an early reading does not saturate.
+        Instant::ZERO + Duration::from_secs(24 * 60 * 60) + ORIGIN.elapsed()
+    }
+
+    fn join(&self, thread: &StdThread) {
+        thread.join();
+    }
+
+    #[inline]
+    fn catch_panic<R>(&self, f: impl FnOnce() -> R) -> Result<R, Panic> {
+        catch_unwind(AssertUnwindSafe(f)).map_err(Panic::from)
+    }
+
+    fn parallelism(&self) -> NonZeroUsize {
+        std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
+    }
+
+    fn linger(&self, ready: impl FnMut() -> bool) -> bool {
+        linger::linger(ready)
+    }
+}
+
+/// The lock of [`StdPlatform`]. It sleeps when contended, which a spin lock beside busy
+/// processes cannot match.
+#[derive(Debug)]
+pub struct StdLock(Mutex<()>);
+
+// SAFETY: the mutex's guard is held throughout `f`, and poison is ignored.
+unsafe impl Lock for StdLock {
+    const UNLOCKED: Self = Self(Mutex::new(()));
+
+    #[inline]
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        f()
+    }
+}

@@ -1,0 +1,111 @@
+//! An operating-system thread that can be parked, and joined by anyone.
+
+use std::cell::{Cell, OnceCell};
+use std::io;
+use std::num::NonZeroUsize;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::thread::{self, JoinHandle};
+use std::time::Duration;
+
+use crossbeam_utils::sync::{Parker, Unparker};
+use millpond_core::{Entry, ThreadSettings};
+
+thread_local! {
+    static CURRENT: OnceCell<StdThread> = const { OnceCell::new() };
+    /// Has no destructor, so a thread keeps its identity while its other thread-locals are dropped.
+    static IDENTITY: Cell<Option<NonZeroUsize>> = const { Cell::new(None) };
+}
+
+/// A thread of [`StdPlatform`](super::StdPlatform).
+#[derive(Clone, Debug)]
+pub struct StdThread(Arc<Inner>);
+
+#[derive(Debug)]
+struct Inner {
+    identity: NonZeroUsize,
+    /// Not the thread's own token, which user code could take with `std::thread::park`.
+    parker: Mutex<Parker>,
+    unparker: Unparker,
+    handle: Mutex<Option<JoinHandle<()>>>,
+}
+
+impl StdThread {
+    fn new(identity: NonZeroUsize) -> Self {
+        let parker = Parker::new();
+        Self(Arc::new(Inner {
+            identity,
+            unparker: parker.unparker().clone(),
+            parker: Mutex::new(parker),
+            handle: Mutex::new(None),
+        }))
+    }
+
+    pub(super) fn current() -> Self {
+        let new = || {
+            let identity = IDENTITY.get().unwrap_or_else(new_identity);
+            IDENTITY.set(Some(identity));
+            Self::new(identity)
+        };
+        // A pool may be dropped by a thread-local's destructor, after `CURRENT` has gone.
+        CURRENT
+            .try_with(|current| current.get_or_init(new).clone())
+            .unwrap_or_else(|_| new())
+    }
+
+    pub(super) fn spawn(settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
+        let mut builder =
+            thread::Builder::new().name(format!("{}-{}", settings.name, entry.worker()));
+        if let Some(bytes) = settings.stack_size {
+            builder = builder.stack_size(bytes);
+        }
+        let thread = Self::new(new_identity());
+        let itself = thread.clone();
+        // Locked first, so that nobody who learns of the thread can find it without its handle.
+        let mut handle = lock(&thread.0.handle);
+        *handle = Some(builder.spawn(move || {
+            IDENTITY.set(Some(itself.0.identity));
+            CURRENT.with(|current| drop(current.set(itself)));
+            entry.run();
+        })?);
+        Ok(())
+    }
+
+    pub(super) fn park(&self, timeout: Option<Duration>) {
+        let parker = lock(&self.0.parker);
+        match timeout {
+            Some(timeout) => parker.park_timeout(timeout),
+            None => parker.park(),
+        }
+    }
+
+    pub(super) fn unpark(&self) {
+        self.0.unparker.unpark();
+    }
+
+    pub(super) fn join(&self) {
+        // Held during the join, so that every other joiner waits for it too.
+        let mut handle = lock(&self.0.handle);
+        if let Some(handle) = handle.take() {
+            // The panic hook has already reported anything that escaped the thread.
+            drop(handle.join());
+        }
+    }
+}
+
+impl PartialEq for StdThread {
+    fn eq(&self, other: &Self) -> bool {
+        self.0.identity == other.0.identity
+    }
+}
+
+impl Eq for StdThread {}
+
+fn new_identity() -> NonZeroUsize {
+    static TAKEN: AtomicUsize = AtomicUsize::new(0);
+    NonZeroUsize::MIN.saturating_add(TAKEN.fetch_add(1, Relaxed))
+}
+
+fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
