@@ -1,0 +1,151 @@
+//! Real threads, on a platform that a test can watch and steer.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::io;
+use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::Duration;
+
+use millpond::StdPlatform;
+use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
+
+use crate::{OnDrop, eventually};
+
+type Thread = <StdPlatform as Platform>::Thread;
+
+/// [`StdPlatform`] with counters, spawns that can fail, and a clock that moves only when
+/// [advanced](Self::advance). Clones share all of these.
+#[derive(Clone, Debug, Default)]
+pub struct Probe(Arc<Shared>);
+
+#[derive(Debug, Default)]
+struct Shared {
+    nanos: AtomicU64,
+    clock_readings: AtomicUsize,
+    parks: AtomicUsize,
+    timed_parks: AtomicUsize,
+    spawns: AtomicUsize,
+    spawn_limit: Option<usize>,
+    parked: Mutex<Vec<Thread>>,
+}
+
+impl Probe {
+    /// A platform whose clock reads zero.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A platform that starts `limit` threads, then fails with "no more threads".
+    pub fn with_spawn_limit(limit: usize) -> Self {
+        Self(Arc::new(Shared {
+            spawn_limit: Some(limit),
+            ..Shared::default()
+        }))
+    }
+
+    /// Moves the clock on, waking nobody: only a thread that reads the clock will notice.
+    pub fn advance(&self, by: Duration) {
+        let nanos = u64::try_from(by.as_nanos()).unwrap();
+        self.0.nanos.fetch_add(nanos, SeqCst);
+    }
+
+    /// Wakes every parked thread for no reason, as any platform may.
+    pub fn wake_everyone(&self) {
+        self.parked().iter().for_each(StdPlatform::unpark);
+    }
+
+    /// Waits until exactly `count` threads are parked.
+    #[track_caller]
+    pub fn wait_until_parked(&self, count: usize) {
+        eventually("the threads park", || self.parked().len() == count);
+    }
+
+    /// How often the clock has been read.
+    pub fn clock_readings(&self) -> usize {
+        self.0.clock_readings.load(SeqCst)
+    }
+
+    /// How often a thread has parked.
+    pub fn parks(&self) -> usize {
+        self.0.parks.load(SeqCst)
+    }
+
+    /// How many of those parks had a timeout.
+    pub fn timed_parks(&self) -> usize {
+        self.0.timed_parks.load(SeqCst)
+    }
+
+    fn parked(&self) -> MutexGuard<'_, Vec<Thread>> {
+        self.0.parked.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+// SAFETY: threads, parking and panics are `StdPlatform`'s, and the bookkeeping never unwinds.
+unsafe impl Platform for Probe {
+    type Lock = ProbeLock;
+    type Thread = Thread;
+    type SpawnError = io::Error;
+
+    fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
+        let earlier = self.0.spawns.fetch_add(1, SeqCst);
+        if self.0.spawn_limit.is_some_and(|limit| earlier >= limit) {
+            return Err(io::Error::other("no more threads"));
+        }
+        StdPlatform.spawn(settings, entry)
+    }
+
+    fn current(&self) -> Thread {
+        StdPlatform.current()
+    }
+
+    fn park(&self, thread: &Thread, timeout: Option<Duration>) {
+        self.0.parks.fetch_add(1, SeqCst);
+        if timeout.is_some() {
+            self.0.timed_parks.fetch_add(1, SeqCst);
+        }
+        self.parked().push(thread.clone());
+        StdPlatform.park(thread, timeout);
+        self.parked().retain(|parked| parked != thread);
+    }
+
+    fn unpark(thread: &Thread) {
+        StdPlatform::unpark(thread);
+    }
+
+    fn now(&self) -> Instant {
+        self.0.clock_readings.fetch_add(1, SeqCst);
+        Instant::from_nanos(self.0.nanos.load(SeqCst))
+    }
+
+    fn join(&self, thread: &Thread) {
+        StdPlatform.join(thread);
+    }
+
+    fn catch_panic<R>(&self, f: impl FnOnce() -> R) -> Result<R, Panic> {
+        StdPlatform.catch_panic(f)
+    }
+}
+
+thread_local! {
+    static LOCKS_HELD: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many locks of pools on a [`Probe`] the calling thread holds.
+pub fn locks_held() -> usize {
+    LOCKS_HELD.get()
+}
+
+/// The lock of [`StdPlatform`], reporting to [`locks_held`].
+pub struct ProbeLock(<StdPlatform as Platform>::Lock);
+
+// SAFETY: the inner lock is held throughout `f`.
+unsafe impl Lock for ProbeLock {
+    const UNLOCKED: Self = Self(Lock::UNLOCKED);
+
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        LOCKS_HELD.set(locks_held() + 1);
+        let _released = OnDrop::new(|| LOCKS_HELD.set(locks_held() - 1));
+        self.0.with(f)
+    }
+}
