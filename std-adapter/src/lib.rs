@@ -1,5 +1,7 @@
 //! A thread pool that stays predictable under overload.
 
+#[cfg(feature = "mock")]
+pub mod mock;
 mod platform;
 
 pub use millpond_core::{

@@ -1,0 +1,63 @@
+//! How a seed becomes a schedule.
+//!
+//! No one way of choosing finds every race. Frequent switches find narrow windows; rare ones, and
+//! ranks, find the races that need one thread to fall far behind. So the seed picks the way too.
+
+use std::cmp::Reverse;
+
+use oorandom::Rand32;
+
+/// Every random choice of a run. All draws are 32 bits wide, so they are the same on any machine.
+pub(super) struct Strategy {
+    random: Rand32,
+    /// A thread that could go on is preempted at one step in this many.
+    patience: u32,
+    /// If so, the ready thread of the best rank runs, as on an RTOS, and preemption demotes it.
+    ranked: bool,
+    /// Each thread's rank. Lower is better.
+    ranks: Vec<u64>,
+    worst_rank: u64,
+}
+
+impl Strategy {
+    pub(super) fn new(seed: u64) -> Self {
+        let mut random = Rand32::new(seed);
+        let ranked = random.rand_range(0..3) == 0;
+        let patience = if ranked { 8 } else { 2 } << random.rand_range(0..4);
+        Self {
+            random,
+            patience,
+            ranked,
+            ranks: Vec::new(),
+            worst_rank: u32::MAX.into(),
+        }
+    }
+
+    pub(super) fn below(&mut self, bound: u32) -> u32 {
+        self.random.rand_range(0..bound)
+    }
+
+    pub(super) fn add_thread(&mut self) {
+        self.ranks.push(self.random.rand_u32().into());
+    }
+
+    /// Chooses among the `ready` threads, of which there is at least one.
+    pub(super) fn choose(&mut self, ready: &[usize], current: usize, yielding: bool) -> usize {
+        if let [only] = *ready {
+            return only;
+        }
+        let preempt = self.below(if yielding { 2 } else { self.patience }) == 0;
+        if self.ranked {
+            if preempt {
+                self.worst_rank += 1;
+                self.ranks[current] = self.worst_rank;
+            }
+            let best = ready.iter().max_by_key(|&&id| Reverse(self.ranks[id]));
+            return best.copied().unwrap_or(current);
+        }
+        if !preempt && ready.contains(&current) {
+            return current;
+        }
+        ready[self.below(ready.len() as u32) as usize]
+    }
+}
