@@ -4,6 +4,7 @@
 #[cfg(feature = "alloc")]
 extern crate alloc;
 
+pub mod conformance;
 mod error;
 mod id;
 mod name;
