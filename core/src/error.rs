@@ -126,3 +126,59 @@ pub struct ShutdownTimeout {
     /// Tasks that were still running.
     pub active: usize,
 }
+
+/// Timed work that was not accepted, with its closure.
+pub struct TimerError<F> {
+    kind: TimerErrorKind,
+    refused: SyncWrapper<F>,
+}
+
+/// Why timed work was not accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum TimerErrorKind {
+    /// The period was zero.
+    #[error("the period of repeating work must be above zero")]
+    ZeroPeriod,
+    /// Every slot for timed work is taken. Only fixed storage gives this.
+    #[error("every slot for timed work is taken")]
+    Full,
+    /// The pool has been stopped.
+    #[error("the pool is stopped")]
+    Stopped,
+    /// The pool has not been started yet.
+    #[error("the pool has not been started")]
+    NotStarted,
+}
+
+impl<F> TimerError<F> {
+    pub(crate) fn new(kind: TimerErrorKind, refused: F) -> Self {
+        let refused = SyncWrapper::new(refused);
+        Self { kind, refused }
+    }
+
+    /// Why it was not accepted.
+    pub fn kind(&self) -> TimerErrorKind {
+        self.kind
+    }
+
+    /// Takes the closure back.
+    pub fn into_inner(self) -> F {
+        self.refused.into_inner()
+    }
+}
+
+impl<F> fmt::Debug for TimerError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("TimerError").field(&self.kind).finish()
+    }
+}
+
+impl<F> fmt::Display for TimerError<F> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.kind.fmt(f)
+    }
+}
+
+impl<F> core::error::Error for TimerError<F> {}

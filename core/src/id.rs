@@ -48,6 +48,9 @@ impl fmt::Display for WorkerId {
 pub struct TaskId(NonZeroU64);
 
 impl TaskId {
+    /// For a task that has neither a handle nor a context to show its id.
+    pub(crate) const UNSEEN: Self = Self(NonZeroU64::MAX);
+
     /// The id `n`, or `None` for 0.
     pub const fn new(n: u64) -> Option<Self> {
         match NonZeroU64::new(n) {

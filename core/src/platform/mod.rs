@@ -7,8 +7,7 @@ use core::num::NonZeroUsize;
 use core::time::Duration;
 
 pub use self::lock::{CriticalSectionLock, Lock, SpinLock};
-pub(crate) use self::thread::Runnable;
-pub use self::thread::{Entry, ThreadSettings};
+pub use self::thread::{Entry, Runnable, ThreadSettings};
 use crate::{Instant, Panic};
 
 /// The operating system, as a pool sees it.

@@ -23,3 +23,15 @@ macro_rules! const_fn {
     };
 }
 pub(crate) use const_fn;
+
+/// `[value; N]` for a value that is not `Copy`, and under loom not `const`.
+macro_rules! array {
+    ($value:expr; $count:expr) => {{
+        #[cfg(not(loom))]
+        let array = [const { $value }; $count];
+        #[cfg(loom)]
+        let array = core::array::from_fn(|_| $value);
+        array
+    }};
+}
+pub(crate) use array;

@@ -1,0 +1,247 @@
+//! Waiting for one task, and cancelling it: what both public handles are made of.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::Deref;
+use core::task::{Context, Poll, ready};
+use core::time::Duration;
+
+use super::{Engine, Host, Submitted, Ticket};
+use crate::sync::Shared;
+use crate::task::{Fate, Slot};
+use crate::{Instant, Panic, Platform, RejectReason, TaskError, TaskId, TaskStatus};
+
+/// An engine, as a handle sees it.
+pub trait Owner<P>: Send + Sync {
+    fn platform(&self) -> &P;
+    fn recall(&self, ticket: Ticket, fate: Fate) -> bool;
+    fn help(&self, ticket: Ticket) -> bool;
+    fn report(&self, panic: Panic);
+    fn contain(&self, f: &mut dyn FnMut());
+}
+
+impl<H: Host> Owner<H::Platform> for Engine<H> {
+    fn platform(&self) -> &H::Platform {
+        self.platform()
+    }
+
+    fn recall(&self, ticket: Ticket, fate: Fate) -> bool {
+        self.recall(ticket, fate)
+    }
+
+    fn help(&self, ticket: Ticket) -> bool {
+        self.help(ticket)
+    }
+
+    fn report(&self, panic: Panic) {
+        self.report(panic);
+    }
+
+    fn contain(&self, f: &mut dyn FnMut()) {
+        self.contain(f);
+    }
+}
+
+pub struct RawHandle<P: Platform, T, S: Deref<Target = Slot<P, T>>> {
+    engine: Shared<dyn Owner<P>>,
+    slot: S,
+    task: Submitted,
+    /// How the task ended, once its outcome has been taken. The slot is then no longer ours.
+    taken: Option<TaskStatus>,
+    cancel_on_drop: bool,
+    _value: PhantomData<fn() -> T>,
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
+    #[inline]
+    pub fn new(engine: Shared<dyn Owner<P>>, slot: S, task: Submitted) -> Self {
+        Self {
+            engine,
+            slot,
+            task,
+            taken: None,
+            cancel_on_drop: false,
+            _value: PhantomData,
+        }
+    }
+
+    pub fn id(&self) -> TaskId {
+        self.task.id
+    }
+
+    pub fn status(&self) -> TaskStatus {
+        self.taken.unwrap_or_else(|| self.slot.progress().status())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.status().is_final()
+    }
+
+    pub fn reject_reason(&self) -> Option<RejectReason> {
+        if self.taken.is_some() {
+            None
+        } else {
+            self.slot.reject_reason()
+        }
+    }
+
+    pub fn cancel(&self) -> bool {
+        if self.is_finished() {
+            return false;
+        }
+        self.slot.progress().set_cancel_requested(true);
+        self.recall(Fate::CANCEL)
+    }
+
+    pub fn set_cancel_on_drop(&mut self) {
+        self.cancel_on_drop = true;
+    }
+
+    pub fn join(mut self) -> Result<T, TaskError> {
+        if !self
+            .waiting_ticket()
+            .is_some_and(|ticket| self.engine.help(ticket))
+        {
+            self.wait_until(Instant::NEVER);
+        }
+        self.take()
+    }
+
+    pub fn wait_timeout(&self, limit: Duration) -> bool {
+        self.is_finished() || self.wait_until(self.engine.platform().now() + limit)
+    }
+
+    pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<T, TaskError>> {
+        if self.taken.is_none() {
+            ready!(self.slot.poll_finished(context.waker()));
+        }
+        Poll::Ready(self.take())
+    }
+
+    fn wait_until(&self, limit: Instant) -> bool {
+        let platform = self.engine.platform();
+        if self.is_finished()
+            || (!limit.has_passed(|| platform.now()) && platform.linger(|| self.is_finished()))
+        {
+            return true;
+        }
+        // Every worker may be busy, so a task that expires meanwhile is ours to end.
+        let deadline = self.task.deadline;
+        if deadline != Instant::NEVER && deadline <= limit && !self.slot.sleep(platform, deadline) {
+            self.recall(Fate::EXPIRE);
+        }
+        self.slot.sleep(platform, limit)
+    }
+
+    fn waiting_ticket(&self) -> Option<Ticket> {
+        self.task
+            .ticket
+            .filter(|_| self.status() == TaskStatus::Queued)
+    }
+
+    fn recall(&self, fate: Fate) -> bool {
+        self.waiting_ticket()
+            .is_some_and(|ticket| self.engine.recall(ticket, fate))
+    }
+
+    /// Takes the outcome of a task that has ended.
+    fn take(&mut self) -> Result<T, TaskError> {
+        let first_time = self.taken.replace(self.status()).is_none();
+        let outcome = first_time.then(|| self.slot.release()).flatten();
+        outcome.expect("the handle has already given its result")
+    }
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> {
+    fn drop(&mut self) {
+        if self.taken.is_some() {
+            return;
+        }
+        if self.cancel_on_drop {
+            self.cancel();
+        }
+        match self.slot.release() {
+            Some(Err(TaskError::Panicked(panic))) => self.engine.report(panic),
+            // As it would have been had the task ended a moment later.
+            mut unread @ Some(Ok(_)) => self.engine.contain(&mut || drop(unread.take())),
+            _ => {}
+        }
+    }
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> fmt::Debug for RawHandle<P, T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle")
+            .field("id", &self.id())
+            .field("status", &self.status())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Gives a handle type, which wraps a [`RawHandle`] as `.0`, its methods and their docs.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __handle_methods {
+    () => {
+        /// Blocks until the task has ended, and gives its value.
+        ///
+        /// A worker that joins a waiting task of its own pool runs it on the spot, unless it is
+        /// pinned elsewhere, so tasks can wait for tasks even on one thread.
+        ///
+        /// # Errors
+        ///
+        /// Why the task gave no value. One that is still waiting at its deadline expires then,
+        /// even if no worker is free.
+        ///
+        /// # Panics
+        ///
+        /// If the handle has already been awaited to the end.
+        #[doc(alias = "get")]
+        pub fn join(self) -> Result<T, $crate::TaskError> {
+            self.0.join()
+        }
+
+        /// Blocks until the task has ended, for `limit` at most, and returns whether it has.
+        /// Unlike [`join`](Self::join), it never runs the task.
+        #[doc(alias = "wait_for")]
+        pub fn wait_timeout(&self, limit: ::core::time::Duration) -> bool {
+            self.0.wait_timeout(limit)
+        }
+
+        /// Whether the task has ended, in any way.
+        #[doc(alias = "ready")]
+        pub fn is_finished(&self) -> bool {
+            self.0.is_finished()
+        }
+
+        /// Where the task stands.
+        pub fn status(&self) -> $crate::TaskStatus {
+            self.0.status()
+        }
+
+        /// Why the task was refused, if it was and the result has not been taken.
+        pub fn reject_reason(&self) -> Option<$crate::RejectReason> {
+            self.0.reject_reason()
+        }
+
+        /// The task's id, unique in its pool.
+        pub fn id(&self) -> $crate::TaskId {
+            self.0.id()
+        }
+
+        /// Cancels the task, and returns whether that kept it from starting.
+        ///
+        /// A waiting task is resolved, dropped and out of its queue before this returns. A running
+        /// one is only told, through its context. The task's token is not affected.
+        pub fn cancel(&self) -> bool {
+            self.0.cancel()
+        }
+
+        /// Makes dropping this handle [`cancel`](Self::cancel) the task instead of detaching it.
+        #[must_use = "dropping the handle cancels the task at once"]
+        pub fn cancel_on_drop(mut self) -> Self {
+            self.0.set_cancel_on_drop();
+            self
+        }
+    };
+}

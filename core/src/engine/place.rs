@@ -1,0 +1,155 @@
+//! Choosing a queue, and getting the task into it.
+
+use super::admit::Request;
+use super::{Engine, Host, Topology, rotation};
+use crate::queue::{Arrival, Lane, Lanes, Pushed};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::{RejectReason, WorkerId};
+
+/// Where a task may go.
+#[derive(Clone, Copy)]
+pub(super) struct Route {
+    /// The queue to try first.
+    pub(super) first: usize,
+    /// How many queues the pool has: 0 before the start.
+    queues: usize,
+    pub(super) arrival: Arrival,
+    /// Whether its affinity is honoured. A task can have a pinned lane without that.
+    pub(super) has_affinity: bool,
+}
+
+impl Route {
+    pub(super) fn chosen(self) -> Option<usize> {
+        (self.queues > 0).then_some(self.first)
+    }
+
+    pub(super) fn is_final(self) -> bool {
+        self.arrival.lane.is_pinned()
+    }
+
+    /// Every queue it may go to, in the order to try them.
+    #[inline]
+    pub(super) fn candidates(self) -> impl Iterator<Item = usize> {
+        rotation(self.first, self.queues).take(if self.is_final() { 1 } else { self.queues })
+    }
+}
+
+/// Finds a task while it waits. Tasks never move between queues, so it stays good.
+#[derive(Clone, Copy, Debug)]
+pub struct Ticket {
+    owner: WorkerId,
+    pub(super) lane: Lane,
+    pub(super) sequence: u64,
+}
+
+impl Ticket {
+    #[inline]
+    pub(super) fn queue(self) -> usize {
+        self.owner.index()
+    }
+}
+
+impl<H: Host> Engine<H> {
+    #[inline]
+    pub(super) fn route(&self, request: &Request<H>) -> Route {
+        let policies = &self.policies;
+        let queues = self.queue_owners().len();
+        let affinity = request
+            .affinity
+            .filter(|_| policies.scheduling.honours_affinity());
+        let isolated = policies.topology == Topology::Isolated;
+        let first = match affinity {
+            _ if queues <= 1 => 0,
+            Some(worker) => worker.index() % queues,
+            None if policies.scheduling.takes_turns() => {
+                self.busy.turn.fetch_add(1, Relaxed) % queues
+            }
+            None if isolated => self.shortest_queue(),
+            None => Some(self.host.suggest_queue(|| self.shortest_queue()))
+                .filter(|&queue| queue < queues)
+                .unwrap_or(0),
+        };
+        let lane = Lane::new(
+            policies.order,
+            request.priority,
+            isolated || affinity.is_some(),
+        );
+        let arrival = Arrival {
+            lane,
+            has_limits: request.has_limits,
+        };
+        Route {
+            first,
+            queues,
+            arrival,
+            has_affinity: affinity.is_some(),
+        }
+    }
+
+    /// Ties go to the lowest id.
+    fn shortest_queue(&self) -> usize {
+        let lengths = self.queue_owners().iter().map(|worker| worker.queue.len());
+        lengths
+            .enumerate()
+            .min_by_key(|&(_, len)| len)
+            .map_or(0, |(queue, _)| queue)
+    }
+
+    /// Checks the task's limits, then tries each queue it may go to, once.
+    #[inline]
+    pub(super) fn enqueue(
+        &self,
+        request: &mut Request<H>,
+        route: Route,
+    ) -> Result<Ticket, RejectReason> {
+        request.check_limits(self)?;
+        if route.queues == 0 {
+            return self.gate.check().and(Err(RejectReason::NotStarted));
+        }
+        self.announce(route.arrival);
+        self.through_gate(request.allow_after_stop, |admitted_late| {
+            for queue in route.candidates() {
+                let gate = || self.gate.check_unless(admitted_late);
+                match self
+                    .worker_at(queue)
+                    .queue
+                    .push(&mut request.job, route.arrival, gate)
+                {
+                    Ok(pushed) => {
+                        if queue != route.first {
+                            self.host.spilled_to(queue);
+                        }
+                        return Ok(self.pushed(queue, route.arrival.lane, pushed));
+                    }
+                    Err(RejectReason::QueueFull) => {}
+                    Err(reason) => return Err(reason),
+                }
+            }
+            Err(RejectReason::QueueFull)
+        })
+    }
+
+    /// Switches on the checks that a pool skips until it has seen a task that needs them.
+    #[inline]
+    fn announce(&self, arrival: Arrival) {
+        if !Lanes(self.lanes_used.load(Relaxed)).contains(arrival.lane) {
+            self.lanes_used
+                .fetch_or(Lanes::from(arrival.lane).0, Relaxed);
+        }
+        if arrival.has_limits && !self.limits_used.load(Relaxed) {
+            self.limits_used.store(true, Relaxed);
+        }
+    }
+
+    #[inline]
+    pub(super) fn pushed(&self, queue: usize, lane: Lane, pushed: Pushed) -> Ticket {
+        if pushed.opened_lane {
+            self.signal_work(queue, lane);
+        }
+        Ticket {
+            owner: WorkerId::from_index(queue),
+            lane,
+            sequence: pushed.sequence,
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! A worker: its state, and its loop.
+
+use crossbeam_utils::CachePadded;
+
+use super::counters::{Counter, Counters};
+use super::finish::Finish;
+use super::pick::Picked;
+use super::{Engine, Host, LockOf};
+use crate::platform::Runnable;
+use crate::queue::Queue;
+use crate::sync::atomic::Ordering::{Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sync::{Mutex, WaitList, const_fn};
+use crate::task::{Ending, Fate};
+use crate::{Instant, Platform, TaskId, WorkerId};
+
+type ThreadOf<H> = <<H as Host>::Platform as Platform>::Thread;
+
+/// What other threads can see of a worker.
+pub struct WorkerState<H: Host> {
+    pub(super) queue: Queue<LockOf<H>, H::Storage>,
+    pub(super) own: CachePadded<Own<H>>,
+    /// Refusals, and tasks taken from the queue without being run.
+    pub(super) counted_by_others: CachePadded<Counters<LockOf<H>>>,
+    /// Producers waiting for room in this queue alone.
+    pub(super) room: WaitList<H::Platform>,
+    /// Written under the life lock.
+    pub(super) asleep: AtomicBool,
+    thread: Mutex<LockOf<H>, Option<ThreadOf<H>>>,
+}
+
+/// Written by the worker alone, which needs no read-modify-write for it.
+pub(super) struct Own<H: Host> {
+    /// Above 1 while a task helps with another.
+    pub(super) active: AtomicUsize,
+    pub(super) counters: Counters<LockOf<H>>,
+}
+
+/// What only the worker itself knows.
+pub(super) struct Shift {
+    pub(super) worker: usize,
+    /// Whether it is counted among the searchers.
+    pub(super) searching: bool,
+    pub(super) since_fair_look: u32,
+    pub(super) next_sibling: usize,
+    /// When timed work was next due, as of `agenda_version`.
+    pub(super) next_due: Instant,
+    pub(super) agenda_version: usize,
+}
+
+impl<H: Host> WorkerState<H> {
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self {
+                queue: Queue::new(0),
+                own: CachePadded::new(Own { active: AtomicUsize::new(0), counters: Counters::new() }),
+                counted_by_others: CachePadded::new(Counters::new()),
+                room: WaitList::new(),
+                asleep: AtomicBool::new(false),
+                thread: Mutex::new(None),
+            }
+        }
+    }
+
+    /// `None` until the thread has begun to run.
+    pub(super) fn thread(&self) -> Option<ThreadOf<H>> {
+        self.thread.with(|thread| thread.clone())
+    }
+}
+
+impl<H: Host> Default for WorkerState<H> {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl<H: Host> Runnable for Engine<H> {
+    fn run(&self, id: WorkerId) {
+        let worker = id.index();
+        let me = self.platform.current();
+        self.worker_at(worker)
+            .thread
+            .with(|thread| *thread = Some(me.clone()));
+        self.contain(&mut || self.host.on_thread_start(id));
+
+        let mut shift = Shift {
+            worker,
+            searching: false,
+            since_fair_look: 0,
+            next_sibling: worker,
+            next_due: Instant::NEVER,
+            agenda_version: 0,
+        };
+        loop {
+            // Timed and queued work take turns, so that neither can starve the other.
+            let ran_timed_work = self.run_due_timer(&mut shift);
+            if let Some(picked) = self.pick(&mut shift) {
+                self.stop_searching(&mut shift);
+                self.made_room(picked.queue);
+                self.run_picked(worker, picked);
+            } else if !ran_timed_work && self.wait_for_work(&mut shift, &me).is_break() {
+                break;
+            }
+        }
+
+        self.contain(&mut || self.host.on_thread_stop(id));
+        self.workers_ended(1);
+    }
+}
+
+impl<H: Host> Engine<H> {
+    #[inline]
+    pub(super) fn run_picked(&self, worker: usize, picked: Picked<H>) {
+        if picked.queue != self.home_of(worker) {
+            self.worker_at(worker)
+                .own
+                .counters
+                .add_alone(Counter::Stolen);
+        }
+        let id = self.queued_id(picked.queue, picked.sequence);
+        self.as_active(worker, id, picked.generation, |ending| {
+            picked.job.end(ending)
+        });
+    }
+
+    /// Calls `run` with the ending for a task that `worker`, the caller, is about to run.
+    #[inline]
+    pub(super) fn as_active(
+        &self,
+        worker: usize,
+        id: TaskId,
+        generation: usize,
+        run: impl FnOnce(&Ending<'_>),
+    ) {
+        let Own { active, counters } = &*self.worker_at(worker).own;
+        let depth = active.load(Relaxed);
+        active.store(depth + 1, Relaxed);
+        run(&Ending::new(
+            &Finish {
+                engine: self,
+                counters,
+                alone: true,
+                id,
+                generation,
+            },
+            Fate::Run,
+        ));
+        active.store(depth, Release);
+    }
+
+    /// Finds the calling thread among the workers, for a host with no thread-local storage.
+    pub(crate) fn find_current_worker(&self) -> Option<WorkerId> {
+        let me = Some(self.platform.current());
+        let index = self
+            .workers()
+            .iter()
+            .position(|worker| worker.thread.with(|thread| *thread == me))?;
+        Some(WorkerId::from_index(index))
+    }
+}

@@ -1,0 +1,104 @@
+//! The settings of a static scheduler.
+
+use core::time::Duration;
+
+use crate::engine::{Policies, Topology};
+use crate::{Panic, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, WorkerId};
+
+/// The policies and hooks of a [`Scheduler`](super::Scheduler). Every setter is `const`.
+#[derive(Clone, Copy, Debug)]
+#[must_use]
+pub struct Config {
+    pub(super) policies: Policies,
+    pub(super) hooks: Hooks,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Hooks {
+    pub(super) on_thread_start: fn(WorkerId),
+    pub(super) on_thread_stop: fn(WorkerId),
+    pub(super) on_panic: fn(Panic),
+}
+
+impl Config {
+    /// The defaults: priority order, work sharing, refusal when full, and draining on shutdown.
+    pub const fn new() -> Self {
+        let hooks = Hooks {
+            on_thread_start: drop,
+            on_thread_stop: drop,
+            on_panic: drop,
+        };
+        Self {
+            policies: Policies::DEFAULT,
+            hooks,
+        }
+    }
+
+    /// Sets the order in which tasks leave a queue.
+    pub const fn queue_policy(mut self, policy: QueuePolicy) -> Self {
+        self.policies.order = policy;
+        self
+    }
+
+    /// Sets which worker's queue a task goes to.
+    pub const fn scheduling_policy(mut self, policy: SchedulingPolicy) -> Self {
+        self.policies.scheduling = policy;
+        self
+    }
+
+    /// Sets what happens to a task that cannot be admitted.
+    pub const fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
+        self.policies.rejection = policy;
+        self
+    }
+
+    /// Sets the priority of tasks that name none.
+    pub const fn default_priority(mut self, priority: Priority) -> Self {
+        self.policies.default_priority = priority;
+        self
+    }
+
+    /// Sets the run budget of queued tasks that name none.
+    pub const fn default_run_budget(mut self, budget: Duration) -> Self {
+        self.policies.set_default_run_budget(budget);
+        self
+    }
+
+    /// Sets whether workers take unpinned tasks from each other's queues, as they do by default.
+    ///
+    /// Without it, a task runs only on the worker first chosen, so nested joins can deadlock.
+    pub const fn work_sharing(mut self, share: bool) -> Self {
+        self.policies.topology = Topology::with_sharing(share);
+        self
+    }
+
+    /// Sets whether a stop lets accepted tasks run, as it does by default, or cancels them.
+    pub const fn drain_on_shutdown(mut self, drain: bool) -> Self {
+        self.policies.drain_on_shutdown = drain;
+        self
+    }
+
+    /// Sets a function that each worker calls before its first task.
+    pub const fn on_thread_start(mut self, hook: fn(WorkerId)) -> Self {
+        self.hooks.on_thread_start = hook;
+        self
+    }
+
+    /// Sets a function that each worker calls after its last task.
+    pub const fn on_thread_stop(mut self, hook: fn(WorkerId)) -> Self {
+        self.hooks.on_thread_stop = hook;
+        self
+    }
+
+    /// Sets a function for the panics that no handle delivers, on a platform that catches them.
+    pub const fn on_panic(mut self, hook: fn(Panic)) -> Self {
+        self.hooks.on_panic = hook;
+        self
+    }
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self::new()
+    }
+}

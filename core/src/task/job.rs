@@ -1,0 +1,158 @@
+//! Work of any type, stored inline.
+//!
+//! The one invariant: a job's buffer holds a live value of the type its vtable was made for.
+#![allow(unsafe_code)]
+
+#[cfg(feature = "alloc")]
+use alloc::boxed::Box;
+use core::any::TypeId;
+use core::marker::PhantomData;
+use core::mem::{ManuallyDrop, MaybeUninit};
+
+use super::{Ending, Limits};
+
+/// What a pool needs from a task, whatever its closure.
+pub trait Work: Send + 'static {
+    fn limits(&self) -> Option<&Limits> {
+        None
+    }
+
+    /// Runs or drops the closure, as `ending` says, and delivers the outcome.
+    fn end(self, ending: &Ending<'_>);
+
+    /// Runs periodic work once, keeping the closure. Nothing else is ever asked to.
+    fn repeat(&mut self, _ending: &Ending<'_>) {}
+}
+
+#[cfg(feature = "alloc")]
+impl<W: Work> Work for Box<W> {
+    fn limits(&self) -> Option<&Limits> {
+        W::limits(self)
+    }
+
+    fn end(self, ending: &Ending<'_>) {
+        W::end(*self, ending);
+    }
+
+    fn repeat(&mut self, ending: &Ending<'_>) {
+        W::repeat(self, ending);
+    }
+}
+
+/// Some [`Work`], in a buffer with the size and alignment of `B`.
+pub struct Job<B> {
+    vtable: &'static Vtable,
+    buffer: MaybeUninit<B>,
+    /// The contents are `Send`, but need not be `Sync`.
+    _contents: PhantomData<core::cell::Cell<()>>,
+}
+
+/// Each function takes a pointer to a live `W`; `end` and `drop` consume it.
+struct Vtable {
+    limits: unsafe fn(*const ()) -> Option<*const Limits>,
+    end: unsafe fn(*mut (), &Ending<'_>),
+    repeat: unsafe fn(*mut (), &Ending<'_>),
+    drop: unsafe fn(*mut ()),
+    type_id: fn() -> TypeId,
+}
+
+impl Vtable {
+    const fn of<W: Work>() -> Self {
+        Self {
+            limits: |work| {
+                // SAFETY: the caller passes a live `W`.
+                unsafe { &*work.cast::<W>() }
+                    .limits()
+                    .map(core::ptr::from_ref)
+            },
+            // SAFETY: the caller passes a live `W`, and never uses it again.
+            end: |work, ending| unsafe { work.cast::<W>().read() }.end(ending),
+            // SAFETY: the caller passes a live `W`, borrowed exclusively.
+            repeat: |work, ending| unsafe { &mut *work.cast::<W>() }.repeat(ending),
+            // SAFETY: the caller passes a live `W`, and never uses it again.
+            drop: |work| unsafe { work.cast::<W>().drop_in_place() },
+            type_id: TypeId::of::<W>,
+        }
+    }
+}
+
+impl<B> Job<B> {
+    const fn fits<W>() -> bool {
+        size_of::<W>() <= size_of::<B>() && align_of::<W>() <= align_of::<B>()
+    }
+
+    /// Stores `work` inline, or in a box if it does not fit. Callers that must not allocate check
+    /// the size at compile time.
+    #[inline]
+    pub fn new<W: Work>(work: W) -> Self {
+        #[cfg(feature = "alloc")]
+        if const { !Self::fits::<W>() } {
+            return Self::inline(Box::new(work));
+        }
+        Self::inline(work)
+    }
+
+    #[inline]
+    fn inline<W: Work>(work: W) -> Self {
+        assert!(const { Self::fits::<W>() });
+        let mut buffer = MaybeUninit::<B>::uninit();
+        // SAFETY: the buffer is large and aligned enough, as just asserted.
+        unsafe { buffer.as_mut_ptr().cast::<W>().write(work) };
+        Self {
+            vtable: const { &Vtable::of::<W>() },
+            buffer,
+            _contents: PhantomData,
+        }
+    }
+
+    /// Undoes [`new`](Self::new), or returns the job if it was not made from a `W`.
+    pub fn downcast<W: Work>(self) -> Result<W, Self> {
+        #[cfg(feature = "alloc")]
+        if const { !Self::fits::<W>() } {
+            return self.take::<Box<W>>().map(|work| *work);
+        }
+        self.take()
+    }
+
+    fn take<W: Work>(self) -> Result<W, Self> {
+        if (self.vtable.type_id)() != TypeId::of::<W>() {
+            return Err(self);
+        }
+        let job = ManuallyDrop::new(self);
+        // SAFETY: the buffer holds a `W`, as just checked, and `ManuallyDrop` gives it up.
+        Ok(unsafe { job.buffer.as_ptr().cast::<W>().read() })
+    }
+
+    /// Takes `&mut self` because the contents may be mutable through a shared reference, which
+    /// the buffer, not being an `UnsafeCell`, is not.
+    pub fn limits(&mut self) -> Option<&Limits> {
+        // SAFETY: by the invariant. The limits are borrowed from the contents, and so from `self`.
+        unsafe { (self.vtable.limits)(self.contents()).map(|limits| &*limits) }
+    }
+
+    #[inline]
+    pub fn end(self, ending: &Ending<'_>) {
+        let mut job = ManuallyDrop::new(self);
+        // SAFETY: by the invariant. `ManuallyDrop` gives the contents up.
+        unsafe { (job.vtable.end)(job.contents(), ending) }
+    }
+
+    pub fn repeat(&mut self, ending: &Ending<'_>) {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.repeat)(self.contents(), ending) }
+    }
+
+    fn contents(&mut self) -> *mut () {
+        self.buffer.as_mut_ptr().cast()
+    }
+}
+
+// SAFETY: the contents are `Work`, which is `Send`. No `B` is ever made.
+unsafe impl<B> Send for Job<B> {}
+
+impl<B> Drop for Job<B> {
+    fn drop(&mut self) {
+        // SAFETY: by the invariant. The contents are not used again.
+        unsafe { (self.vtable.drop)(self.contents()) }
+    }
+}

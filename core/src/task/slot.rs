@@ -1,0 +1,154 @@
+//! Where a result waits for its handle.
+
+use core::ops::Deref;
+use core::task::{Poll, Waker};
+
+use super::{Progress, Receipt, Supervisor};
+use crate::sync::{Mutex, WaitList, const_fn};
+use crate::{Instant, Platform, RejectReason, TaskError, TaskStatus};
+
+/// The meeting point of one task and one handle.
+///
+/// The status turns final under the lock, so whoever finds it unfinished there can rely on being
+/// woken.
+pub struct Slot<P: Platform, T> {
+    progress: Progress,
+    state: Mutex<P::Lock, State<T>>,
+    sleepers: WaitList<P>,
+}
+
+struct State<T> {
+    has_handle: bool,
+    outcome: Option<Result<T, TaskError>>,
+    waker: Option<Waker>,
+}
+
+impl<P: Platform, T> Slot<P, T> {
+    const_fn! {
+        /// A slot that must be [claimed](Self::claim) before use.
+        pub(crate) fn vacant() -> Self {
+            Self::new(TaskStatus::Created, false)
+        }
+    }
+
+    /// A slot for a task that is about to be submitted.
+    #[inline]
+    pub fn claimed() -> Self {
+        Self::new(TaskStatus::Queued, true)
+    }
+
+    const_fn! {
+        #[inline]
+        fn new(status: TaskStatus, has_handle: bool) -> Self {
+            Self {
+                progress: Progress::new(status),
+                state: Mutex::new(State { has_handle, outcome: None, waker: None }),
+                sleepers: WaitList::new(),
+            }
+        }
+    }
+
+    /// Takes the slot for a new task, unless the last one or its handle is still using it.
+    pub(crate) fn claim(&self) -> bool {
+        self.state.with(|state| {
+            let has_task = matches!(
+                self.progress.status(),
+                TaskStatus::Queued | TaskStatus::Running
+            );
+            let vacant = !has_task && !state.has_handle;
+            if vacant {
+                state.has_handle = true;
+                self.progress.set_cancel_requested(false);
+                self.progress.set_status(TaskStatus::Queued);
+            }
+            vacant
+        })
+    }
+
+    pub(crate) fn progress(&self) -> &Progress {
+        &self.progress
+    }
+
+    pub(crate) fn is_finished(&self) -> bool {
+        self.progress.status().is_final()
+    }
+
+    pub(crate) fn reject_reason(&self) -> Option<RejectReason> {
+        self.state.with(|state| match state.outcome {
+            Some(Err(TaskError::Rejected(reason))) => Some(reason),
+            _ => None,
+        })
+    }
+
+    /// Sleeps until the task has ended or `deadline` has come. Returns whether it has ended.
+    pub(crate) fn sleep(&self, platform: &P, deadline: Instant) -> bool {
+        let finished = || self.state.with(|_| self.is_finished());
+        self.sleepers.wait_until(platform, deadline, finished)
+    }
+
+    /// Leaves `waker` to be woken when the task ends, unless it already has.
+    pub(crate) fn poll_finished(&self, waker: &Waker) -> Poll<()> {
+        if self.is_finished() {
+            return Poll::Ready(());
+        }
+        // Cloning and dropping a waker is user code, so both happen outside the lock.
+        let mut waker = Some(waker.clone());
+        self.state.with(|state| {
+            if self.is_finished() {
+                return Poll::Ready(());
+            }
+            core::mem::swap(&mut state.waker, &mut waker);
+            Poll::Pending
+        })
+    }
+
+    /// Ends the handle's use of the slot, and returns the outcome if there is one yet.
+    pub(crate) fn release(&self) -> Option<Result<T, TaskError>> {
+        let (outcome, _waker) = self.state.with(|state| {
+            state.has_handle = false;
+            (state.outcome.take(), state.waker.take())
+        });
+        outcome
+    }
+
+    fn resolve(&self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
+        let status = outcome
+            .as_ref()
+            .map_or_else(TaskError::status, |_| TaskStatus::Completed);
+        let mut unread = Some(outcome);
+        let mut waker = self.state.with(|state| {
+            if state.has_handle {
+                state.outcome = unread.take();
+            }
+            self.progress.set_status(status);
+            state.waker.take()
+        });
+        if !self.sleepers.is_empty() {
+            self.sleepers.wake_all(&drop); // Only threads sleep there.
+        }
+        if waker.is_some() {
+            supervisor.contain(&mut || waker.take().into_iter().for_each(Waker::wake));
+        }
+        match unread {
+            Some(Err(TaskError::Panicked(panic))) => supervisor.report(panic),
+            Some(Ok(_)) => supervisor.contain(&mut || unread = None),
+            _ => {}
+        }
+    }
+}
+
+/// Sends a task's outcome to the slot that `S` points at.
+pub struct ToSlot<S>(pub S);
+
+impl<P: Platform, T: 'static, S> Receipt<T> for ToSlot<S>
+where
+    S: Deref<Target = Slot<P, T>> + Send + 'static,
+{
+    fn progress(&self) -> Option<&Progress> {
+        Some(&self.0.progress)
+    }
+
+    fn resolve(self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
+        self.0.resolve(outcome, supervisor);
+    }
+}
