@@ -1,0 +1,277 @@
+//! What [`ThreadPool`](super::ThreadPool) and [`CpuPool`](super::CpuPool) share, written once.
+
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::time::Duration;
+
+use millpond_core::internal::{
+    Body, Call, Engine, OnRefusal, RawHandle, Shared, Slot, Submitted, ToSlot,
+};
+
+use super::host::Hosted;
+use crate::{Platform, ShutdownTimeout, TaskHandle, TaskOptions};
+
+/// Owns an engine's life: dropping it shuts the engine down.
+pub(crate) struct Pool<P: Platform> {
+    pub(crate) engine: Arc<Engine<Hosted<P>>>,
+    /// Set once a shutdown has timed out: the owner has said how long it is willing to wait.
+    timed_out: AtomicBool,
+}
+
+// No user code runs while a pool's state is half-changed.
+impl<P: Platform> UnwindSafe for Pool<P> {}
+impl<P: Platform> RefUnwindSafe for Pool<P> {}
+
+impl<P: Platform> Pool<P> {
+    pub(super) fn new(engine: Arc<Engine<Hosted<P>>>) -> Self {
+        Self {
+            engine,
+            timed_out: AtomicBool::new(false),
+        }
+    }
+
+    #[inline]
+    pub(super) fn submit<B: Body<Output: Send>>(
+        &self,
+        options: TaskOptions,
+        body: B,
+    ) -> TaskHandle<B::Output, P> {
+        let slot = Arc::new(Slot::claimed());
+        let call = Call {
+            body,
+            receipt: ToSlot(slot.clone()),
+        };
+        self.handle(
+            slot,
+            self.engine.submit(options, call, OnRefusal::FollowPolicy),
+        )
+    }
+
+    pub(super) fn submit_when_ready<B: Body<Output: Send>>(
+        &self,
+        options: TaskOptions,
+        body: B,
+    ) -> impl Future<Output = TaskHandle<B::Output, P>> + Send + use<'_, B, P> {
+        let slot = Arc::new(Slot::claimed());
+        let submitting = self.engine.submit_when_ready(
+            options,
+            Call {
+                body,
+                receipt: ToSlot(slot.clone()),
+            },
+        );
+        async move { self.handle(slot, submitting.await) }
+    }
+
+    #[inline]
+    fn handle<T>(&self, slot: Arc<Slot<P, T>>, task: Submitted) -> TaskHandle<T, P> {
+        TaskHandle(RawHandle::new(
+            Shared::Counted(self.engine.clone()),
+            slot,
+            task,
+        ))
+    }
+
+    pub(super) fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
+        self.engine
+            .shutdown_timeout(limit)
+            .inspect_err(|_| self.timed_out.store(true, Relaxed))
+    }
+}
+
+impl<P: Platform> Drop for Pool<P> {
+    fn drop(&mut self) {
+        if !*self.timed_out.get_mut() {
+            self.engine.shutdown();
+        }
+    }
+}
+
+/// The methods of a pool type that wraps a [`Pool`] as `.0`.
+macro_rules! pool_methods {
+    () => {
+        /// Queues `f`, with no way to wait for it.
+        ///
+        /// If it cannot be admitted, the rejection policy decides, and may make this call block or
+        /// run `f`. A closure of up to 48 bytes, aligned to at most 8, is not allocated.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was refused.
+        #[inline]
+        pub fn post<F>(&self, f: F) -> Result<(), $crate::Rejected<F>>
+        where
+            F: FnOnce() + Send + 'static,
+        {
+            self.post_with($crate::TaskOptions::new(), f)
+        }
+
+        /// As [`post`](Self::post), with options.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was refused, or is already cancelled or expired.
+        #[inline]
+        pub fn post_with<F>(
+            &self,
+            options: impl Into<$crate::TaskOptions>,
+            f: F,
+        ) -> Result<(), $crate::Rejected<F>>
+        where
+            F: FnOnce() + Send + 'static,
+        {
+            self.0.engine.post(options.into(), f)
+        }
+
+        /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and
+        /// never runs or drops a task.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was not queued.
+        #[inline]
+        pub fn try_post<F>(
+            &self,
+            options: impl Into<$crate::TaskOptions>,
+            f: F,
+        ) -> Result<(), $crate::Rejected<F>>
+        where
+            F: FnOnce() + Send + 'static,
+        {
+            self.0.engine.try_post(options.into(), f)
+        }
+
+        /// Queues `f` at once, and returns a handle to its result.
+        ///
+        /// If it cannot be admitted, the rejection policy decides, and may make this call block or
+        /// run `f`. A refused task gives a handle that is already finished.
+        #[inline]
+        pub fn submit<T: Send + 'static>(
+            &self,
+            f: impl FnOnce() -> T + Send + 'static,
+        ) -> $crate::TaskHandle<T, P> {
+            self.submit_with($crate::TaskOptions::new(), f)
+        }
+
+        /// As [`submit`](Self::submit), with options.
+        #[inline]
+        pub fn submit_with<T: Send + 'static>(
+            &self,
+            options: impl Into<$crate::TaskOptions>,
+            f: impl FnOnce() -> T + Send + 'static,
+        ) -> $crate::TaskHandle<T, P> {
+            self.0
+                .submit(options.into(), millpond_core::internal::Plain(f))
+        }
+
+        /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
+        pub fn handle<T: Send + 'static>(
+            &self,
+            f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
+        ) -> $crate::TaskHandle<T, P> {
+            self.handle_with($crate::TaskOptions::new(), f)
+        }
+
+        /// As [`handle`](Self::handle), with options.
+        pub fn handle_with<T: Send + 'static>(
+            &self,
+            options: impl Into<$crate::TaskOptions>,
+            f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
+        ) -> $crate::TaskHandle<T, P> {
+            self.0
+                .submit(options.into(), millpond_core::internal::WithContext(f))
+        }
+
+        /// Awaits room, whatever the rejection policy and without blocking a thread, then queues
+        /// `f` and gives its handle. A stopped pool gives a rejected handle.
+        ///
+        /// Dropping the future drops `f`, and counts nowhere. The wait sets no timer: a deadline
+        /// counts from this call, but is noticed only when room appears or the pool stops.
+        #[must_use = "nothing is submitted until the future is awaited"]
+        pub fn submit_when_ready<T: Send + 'static>(
+            &self,
+            options: impl Into<$crate::TaskOptions>,
+            f: impl FnOnce() -> T + Send + 'static,
+        ) -> impl Future<Output = $crate::TaskHandle<T, P>> + Send {
+            self.0
+                .submit_when_ready(options.into(), millpond_core::internal::Plain(f))
+        }
+
+        /// The number of workers.
+        #[doc(alias = "size")]
+        pub fn thread_count(&self) -> usize {
+            self.0.engine.worker_count()
+        }
+
+        /// How many tasks are queued. Running tasks and timed work are not among them.
+        pub fn pending(&self) -> usize {
+            self.0.engine.pending()
+        }
+
+        /// Reads the platform's clock, which is the one that deadlines use.
+        pub fn now(&self) -> $crate::Instant {
+            self.0.engine.now()
+        }
+
+        /// A snapshot of the counters. It stays readable after shutdown.
+        pub fn metrics(&self) -> $crate::Metrics {
+            self.0.engine.metrics()
+        }
+
+        /// Cancels every queued task and returns how many, and makes every running task's context
+        /// read as cancelled. The pool stays open.
+        pub fn cancel_all(&self) -> usize {
+            self.0.engine.cancel_all()
+        }
+
+        /// Blocks until nothing is queued, running or due.
+        ///
+        /// # Errors
+        ///
+        /// If called by one of this pool's workers.
+        pub fn wait_idle(&self) -> Result<(), $crate::WouldDeadlock> {
+            self.0.engine.wait_idle()
+        }
+
+        /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled
+        /// if the pool was built so, and then the workers leave. A pool does not restart.
+        pub fn stop(&self) {
+            self.0.engine.stop();
+        }
+
+        /// Whether the pool has been stopped. It may still be draining.
+        #[doc(alias = "stopped")]
+        pub fn is_stopped(&self) -> bool {
+            self.0.engine.is_stopped()
+        }
+
+        /// Stops, and blocks until the workers have ended, as dropping the pool does.
+        ///
+        /// Any number of threads may call it, any number of times. On one of the pool's own
+        /// workers it only stops.
+        pub fn shutdown(&self) {
+            self.0.engine.shutdown();
+        }
+
+        /// Stops, and blocks until every worker has run its stop hook, for `limit` at most.
+        ///
+        /// # Errors
+        ///
+        /// What is left, if time ran out, as it does at once on one of the pool's own workers.
+        /// Draining goes on, and dropping the pool no longer waits for it.
+        pub fn shutdown_timeout(
+            &self,
+            limit: std::time::Duration,
+        ) -> Result<(), $crate::ShutdownTimeout> {
+            self.0.shutdown_timeout(limit)
+        }
+
+        /// Stops, and completes once every worker has run its stop hook, without blocking a
+        /// thread. On one of the pool's own workers it only stops.
+        pub async fn shutdown_async(&self) {
+            self.0.engine.shutdown_async().await;
+        }
+    };
+}
+pub(super) use pool_methods;

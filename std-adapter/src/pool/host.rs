@@ -1,0 +1,99 @@
+//! The engine's memory and hooks on a host with an allocator and thread-local storage.
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+
+use millpond_core::internal::{Engine, Host, Job, WorkerState};
+
+use crate::storage::{GrowableAgenda, GrowableHeap};
+use crate::this_worker::{self, PoolId};
+use crate::{Panic, Platform, WorkerId};
+
+/// How many tasks a producer sends to one queue before it looks for the shortest again.
+const STREAK: u32 = 64;
+
+thread_local! {
+    /// The queue this thread last chose, in whichever pool, and how many more tasks go there.
+    static FAVOURITE: Cell<(usize, u32)> = const { Cell::new((0, 0)) };
+}
+
+/// Room for a closure of 40 bytes and a pointer to its result. With its vtable and sequence
+/// number, a queued task is then 64 bytes.
+pub(crate) type Buffer = [u64; 6];
+
+type Hook<A> = Option<Box<dyn Fn(A) + Send + Sync>>;
+
+#[derive(Default)]
+pub(crate) struct Hooks {
+    pub(super) on_thread_start: Hook<WorkerId>,
+    pub(super) on_thread_stop: Hook<WorkerId>,
+    pub(super) on_panic: Hook<Panic>,
+}
+
+pub(crate) struct Hosted<P> {
+    id: PoolId,
+    hooks: Hooks,
+    platform: PhantomData<P>,
+}
+
+impl<P> Hosted<P> {
+    pub(super) fn new(hooks: Hooks) -> Self {
+        Self {
+            id: PoolId::new(),
+            hooks,
+            platform: PhantomData,
+        }
+    }
+}
+
+fn call<A>(hook: &Hook<A>, argument: A) {
+    if let Some(hook) = hook {
+        hook(argument);
+    }
+}
+
+impl<P: Platform> Host for Hosted<P> {
+    type Platform = P;
+    type Buffer = Buffer;
+    type Storage = GrowableHeap<Job<Buffer>>;
+    type Agenda = GrowableAgenda<Job<Buffer>>;
+    type Workers = Box<[WorkerState<Self>]>;
+    type Bin<T> = Vec<T>;
+
+    fn on_thread_start(&self, worker: WorkerId) {
+        this_worker::become_worker(self.id, worker);
+        call(&self.hooks.on_thread_start, worker);
+    }
+
+    fn on_thread_stop(&self, worker: WorkerId) {
+        call(&self.hooks.on_thread_stop, worker);
+    }
+
+    fn on_panic(&self, panic: Panic) {
+        call(&self.hooks.on_panic, panic);
+    }
+
+    #[inline]
+    fn current_worker(engine: &Engine<Self>) -> Option<WorkerId> {
+        this_worker::id_in(engine.host().id)
+    }
+
+    /// A worker posts to itself, and anyone else stays with one queue for a while. Either way the
+    /// queue's cache lines stay with the producer.
+    #[inline]
+    fn suggest_queue(&self, shortest: impl FnOnce() -> usize) -> usize {
+        if let Some(worker) = this_worker::id_in(self.id) {
+            return worker.index();
+        }
+        let (queue, left) = match FAVOURITE.get() {
+            (_, 0) => (shortest(), STREAK),
+            favourite => favourite,
+        };
+        FAVOURITE.set((queue, left - 1));
+        queue
+    }
+
+    fn spilled_to(&self, queue: usize) {
+        FAVOURITE.set((queue, STREAK));
+    }
+}

@@ -1,0 +1,80 @@
+//! The task heap of the hosted pools.
+
+use std::mem;
+use std::ops::ControlFlow;
+
+use millpond_core::internal::{Bin, End, Heap, Lane, Lanes, Queued, Storage};
+
+use super::lane::{ChunkedLane, Spares};
+
+#[repr(C)]
+pub(crate) struct GrowableHeap<T> {
+    lanes: [ChunkedLane<T>; Lane::COUNT],
+    spares: Spares<T>,
+}
+
+impl<T: Send> Heap for GrowableHeap<T> {
+    type Item = T;
+
+    const EMPTY: Self = Self {
+        lanes: [const { ChunkedLane::new() }; Lane::COUNT],
+        spares: Spares::new(),
+    };
+    const CAPACITY: usize = usize::MAX;
+
+    #[inline]
+    fn push(&mut self, lane: Lane, queued: Queued<T>) {
+        self.lanes[lane.index()].push(queued, &mut self.spares);
+    }
+
+    #[inline]
+    fn peek(&self, lane: Lane, end: End) -> Option<&Queued<T>> {
+        self.lanes[lane.index()].peek(end)
+    }
+
+    #[inline]
+    fn pop(&mut self, lane: Lane, end: End) -> Option<Queued<T>> {
+        self.lanes[lane.index()].pop(end, &mut self.spares)
+    }
+
+    fn remove(&mut self, lane: Lane, sequence: u64) -> Option<Queued<T>> {
+        self.lanes[lane.index()].remove(sequence, &mut self.spares)
+    }
+
+    /// Rebuilds the lane from the items that stay, which also packs its chunks.
+    fn extract(
+        &mut self,
+        lane: Lane,
+        select: &mut dyn FnMut(&mut Queued<T>) -> bool,
+        bin: &mut dyn Bin<T>,
+    ) -> ControlFlow<()> {
+        let mut unseen = mem::replace(&mut self.lanes[lane.index()], ChunkedLane::new());
+        let mut flow = ControlFlow::Continue(());
+        while let Some(mut queued) = unseen.pop(End::Oldest, &mut self.spares) {
+            if flow.is_continue() && select(&mut queued) {
+                flow = bin.put(queued.item);
+            } else {
+                self.push(lane, queued);
+            }
+        }
+        flow
+    }
+}
+
+impl<T: Send> Storage for GrowableHeap<T> {
+    type Outlet = Self;
+
+    #[inline]
+    fn hand_over(&mut self, lanes: Lanes, outlet: &mut Self) {
+        for lane in lanes {
+            mem::swap(
+                &mut self.lanes[lane.index()],
+                &mut outlet.lanes[lane.index()],
+            );
+        }
+        // Chunks are emptied at the outlet, and needed at the intake.
+        if !outlet.spares.is_empty() {
+            self.spares.take_all(&mut outlet.spares);
+        }
+    }
+}

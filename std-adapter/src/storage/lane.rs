@@ -1,0 +1,134 @@
+//! One lane, in chunks of a fixed size. Growing never copies, and shrinking is letting chunks go.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use millpond_core::internal::{End, Queued};
+
+const CHUNK_LEN: usize = 64;
+
+/// The most spare chunks that each side of a queue keeps: 384 KiB of 64-byte tasks.
+const MAX_SPARES: usize = 96;
+
+type Chunk<T> = VecDeque<Queued<T>>;
+
+/// Empty chunks, kept so that a steady flow of tasks allocates nothing.
+pub(super) struct Spares<T>(Vec<Chunk<T>>);
+
+impl<T> Spares<T> {
+    pub(super) const fn new() -> Self {
+        Self(Vec::new())
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
+
+    /// Takes as many of `other`'s as there is room for.
+    pub(super) fn take_all(&mut self, other: &mut Self) {
+        let staying = other.0.len().saturating_sub(MAX_SPARES - self.0.len());
+        self.0.extend(other.0.drain(staying..));
+    }
+
+    fn take(&mut self) -> Chunk<T> {
+        self.0
+            .pop()
+            .unwrap_or_else(|| Chunk::with_capacity(CHUNK_LEN))
+    }
+
+    fn give(&mut self, chunk: Chunk<T>) {
+        if self.0.len() < MAX_SPARES {
+            self.0.push(chunk);
+        }
+    }
+}
+
+/// No chunk in `older` is empty, and `newest` is empty only if the whole lane is.
+#[repr(C)]
+pub(super) struct ChunkedLane<T> {
+    /// Inline, so that a short lane is reached through one pointer.
+    newest: Chunk<T>,
+    older: VecDeque<Chunk<T>>,
+}
+
+impl<T> ChunkedLane<T> {
+    pub(super) const fn new() -> Self {
+        Self {
+            newest: Chunk::new(),
+            older: VecDeque::new(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, queued: Queued<T>, spares: &mut Spares<T>) {
+        if self.newest.len() == self.newest.capacity() {
+            self.start_chunk(spares);
+        }
+        self.newest.push_back(queued);
+    }
+
+    #[cold]
+    fn start_chunk(&mut self, spares: &mut Spares<T>) {
+        let full = mem::replace(&mut self.newest, spares.take());
+        if !full.is_empty() {
+            self.older.push_back(full);
+        }
+    }
+
+    #[inline]
+    pub(super) fn peek(&self, end: End) -> Option<&Queued<T>> {
+        match end {
+            End::Oldest => self.older.front().unwrap_or(&self.newest).front(),
+            End::Newest => self.newest.back(),
+        }
+    }
+
+    #[inline]
+    pub(super) fn pop(&mut self, end: End, spares: &mut Spares<T>) -> Option<Queued<T>> {
+        match end {
+            End::Oldest => self.take_from(0, spares, Chunk::pop_front),
+            End::Newest => self.take_from(self.older.len(), spares, Chunk::pop_back),
+        }
+    }
+
+    pub(super) fn remove(&mut self, sequence: u64, spares: &mut Spares<T>) -> Option<Queued<T>> {
+        let ends_before =
+            |chunk: &Chunk<T>| chunk.back().is_some_and(|last| last.sequence < sequence);
+        self.take_from(self.older.partition_point(ends_before), spares, |chunk| {
+            chunk.remove(
+                chunk
+                    .binary_search_by_key(&sequence, |queued| queued.sequence)
+                    .ok()?,
+            )
+        })
+    }
+
+    /// Takes from the chunk at `index`, where `newest` comes after all of `older`.
+    #[inline]
+    fn take_from(
+        &mut self,
+        index: usize,
+        spares: &mut Spares<T>,
+        take: impl FnOnce(&mut Chunk<T>) -> Option<Queued<T>>,
+    ) -> Option<Queued<T>> {
+        let only_chunk = self.older.is_empty();
+        let chunk = self.older.get_mut(index).unwrap_or(&mut self.newest);
+        let queued = take(chunk);
+        if chunk.is_empty() && !only_chunk {
+            self.retire(index, spares);
+        }
+        queued
+    }
+
+    #[cold]
+    fn retire(&mut self, index: usize, spares: &mut Spares<T>) {
+        let emptied = self
+            .older
+            .remove(index)
+            .or_else(|| Some(mem::replace(&mut self.newest, self.older.pop_back()?)));
+        spares.give(emptied.unwrap_or_default());
+        if self.older.is_empty() {
+            self.older.shrink_to(MAX_SPARES.next_power_of_two());
+        }
+    }
+}
