@@ -72,6 +72,11 @@ impl MockPlatform {
         self.run.step(Action::Yield);
     }
 
+    /// The run's seed. Derive a test's random inputs from it, and a replay repeats them too.
+    pub fn seed(&self) -> u64 {
+        self.run.world().seed
+    }
+
     /// The virtual time since the run began.
     pub fn elapsed(&self) -> Duration {
         self.run.world().elapsed()

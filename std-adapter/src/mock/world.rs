@@ -41,6 +41,7 @@ struct Thread {
 }
 
 pub(super) struct World {
+    pub(super) seed: u64,
     rules: Rules,
     pub(super) strategy: Strategy,
     threads: Vec<Thread>,
@@ -59,6 +60,7 @@ pub(super) struct World {
 impl World {
     pub(super) fn new(seed: u64, rules: Rules) -> Self {
         Self {
+            seed,
             rules,
             strategy: Strategy::new(seed),
             threads: Vec::new(),
