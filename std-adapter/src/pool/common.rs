@@ -48,6 +48,10 @@ impl<P: Platform> Pool<P> {
         )
     }
 
+    #[expect(
+        clippy::async_yields_async,
+        reason = "the caller awaits room, and then the result"
+    )]
     pub(super) fn submit_when_ready<B: Body<Output: Send>>(
         &self,
         options: TaskOptions,
