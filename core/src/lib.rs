@@ -1,4 +1,29 @@
 //! The engine of Millpond, and a thread pool that needs neither `std` nor an allocator.
+//!
+//! Implement [`Platform`] for your system, check it with the [`conformance`] suite, and put a
+//! [`Scheduler`] in a `static`. With `std`, use the `millpond` crate instead.
+//!
+//! ```
+//! use millpond_core::{Platform, Priority, Scheduler};
+//!
+//! /// Two workers, with 16 places each.
+//! type Pool<P> = Scheduler<P, 2, 16>;
+//!
+//! /// Safe to call from an interrupt handler. Returns whether there was room.
+//! fn on_sample<P: Platform>(pool: &Pool<P>, sample: u16) -> bool {
+//!     pool.try_post(Priority::High, move || process(sample)).is_ok()
+//! }
+//! # fn process(_: u16) {}
+//! ```
+//!
+//! On a target with no compare-and-swap, the application also picks a back end for the
+//! `portable-atomic` crate, such as its `critical-section` feature.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `alloc` | `CancelSource`, and the payloads of panics |
+//! | `defmt` | `defmt::Format` for ids, policies, errors and metrics |
+//! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 #![no_std]
 
 #[cfg(feature = "alloc")]

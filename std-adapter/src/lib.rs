@@ -1,4 +1,29 @@
 //! A thread pool that stays predictable under overload.
+//!
+//! Every task handed to a pool ends in exactly one outcome: its handle resolves, its closure is
+//! dropped once, and the [`Metrics`] say which outcome it was.
+//!
+//! ```
+//! use millpond::{Priority, RejectReason, ThreadPool};
+//!
+//! let pool = ThreadPool::builder().thread_count(4).max_queue_size(128).build()?;
+//! assert_eq!(pool.submit_with(Priority::High, || 6 * 7).join()?, 42);
+//!
+//! pool.shutdown();
+//! let refused = pool.post(|| println!("too late")).unwrap_err();
+//! assert_eq!(refused.reason(), RejectReason::Stopped);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! - [`ThreadPool`] has priorities, affinity, bounds, [rejection policies](RejectionPolicy), scopes
+//!   and timed work.
+//! - [`CpuPool`] is one first-in, first-out queue, for moving work off an async executor.
+//!
+//! | Feature | Adds |
+//! |---|---|
+//! | `mock` | the `mock` module: a deterministic platform for tests |
+//! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
+//! | `tracing` | each task runs in the span that was current when it was submitted |
 
 mod handle;
 #[cfg(feature = "mock")]
