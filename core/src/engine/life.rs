@@ -191,6 +191,10 @@ impl<H: Host> Engine<H> {
 
     /// Whether nothing is queued or running. Timed work is for the caller to consider.
     fn is_quiet(&self, life: &Life<H>) -> bool {
+        // Workers that leave a closed pool are woken to do so, and so count as busy for good.
+        if life.is_closed() {
+            return true;
+        }
         // With nobody busy and the lock held, no task can be on its way from a queue to a worker.
         life.busy == 0
             && self
@@ -254,7 +258,7 @@ impl<H: Host> Engine<H> {
                 let (idle, next_due) = self
                     .busy
                     .life
-                    .with(|life| (life.is_closed() || self.is_quiet(life), life.next_due()));
+                    .with(|life| (self.is_quiet(life), life.next_due()));
                 // A closure's `Drop` may call this in the middle of a recall, and cannot wait for that.
                 idle && !next_due.has_passed(|| self.now())
                     && !self.busy.recallers.holds_only_others(&me)
