@@ -1,0 +1,167 @@
+//! What is measured: a pool, and the usual alternative of a kernel queue that feeds one task.
+#![allow(unsafe_code)]
+
+use core::ffi::c_void;
+use core::mem::MaybeUninit;
+use core::ptr;
+
+use firmware::rtos::{self, Task};
+use millpond_core::{Config, Priority, Scheduler};
+use millpond_freertos::{FreeRtos, Stacks};
+use portable_atomic::{AtomicPtr, Ordering::Relaxed};
+
+use crate::instruments::in_interrupt;
+
+const WORKER_PRIORITY: u32 = 2;
+
+unsafe extern "C" {
+    fn vTaskResume(task: *mut c_void);
+    fn vTaskSuspend(task: *mut c_void);
+    safe fn xTaskGetCurrentTaskHandle() -> *mut c_void;
+    fn xQueueGenericCreateStatic(
+        places: u32,
+        item_bytes: usize,
+        storage: *mut c_void,
+        control_block: *mut c_void,
+        kind: u8,
+    ) -> *mut c_void;
+    fn xQueueGenericSendFromISR(
+        queue: *mut c_void,
+        item: *const c_void,
+        more_urgent: &mut i32,
+        position: i32,
+    ) -> i32;
+    fn xQueueReceive(queue: *mut c_void, item: *mut c_void, ticks: u32) -> i32;
+}
+
+/// Runs closures of up to 16 bytes for interrupt handlers.
+pub trait Subject {
+    const WORKERS: usize;
+    const PLACES: u32;
+
+    fn start();
+
+    /// Returns whether there was room.
+    fn post<F: FnOnce() + Send + 'static>(priority: Priority, task: F) -> bool;
+}
+
+static STACKS: Stacks<4, 2048> = Stacks::new();
+
+macro_rules! pool {
+    ($name:ident, $pool:ident, $slots:literal) => {
+        pub struct $name;
+
+        static $pool: Scheduler<FreeRtos, 2, $slots, 16> =
+            Scheduler::new(rtos::platform(&STACKS, WORKER_PRIORITY), Config::new());
+
+        impl Subject for $name {
+            const WORKERS: usize = 2;
+            const PLACES: u32 = 2 * $slots;
+
+            fn start() {
+                $pool.start().unwrap();
+            }
+
+            fn post<F: FnOnce() + Send + 'static>(priority: Priority, task: F) -> bool {
+                $pool.try_post(priority, task).is_ok()
+            }
+        }
+    };
+}
+
+pool!(Pool16, POOL_16, 16);
+pool!(Pool256, POOL_256, 256);
+
+/// A kernel queue of 16 or 256 items. It has no priorities, and each item is copied in and out.
+pub struct Queue<const PLACES: u32>;
+
+type Closure = MaybeUninit<[u32; 4]>;
+
+#[repr(C)]
+struct Item {
+    call: unsafe fn(&Closure),
+    closure: Closure,
+}
+
+static QUEUES: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
+static CONSUMERS: [Task<8192>; 2] = [const { Task::new() }; 2];
+
+impl<const PLACES: u32> Queue<PLACES> {
+    const INDEX: usize = (PLACES > 16) as usize;
+
+    fn consume() {
+        let mut storage = MaybeUninit::<[Item; 256]>::uninit();
+        // More than a `StaticQueue_t` needs.
+        let mut control_block = MaybeUninit::<[u64; 16]>::uninit();
+        let mut item = MaybeUninit::<Item>::uninit();
+        // SAFETY: the queue's memory is on a stack that is never left. A receive that succeeds has
+        // written an item, whose function `post` made for its closure.
+        unsafe {
+            let (storage, control_block) = (storage.as_mut_ptr(), control_block.as_mut_ptr());
+            let bytes = size_of::<Item>();
+            let queue =
+                xQueueGenericCreateStatic(PLACES, bytes, storage.cast(), control_block.cast(), 0);
+            QUEUES[Self::INDEX].store(queue, Relaxed);
+            while xQueueReceive(queue, item.as_mut_ptr().cast(), u32::MAX) != 0 {
+                let item = item.assume_init_ref();
+                (item.call)(&item.closure);
+            }
+        }
+    }
+}
+
+impl<const PLACES: u32> Subject for Queue<PLACES> {
+    const WORKERS: usize = 1;
+    const PLACES: u32 = PLACES;
+
+    fn start() {
+        const { assert!(PLACES == 16 || PLACES == 256) };
+        CONSUMERS[Self::INDEX].start(WORKER_PRIORITY, Self::consume);
+    }
+
+    fn post<F: FnOnce() + Send + 'static>(_: Priority, task: F) -> bool {
+        const { assert!(size_of::<F>() <= 16 && align_of::<F>() <= 4) };
+        let mut item = Item {
+            // SAFETY: it is called once, on a copy of the `F` that is written below.
+            call: |closure| unsafe { closure.as_ptr().cast::<F>().read()() },
+            closure: Closure::uninit(),
+        };
+        let queue = QUEUES[Self::INDEX].load(Relaxed);
+        let mut more_urgent = 0;
+        // SAFETY: `F` fits, `start` has made the queue, and only handlers call this.
+        let sent = unsafe {
+            item.closure.as_mut_ptr().cast::<F>().write(task);
+            xQueueGenericSendFromISR(queue, ptr::from_ref(&item).cast(), &mut more_urgent, 0)
+        };
+        if more_urgent != 0 {
+            cortex_m::peripheral::SCB::set_pendsv();
+        }
+        sent != 0
+    }
+}
+
+/// Workers that are each suspended in the middle of a task.
+pub struct Busy(usize);
+
+static SUSPENDED: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
+
+pub fn occupy<S: Subject>() -> Busy {
+    for suspended in &SUSPENDED[..S::WORKERS] {
+        let suspend = || {
+            suspended.store(xTaskGetCurrentTaskHandle(), Relaxed);
+            // SAFETY: a task may suspend itself.
+            unsafe { vTaskSuspend(ptr::null_mut()) };
+        };
+        assert!(in_interrupt(|| S::post(Priority::Normal, suspend)));
+    }
+    Busy(S::WORKERS)
+}
+
+impl Busy {
+    pub fn release(self) {
+        for suspended in &SUSPENDED[..self.0] {
+            // SAFETY: the task is a worker, and none is ever deleted.
+            unsafe { vTaskResume(suspended.load(Relaxed)) };
+        }
+    }
+}

@@ -1,0 +1,78 @@
+//! Compiles the C side of the port and, with `build-kernel`, the kernel itself.
+
+use std::env;
+use std::path::PathBuf;
+
+fn main() {
+    if let Err(cause) = build() {
+        println!("cargo::error={cause}");
+    }
+}
+
+fn build() -> Result<(), String> {
+    let target = env::var("TARGET").expect("cargo sets TARGET");
+    let config = directory("FREERTOS_CONFIG_DIR", "FreeRTOSConfig.h", None)?;
+    let kernel = directory("FREERTOS_KERNEL_DIR", "tasks.c", bundled_kernel())?;
+    let usual_port = usual_port(&target).map(|name| kernel.join("portable/GCC").join(name));
+    let port = directory("FREERTOS_PORT_DIR", "portmacro.h", usual_port)?;
+
+    let mut build = cc::Build::new();
+    build
+        .includes([&config, &kernel.join("include"), &port])
+        .flag("-ffreestanding")
+        // Last on the search path, so a real C library wins.
+        .flag("-idirafter")
+        .flag("c/libc")
+        .file("c/shim.c");
+    if target.starts_with("thumbv6m") {
+        // GCC's Thumb-1 jump tables call into libgcc, which Rust does not link.
+        build.flag("-fno-jump-tables");
+    }
+    if target.starts_with("riscv32") {
+        let isa = target.split('-').next().unwrap_or_default();
+        build.flag(format!("-march={}_zicsr", isa.replace("riscv", "rv")));
+        // Searched after the configuration, where a chip can put a header of its own.
+        build.include(port.join("chip_specific_extensions/RISCV_MTIME_CLINT_no_extensions"));
+    }
+    if cfg!(feature = "build-kernel") {
+        build.files(["tasks.c", "list.c", "queue.c"].map(|file| kernel.join(file)));
+        let port_files = ["port.c", "portasm.c", "portASM.S"].map(|file| port.join(file));
+        build.files(port_files.iter().filter(|file| file.exists()));
+    }
+    println!("cargo::rerun-if-changed=c");
+    build
+        .try_compile("millpond_freertos")
+        .map_err(|error| error.to_string())
+}
+
+/// The directory that `variable` names, or else `default`. It must hold `file`.
+fn directory(variable: &str, file: &str, default: Option<PathBuf>) -> Result<PathBuf, String> {
+    println!("cargo::rerun-if-env-changed={variable}");
+    let advice = format!("set {variable} to the absolute path of the directory that holds {file}");
+    let chosen = env::var_os(variable).map(PathBuf::from).or(default);
+    let directory = chosen.ok_or(&advice)?;
+    if !directory.join(file).is_file() {
+        return Err(format!("no {file} in {}: {advice}", directory.display()));
+    }
+    println!("cargo::rerun-if-changed={}", directory.display());
+    Ok(directory)
+}
+
+#[cfg(feature = "build-kernel")]
+fn bundled_kernel() -> Option<PathBuf> {
+    Some(freertos_kernel_source::DIR.into())
+}
+
+#[cfg(not(feature = "build-kernel"))]
+fn bundled_kernel() -> Option<PathBuf> {
+    None
+}
+
+fn usual_port(target: &str) -> Option<&'static str> {
+    match target {
+        "thumbv6m-none-eabi" => Some("ARM_CM0"),
+        "thumbv7m-none-eabi" | "thumbv7em-none-eabi" => Some("ARM_CM3"),
+        "thumbv7em-none-eabihf" => Some("ARM_CM4F"),
+        _ => target.starts_with("riscv32").then_some("RISC-V"),
+    }
+}

@@ -1,0 +1,87 @@
+/* The kernel's macros and configuration, as symbols that Rust can link to. See src/kernel.rs. */
+
+#include <stdbool.h>
+
+#include "FreeRTOS.h"
+#include "task.h"
+
+/* The task notification that serves as the wake token. Nothing else may use it. */
+#ifndef configMILLPOND_NOTIFY_INDEX
+#define configMILLPOND_NOTIFY_INDEX (configTASK_NOTIFICATION_ARRAY_ENTRIES - 1)
+#endif
+
+_Static_assert(configMILLPOND_NOTIFY_INDEX > 0 &&
+                   configMILLPOND_NOTIFY_INDEX < configTASK_NOTIFICATION_ARRAY_ENTRIES,
+               "Millpond needs a notification index of its own, and the kernel uses index 0: "
+               "set configTASK_NOTIFICATION_ARRAY_ENTRIES to 2 or more");
+_Static_assert(configSUPPORT_STATIC_ALLOCATION, "Millpond needs configSUPPORT_STATIC_ALLOCATION");
+_Static_assert(INCLUDE_vTaskDelay, "Millpond needs INCLUDE_vTaskDelay");
+_Static_assert(INCLUDE_vTaskPrioritySet, "Millpond needs INCLUDE_vTaskPrioritySet");
+_Static_assert(INCLUDE_vTaskSuspend, "Millpond needs INCLUDE_vTaskSuspend, to wait with no timeout");
+_Static_assert(INCLUDE_xTaskGetSchedulerState, "Millpond needs INCLUDE_xTaskGetSchedulerState");
+_Static_assert(sizeof(TickType_t) == 4, "Millpond's port needs 32-bit ticks");
+#if defined(configNUMBER_OF_CORES) && configNUMBER_OF_CORES > 1
+#error "Millpond's port is for one core"
+#endif
+
+const uint32_t MILLPOND_TICKS_PER_SECOND = configTICK_RATE_HZ;
+const uint32_t MILLPOND_NANOS_PER_TICK = 1000000000 / configTICK_RATE_HZ;
+const uint32_t MILLPOND_PRIORITIES = configMAX_PRIORITIES;
+const size_t MILLPOND_SMALLEST_TASK =
+    sizeof(StaticTask_t) + configMINIMAL_STACK_SIZE * sizeof(StackType_t);
+
+static inline bool in_interrupt(void) {
+#if defined(configMILLPOND_IN_INTERRUPT)
+    return configMILLPOND_IN_INTERRUPT();
+#elif defined(__ARM_ARCH_PROFILE) && __ARM_ARCH_PROFILE == 'M'
+    uint32_t exception;
+    __asm volatile("mrs %0, ipsr" : "=r"(exception));
+    return exception != 0;
+#elif defined(__riscv) && defined(configISR_STACK_SIZE_WORDS)
+    /* No register says so, but the kernel gives handlers a stack of their own. */
+    extern const StackType_t xISRStackTop;
+    StackType_t sp;
+    __asm volatile("mv %0, sp" : "=r"(sp));
+    return xISRStackTop - sp <= configISR_STACK_SIZE_WORDS * sizeof(StackType_t);
+#else
+#error "Define configMILLPOND_IN_INTERRUPT() or, on RISC-V, configISR_STACK_SIZE_WORDS"
+#endif
+}
+
+/* The control block goes at the top of `memory`, so the stack grows away from it. */
+TaskHandle_t millpond_create(TaskFunction_t body, void *argument, const char *name,
+                             uint32_t priority, uint8_t *memory, size_t bytes) {
+    size_t stack_bytes = (bytes - sizeof(StaticTask_t)) & ~(_Alignof(StaticTask_t) - 1);
+    return xTaskCreateStatic(body, name, stack_bytes / sizeof(StackType_t), argument, priority,
+                             (StackType_t *)memory, (StaticTask_t *)(memory + stack_bytes));
+}
+
+TaskHandle_t millpond_current(void) {
+    /* In both cases the kernel would name some other task. */
+    if (in_interrupt() || xTaskGetSchedulerState() == taskSCHEDULER_NOT_STARTED) {
+        return NULL;
+    }
+    return xTaskGetCurrentTaskHandle();
+}
+
+void millpond_take(uint32_t ticks) {
+    ulTaskNotifyTakeIndexed(configMILLPOND_NOTIFY_INDEX, pdTRUE, ticks);
+}
+
+void millpond_give(TaskHandle_t task) {
+    if (in_interrupt()) {
+        BaseType_t more_urgent = pdFALSE;
+        vTaskNotifyGiveIndexedFromISR(task, configMILLPOND_NOTIFY_INDEX, &more_urgent);
+        portYIELD_FROM_ISR(more_urgent);
+    } else {
+        xTaskNotifyGiveIndexed(task, configMILLPOND_NOTIFY_INDEX);
+    }
+}
+
+/* The kernel counts wraps for its own timeouts, so none is missed however rarely this is called.
+ * The public vTaskSetTimeOutState is the same call in a critical section that handlers cannot use. */
+uint64_t millpond_ticks(void) {
+    TimeOut_t now;
+    vTaskInternalSetTimeOutState(&now);
+    return (uint64_t)(uint32_t)now.xOverflowCount << 32 | now.xTimeOnEntering;
+}
