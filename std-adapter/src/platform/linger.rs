@@ -1,8 +1,67 @@
 //! A short spin before sleeping, kept up only while it pays.
+//!
+//! Sleeping and being woken takes tens of microseconds; a spin that succeeds takes under one. A
+//! spin that fails is pure waste, so after each failure in a row a thread passes up twice as many
+//! chances. It never yields: beside busy processes, that gives away a whole time slice.
 
-pub(super) fn linger(mut ready: impl FnMut() -> bool) -> bool {
-    (0..200).any(|_| {
-        std::hint::spin_loop();
-        ready()
-    })
+use std::cell::Cell;
+use std::hint::spin_loop;
+use std::time::{Duration, Instant};
+
+/// Longer than a wake-up, or two threads that both sleep could never get back into step.
+const PATIENCE: Duration = Duration::from_micros(40);
+const POLLS_BETWEEN_CLOCK_READINGS: u32 = 64;
+const MAX_SKIPS: u32 = 64;
+
+#[derive(Clone, Copy)]
+struct Record {
+    /// How many chances the last failure cost.
+    penalty: u32,
+    skips_left: u32,
+}
+
+const CLEAN: Record = Record {
+    penalty: 0,
+    skips_left: 0,
+};
+
+thread_local! {
+    static RECORD: Cell<Record> = const { Cell::new(CLEAN) };
+}
+
+pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
+    let record = RECORD.get();
+    if let Some(skips_left) = record.skips_left.checked_sub(1) {
+        RECORD.set(Record {
+            skips_left,
+            ..record
+        });
+        return false;
+    }
+    let paid = spin(ready);
+    let penalty = (2 * record.penalty).clamp(1, MAX_SKIPS);
+    RECORD.set(if paid {
+        CLEAN
+    } else {
+        Record {
+            penalty,
+            skips_left: penalty,
+        }
+    });
+    paid
+}
+
+fn spin(mut ready: impl FnMut() -> bool) -> bool {
+    let mut start = None;
+    loop {
+        for _ in 0..POLLS_BETWEEN_CLOCK_READINGS {
+            spin_loop();
+            if ready() {
+                return true;
+            }
+        }
+        if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+            return false;
+        }
+    }
 }
