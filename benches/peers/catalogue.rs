@@ -1,0 +1,150 @@
+//! The rows of the table, and who takes part in each.
+
+use crate::contenders::{
+    Affinitypool, Channel, Contender, Millpond, MillpondCpu, Pool, Rayon, Threadpool, Tokio,
+};
+use crate::race::{Entrant, Row, Workload};
+use crate::workloads::{
+    awaited, depth, fan_out, footprint, join_futures, join_handles, join_replies, many_producers,
+    mixed_priorities, one_producer, sized_tasks, tree, trickle, urgent,
+};
+
+/// Enters the pools named, or else all six: each is started, bound to `pool`, and given to `entrant`.
+macro_rules! enter {
+    ($workers:expr, [$($Pool:ty),+], |$pool:ident| $entrant:expr) => {
+        move || vec![$({
+            let $pool = <$Pool>::start($workers);
+            $entrant
+        }),+]
+    };
+    ($workers:expr, |$pool:ident| $entrant:expr) => {
+        enter!($workers, [Millpond, Rayon, Tokio, Threadpool, Affinitypool, Channel], |$pool| $entrant)
+    };
+}
+
+pub fn all(cores: usize) -> Vec<Workload> {
+    let mut all = headline(cores);
+    all.extend(beside_hogs(cores));
+    all.extend(offload(cores));
+    all.extend(further(cores));
+    all
+}
+
+const POSTS: &str = "tiny posts, 1 producer";
+const BATCH: &str = "submit 1,000, then join them";
+const ROUND_TRIP: &str = "submit and join, one at a time";
+
+fn posts(row: Row, workers: usize) -> Workload {
+    Workload::new([row], enter!(workers, |pool| one_producer(pool)))
+}
+
+fn joins(row: Row, workers: usize, in_flight: u64) -> Workload {
+    Workload::new([row], move || {
+        vec![
+            join_handles(Millpond::start(workers), in_flight),
+            join_futures(Tokio::start(workers), in_flight),
+            join_futures(Affinitypool::start(workers), in_flight),
+            join_replies(Rayon::start(workers), in_flight),
+            join_replies(Tokio::start(workers), in_flight),
+            join_replies(Threadpool::start(workers), in_flight),
+            join_replies(Affinitypool::start(workers), in_flight),
+            join_replies(Channel::start(workers), in_flight),
+        ]
+    })
+}
+
+fn bounded(workers: usize) -> Vec<Entrant> {
+    vec![
+        one_producer(Millpond::bounded(workers, 256)),
+        one_producer(Channel::bounded(workers, 256)),
+    ]
+}
+
+fn headline(cores: usize) -> Vec<Workload> {
+    vec![
+        posts(Row::new(POSTS).floor(3.0), cores),
+        Workload::new(
+            [Row::new("tiny posts, 4 producers").floor(2.0)],
+            enter!(cores, |pool| many_producers(pool, 4)),
+        ),
+        Workload::new(
+            [Row::new("tasks that post tasks, 1,000 each").floor(1.3)],
+            enter!(cores, |pool| fan_out(pool)),
+        ),
+        Workload::new(
+            [Row::new("tasks that post tasks, as a binary tree").floor(1.3)],
+            enter!(
+                cores,
+                [Millpond, Rayon, Tokio, Threadpool, Channel],
+                |pool| tree(pool)
+            ),
+        ),
+        joins(Row::new(BATCH).floor(1.3), cores, 1000),
+        joins(Row::new(ROUND_TRIP).floor(1.5), cores, 1),
+        Workload::new(
+            [Row::new("100,000 queued at mixed priorities").floor(1.2)],
+            enter!(cores, |pool| mixed_priorities(pool, cores)),
+        ),
+        Workload::new(
+            [Row::new("bounded at 256 a worker, blocking").floor(2.0)],
+            move || bounded(cores),
+        ),
+        Workload::new(
+            [Row::new("CPU used at one task a millisecond").floor(0.9)],
+            enter!(cores, |pool| trickle(pool)),
+        ),
+    ]
+}
+
+fn beside_hogs(cores: usize) -> [Workload; 3] {
+    let row = |name| Row::new(format!("2 CPU hogs: {name}")).floor(0.8);
+    let workloads = [
+        posts(row(POSTS), cores),
+        joins(row(BATCH), cores, 1000),
+        joins(row(ROUND_TRIP), cores, 1),
+    ];
+    workloads.map(|workload| workload.beside_hogs(2))
+}
+
+fn offload(cores: usize) -> [Workload; 2] {
+    [("one at a time", 1), ("1,000 in flight", 1000)].map(|(name, in_flight)| {
+        let row = Row::new(format!("awaited offload, {name}"));
+        Workload::new(
+            [row.floor_against(Some(Contender::Tokio), 1.5)],
+            enter!(cores, [MillpondCpu, Rayon, Tokio, Affinitypool], |pool| {
+                awaited(pool, in_flight)
+            }),
+        )
+    })
+}
+
+fn further(cores: usize) -> Vec<Workload> {
+    let sized = |micros| {
+        Workload::new(
+            [Row::new(format!("tasks of {micros} µs"))],
+            enter!(cores, |pool| sized_tasks(pool, cores, micros)),
+        )
+    };
+    let wait = |name| Row::new(format!("urgent task behind 10,000: {name}")).unit("µs");
+    vec![
+        posts(Row::new("4 workers a core: tiny posts"), 4 * cores),
+        sized(1),
+        sized(100),
+        Workload::new(
+            [wait("median wait"), wait("99th percentile").quantile(0.99)],
+            enter!(cores, |pool| urgent(pool, cores)),
+        ),
+        Workload::new(
+            [Row::new("memory of a queued task").unit("bytes")],
+            enter!(cores, |pool| footprint(pool, cores)),
+        ),
+        Workload::new(
+            [
+                Row::new("depth: 100,000 queued"),
+                Row::new("depth: 1,000,000 queued"),
+                Row::new("depth: growth in cost, to stay within 1.5").unit("times"),
+            ],
+            enter!(cores, [Millpond, Channel], |pool| depth(pool, cores)),
+        ),
+    ]
+}
