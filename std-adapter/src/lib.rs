@@ -25,6 +25,7 @@
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
+mod context;
 mod handle;
 #[cfg(feature = "mock")]
 pub mod mock;
@@ -41,6 +42,7 @@ pub use millpond_core::{
     TimerErrorKind, Worker, WorkerId, WouldDeadlock,
 };
 
+pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
 pub use crate::handle::TaskHandle;
 pub use crate::platform::StdPlatform;
 pub use crate::pool::{BuildError, Builder, CpuPool, CpuPoolBuilder, ThreadPool};

@@ -1,0 +1,175 @@
+//! A context's tasks, their panic boundary and their handles.
+
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll};
+use std::{fmt, mem};
+
+use async_task::Runnable;
+use futures_channel::oneshot;
+use millpond_core::internal::rejected;
+use millpond_core::{Platform, RejectReason, Rejected, TaskError};
+
+use super::ready_queue::{ReadyQueue, Registration};
+use crate::StdPlatform;
+
+/// The result of a future spawned on an [`IoContext`](crate::IoContext), to await on any executor.
+///
+/// It gives the future's output, or:
+///
+/// - [`TaskError::Panicked`] if the future panicked;
+/// - [`TaskError::Cancelled`] if shutdown dropped it unfinished;
+/// - [`TaskError::Rejected`] if it was spawned after shutdown.
+///
+/// Dropping the handle detaches: the future still runs.
+pub struct JoinHandle<T, P = StdPlatform> {
+    outcome: oneshot::Receiver<Result<T, TaskError>>,
+    platform: PhantomData<fn() -> P>,
+}
+
+impl<T, P> Future for JoinHandle<T, P> {
+    type Output = Result<T, TaskError>;
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
+        Pin::new(&mut self.outcome)
+            .poll(cx)
+            .map(|outcome| outcome.unwrap_or(Err(TaskError::Cancelled)))
+    }
+}
+
+impl<T, P> fmt::Debug for JoinHandle<T, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle").finish_non_exhaustive()
+    }
+}
+
+/// `into_runnable` is [`local`] or [`sendable`], here and in [`post`].
+pub(super) fn spawn<F: Future, P: Platform>(
+    queue: &Arc<ReadyQueue<P>>,
+    future: F,
+    into_runnable: fn(Spawned<F, P>) -> Runnable,
+) -> JoinHandle<F::Output, P> {
+    let (sender, outcome) = oneshot::channel();
+    let work = (Box::pin(future), sender);
+    let admitted = queue.admit(work, |(future, sender), registration| {
+        into_runnable(Spawned {
+            future: Some(future),
+            outcome: Some(sender),
+            registration,
+        })
+    });
+    if let Err((_future, sender)) = admitted {
+        drop(sender.send(Err(RejectReason::Stopped.into())));
+    }
+    JoinHandle {
+        outcome,
+        platform: PhantomData,
+    }
+}
+
+pub(super) fn post<F: FnOnce(), P: Platform>(
+    queue: &Arc<ReadyQueue<P>>,
+    callback: F,
+    into_runnable: fn(Spawned<Callback<F>, P>) -> Runnable,
+) -> Result<(), Rejected<F>> {
+    let admitted = queue.admit(callback, |callback, registration| {
+        into_runnable(Spawned {
+            future: Some(Box::pin(Callback(Some(callback)))),
+            outcome: None,
+            registration,
+        })
+    });
+    admitted.map_err(|callback| rejected(RejectReason::Stopped, callback))
+}
+
+/// For a task made on the context's own thread.
+pub(super) fn local<F: Future + 'static, P: Platform>(task: Spawned<F, P>) -> Runnable {
+    let scheduler = task.registration.scheduler();
+    let (runnable, task) = async_task::spawn_local(task, scheduler);
+    task.detach();
+    runnable
+}
+
+/// For a task made on any thread.
+pub(super) fn sendable<F, P: Platform>(task: Spawned<F, P>) -> Runnable
+where
+    F: Future<Output: Send> + Send + 'static,
+{
+    let scheduler = task.registration.scheduler();
+    let (runnable, task) = async_task::spawn(task, scheduler);
+    task.detach();
+    runnable
+}
+
+/// A callback as a future, so that both kinds of work share one queue and one order.
+pub(super) struct Callback<F>(Option<F>);
+
+impl<F> Unpin for Callback<F> {}
+
+impl<F: FnOnce()> Future for Callback<F> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
+        if let Some(callback) = self.0.take() {
+            callback();
+        }
+        Poll::Ready(())
+    }
+}
+
+/// A future that never unwinds.
+///
+/// `async_task` aborts the process on a panic from a destructor or an awaiter's waker. So the
+/// outcome leaves by a channel, and all user code runs in here.
+pub(super) struct Spawned<F: Future, P: Platform> {
+    future: Option<Pin<Box<F>>>,
+    outcome: Option<oneshot::Sender<Result<F::Output, TaskError>>>,
+    registration: Registration<P>,
+}
+
+impl<F: Future, P: Platform> Unpin for Spawned<F, P> {}
+
+impl<F: Future, P: Platform> Spawned<F, P> {
+    /// Drops the future first, so that whoever sees the outcome finds its captures released.
+    fn finish(&mut self, outcome: Result<F::Output, TaskError>) {
+        contain_panic(|| drop(self.future.take()));
+        contain_panic(|| match self.outcome.take() {
+            Some(sender) => drop(sender.send(outcome)),
+            None => drop(outcome),
+        });
+    }
+}
+
+impl<F: Future, P: Platform> Future for Spawned<F, P> {
+    type Output = ();
+
+    fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
+        let Some(future) = &mut self.future else {
+            return Poll::Ready(());
+        };
+        let outcome = match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx))) {
+            Ok(Poll::Pending) => return Poll::Pending,
+            Ok(Poll::Ready(value)) => Ok(value),
+            Err(payload) => Err(TaskError::Panicked(payload.into())),
+        };
+        self.finish(outcome);
+        Poll::Ready(())
+    }
+}
+
+impl<F: Future, P: Platform> Drop for Spawned<F, P> {
+    fn drop(&mut self) {
+        if self.future.is_some() {
+            self.finish(Err(TaskError::Cancelled));
+        }
+    }
+}
+
+fn contain_panic(f: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
+        // The payload's own destructor may panic, and so on without end: leak the second.
+        catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(mem::forget);
+    }
+}
