@@ -217,3 +217,11 @@ fn overload_shows_a_different_outcome_for_each_policy() {
         assert!(line.contains(expected), "no {expected:?} in {line:?}");
     }
 }
+
+#[test]
+fn io_context_gives_the_prime_counts_in_the_order_asked_for() {
+    let output = limited(build("io_context")).output().unwrap();
+    assert_eq!(output.status.code(), Some(0));
+    let report = stdout(&output);
+    assert!(report.contains("[78498, 9592, 1229]"), "{report}");
+}
