@@ -81,3 +81,20 @@ fn wait_idle_outlasts_a_cancel_during_which_the_pool_closes() {
         assert_eq!((pool.metrics().cancelled, mock.elapsed()), (1, 2 * HOUR));
     });
 }
+
+#[test]
+fn a_dead_task_causes_no_refusal_even_if_a_worker_removes_it_first() {
+    mock::explore(0..300, |mock| {
+        let builder = ThreadPool::builder().thread_count(1).max_queue_size(1);
+        let pool = builder.build_on(mock.clone()).unwrap();
+        let busy = mock.clone();
+        pool.post(move || busy.sleep(3 * HOUR)).unwrap();
+        mock.sleep(HOUR);
+        pool.post_with(TaskOptions::new().deadline_in(HOUR), || ())
+            .unwrap();
+
+        // Wakes together with the worker.
+        mock.sleep(2 * HOUR);
+        pool.post(|| ()).unwrap();
+    });
+}

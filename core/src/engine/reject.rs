@@ -3,6 +3,7 @@
 use super::admit::Request;
 use super::place::Route;
 use super::{Engine, Host, OnRefusal, Ticket};
+use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::Fate;
 use crate::{RejectReason, RejectionPolicy};
 
@@ -16,7 +17,9 @@ impl<H: Host> Engine<H> {
         mut reason: RejectReason,
         on_refusal: OnRefusal,
     ) -> Result<Ticket, Fate> {
-        if reason == RejectReason::QueueFull && self.shed(route) {
+        if reason == RejectReason::QueueFull && self.limits_used.load(Relaxed) {
+            // Even if we find no dead tasks: somebody else may just have removed them.
+            self.shed(route);
             match self.enqueue(request, route) {
                 Ok(ticket) => return Ok(ticket),
                 Err(again) => reason = again,
