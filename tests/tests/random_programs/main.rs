@@ -1,0 +1,84 @@
+//! Seeded random programs on the mock. A seed decides both the program and its schedule.
+//!
+//! [`program`] invents a pool and some clients, [`interpreter`] runs them and fills a [`journal`],
+//! and [`outcomes`] and [`queues`] hold the journal to the pool's rules. A failure prints the
+//! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
+
+mod interpreter;
+mod journal;
+mod outcomes;
+mod pools;
+mod program;
+mod queues;
+
+use std::collections::BTreeSet;
+use std::env;
+use std::sync::{Arc, Mutex};
+
+use millpond::mock::Runner;
+
+use crate::outcomes::Ending;
+use crate::program::{Kind, Program};
+
+fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
+    let scale = env::var("MILLPOND_SCALE").map_or(1, |text| {
+        text.parse().expect("MILLPOND_SCALE must be a whole number")
+    });
+    // Each test has seeds of its own, so that no program is run twice.
+    let first = (kind as u64 * 2 + u64::from(spurious_wakes)) * 1_000_000_000;
+    let seeds = first..first + programs * scale;
+
+    let seen = Arc::new(Mutex::new(BTreeSet::new()));
+    let tally = Arc::clone(&seen);
+    let runner = Runner::new().spurious_wakes(spurious_wakes);
+    runner.step_budget(100_000).explore(seeds, move |mock| {
+        let program = Program::generate(kind, mock.seed());
+        if replaying() {
+            println!("{program}");
+        }
+        let journal = interpreter::run(mock, &program);
+        let verdict = outcomes::check(&program, &journal).and(queues::check(&program, &journal));
+        if let Err(violation) = verdict {
+            panic!("{violation}\n{program}\n{journal}");
+        }
+        let endings = journal.tasks.iter().filter_map(|task| task.ending);
+        tally.lock().unwrap().extend(endings);
+    });
+
+    // Programs that never reach an ending would pass its rules without testing them.
+    let by_policy = [Ending::Evicted, Ending::Discarded];
+    for ending in Ending::ALL {
+        let reachable = kind != Kind::Cpu || !by_policy.contains(&ending);
+        let reached = seen.lock().unwrap().contains(&ending);
+        assert!(reached == reachable || replaying(), "{ending:?}");
+    }
+}
+
+fn replaying() -> bool {
+    env::var_os("MILLPOND_SEED").is_some()
+}
+
+#[test]
+fn a_thread_pool_keeps_its_rules() {
+    explore(Kind::Hosted, false, 3_500);
+}
+
+#[test]
+fn a_thread_pool_keeps_its_rules_despite_spurious_wakes() {
+    explore(Kind::Hosted, true, 1_500);
+}
+
+#[test]
+fn a_static_scheduler_keeps_its_rules() {
+    explore(Kind::Static, false, 3_500);
+}
+
+#[test]
+fn a_static_scheduler_keeps_its_rules_despite_spurious_wakes() {
+    explore(Kind::Static, true, 1_500);
+}
+
+#[test]
+fn a_cpu_pool_keeps_its_rules() {
+    explore(Kind::Cpu, true, 1_000);
+}
