@@ -1,8 +1,10 @@
 //! Holding tasks at a known point.
 
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
+use std::thread::{self, Thread};
 
 use crate::PATIENCE;
+use crate::watchdog::fail_without_unwinding;
 
 /// Blocks whoever arrives until it is opened or dropped.
 ///
@@ -10,8 +12,9 @@ use crate::PATIENCE;
 #[derive(Debug, Default)]
 pub struct Gate(Arc<Shared>);
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 struct Shared {
+    test: Thread,
     state: Mutex<State>,
     changed: Condvar,
 }
@@ -33,20 +36,34 @@ impl Gate {
         let shared = Arc::clone(&self.0);
         move || {
             shared.change(|state| state.arrivals += 1);
-            shared.wait_until("the gate opens", |state| state.open);
+            // A pool would swallow a panic here, and the test could then pass.
+            if !shared.wait_until(|state| state.open) {
+                let test = shared.test.name().unwrap_or("a test");
+                fail_without_unwinding(&format!("{test} never opened its gate"));
+            }
         }
     }
 
     /// Blocks until there have been `count` arrivals in all, and panics after [`PATIENCE`].
     #[track_caller]
     pub fn wait_for(&self, count: usize) {
-        self.0
-            .wait_until("enough arrive at the gate", |state| state.arrivals >= count);
+        let arrived = self.0.wait_until(|state| state.arrivals >= count);
+        assert!(arrived, "fewer than {count} arrived at the gate");
     }
 
     /// Lets everyone through, now and later.
     pub fn open(&self) {
         self.0.change(|state| state.open = true);
+    }
+}
+
+impl Default for Shared {
+    fn default() -> Self {
+        Self {
+            test: thread::current(),
+            state: Mutex::default(),
+            changed: Condvar::new(),
+        }
     }
 }
 
@@ -66,13 +83,13 @@ impl Shared {
         self.changed.notify_all();
     }
 
-    #[track_caller]
-    fn wait_until(&self, what: &str, done: impl Fn(&State) -> bool) {
+    /// Returns false if it ran out of patience.
+    fn wait_until(&self, done: impl Fn(&State) -> bool) -> bool {
         let (state, wait) = self
             .changed
             .wait_timeout_while(self.lock(), PATIENCE, |state| !done(state))
             .unwrap();
         drop(state);
-        assert!(!wait.timed_out(), "gave up waiting until {what}");
+        !wait.timed_out()
     }
 }

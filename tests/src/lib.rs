@@ -1,9 +1,12 @@
 //! Helpers shared by the tests.
 
 mod allocator;
+#[cfg(doctest)]
+mod compile_fail;
 mod drops;
 mod gate;
 mod log;
+mod pools;
 mod probe;
 mod waker;
 mod watchdog;
@@ -12,6 +15,9 @@ pub use crate::allocator::{CountingAllocator, Ledger};
 pub use crate::drops::{DropCounter, DropToken, OnDrop};
 pub use crate::gate::Gate;
 pub use crate::log::Log;
+pub use crate::pools::{
+    assert_balanced, occupy, occupy_worker, pinned, queue_lengths, settle, worker,
+};
 pub use crate::probe::{Probe, locks_held};
 pub use crate::waker::{poll_with, waker_from};
 pub use crate::watchdog::{PATIENCE, Watchdog, eventually, watchdog};

@@ -1,5 +1,6 @@
 //! Turning a hang into a failure.
 
+use std::backtrace::Backtrace;
 use std::io::Write;
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
 use std::thread;
@@ -23,10 +24,7 @@ pub fn watchdog() -> Watchdog {
     let (alive, ended) = mpsc::channel();
     thread::spawn(move || {
         if ended.recv_timeout(2 * PATIENCE) == Err(RecvTimeoutError::Timeout) {
-            // Not `eprintln!`, whose output the harness captures and would never get to show.
-            let name = test.name().unwrap_or("a test");
-            let _ = writeln!(std::io::stderr(), "\n{name} hung");
-            std::process::exit(101);
+            fail_without_unwinding(&format!("{} hung", test.name().unwrap_or("a test")));
         }
     });
     Watchdog { _alive: alive }
@@ -44,4 +42,11 @@ pub fn eventually(what: &str, mut condition: impl FnMut() -> bool) {
         assert!(start.elapsed() < PATIENCE, "gave up waiting until {what}");
         thread::sleep(Duration::from_micros(200));
     }
+}
+
+/// Ends the test binary as a failure.
+pub(crate) fn fail_without_unwinding(message: &str) -> ! {
+    // Not `eprintln!`, whose output the harness captures and would never get to show.
+    let _ = writeln!(std::io::stderr(), "\n{message}\n{}", Backtrace::capture());
+    std::process::exit(101);
 }
