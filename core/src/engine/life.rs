@@ -53,6 +53,8 @@ impl Gate {
     const NOT_STARTED: u8 = 0;
     const OPEN: u8 = 1;
     const STOPPED: u8 = 2;
+    /// Stopped by a failed start, and shut to late submissions too.
+    const ABANDONED: u8 = 3;
 
     const_fn! {
         pub(super) fn new() -> Self {
@@ -71,7 +73,10 @@ impl Gate {
 
     #[inline]
     pub(super) fn check_unless(&self, admitted_late: bool) -> Result<(), RejectReason> {
-        if admitted_late { Ok(()) } else { self.check() }
+        if admitted_late && self.0.load(Acquire) != Self::ABANDONED {
+            return Ok(());
+        }
+        self.check()
     }
 }
 
@@ -157,7 +162,7 @@ impl<H: Host> Engine<H> {
     /// whatever was accepted meanwhile, perhaps pinned to one of them, is cancelled.
     #[cold]
     fn abandon_start(&self, missing: usize) {
-        self.shut_gate();
+        self.shut_gate(Gate::ABANDONED);
         self.busy.life.with(|life| life.phase = Phase::Closed);
         self.cancel_timers_after(None);
         self.clear();
@@ -270,15 +275,15 @@ impl<H: Host> Engine<H> {
         self.gate.check() == Err(RejectReason::Stopped)
     }
 
-    fn shut_gate(&self) {
-        self.gate.0.store(Gate::STOPPED, Release);
+    fn shut_gate(&self, state: u8) {
+        self.gate.0.fetch_max(state, Release);
         for worker in self.workers.as_ref() {
             worker.queue.accepted();
         }
     }
 
     pub fn stop(&self) {
-        self.shut_gate();
+        self.shut_gate(Gate::STOPPED);
         if self.policies.drain_on_shutdown {
             self.cancel_timers_after(Some(&|| self.now()));
         } else {
