@@ -9,6 +9,7 @@ use crate::task::{Job, Limits};
 use crate::{Panic, Platform, WorkerId};
 
 /// The layout of a closure of `BYTES` bytes.
+#[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub(super) struct Closure<const BYTES: usize>([u8; BYTES]);
 
@@ -28,8 +29,20 @@ impl<const BYTES: usize> Closure<BYTES> {
     }
 }
 
-/// The layout of the largest task: a closure, a reference to its result slot, and limits.
-pub(super) type Buffer<const BYTES: usize> = ((Closure<BYTES>, usize), Limits);
+/// What a task may need beside its closure: a reference to its result slot, and limits.
+type Extras = [u8; size_of::<((Closure<0>, usize), Limits)>()];
+
+/// The layout of the largest task. It has no padding, which a move need not copy: the second field
+/// covers any that follows the closure in the first.
+#[repr(C)]
+pub(super) union Buffer<const BYTES: usize> {
+    _closure_first: InOrder<Closure<BYTES>, Extras>,
+    _closure_last: InOrder<Extras, Closure<BYTES>>,
+}
+
+#[derive(Clone, Copy)]
+#[repr(C)]
+struct InOrder<A, B>(A, B);
 
 pub(super) struct Fixed<
     P,

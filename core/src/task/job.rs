@@ -40,6 +40,8 @@ impl<W: Work> Work for Box<W> {
 }
 
 /// Some [`Work`], in a buffer with the size and alignment of `B`.
+///
+/// A move need not copy the padding of a `B`, so it must have none where the work may lie.
 pub struct Job<B> {
     vtable: &'static Vtable,
     buffer: MaybeUninit<B>,
