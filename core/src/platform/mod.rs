@@ -25,6 +25,7 @@ use crate::{Instant, Panic};
 ///
 /// - [`current`](Self::current), [`park`](Self::park), [`unpark`](Self::unpark) and
 ///   [`now`](Self::now) never unwind: pools call them while other threads borrow from the stack.
+/// - Nor does cloning, comparing or dropping a [`Thread`](Self::Thread).
 /// - [`unpark`](Self::unpark) is sound for every handle that `current` has ever returned.
 /// - Everything done before [`spawn`](Self::spawn) happens before the new thread starts.
 #[allow(unsafe_code)]
