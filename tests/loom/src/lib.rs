@@ -1,0 +1,12 @@
+//! Loom models of the real engine, over both storages. Empty unless built with `--cfg loom`.
+//!
+//! No model has a timeout, so a lost wake shows as loom's deadlock report.
+#![cfg(all(loom, test))]
+
+mod hosted;
+mod models;
+mod platform;
+mod pool;
+#[allow(dead_code, reason = "the adapter uses more of it")]
+#[path = "../../../std-adapter/src/storage/mod.rs"]
+mod storage;

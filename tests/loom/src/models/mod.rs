@@ -1,0 +1,40 @@
+mod handles;
+mod life;
+mod room;
+mod sleep;
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use crate::platform::Signal;
+use crate::pool::Pool;
+
+/// A count that loom does not see, so that it adds no ordering to the model.
+#[derive(Clone, Default)]
+struct Tally(Arc<AtomicUsize>);
+
+impl Tally {
+    fn adder(&self) -> impl FnOnce() + Send + use<> {
+        let tally = self.clone();
+        move || {
+            tally.0.fetch_add(1, Relaxed);
+        }
+    }
+
+    fn get(&self) -> usize {
+        self.0.load(Relaxed)
+    }
+}
+
+/// Starts the pool, and keeps one worker in a task until the signal is set.
+fn start_held(pool: &Pool) -> Signal {
+    pool.start();
+    let (started, release) = (Signal::default(), Signal::default());
+    let (start, released) = (started.setter(), release.clone());
+    pool.post(move || {
+        start();
+        released.wait();
+    });
+    started.wait();
+    release
+}

@@ -1,0 +1,92 @@
+//! No worker sleeps through work that it could run.
+
+use millpond_core::WorkerId;
+
+use super::start_held;
+use crate::platform::Signal;
+use crate::pool::Model;
+
+#[test]
+fn a_worker_going_to_sleep_sees_a_post() {
+    Model::new(1, 4).check_after(start_held, |pool, release| {
+        let ran = Signal::default();
+        release.set();
+        pool.post(ran.setter());
+        ran.wait();
+    });
+}
+
+#[test]
+fn a_worker_going_to_sleep_sees_a_pinned_post() {
+    Model::new(1, 4).check_after(start_held, |pool, release| {
+        let ran = Signal::default();
+        release.set();
+        pool.post_with(WorkerId::from_index(0), ran.setter())
+            .unwrap();
+        ran.wait();
+    });
+}
+
+#[test]
+fn a_worker_going_to_sleep_sees_timed_work() {
+    Model::new(1, 4).check_after(start_held, |pool, release| {
+        let ran = Signal::default();
+        release.set();
+        assert!(pool.post_due(ran.setter()));
+        ran.wait();
+    });
+}
+
+#[test]
+fn a_post_behind_another_is_seen_without_a_signal_of_its_own() {
+    Model::new(1, 4).check(|pool| {
+        let ran = Signal::default();
+        pool.post(|| ());
+        pool.post(ran.setter());
+        ran.wait();
+    });
+}
+
+/// Two tasks that need two workers: the first waits for the second, and then sets `done`.
+fn meeting(done: &Signal) -> (impl FnOnce() + use<>, impl FnOnce() + use<>) {
+    let (met, done) = (Signal::default(), done.setter());
+    let arrive = met.setter();
+    let wait = move || {
+        met.wait();
+        done();
+    };
+    (wait, arrive)
+}
+
+#[test]
+fn a_searcher_that_finds_work_wakes_the_next() {
+    Model::new(2, 3).check(|pool| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post(wait);
+        pool.post(arrive);
+        done.wait();
+    });
+}
+
+#[test]
+fn a_searcher_that_takes_pinned_work_leaves_the_rest_to_another() {
+    Model::new(2, 2).check(|pool| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post_with(WorkerId::from_index(0), wait).unwrap();
+        pool.post(arrive);
+        done.wait();
+    });
+}
+
+#[test]
+fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
+    Model::new(2, 2).check(|pool| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post(wait);
+        assert!(pool.post_due(arrive));
+        done.wait();
+    });
+}

@@ -1,0 +1,115 @@
+//! Loom's threads and locks as a [`Platform`].
+#![allow(unsafe_code)]
+
+use std::io;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use loom::sync::{Condvar, Mutex};
+use loom::thread::JoinHandle;
+use millpond_core::{Entry, Instant, Lock, Platform, ThreadSettings};
+
+/// A token that one thread sets and another waits for. Clones share it.
+#[derive(Clone, Default)]
+pub struct Signal(Arc<(Mutex<bool>, Condvar)>);
+
+impl Signal {
+    pub fn set(&self) {
+        let (token, changed) = &*self.0;
+        *token.lock().unwrap() = true;
+        changed.notify_one();
+    }
+
+    /// A task that sets the token.
+    pub fn setter(&self) -> impl FnOnce() + Send + use<> {
+        let signal = self.clone();
+        move || signal.set()
+    }
+
+    /// Waits for the token, and takes it.
+    pub fn wait(&self) {
+        let (token, changed) = &*self.0;
+        let mut token = token.lock().unwrap();
+        while !std::mem::take(&mut *token) {
+            token = changed.wait(token).unwrap();
+        }
+    }
+}
+
+impl PartialEq for Signal {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for Signal {}
+
+/// Its clock stands still, so a timeout never comes.
+#[derive(Default)]
+pub struct LoomPlatform {
+    /// Not loom's mutex: this is no part of any model.
+    threads: std::sync::Mutex<Vec<JoinHandle<()>>>,
+    refuses_threads: bool,
+}
+
+impl LoomPlatform {
+    pub fn refusing_threads() -> Self {
+        Self {
+            refuses_threads: true,
+            ..Self::default()
+        }
+    }
+
+    pub fn join_all(&self) {
+        let threads = std::mem::take(&mut *self.threads.lock().unwrap());
+        for thread in threads {
+            thread.join().unwrap();
+        }
+    }
+}
+
+// SAFETY: only a failing model unwinds, a handle is reference-counted, and loom orders the spawn.
+unsafe impl Platform for LoomPlatform {
+    type Lock = LoomLock;
+    type Thread = Signal;
+    type SpawnError = io::Error;
+
+    fn spawn(&self, _: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
+        if self.refuses_threads {
+            return Err(io::ErrorKind::OutOfMemory.into());
+        }
+        let thread = loom::thread::spawn(|| entry.run());
+        self.threads.lock().unwrap().push(thread);
+        Ok(())
+    }
+
+    fn current(&self) -> Signal {
+        loom::thread_local!(static CURRENT: Signal = Signal::default());
+        CURRENT.with(Signal::clone)
+    }
+
+    fn park(&self, thread: &Signal, _timeout: Option<Duration>) {
+        thread.wait();
+    }
+
+    fn unpark(thread: &Signal) {
+        thread.set();
+    }
+
+    fn now(&self) -> Instant {
+        Instant::ZERO
+    }
+}
+
+/// Made on first use, since a loom mutex cannot be a constant.
+pub struct LoomLock(OnceLock<Mutex<()>>);
+
+// SAFETY: the mutex's guard is held throughout `f`.
+unsafe impl Lock for LoomLock {
+    const UNLOCKED: Self = Self(OnceLock::new());
+
+    fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _guard = self.0.get_or_init(Mutex::default).lock().unwrap();
+        f()
+    }
+}
