@@ -13,7 +13,7 @@ use super::{Ending, Limits};
 
 /// What a pool needs from a task, whatever its closure.
 pub trait Work: Send + 'static {
-    fn limits(&self) -> Option<&Limits> {
+    fn limits(&mut self) -> Option<&Limits> {
         None
     }
 
@@ -26,7 +26,7 @@ pub trait Work: Send + 'static {
 
 #[cfg(feature = "alloc")]
 impl<W: Work> Work for Box<W> {
-    fn limits(&self) -> Option<&Limits> {
+    fn limits(&mut self) -> Option<&Limits> {
         W::limits(self)
     }
 
@@ -51,7 +51,7 @@ pub struct Job<B> {
 
 /// Each function takes a pointer to a live `W`; `end` and `drop` consume it.
 struct Vtable {
-    limits: unsafe fn(*const ()) -> Option<*const Limits>,
+    limits: unsafe fn(*mut ()) -> Option<*const Limits>,
     end: unsafe fn(*mut (), &Ending<'_>),
     repeat: unsafe fn(*mut (), &Ending<'_>),
     drop: unsafe fn(*mut ()),
@@ -62,8 +62,8 @@ impl Vtable {
     const fn of<W: Work>() -> Self {
         Self {
             limits: |work| {
-                // SAFETY: the caller passes a live `W`.
-                unsafe { &*work.cast::<W>() }
+                // SAFETY: the caller passes a live `W`, borrowed exclusively.
+                unsafe { &mut *work.cast::<W>() }
                     .limits()
                     .map(core::ptr::from_ref)
             },

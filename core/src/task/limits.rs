@@ -36,7 +36,7 @@ pub(crate) struct Limited<W> {
 }
 
 impl<W: Work> Work for Limited<W> {
-    fn limits(&self) -> Option<&Limits> {
+    fn limits(&mut self) -> Option<&Limits> {
         Some(&self.limits)
     }
 
