@@ -2,7 +2,7 @@
 
 use std::error::Error;
 use std::fmt;
-use std::sync::Arc;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use millpond_core::internal::{Engine, Policies, Shared, Topology, WorkerState};
@@ -10,6 +10,7 @@ use millpond_core::{StartError, ThreadSettings};
 
 use super::common::Pool;
 use super::host::{Hooks, Hosted};
+use crate::observe::Timings;
 use crate::{
     CpuPool, Panic, Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy,
     StdPlatform, ThreadPool, WorkerId,
@@ -40,6 +41,7 @@ struct Settings {
     thread_name: String,
     stack_size: Option<usize>,
     policies: Policies,
+    collect_timings: bool,
     hooks: Hooks,
 }
 
@@ -51,6 +53,7 @@ impl Settings {
             thread_name: ThreadSettings::default().name.to_owned(),
             stack_size: None,
             policies,
+            collect_timings: false,
             hooks: Hooks::default(),
         }
     }
@@ -69,12 +72,11 @@ impl Settings {
         (threads.name, threads.stack_size) = (&self.thread_name, self.stack_size);
 
         let workers = (0..thread_count).map(|_| WorkerState::default()).collect();
-        let engine = Arc::new(Engine::new(
-            platform,
-            Hosted::new(self.hooks),
-            workers,
-            self.policies,
-        ));
+        let engine = Arc::new_cyclic(|engine: &Weak<Engine<Hosted<P>>>| {
+            let timings = || Timings::new(engine.clone(), thread_count);
+            let host = Hosted::new(self.hooks, self.collect_timings.then(timings));
+            Engine::new(platform, host, workers, self.policies)
+        });
         // On failure, dropping the pool joins the threads that did start.
         let pool = Pool::new(engine.clone());
         match pool.engine.start(
@@ -98,6 +100,7 @@ impl fmt::Debug for Settings {
             .field("thread_name", &self.thread_name)
             .field("stack_size", &self.stack_size)
             .field("policies", &self.policies)
+            .field("collect_timings", &self.collect_timings)
             .finish_non_exhaustive()
     }
 }
@@ -120,6 +123,13 @@ macro_rules! builder_methods {
         /// Sets whether a stop lets accepted tasks run, as it does by default, or cancels them.
         pub fn drain_on_shutdown(mut self, drain: bool) -> Self {
             self.0.policies.drain_on_shutdown = drain;
+            self
+        }
+
+        /// Sets whether tasks are timed, for [`Stats`](crate::Stats). It is off by default, since
+        /// it costs each task an allocation and three readings of the clock.
+        pub fn collect_timings(mut self, collect: bool) -> Self {
+            self.0.collect_timings = collect;
             self
         }
 

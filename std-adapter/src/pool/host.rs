@@ -5,9 +5,10 @@ use std::marker::PhantomData;
 
 use millpond_core::internal::{Engine, Host, Job, WorkerState};
 
+use crate::observe::{self, TimedPool, Timings};
 use crate::storage::{GrowableAgenda, GrowableHeap};
 use crate::this_worker::{self, PoolId};
-use crate::{Panic, Platform, WorkerId};
+use crate::{Instant, Panic, Platform, Priority, WorkerId};
 
 /// How many tasks a producer sends to one queue before it looks for the shortest again.
 const STREAK: u32 = 64;
@@ -33,14 +34,16 @@ pub(crate) struct Hooks {
 pub(crate) struct Hosted<P> {
     id: PoolId,
     hooks: Hooks,
+    pub(super) timings: Option<Timings>,
     platform: PhantomData<P>,
 }
 
 impl<P> Hosted<P> {
-    pub(super) fn new(hooks: Hooks) -> Self {
+    pub(super) fn new(hooks: Hooks, timings: Option<Timings>) -> Self {
         Self {
             id: PoolId::new(),
             hooks,
+            timings,
             platform: PhantomData,
         }
     }
@@ -93,7 +96,31 @@ impl<P: Platform> Host for Hosted<P> {
         queue
     }
 
+    #[inline]
+    fn wrap(engine: &Engine<Self>, job: Job<Buffer>, priority: Priority) -> Job<Buffer> {
+        observe::wrap(job, engine.timings().map(|timings| (timings, priority)))
+    }
+
+    fn wrap_timed(_: &Engine<Self>, job: Job<Buffer>) -> Job<Buffer> {
+        observe::wrap(job, None)
+    }
+
+    fn unwrap(job: Job<Buffer>) -> Job<Buffer> {
+        observe::unwrap(job)
+    }
+
     fn spilled_to(&self, queue: usize) {
         FAVOURITE.set((queue, STREAK));
+    }
+}
+
+impl<P: Platform> TimedPool for Engine<Hosted<P>> {
+    fn now(&self) -> Instant {
+        self.platform().now()
+    }
+
+    #[inline]
+    fn timings(&self) -> Option<&Timings> {
+        self.host().timings.as_ref()
     }
 }

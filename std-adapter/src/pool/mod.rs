@@ -8,6 +8,7 @@ mod thread_pool;
 
 pub use self::builder::{BuildError, Builder, CpuPoolBuilder};
 pub use self::cpu_pool::CpuPool;
+pub(crate) use self::host::{Buffer, Hosted};
 pub use self::thread_pool::ThreadPool;
 
 #[track_caller]

@@ -1,0 +1,174 @@
+//! Tasks that borrow from their caller.
+//!
+//! Why the borrows are sound:
+//! 1. A task is entered in its scope's roster before the engine sees it, and struck off only when
+//!    its `Membership` is dropped, which is after its closure is gone.
+//! 2. `scope` neither returns nor unwinds until the body has ended and the roster is empty.
+//! 3. Only the body and the scope's tasks can reach the `Scope`, so by then nobody can add to it.
+#![allow(unsafe_code)]
+
+mod roster;
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use millpond_core::internal::{Engine, Fate, OnRefusal};
+
+use self::roster::Roster;
+use crate::pool::Hosted;
+use crate::{Platform, StdPlatform, TaskError, TaskOptions, ThreadPool};
+
+/// Spawns tasks that may borrow whatever outlives the call to [`ThreadPool::scope`].
+///
+/// The lifetimes are those of [`std::thread::Scope`]. A task cannot borrow the body's own locals:
+///
+/// ```compile_fail,E0373
+/// let pool = millpond::ThreadPool::new(1);
+/// pool.scope(|scope| {
+///     let local = 1;
+///     scope.spawn(|| println!("{local}"));
+/// });
+/// ```
+///
+/// Nor can it borrow another task's:
+///
+/// ```compile_fail,E0373
+/// let pool = millpond::ThreadPool::new(1);
+/// pool.scope(|scope| {
+///     scope.spawn(|| {
+///         let local = 1;
+///         scope.spawn(|| println!("{local}"));
+///     });
+/// });
+/// ```
+///
+/// Two tasks cannot share a mutable borrow:
+///
+/// ```compile_fail,E0499
+/// let (pool, mut count) = (millpond::ThreadPool::new(1), 0);
+/// pool.scope(|scope| {
+///     scope.spawn(|| count += 1);
+///     scope.spawn(|| count += 1);
+/// });
+/// ```
+///
+/// And the scope cannot be kept for later:
+///
+/// ```compile_fail,E0521
+/// let (pool, mut kept) = (millpond::ThreadPool::new(1), None);
+/// pool.scope(|scope| kept = Some(scope));
+/// ```
+pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
+    // Counted, not borrowed, so that the pool need not outlive `'env`.
+    engine: Arc<Engine<Hosted<P>>>,
+    roster: Arc<Roster<P>>,
+    // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
+    lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
+}
+
+impl<P: Platform> ThreadPool<P> {
+    /// Calls `body`, whose tasks may borrow from the caller, and blocks until they have all ended.
+    ///
+    /// A worker of this pool runs the scope's waiting tasks while it waits, oldest first, so
+    /// scopes nest even on one thread. Any other caller sleeps.
+    ///
+    /// ```
+    /// let pool = millpond::ThreadPool::new(2);
+    /// let mut rows = [[3, 1, 2], [9, 8, 7]];
+    /// pool.scope(|scope| {
+    ///     for row in &mut rows {
+    ///         scope.spawn(|| row.sort());
+    ///     }
+    /// })?;
+    /// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
+    /// # Ok::<(), millpond::TaskError>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// `Ok` means that every task ran to its end. Otherwise the error is the first task's panic;
+    /// or else `Cancelled`, after [`Scope::cancel`]; or else why the first task that did not run
+    /// was cancelled, expired, evicted or rejected. One task's failure does not stop the others.
+    /// Panics that are not returned go to the pool's `on_panic` hook.
+    ///
+    /// # Panics
+    ///
+    /// If `body` panics, once the tasks have ended.
+    pub fn scope<'env, T>(
+        &self,
+        body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> T,
+    ) -> Result<T, TaskError> {
+        let engine = &self.0.engine;
+        let scope = Scope {
+            engine: engine.clone(),
+            roster: Arc::new(Roster::new(engine.platform().current())),
+            lifetimes: PhantomData,
+        };
+        let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
+        // Only a platform that lets a task's panic through can make this unwind.
+        let Ok(failure) = catch_unwind(AssertUnwindSafe(|| scope.roster.wait(engine))) else {
+            std::process::abort();
+        };
+        match (returned, failure) {
+            (Ok(value), None) => Ok(value),
+            (Ok(_), Some(failure)) => Err(failure),
+            (Err(payload), failure) => {
+                if let Some(TaskError::Panicked(unseen)) = failure {
+                    engine.report(unseen);
+                }
+                resume_unwind(payload)
+            }
+        }
+    }
+}
+
+impl<'scope, P: Platform> Scope<'scope, '_, P> {
+    /// Queues `f`, which may itself spawn on this scope.
+    ///
+    /// If the pool is full or stopped, `f` runs on this thread before the call returns, whatever
+    /// the rejection policy.
+    pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
+        self.spawn_with(TaskOptions::new(), f);
+    }
+
+    /// As [`spawn`](Self::spawn), with options. A pinned task that is refused fails the scope.
+    ///
+    /// The scope sets no timer: a task that expires ends when a worker or a full queue comes to it.
+    pub fn spawn_with(
+        &'scope self,
+        options: impl Into<TaskOptions>,
+        f: impl FnOnce() + Send + 'scope,
+    ) {
+        let options = options.into();
+        // Boxed, so that no borrow is still an argument of the engine's calls when the scope ends.
+        let f: Box<dyn FnOnce() + Send + 'scope> = Box::new(f);
+        // SAFETY: only the lifetime changes, and by rules 1 to 3 the closure is gone before it ends.
+        let f: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(f) };
+        let (serial, task) = self.roster.enter(f);
+        let submitted = self.engine.submit(options, task, OnRefusal::RunInline);
+        if let Some(ticket) = submitted.ticket
+            && !self.roster.offer(serial, ticket)
+        {
+            self.engine.recall(ticket, Fate::CANCEL);
+        }
+    }
+
+    /// Cancels the scope's waiting tasks, and any spawned from now on. Running ones finish.
+    ///
+    /// The scope then gives [`TaskError::Cancelled`], unless a task panicked.
+    pub fn cancel(&self) {
+        for ticket in self.roster.cancel() {
+            self.engine.recall(ticket, Fate::CANCEL);
+        }
+    }
+}
+
+impl<P: Platform> fmt::Debug for Scope<'_, '_, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scope")
+            .field("is_cancelled", &self.roster.is_cancelled())
+            .finish_non_exhaustive()
+    }
+}
