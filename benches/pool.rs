@@ -42,6 +42,7 @@ fn post(criterion: &mut Criterion) {
         let worker = WorkerId::from_index(n as usize);
         pool.post_with(worker, holding(n)).unwrap();
     });
+    posts(criterion, "timed", default().collect_timings(true), small);
     let bounded = default().max_queue_size(256);
     let blocking = bounded.rejection_policy(RejectionPolicy::Block);
     posts(criterion, "bounded", blocking, small);

@@ -3,6 +3,7 @@
 use crate::contenders::{
     Affinitypool, Channel, Contender, Millpond, MillpondCpu, Pool, Rayon, Threadpool, Tokio,
 };
+use crate::loops;
 use crate::race::{Entrant, Row, Workload};
 use crate::workloads::{
     awaited, depth, fan_out, footprint, join_futures, join_handles, join_replies, many_producers,
@@ -26,6 +27,7 @@ pub fn all(cores: usize) -> Vec<Workload> {
     let mut all = headline(cores);
     all.extend(beside_hogs(cores));
     all.extend(offload(cores));
+    all.extend(loops::all(cores));
     all.extend(further(cores));
     all
 }

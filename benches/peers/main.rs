@@ -8,6 +8,7 @@ mod chart;
 mod contenders;
 mod heap;
 mod load;
+mod loops;
 mod race;
 mod table;
 mod tally;
