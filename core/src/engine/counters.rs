@@ -107,6 +107,25 @@ mod cells {
 
 pub(super) use self::cells::Counters;
 
+/// A set of counters for one writer. Where counting takes a lock anyway, it would only cost RAM.
+pub(super) struct OwnCounters<L>([Counters<L>; OWN_SETS]);
+
+const OWN_SETS: usize = cfg!(target_pointer_width = "64") as usize;
+
+impl<L: Lock> OwnCounters<L> {
+    const_fn! {
+        pub(super) fn new() -> Self {
+            Self(crate::sync::array![Counters::new(); OWN_SETS])
+        }
+    }
+
+    /// These counters if there are any, or else `shared`.
+    #[inline]
+    pub(super) fn or<'a>(&'a self, shared: &'a Counters<L>) -> &'a Counters<L> {
+        self.0.first().unwrap_or(shared)
+    }
+}
+
 impl<L: Lock> Counters<L> {
     fn add_to(&self, metrics: &mut Metrics) {
         let counts = self.read();
@@ -130,7 +149,9 @@ pub(super) fn metrics_of<H: Host>(workers: &[WorkerState<H>], mut metrics: Metri
     for worker in workers {
         metrics.pending += worker.queue.len();
         metrics.active += worker.own.active.load(Acquire);
-        worker.own.counters.add_to(&mut metrics);
+        if let Some(own) = worker.own.counters.0.first() {
+            own.add_to(&mut metrics);
+        }
         worker.counted_by_others.add_to(&mut metrics);
     }
     metrics.submitted += workers

@@ -22,8 +22,6 @@ mod timer;
 mod view;
 mod worker;
 
-use crossbeam_utils::CachePadded;
-
 pub use self::admit::{OnRefusal, Submitted};
 pub(crate) use self::agenda::FixedAgenda;
 pub use self::agenda::{Agenda, Appointment, Timed};
@@ -39,7 +37,7 @@ pub use self::view::Worker;
 pub use self::worker::WorkerState;
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
-use crate::sync::{Mutex, WaitList, const_fn};
+use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
 use crate::task::Job;
 use crate::{Instant, Platform};
 

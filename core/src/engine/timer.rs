@@ -217,8 +217,7 @@ impl<H: Host> Engine<H> {
 
     fn run_timed(&self, shift: &Shift, run: impl FnOnce(&crate::task::Ending<'_>)) {
         self.worker_at(shift.worker)
-            .own
-            .counters
+            .own_counters()
             .add_alone(Counter::Unqueued);
         self.as_active(
             shift.worker,

@@ -1,8 +1,6 @@
 //! A worker: its state, and its loop.
 
-use crossbeam_utils::CachePadded;
-
-use super::counters::{Counter, Counters};
+use super::counters::{Counter, Counters, OwnCounters};
 use super::finish::Finish;
 use super::pick::Picked;
 use super::{Engine, Host, LockOf};
@@ -10,7 +8,7 @@ use crate::platform::Runnable;
 use crate::queue::Queue;
 use crate::sync::atomic::Ordering::{Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
-use crate::sync::{Mutex, WaitList, const_fn};
+use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
 use crate::task::{Ending, Fate};
 use crate::{Instant, Platform, TaskId, WorkerId};
 
@@ -33,7 +31,7 @@ pub struct WorkerState<H: Host> {
 pub(super) struct Own<H: Host> {
     /// Above 1 while a task helps with another.
     pub(super) active: AtomicUsize,
-    pub(super) counters: Counters<LockOf<H>>,
+    pub(super) counters: OwnCounters<LockOf<H>>,
 }
 
 /// What only the worker itself knows.
@@ -53,13 +51,19 @@ impl<H: Host> WorkerState<H> {
         pub(crate) fn new() -> Self {
             Self {
                 queue: Queue::new(0),
-                own: CachePadded::new(Own { active: AtomicUsize::new(0), counters: Counters::new() }),
+                own: CachePadded::new(Own { active: AtomicUsize::new(0), counters: OwnCounters::new() }),
                 counted_by_others: CachePadded::new(Counters::new()),
                 room: WaitList::new(),
                 asleep: AtomicBool::new(false),
                 thread: Mutex::new(None),
             }
         }
+    }
+
+    /// Where the worker counts what it does itself.
+    #[inline]
+    pub(super) fn own_counters(&self) -> &Counters<LockOf<H>> {
+        self.own.counters.or(&self.counted_by_others)
     }
 
     /// `None` until the thread has begun to run.
@@ -113,8 +117,7 @@ impl<H: Host> Engine<H> {
     pub(super) fn run_picked(&self, worker: usize, picked: Picked<H>) {
         if picked.queue != self.home_of(worker) {
             self.worker_at(worker)
-                .own
-                .counters
+                .own_counters()
                 .add_alone(Counter::Stolen);
         }
         let id = self.queued_id(picked.queue, picked.sequence);
@@ -132,7 +135,8 @@ impl<H: Host> Engine<H> {
         generation: usize,
         run: impl FnOnce(&Ending<'_>),
     ) {
-        let Own { active, counters } = &*self.worker_at(worker).own;
+        let state = self.worker_at(worker);
+        let (active, counters) = (&state.own.active, state.own_counters());
         let depth = active.load(Relaxed);
         active.store(depth + 1, Relaxed);
         run(&Ending::new(

@@ -3,6 +3,7 @@
 //! Pushing and popping take constant time, so how long an interrupt handler masks interrupts does
 //! not depend on the capacity.
 
+use core::marker::PhantomData;
 use core::num::NonZeroU16;
 use core::ops::ControlFlow;
 
@@ -12,54 +13,54 @@ use super::{Bin, End, Heap, Lane, Lanes, Queued, Storage};
 type Link = Option<NonZeroU16>;
 
 pub(crate) struct FixedHeap<T, const N: usize> {
-    nodes: heapless::Vec<Node<T>, N>,
+    nodes: heapless::Vec<Option<Queued<T>>, N>,
+    /// Each node's neighbour towards each [`End`]. Inside a node, it would be padded to 8 bytes.
+    neighbours: [[Link; 2]; N],
     /// The oldest and newest node of each lane, indexed by [`End`].
     ends: [[Link; 2]; Lane::COUNT],
     /// Unused nodes, chained towards [`End::Newest`].
     free: Link,
 }
 
-struct Node<T> {
-    queued: Option<Queued<T>>,
-    /// The neighbour towards each [`End`].
-    towards: [Link; 2],
-}
-
 const OLDEST: usize = End::Oldest as usize;
 const NEWEST: usize = End::Newest as usize;
 
-impl<T, const N: usize> FixedHeap<T, N> {
-    fn node(&mut self, link: Link) -> Option<&mut Node<T>> {
-        self.nodes.get_mut(usize::from(link?.get() - 1))
-    }
+/// No link gives an index that is out of bounds, so one check covers both.
+#[inline]
+fn index(link: Link) -> usize {
+    usize::from(link.map_or(0, NonZeroU16::get)).wrapping_sub(1)
+}
 
+impl<T, const N: usize> FixedHeap<T, N> {
     /// Points `from` at `to`, in the direction `towards`. With no `from`, `to` becomes the end of
     /// the lane on the other side.
+    #[inline]
     fn connect(&mut self, lane: Lane, from: Link, towards: usize, to: Link) {
-        match self.node(from) {
-            Some(node) => node.towards[towards] = to,
+        match self.neighbours.get_mut(index(from)) {
+            Some(neighbours) => neighbours[towards] = to,
             None => self.ends[lane.index()][1 - towards] = to,
         }
     }
 
+    fn newer_than(&self, link: Link) -> Link {
+        self.neighbours.get(index(link))?[NEWEST]
+    }
+
     fn unlink(&mut self, lane: Lane, link: Link) -> Option<Queued<T>> {
-        let free = self.free;
-        let [older, newer] = core::mem::replace(&mut self.node(link)?.towards, [None, free]);
+        let neighbours = self.neighbours.get_mut(index(link))?;
+        let [older, newer] = core::mem::replace(neighbours, [None, self.free]);
         self.free = link;
         self.connect(lane, older, NEWEST, newer);
         self.connect(lane, newer, OLDEST, older);
-        self.node(link)?.queued.take()
+        self.nodes.get_mut(index(link))?.take()
     }
 
     /// The first node from `link` onwards that `select` picks.
     fn find(&mut self, mut link: Link, select: &mut dyn FnMut(&mut Queued<T>) -> bool) -> Link {
-        loop {
-            let node = self.node(link)?;
-            if node.queued.as_mut().is_some_and(&mut *select) {
-                return link;
-            }
-            link = node.towards[NEWEST];
+        while !select(self.nodes.get_mut(index(link))?.as_mut()?) {
+            link = self.newer_than(link);
         }
+        link
     }
 }
 
@@ -73,6 +74,7 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
         );
         Self {
             nodes: heapless::Vec::new(),
+            neighbours: [[None; 2]; N],
             ends: [[None; 2]; Lane::COUNT],
             free: None,
         }
@@ -81,32 +83,21 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
 
     #[inline]
     fn push(&mut self, lane: Lane, queued: Queued<T>) {
-        if self.free.is_none()
-            && self
-                .nodes
-                .push(Node {
-                    queued: None,
-                    towards: [None; 2],
-                })
-                .is_ok()
-        {
+        if self.free.is_none() && self.nodes.push(None).is_ok() {
             self.free = NonZeroU16::new(self.nodes.len() as u16);
         }
-        let (link, older) = (self.free, self.ends[lane.index()][NEWEST]);
-        let Some(node) = self.node(link) else {
-            unreachable!("pushed past the capacity");
-        };
-        let [_, next_free] = core::mem::replace(&mut node.towards, [older, None]);
+        let link = self.free;
         // The node is empty, and this spares the push the code to drop a task.
-        core::mem::forget(node.queued.replace(queued));
-        self.free = next_free;
+        core::mem::forget(self.nodes[index(link)].replace(queued));
+        let older = core::mem::replace(&mut self.ends[lane.index()][NEWEST], link);
+        [_, self.free] = core::mem::replace(&mut self.neighbours[index(link)], [older, None]);
         self.connect(lane, older, NEWEST, link);
-        self.ends[lane.index()][NEWEST] = link;
     }
 
+    #[inline]
     fn peek(&self, lane: Lane, end: End) -> Option<&Queued<T>> {
-        let link = self.ends[lane.index()][end as usize]?;
-        self.nodes.get(usize::from(link.get() - 1))?.queued.as_ref()
+        let link = self.ends[lane.index()][end as usize];
+        self.nodes.get(index(link))?.as_ref()
     }
 
     fn pop(&mut self, lane: Lane, end: End) -> Option<Queued<T>> {
@@ -128,7 +119,7 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
         let mut next = self.ends[lane.index()][OLDEST];
         loop {
             let link = self.find(next, select);
-            next = self.node(link).and_then(|node| node.towards[NEWEST]);
+            next = self.newer_than(link);
             match self.unlink(lane, link) {
                 Some(queued) => bin.put(queued.item)?,
                 None => return ControlFlow::Continue(()),
@@ -139,7 +130,42 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
 
 /// A second side would double the RAM, to save cache misses that a microcontroller does not have.
 impl<T: Send, const N: usize> Storage for FixedHeap<T, N> {
-    type Outlet = FixedHeap<T, 0>;
+    type Outlet = NoOutlet<T>;
 
     fn hand_over(&mut self, _: Lanes, _: &mut Self::Outlet) {}
+}
+
+/// A heap that has no room, and takes none.
+pub(crate) struct NoOutlet<T>(PhantomData<T>);
+
+impl<T: Send> Heap for NoOutlet<T> {
+    type Item = T;
+
+    const EMPTY: Self = Self(PhantomData);
+    const CAPACITY: usize = 0;
+
+    fn push(&mut self, _: Lane, _: Queued<T>) {
+        unreachable!("pushed past the capacity");
+    }
+
+    fn peek(&self, _: Lane, _: End) -> Option<&Queued<T>> {
+        None
+    }
+
+    fn pop(&mut self, _: Lane, _: End) -> Option<Queued<T>> {
+        None
+    }
+
+    fn remove(&mut self, _: Lane, _: u64) -> Option<Queued<T>> {
+        None
+    }
+
+    fn extract(
+        &mut self,
+        _: Lane,
+        _: &mut dyn FnMut(&mut Queued<T>) -> bool,
+        _: &mut dyn Bin<T>,
+    ) -> ControlFlow<()> {
+        ControlFlow::Continue(())
+    }
 }

@@ -15,8 +15,6 @@ mod removal;
 mod side;
 mod standalone;
 
-use crossbeam_utils::CachePadded;
-
 pub(crate) use self::fixed::FixedHeap;
 pub use self::heap::{Bin, End, Heap, Queued, Storage};
 pub(crate) use self::lane::Level;
@@ -26,7 +24,7 @@ use self::side::{Occupancy, Side};
 pub use self::standalone::{Standalone, Tagged, TaskInfo};
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::{Mutex, const_fn};
+use crate::sync::{CachePadded, Mutex, const_fn};
 use crate::task::{Job, Limits};
 use crate::{Instant, Lock, QueuePolicy, RejectReason};
 

@@ -9,7 +9,6 @@ use crate::task::{Job, Limits};
 use crate::{Panic, Platform, WorkerId};
 
 /// The layout of a closure of `BYTES` bytes.
-#[derive(Clone, Copy)]
 #[repr(C, align(8))]
 pub(super) struct Closure<const BYTES: usize>([u8; BYTES]);
 
@@ -29,20 +28,13 @@ impl<const BYTES: usize> Closure<BYTES> {
     }
 }
 
-/// What a task may need beside its closure: a reference to its result slot, and limits.
-type Extras = [u8; size_of::<((Closure<0>, usize), Limits)>()];
+/// What a task may need beside its closure: limits, a reference to its result slot, and up to a
+/// word that aligns them.
+const EXTRAS: usize = size_of::<Limits>() + 2 * size_of::<usize>();
 
-/// The layout of the largest task. It has no padding, which a move need not copy: the second field
-/// covers any that follows the closure in the first.
+/// Room for the largest task. It is all bytes, since a move need not copy padding.
 #[repr(C)]
-pub(super) union Buffer<const BYTES: usize> {
-    _closure_first: InOrder<Closure<BYTES>, Extras>,
-    _closure_last: InOrder<Extras, Closure<BYTES>>,
-}
-
-#[derive(Clone, Copy)]
-#[repr(C)]
-struct InOrder<A, B>(A, B);
+pub(super) struct Buffer<const BYTES: usize>([u8; BYTES], [u8; EXTRAS]);
 
 pub(super) struct Fixed<
     P,

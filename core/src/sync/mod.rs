@@ -1,6 +1,7 @@
 //! The primitives the engine is built from. Atomics come from here alone, so loom can model them.
 
 mod mutex;
+mod padded;
 mod shared;
 mod wait_list;
 
@@ -10,6 +11,7 @@ pub(crate) use loom::sync::atomic;
 pub(crate) use portable_atomic as atomic;
 
 pub use self::mutex::Mutex;
+pub(crate) use self::padded::CachePadded;
 pub use self::shared::Shared;
 pub use self::wait_list::{WaitList, Waiter, Wake};
 

@@ -39,12 +39,14 @@ impl<W: Work> Work for Box<W> {
     }
 }
 
-/// Some [`Work`], in a buffer with the size and alignment of `B`.
+/// Some [`Work`], in a buffer with the size of `B`, aligned to at least 8 bytes.
 ///
 /// A move need not copy the padding of a `B`, so it must have none where the work may lie.
+// The buffer comes first, so it has the job's alignment without being padded out to it.
+#[repr(C, align(8))]
 pub struct Job<B> {
-    vtable: &'static Vtable,
     buffer: MaybeUninit<B>,
+    vtable: &'static Vtable,
     /// The contents are `Send`, but need not be `Sync`.
     _contents: PhantomData<core::cell::Cell<()>>,
 }
@@ -80,7 +82,7 @@ impl Vtable {
 
 impl<B> Job<B> {
     const fn fits<W>() -> bool {
-        size_of::<W>() <= size_of::<B>() && align_of::<W>() <= align_of::<B>()
+        size_of::<W>() <= size_of::<B>() && align_of::<W>() <= align_of::<Self>()
     }
 
     /// Stores `work` inline, or in a box if it does not fit. Callers that must not allocate check
@@ -97,14 +99,15 @@ impl<B> Job<B> {
     #[inline]
     fn inline<W: Work>(work: W) -> Self {
         assert!(const { Self::fits::<W>() });
-        let mut buffer = MaybeUninit::<B>::uninit();
-        // SAFETY: the buffer is large and aligned enough, as just asserted.
-        unsafe { buffer.as_mut_ptr().cast::<W>().write(work) };
-        Self {
+        let mut job = Self {
+            buffer: MaybeUninit::uninit(),
             vtable: const { &Vtable::of::<W>() },
-            buffer,
             _contents: PhantomData,
-        }
+        };
+        // SAFETY: the buffer is large and aligned enough, as just asserted. Nothing can drop the
+        // job before it is filled.
+        unsafe { job.contents().cast::<W>().write(work) };
+        job
     }
 
     /// Undoes [`new`](Self::new), or returns the job if it was not made from a `W`.

@@ -6,6 +6,8 @@ use crate::time::Nanos;
 use crate::{Instant, RejectReason};
 
 /// A task's deadline, run budget and token. Most tasks have none, and carry none.
+// Packed, here and below, to save 8 bytes in every slot of a fixed queue on a 32-bit target.
+#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))]
 pub struct Limits {
     pub(crate) deadline: Instant,
     pub(crate) run_budget: Nanos,
@@ -30,6 +32,7 @@ impl Limits {
 }
 
 /// Work with limits.
+#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))]
 pub(crate) struct Limited<W> {
     pub(crate) work: W,
     pub(crate) limits: Limits,
