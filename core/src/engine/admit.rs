@@ -47,7 +47,7 @@ impl<H: Host> Engine<H> {
     {
         let mut request = self.request(options, Call::posted(f));
         self.post_request(&mut request)
-            .map_err(|reason| rejected(reason, request.into_closure()))
+            .map_err(|reason| rejected(reason, request.take_closure()))
     }
 
     /// Never blocks, and never runs or drops a task, so an interrupt handler may call it.
@@ -58,7 +58,7 @@ impl<H: Host> Engine<H> {
     {
         let mut request = self.request(options, Call::posted(f));
         self.try_post_request(&mut request)
-            .map_err(|reason| rejected(reason, request.into_closure()))
+            .map_err(|reason| rejected(reason, request.take_closure()))
     }
 
     /// Whatever happens, `work` is ended exactly once.
@@ -220,17 +220,16 @@ impl<H: Host> Request<H> {
 
     /// Takes back the closure of a refused post.
     #[cold]
-    fn into_closure<F: FnOnce() + Send + 'static>(self) -> F {
-        let call =
-            self.job
-                .map(H::unwrap)
-                .and_then(|job| match job.downcast::<Call<Plain<F>, ()>>() {
-                    Ok(call) => Some(call),
-                    Err(job) => job
-                        .downcast::<Limited<_>>()
-                        .ok()
-                        .map(|limited| limited.work),
-                });
+    fn take_closure<F: FnOnce() + Send + 'static>(&mut self) -> F {
+        let call = self.job.take().map(H::unwrap).and_then(|job| {
+            match job.downcast::<Call<Plain<F>, ()>>() {
+                Ok(call) => Some(call),
+                Err(job) => job
+                    .downcast::<Limited<_>>()
+                    .ok()
+                    .map(|limited| limited.work),
+            }
+        });
         let Some(call) = call else {
             unreachable!("a refused post keeps its closure");
         };

@@ -88,6 +88,13 @@ enum Phase {
     Closed,
 }
 
+/// What it means that nothing is queued or running.
+#[derive(PartialEq, Eq)]
+enum Idleness {
+    Quiet,
+    Closing,
+}
+
 /// The state behind the life lock.
 pub(super) struct Life<H: Host> {
     phase: Phase,
@@ -182,11 +189,19 @@ impl<H: Host> Engine<H> {
         let admitted_late = allow_after_stop && self.hold_open();
         let pushed = push(admitted_late);
         if admitted_late {
-            self.notice_idleness(|life| life.busy -= 1);
+            self.let_close();
         }
         pushed
     }
 
+    #[cold]
+    #[inline(never)]
+    fn let_close(&self) {
+        self.notice_idleness(|life| life.busy -= 1);
+    }
+
+    #[cold]
+    #[inline(never)]
     fn hold_open(&self) -> bool {
         self.busy.life.with(|life| {
             life.busy += usize::from(!life.is_closed());
@@ -210,25 +225,34 @@ impl<H: Host> Engine<H> {
 
     /// Makes a `change` that may leave the pool idle, and acts on it if so.
     pub(super) fn notice_idleness<R>(&self, change: impl FnOnce(&mut Life<H>) -> R) -> R {
-        let (result, quiet, closing) = self.busy.life.with(|life| {
-            let result = change(life);
-            let quiet = self.is_quiet(life);
-            let closing = quiet && life.phase == Phase::Draining && life.agenda.first().is_none();
-            if closing {
-                life.phase = Phase::Closed;
-            }
-            (result, quiet, closing)
-        });
-        if closing {
-            self.announce_closure();
-        }
-        if quiet {
-            self.wake_idle_waiters();
+        let (result, idleness) = self
+            .busy
+            .life
+            .with(|life| (change(life), self.close_if_drained(life)));
+        if let Some(idleness) = idleness {
+            self.announce_idleness(idleness);
         }
         result
     }
 
-    fn wake_idle_waiters(&self) {
+    // This and the next are apart from their generic caller, so that firmware has one copy.
+    #[inline(never)]
+    fn close_if_drained(&self, life: &mut Life<H>) -> Option<Idleness> {
+        if !self.is_quiet(life) {
+            return None;
+        }
+        if life.phase == Phase::Draining && life.agenda.first().is_none() {
+            life.phase = Phase::Closed;
+            return Some(Idleness::Closing);
+        }
+        Some(Idleness::Quiet)
+    }
+
+    #[inline(never)]
+    fn announce_idleness(&self, idleness: Idleness) {
+        if idleness == Idleness::Closing {
+            self.announce_closure();
+        }
         if !self.busy.idle_waiters.is_empty() {
             self.busy.idle_waiters.wake_all(&drop); // Only threads wait there.
         }

@@ -172,5 +172,11 @@ impl<H: Host> Engine<H> {
 /// `0..count`, starting from `first` and wrapping round, without a division.
 #[inline]
 fn rotation(first: usize, count: usize) -> impl Iterator<Item = usize> {
-    (first..first + count).map(move |index| if index < count { index } else { index - count })
+    (0..count).map(move |step| wrap(first + step, count))
+}
+
+/// `index % count`, for an index below twice the count.
+#[inline]
+fn wrap(index: usize, count: usize) -> usize {
+    if index < count { index } else { index - count }
 }

@@ -1,7 +1,7 @@
 //! Choosing a queue, and getting the task into it.
 
 use super::admit::Request;
-use super::{Engine, Host, Topology, rotation};
+use super::{Engine, Host, Topology, wrap};
 use crate::queue::{Arrival, Lane, Lanes, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{RejectReason, WorkerId};
@@ -30,7 +30,12 @@ impl Route {
     /// Every queue it may go to, in the order to try them.
     #[inline]
     pub(super) fn candidates(self) -> impl Iterator<Item = usize> {
-        rotation(self.first, self.queues).take(if self.is_final() { 1 } else { self.queues })
+        let count = if self.is_final() {
+            self.queues.min(1)
+        } else {
+            self.queues
+        };
+        (0..count).map(move |step| wrap(self.first + step, self.queues))
     }
 }
 
@@ -64,8 +69,8 @@ impl<H: Host> Engine<H> {
             None if policies.scheduling.takes_turns() => {
                 self.busy.turn.fetch_add(1, Relaxed) % queues
             }
-            None if isolated => self.shortest_queue(),
-            None => Some(self.host.suggest_queue(|| self.shortest_queue()))
+            None if isolated => self.shortest_queue(queues),
+            None => Some(self.host.suggest_queue(|| self.shortest_queue(queues)))
                 .filter(|&queue| queue < queues)
                 .unwrap_or(0),
         };
@@ -87,12 +92,15 @@ impl<H: Host> Engine<H> {
     }
 
     /// Ties go to the lowest id.
-    fn shortest_queue(&self) -> usize {
-        let lengths = self.queue_owners().iter().map(|worker| worker.queue.len());
-        lengths
-            .enumerate()
-            .min_by_key(|&(_, len)| len)
-            .map_or(0, |(queue, _)| queue)
+    fn shortest_queue(&self, queues: usize) -> usize {
+        let (mut shortest, mut least) = (0, usize::MAX);
+        for queue in 0..queues {
+            let len = self.worker_at(queue).queue.len();
+            if len < least {
+                (shortest, least) = (queue, len);
+            }
+        }
+        shortest
     }
 
     /// Checks the task's limits, then tries each queue it may go to, once.
@@ -107,26 +115,30 @@ impl<H: Host> Engine<H> {
             return self.gate.check().and(Err(RejectReason::NotStarted));
         }
         self.announce(route.arrival);
-        self.through_gate(request.allow_after_stop, |admitted_late| {
-            for queue in route.candidates() {
-                let gate = || self.gate.check_unless(admitted_late);
-                match self
-                    .worker_at(queue)
-                    .queue
-                    .push(&mut request.job, route.arrival, gate)
-                {
-                    Ok(pushed) => {
-                        if queue != route.first {
-                            self.host.spilled_to(queue);
+        self.through_gate(
+            request.allow_after_stop,
+            #[inline(always)]
+            |admitted_late| {
+                for queue in route.candidates() {
+                    let gate = || self.gate.check_unless(admitted_late);
+                    match self
+                        .worker_at(queue)
+                        .queue
+                        .push(&mut request.job, route.arrival, gate)
+                    {
+                        Ok(pushed) => {
+                            if queue != route.first {
+                                self.host.spilled_to(queue);
+                            }
+                            return Ok(self.pushed(queue, route.arrival.lane, pushed));
                         }
-                        return Ok(self.pushed(queue, route.arrival.lane, pushed));
+                        Err(RejectReason::QueueFull) => {}
+                        Err(reason) => return Err(reason),
                     }
-                    Err(RejectReason::QueueFull) => {}
-                    Err(reason) => return Err(reason),
                 }
-            }
-            Err(RejectReason::QueueFull)
-        })
+                Err(RejectReason::QueueFull)
+            },
+        )
     }
 
     /// Switches on the checks that a pool skips until it has seen a task that needs them.

@@ -148,7 +148,10 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
             .load(Relaxed)
             .wrapping_sub(self.producers.left.load(Relaxed));
         let capacity = self.capacity();
-        if Self::TWO_SIDED && held.wrapping_sub(intake.consumed) >= capacity {
+        if !Self::TWO_SIDED {
+            return held < capacity;
+        }
+        if held.wrapping_sub(intake.consumed) >= capacity {
             intake.consumed = self.consumers.left.load(Acquire);
         }
         held.wrapping_sub(intake.consumed) < capacity
@@ -161,22 +164,27 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
         item: &mut Option<S::Item>,
         arrival: Arrival,
     ) -> Pushed {
-        let Some(mut item) = item.take() else {
-            unreachable!("a task is queued once");
-        };
         if arrival.has_limits
-            && let Some(limits) = item.limits()
+            && let Some(limits) = item.as_mut().and_then(Perishable::limits)
         {
             intake.mortality.note(limits);
         }
         let sequence = intake.next_sequence;
         intake.next_sequence += 1;
-        let opened_lane = intake.heap.peek(arrival.lane, End::Newest).is_none();
+        let occupancy = &self.occupancy.intake;
+        // The two agree. One stays on the producers' cache lines, the other is fewer instructions.
+        let opened_lane = if Self::TWO_SIDED {
+            intake.heap.peek(arrival.lane, End::Newest).is_none()
+        } else {
+            !occupancy.get().contains(arrival.lane)
+        };
+        let Some(item) = item.take() else {
+            unreachable!("a task is queued once");
+        };
         intake.heap.push(arrival.lane, Queued { sequence, item });
         let entered = &self.producers.entered;
         entered.store(entered.load(Relaxed).wrapping_add(1), Release);
         if opened_lane {
-            let occupancy = &self.occupancy.intake;
             occupancy.set(occupancy.get() | arrival.lane.into());
         }
         Pushed {
