@@ -72,7 +72,7 @@ impl<H: Host> Engine<H> {
         self.submit_request(&mut self.request(options, work), on_refusal)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn request(&self, options: TaskOptions, work: impl Work) -> Request<H> {
         let priority = options.priority.unwrap_or(self.policies.default_priority);
         let run_budget = options
@@ -122,7 +122,7 @@ impl<H: Host> Engine<H> {
 
     fn try_post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {
         let route = self.route(request);
-        match self.enqueue(request, route) {
+        match self.enqueue_quickly(request, route) {
             Ok(_) => Ok(()),
             Err(reason) => Err(self.count_handed_back(reason, route.chosen())),
         }
@@ -134,19 +134,19 @@ impl<H: Host> Engine<H> {
         self.submitted(request, route, admitted)
     }
 
-    #[inline]
+    #[inline(always)]
     fn admit(
         &self,
         request: &mut Request<H>,
         route: Route,
         on_refusal: OnRefusal,
     ) -> Result<Ticket, Fate> {
-        self.enqueue(request, route)
+        self.enqueue_quickly(request, route)
             .or_else(|reason| self.handle_refusal(request, route, reason, on_refusal))
     }
 
     /// Ends the task if it was not queued, and describes the submission either way.
-    #[inline]
+    #[inline(always)]
     pub(super) fn submitted(
         &self,
         request: &mut Request<H>,

@@ -5,7 +5,7 @@ use core::task::Waker;
 use super::counters::{Counter, Counters};
 use super::{Engine, Host, JobOf, LockOf};
 use crate::sync::atomic::Ordering::Acquire;
-use crate::task::{Ending, Fate, Limits, Progress, Step, Supervisor};
+use crate::task::{Ending, Fate, Progress, Step, Supervisor};
 use crate::{Instant, Panic, Platform, TaskContext, TaskError, TaskId, TaskStatus};
 
 /// How many times in a row a panic's payload may panic on drop before it is leaked instead.
@@ -44,39 +44,57 @@ impl<H: Host> Finish<'_, H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn run(
+        &self,
+        progress: Option<&Progress>,
+        step: Step<'_>,
+        past_limits: impl Fn() -> bool + Sync,
+    ) -> Result<(), TaskError> {
+        if let Some(progress) = progress {
+            progress.set_status(TaskStatus::Running);
+        }
+        let is_cancelled = move || {
+            progress.is_some_and(Progress::cancel_requested)
+                || self.engine.generation.load(Acquire) != self.generation
+                || past_limits()
+        };
+        let context = TaskContext::new(self.id, &is_cancelled);
+        self.engine
+            .platform
+            .catch_panic(|| step(Some(&context)))
+            .map_err(TaskError::Panicked)
+    }
+
+    /// Runs the task if its fate and limits allow, and otherwise drops it.
+    #[inline(never)]
+    fn run_within_limits(
         &self,
         ending: &Ending<'_>,
         progress: Option<&Progress>,
         step: Step<'_>,
     ) -> Result<(), TaskError> {
-        let (engine, limits, generation) = (self.engine, ending.limits, self.generation);
-        if let Some(progress) = progress {
-            progress.set_status(TaskStatus::Running);
-        }
+        let (engine, limits) = (self.engine, ending.limits);
+        self.verdict(ending)
+            .inspect_err(|_| engine.contain(&mut || step(None)))?;
         if let Some(observer) = ending.observer {
             engine.contain(&mut || observer.starting());
         }
         let budget_end = limits.map_or(Instant::NEVER, |limits| {
             limits.run_budget.after(|| engine.now())
         });
-        let is_cancelled = || {
-            let deadline = limits.map_or(Instant::NEVER, |limits| limits.deadline);
-            progress.is_some_and(Progress::cancel_requested)
-                || engine.generation.load(Acquire) != generation
-                || limits.is_some_and(Limits::is_cancelled)
-                || deadline.min(budget_end).has_passed(|| engine.now())
-        };
-        let context = TaskContext::new(self.id, &is_cancelled);
-        let outcome = engine.platform.catch_panic(|| step(Some(&context)));
+        let outcome = self.run(progress, step, || {
+            limits.is_some_and(|limits| {
+                limits.is_cancelled() || budget_end.min(limits.deadline).has_passed(|| engine.now())
+            })
+        });
         if budget_end != Instant::NEVER && engine.now() > budget_end {
             self.count(Counter::Overran);
         }
         if let Some(observer) = ending.observer {
             engine.contain(&mut || observer.finished());
         }
-        outcome.map_err(TaskError::Panicked)
+        outcome
     }
 }
 
@@ -87,18 +105,26 @@ impl<H: Host> Supervisor for Finish<'_, H> {
         progress: Option<&Progress>,
         step: Step<'_>,
     ) -> Result<(), TaskError> {
-        let outcome = match self.verdict(ending) {
-            Ok(()) => self.run(ending, progress, step),
+        let outcome = match ending {
+            Ending {
+                fate: Fate::Run,
+                limits: None,
+                observer: None,
+                ..
+            } => self.run(progress, step, || false),
+            _ => self.run_within_limits(ending, progress, step),
+        };
+        // Rebuilt and not passed on, since copying a result that was only just written is slow.
+        match outcome {
+            Ok(()) => {
+                self.count(Counter::Completed);
+                Ok(())
+            }
             Err(error) => {
-                self.engine.contain(&mut || step(None));
+                self.count(Counter::of_outcome(error.status()));
                 Err(error)
             }
-        };
-        self.count(match &outcome {
-            Ok(()) => Counter::Completed,
-            Err(error) => Counter::of_outcome(error.status()),
-        });
-        outcome
+        }
     }
 
     fn contain(&self, f: &mut dyn FnMut()) {

@@ -180,7 +180,7 @@ impl<H: Host> Engine<H> {
 
     /// Calls `push`, telling it whether it may ignore the gate. It may if the task is allowed in
     /// after a stop and the pool has not closed; it then counts as busy, so the pool stays open.
-    #[inline]
+    #[inline(always)]
     pub(super) fn through_gate<R>(
         &self,
         allow_after_stop: bool,

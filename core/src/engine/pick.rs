@@ -2,62 +2,75 @@
 
 use super::worker::Shift;
 use super::{Engine, Host, JobOf, Topology, rotation};
-use crate::queue::{Lanes, Level};
+use crate::queue::{Lanes, Level, Queued};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 
 /// After this many tasks, a worker prefers a sibling's task to an equal one of its own.
-const FAIRNESS_INTERVAL: u32 = 512;
+pub(super) const FAIRNESS_INTERVAL: u32 = 512;
 
-/// A task that has left its queue to be run.
-pub(super) struct Picked<H: Host> {
-    pub(super) job: JobOf<H>,
+/// Where a task that has left its queue to be run came from.
+#[derive(Clone, Copy)]
+pub(super) struct Origin {
     pub(super) queue: usize,
-    pub(super) sequence: u64,
     /// The engine's generation, read under the queue's lock.
     pub(super) generation: usize,
 }
 
 impl<H: Host> Engine<H> {
+    /// Moves this worker's next task, if it has one, into the vacant `into`.
     #[inline]
-    pub(super) fn pick(&self, shift: &mut Shift) -> Option<Picked<H>> {
+    pub(super) fn pick(
+        &self,
+        shift: &mut Shift,
+        into: &mut Option<Queued<JobOf<H>>>,
+    ) -> Option<Origin> {
         let home = self.home_of(shift.worker);
+        self.let_batch_grow(&mut shift.pace);
         loop {
             let (queue, level) = self.best_queue(shift, home)?;
+            let is_guest = queue != shift.worker;
+            if is_guest && self.gives_way(&mut shift.pace, queue) {
+                continue;
+            }
             let allowed = if queue == home {
                 Lanes::ALL
             } else {
                 Lanes::UNPINNED
             };
             let source = &self.worker_at(queue).queue;
-            // This fails only if somebody else has taken the task, which is progress.
-            let popped = source.pop(self.policies.order, allowed & level.and_above(), || {
-                self.generation.load(Acquire)
-            });
-            if let Some((queued, generation)) = popped {
-                return Some(Picked {
-                    job: queued.item,
-                    queue,
-                    sequence: queued.sequence,
-                    generation,
+            let eligible = allowed & level.and_above();
+            let (generation, consumed) =
+                source.pop(self.policies.order, eligible, level, into, || {
+                    (self.generation.load(Acquire), source.consumed())
                 });
+            // It is vacant only if somebody else has taken the task, which is progress.
+            if into.is_some() {
+                shift.level = level;
+                shift.pace.took_from(queue, consumed);
+                return Some(Origin { queue, generation });
             }
         }
     }
 
     /// The queue with the most urgent task that this worker may run, and that task's level.
-    #[inline]
+    #[inline(always)]
     fn best_queue(&self, shift: &mut Shift, home: usize) -> Option<(usize, Level)> {
-        let own = self.worker_at(home).queue.occupied().highest();
+        let own = self
+            .worker_at(home)
+            .queue
+            .occupied()
+            .highest_likely(shift.level);
         let at_home = own.map(|level| (home, level));
         if self.policies.topology != Topology::Sharing {
             return at_home;
         }
         shift.since_fair_look += 1;
         let fair_look = shift.since_fair_look >= FAIRNESS_INTERVAL;
-        let could_be_outranked =
-            (Lanes(self.lanes_used.load(Relaxed)) & Lanes::UNPINNED).highest() > own;
-        if own.is_some() && !fair_look && !could_be_outranked {
-            return at_home;
+        if let Some(own) = own.filter(|_| !fair_look) {
+            let outranking = Lanes(self.lanes_used.load(Relaxed)) & Lanes::UNPINNED & own.above();
+            if outranking.is_empty() || !self.any_queue_holds(outranking) {
+                return at_home;
+            }
         }
         if fair_look {
             shift.since_fair_look = 0;
@@ -89,12 +102,17 @@ impl<H: Host> Engine<H> {
         best
     }
 
+    #[inline]
+    pub(super) fn any_queue_holds(&self, lanes: Lanes) -> bool {
+        self.queue_owners()
+            .iter()
+            .any(|worker| !(worker.queue.occupied() & lanes).is_empty())
+    }
+
     /// Whether any queue holds a task that any worker may run.
     #[inline]
     pub(super) fn has_unpinned_work(&self) -> bool {
-        self.queue_owners()
-            .iter()
-            .any(|worker| !(worker.queue.occupied() & Lanes::UNPINNED).is_empty())
+        self.any_queue_holds(Lanes::UNPINNED)
     }
 
     #[inline]

@@ -1,8 +1,8 @@
 //! Choosing a queue, and getting the task into it.
 
 use super::admit::Request;
-use super::{Engine, Host, Topology, wrap};
-use crate::queue::{Arrival, Lane, Lanes, Pushed};
+use super::{Engine, Host, LockOf, Topology, wrap};
+use crate::queue::{Arrival, Lane, Lanes, Pushed, Queue};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{RejectReason, WorkerId};
 
@@ -55,7 +55,7 @@ impl Ticket {
 }
 
 impl<H: Host> Engine<H> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn route(&self, request: &Request<H>) -> Route {
         let policies = &self.policies;
         let queues = self.queue_owners().len();
@@ -103,8 +103,33 @@ impl<H: Host> Engine<H> {
         shortest
     }
 
+    /// As [`enqueue`](Self::enqueue), with a short cut for a plain task whose first choice has room.
+    #[inline(always)]
+    pub(super) fn enqueue_quickly(
+        &self,
+        request: &mut Request<H>,
+        route: Route,
+    ) -> Result<Ticket, RejectReason> {
+        let lane = route.arrival.lane;
+        let is_plain = !request.has_limits && Lanes(self.lanes_used.load(Relaxed)).contains(lane);
+        let arrival = Arrival {
+            lane,
+            has_limits: false,
+        };
+        if Queue::<LockOf<H>, H::Storage>::TWO_SIDED
+            && is_plain
+            && let Ok(pushed) =
+                self.worker_at(route.first)
+                    .queue
+                    .push(&mut request.job, arrival, || self.gate.check())
+        {
+            return Ok(self.pushed(route.first, lane, pushed));
+        }
+        self.enqueue(request, route)
+    }
+
     /// Checks the task's limits, then tries each queue it may go to, once.
-    #[inline]
+    #[inline(never)]
     pub(super) fn enqueue(
         &self,
         request: &mut Request<H>,
@@ -153,7 +178,7 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn pushed(&self, queue: usize, lane: Lane, pushed: Pushed) -> Ticket {
         if pushed.opened_lane {
             self.signal_work(queue, lane);

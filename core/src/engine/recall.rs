@@ -3,10 +3,10 @@
 use core::ops::ControlFlow;
 use core::pin::pin;
 
-use super::pick::Picked;
+use super::pick::Origin;
 use super::place::Route;
 use super::{Engine, Host, JobOf, Ticket};
-use crate::queue::Bin;
+use crate::queue::{Bin, Queued};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Waiter, Wake};
 use crate::task::Fate;
@@ -68,12 +68,15 @@ impl<H: Host> Engine<H> {
         let Some((job, generation)) = self.take(ticket) else {
             return false;
         };
+        let mut task = Queued {
+            item: job,
+            sequence: ticket.sequence,
+        };
         self.run_picked(
             worker,
-            Picked {
-                job,
+            &mut task,
+            Origin {
                 queue: ticket.queue(),
-                sequence: ticket.sequence,
                 generation,
             },
         );

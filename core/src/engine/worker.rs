@@ -2,10 +2,11 @@
 
 use super::counters::{Counter, Counters, OwnCounters};
 use super::finish::Finish;
-use super::pick::Picked;
-use super::{Engine, Host, LockOf};
+use super::pace::Pace;
+use super::pick::Origin;
+use super::{Engine, Host, JobOf, LockOf};
 use crate::platform::Runnable;
-use crate::queue::Queue;
+use crate::queue::{Level, Queue, Queued};
 use crate::sync::atomic::Ordering::{Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
@@ -41,6 +42,9 @@ pub(super) struct Shift {
     pub(super) searching: bool,
     pub(super) since_fair_look: u32,
     pub(super) next_sibling: usize,
+    /// The level of the last task, and so probably of the next.
+    pub(super) level: Level,
+    pub(super) pace: Pace,
     /// When timed work was next due, as of `agenda_version`.
     pub(super) next_due: Instant,
     pub(super) agenda_version: usize,
@@ -92,16 +96,20 @@ impl<H: Host> Runnable for Engine<H> {
             searching: false,
             since_fair_look: 0,
             next_sibling: worker,
+            level: Level::LOWEST,
+            pace: Pace::default(),
             next_due: Instant::NEVER,
             agenda_version: 0,
         };
         loop {
             // Timed and queued work take turns, so that neither can starve the other.
             let ran_timed_work = self.run_due_timer(&mut shift);
-            if let Some(picked) = self.pick(&mut shift) {
+            let mut picked = None;
+            if let (Some(origin), Some(task)) = (self.pick(&mut shift, &mut picked), &mut picked) {
                 self.stop_searching(&mut shift);
-                self.made_room(picked.queue);
-                self.run_picked(worker, picked);
+                self.made_room(origin.queue);
+                self.run_picked(worker, task, origin);
+                self.run_streak(&mut shift, origin.queue);
             } else if !ran_timed_work && self.wait_for_work(&mut shift, &me).is_break() {
                 break;
             }
@@ -113,16 +121,16 @@ impl<H: Host> Runnable for Engine<H> {
 }
 
 impl<H: Host> Engine<H> {
-    #[inline]
-    pub(super) fn run_picked(&self, worker: usize, picked: Picked<H>) {
-        if picked.queue != self.home_of(worker) {
+    #[inline(always)]
+    pub(super) fn run_picked(&self, worker: usize, task: &mut Queued<JobOf<H>>, origin: Origin) {
+        if origin.queue != self.home_of(worker) {
             self.worker_at(worker)
                 .own_counters()
                 .add_alone(Counter::Stolen);
         }
-        let id = self.queued_id(picked.queue, picked.sequence);
-        self.as_active(worker, id, picked.generation, |ending| {
-            picked.job.end(ending)
+        let id = self.queued_id(origin.queue, task.sequence);
+        self.as_active(worker, id, origin.generation, |ending| {
+            task.item.end_in_place(ending)
         });
     }
 

@@ -106,4 +106,10 @@ pub unsafe trait Platform: Send + Sync + 'static {
         let _ = ready;
         false
     }
+
+    /// Offers a worker the chance to stand back for a few microseconds, off the cache lines of a
+    /// thread on another core. As with [`linger`](Self::linger), the default declines.
+    fn pause(&self, duration: Duration) {
+        let _ = duration;
+    }
 }

@@ -82,13 +82,13 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
     const CAPACITY: usize = N;
 
     #[inline]
-    fn push(&mut self, lane: Lane, queued: Queued<T>) {
+    fn push(&mut self, lane: Lane, queued: impl FnOnce() -> Queued<T>) {
         if self.free.is_none() && self.nodes.push(None).is_ok() {
             self.free = NonZeroU16::new(self.nodes.len() as u16);
         }
         let link = self.free;
         // The node is empty, and this spares the push the code to drop a task.
-        core::mem::forget(self.nodes[index(link)].replace(queued));
+        core::mem::forget(self.nodes[index(link)].replace(queued()));
         let older = core::mem::replace(&mut self.ends[lane.index()][NEWEST], link);
         [_, self.free] = core::mem::replace(&mut self.neighbours[index(link)], [older, None]);
         self.connect(lane, older, NEWEST, link);
@@ -100,8 +100,8 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
         self.nodes.get(index(link))?.as_ref()
     }
 
-    fn pop(&mut self, lane: Lane, end: End) -> Option<Queued<T>> {
-        self.unlink(lane, self.ends[lane.index()][end as usize])
+    fn pop(&mut self, lane: Lane, end: End, into: &mut Option<Queued<T>>) {
+        *into = self.unlink(lane, self.ends[lane.index()][end as usize]);
     }
 
     fn remove(&mut self, lane: Lane, sequence: u64) -> Option<Queued<T>> {
@@ -144,7 +144,7 @@ impl<T: Send> Heap for NoOutlet<T> {
     const EMPTY: Self = Self(PhantomData);
     const CAPACITY: usize = 0;
 
-    fn push(&mut self, _: Lane, _: Queued<T>) {
+    fn push(&mut self, _: Lane, _: impl FnOnce() -> Queued<T>) {
         unreachable!("pushed past the capacity");
     }
 
@@ -152,9 +152,7 @@ impl<T: Send> Heap for NoOutlet<T> {
         None
     }
 
-    fn pop(&mut self, _: Lane, _: End) -> Option<Queued<T>> {
-        None
-    }
+    fn pop(&mut self, _: Lane, _: End, _: &mut Option<Queued<T>>) {}
 
     fn remove(&mut self, _: Lane, _: u64) -> Option<Queued<T>> {
         None

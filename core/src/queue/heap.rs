@@ -5,9 +5,10 @@ use core::ops::ControlFlow;
 use super::{Lane, Lanes};
 
 /// An item, and its place in the order of arrival.
+#[repr(C)]
 pub struct Queued<T> {
-    pub sequence: u64,
     pub item: T,
+    pub sequence: u64,
 }
 
 /// One end of a lane.
@@ -26,11 +27,14 @@ pub trait Heap: Send {
     /// The most items it can hold, over all lanes. It is never given more.
     const CAPACITY: usize;
 
-    fn push(&mut self, lane: Lane, queued: Queued<Self::Item>);
+    /// Adds what `queued` returns. It is a closure, as `pop` has an out-parameter, so that an item
+    /// is copied once: each further copy costs about as much as the rest of the operation.
+    fn push(&mut self, lane: Lane, queued: impl FnOnce() -> Queued<Self::Item>);
 
     fn peek(&self, lane: Lane, end: End) -> Option<&Queued<Self::Item>>;
 
-    fn pop(&mut self, lane: Lane, end: End) -> Option<Queued<Self::Item>>;
+    /// Moves the item at `end`, if there is one, into the vacant `into`.
+    fn pop(&mut self, lane: Lane, end: End, into: &mut Option<Queued<Self::Item>>);
 
     fn remove(&mut self, lane: Lane, sequence: u64) -> Option<Queued<Self::Item>>;
 

@@ -22,7 +22,7 @@ impl Lane {
         } else {
             0
         };
-        Self(2 * level + pinned as u8)
+        Level(level).lane(pinned)
     }
 
     #[inline]
@@ -46,6 +46,18 @@ impl Lane {
 pub(crate) struct Level(u8);
 
 impl Level {
+    pub(crate) const LOWEST: Self = Self(0);
+
+    #[inline]
+    pub(crate) const fn lane(self, pinned: bool) -> Lane {
+        Lane(2 * self.0 + pinned as u8)
+    }
+
+    #[inline]
+    pub(crate) const fn above(self) -> Lanes {
+        Self(self.0 + 1).and_above()
+    }
+
     #[inline]
     pub(crate) const fn lanes(self) -> Lanes {
         Lanes(0b11 << (2 * self.0))
@@ -62,7 +74,6 @@ impl Level {
 pub struct Lanes(pub(crate) u16);
 
 impl Lanes {
-    pub(crate) const NONE: Self = Self(0);
     pub(crate) const ALL: Self = Self((1 << Lane::COUNT) - 1);
     pub(crate) const UNPINNED: Self = Self(Self::ALL.0 & 0x5555);
 
@@ -85,11 +96,20 @@ impl Lanes {
         self.last().map(Lane::level)
     }
 
-    /// Those of these lanes that have the highest priority.
-    #[inline]
-    pub(crate) fn top(self) -> Self {
-        self.highest()
-            .map_or(Self::NONE, |level| self & level.lanes())
+    /// As [`highest`](Self::highest). A right `guess` lets the processor run ahead on a predicted
+    /// branch, where a bit scan would hold up everything that depends on it.
+    #[inline(always)]
+    pub(crate) fn highest_likely(self, guess: Level) -> Option<Level> {
+        #[cold]
+        #[inline(never)]
+        fn scan(lanes: Lanes) -> Option<Level> {
+            lanes.highest()
+        }
+        if (1..=0b11).contains(&(self.0 >> (2 * guess.0))) {
+            Some(guess)
+        } else {
+            scan(self)
+        }
     }
 }
 

@@ -95,7 +95,7 @@ struct Occupancies {
 }
 
 impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
-    const TWO_SIDED: bool = S::Outlet::CAPACITY > 0;
+    pub(crate) const TWO_SIDED: bool = S::Outlet::CAPACITY > 0;
 
     const_fn! {
         pub(crate) fn new(bound: usize) -> Self {
@@ -124,23 +124,26 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
     }
 
     /// Takes the item out of `item` if `gate`, which is asked under the lock, and the bound allow.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn push(
         &self,
         item: &mut Option<S::Item>,
         arrival: Arrival,
         gate: impl FnOnce() -> Result<(), RejectReason>,
     ) -> Result<Pushed, RejectReason> {
-        self.producers.intake.with(|intake| {
-            gate()?;
-            if !self.has_room(intake) {
-                return Err(RejectReason::QueueFull);
-            }
-            Ok(self.append(intake, item, arrival))
-        })
+        self.producers.intake.with(
+            #[inline(always)]
+            |intake| {
+                gate()?;
+                if !self.has_room(intake) {
+                    return Err(RejectReason::QueueFull);
+                }
+                Ok(self.append(intake, item, arrival))
+            },
+        )
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_room(&self, intake: &mut Intake<S>) -> bool {
         let held = self
             .producers
@@ -157,7 +160,7 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
         held.wrapping_sub(intake.consumed) < capacity
     }
 
-    #[inline]
+    #[inline(always)]
     fn append(
         &self,
         intake: &mut Intake<S>,
@@ -178,10 +181,10 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
         } else {
             !occupancy.get().contains(arrival.lane)
         };
-        let Some(item) = item.take() else {
-            unreachable!("a task is queued once");
-        };
-        intake.heap.push(arrival.lane, Queued { sequence, item });
+        intake.heap.push(arrival.lane, || match item.take() {
+            Some(item) => Queued { item, sequence },
+            None => unreachable!("a task is queued once"),
+        });
         let entered = &self.producers.entered;
         entered.store(entered.load(Relaxed).wrapping_add(1), Release);
         if opened_lane {
@@ -193,36 +196,82 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
         }
     }
 
-    /// Takes the next item in `order` from the `eligible` lanes. `stamp` is called under the lock.
-    #[inline]
+    /// Moves the next item in `order` from the `eligible` lanes, if there is one, into the vacant
+    /// `into`. `likely` is a guess at its level. `stamp` is called under the lock.
+    #[inline(always)]
     pub(crate) fn pop<R>(
         &self,
         order: QueuePolicy,
         eligible: Lanes,
+        likely: Level,
+        into: &mut Option<Queued<S::Item>>,
         stamp: impl FnOnce() -> R,
-    ) -> Option<(Queued<S::Item>, R)> {
+    ) -> R {
         if !Self::TWO_SIDED || order.is_lifo() {
             return self.producers.intake.with(|intake| {
-                Some((
-                    self.intake_side(&mut intake.heap)
-                        .pop(eligible, next_end(order))?,
-                    stamp(),
-                ))
+                self.intake_side(&mut intake.heap)
+                    .pop(eligible, likely, next_end(order), into);
+                stamp()
             });
         }
-        self.consumers.outlet.with(|outlet| {
-            let batched = self.occupancy.outlet.get();
-            let wanted = ((batched | self.occupancy.intake.get()) & eligible).top();
-            if !(wanted & !batched).is_empty() {
-                self.producers
-                    .intake
-                    .with(|intake| self.refill(&mut intake.heap, outlet));
-            }
-            Some((
-                self.outlet_side(outlet).pop(eligible, End::Oldest)?,
-                stamp(),
-            ))
-        })
+        self.consumers.outlet.with(
+            #[inline(always)]
+            |outlet| {
+                let batched = self.occupancy.outlet.get();
+                let waiting = self.occupancy.intake.get() & eligible;
+                let best = ((batched & eligible) | waiting).highest_likely(likely);
+                if best.is_some_and(|level| !(waiting & !batched & level.lanes()).is_empty()) {
+                    self.producers
+                        .intake
+                        .with(|intake| self.refill(&mut intake.heap, outlet));
+                }
+                self.outlet_side(outlet)
+                    .pop(eligible, likely, End::Oldest, into);
+                stamp()
+            },
+        )
+    }
+
+    /// Moves the oldest item of `lane` into the vacant `into`, if it is at the outlet and none of
+    /// the `rivals` holds anything. `stamp` is called under the lock.
+    #[inline(always)]
+    pub(crate) fn pop_unrivalled<R>(
+        &self,
+        lane: Lane,
+        rivals: Lanes,
+        into: &mut Option<Queued<S::Item>>,
+        stamp: impl FnOnce() -> R,
+    ) -> R {
+        self.consumers.outlet.with(
+            #[inline(always)]
+            |outlet| {
+                if (self.occupied() & rivals).is_empty() {
+                    outlet.pop(lane, End::Oldest, into);
+                    if into.is_some() {
+                        self.outlet_side(outlet).removed(lane, 1);
+                    }
+                }
+                stamp()
+            },
+        )
+    }
+
+    /// The lanes that hold anything at the outlet. Takes no lock.
+    #[inline]
+    pub(crate) fn batched(&self) -> Lanes {
+        self.occupancy.outlet.get()
+    }
+
+    /// Whether the next pop would have to meet the producers. Never so for a queue with one side.
+    #[inline]
+    pub(crate) fn outlet_is_dry(&self) -> bool {
+        Self::TWO_SIDED && self.batched().is_empty()
+    }
+
+    /// How many items, with wrapping, have left by the outlet. Takes no lock.
+    #[inline]
+    pub(crate) fn consumed(&self) -> usize {
+        self.consumers.left.load(Relaxed)
     }
 
     /// Looks at the item that [`pop`](Self::pop) would take.
@@ -234,7 +283,7 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
         fn next<H: Heap>(heap: &H, lanes: Lanes, end: End) -> Option<&H::Item> {
             Some(
                 &heap
-                    .peek(side::furthest(heap, lanes.top(), end)?, end)?
+                    .peek(side::furthest(heap, lanes, lanes.highest()?, end)?, end)?
                     .item,
             )
         }
@@ -248,6 +297,7 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
     }
 
     /// Moves every lane that is empty at the outlet across from the intake.
+    #[inline(never)]
     fn refill(&self, intake: &mut S, outlet: &mut S::Outlet) {
         let (waiting, batched) = (self.occupancy.intake.get(), self.occupancy.outlet.get());
         intake.hand_over(waiting & !batched, outlet);

@@ -71,8 +71,8 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
             gate()?;
             let mut victim = None;
             if !self.has_room(intake) {
-                let waiting = self.intake_side(&mut intake.heap).newest(victims.lanes());
-                let batched = self.outlet_side(outlet).newest(victims.lanes());
+                let waiting = self.intake_side(&mut intake.heap).newest(victims);
+                let batched = self.outlet_side(outlet).newest(victims);
                 let newest = waiting
                     .into_iter()
                     .chain(batched)

@@ -2,7 +2,7 @@
 
 use core::ops::ControlFlow;
 
-use super::{Bin, End, Heap, Lane, Lanes, Queued};
+use super::{Bin, End, Heap, Lane, Lanes, Level, Queued};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU16, AtomicUsize};
 use crate::sync::const_fn;
@@ -36,35 +36,47 @@ pub(super) struct Side<'a, H> {
     pub(super) left: &'a AtomicUsize,
 }
 
-/// The lane among `lanes` whose item at `end` is the furthest that way. This is what gives pinned
-/// and unpinned tasks one order.
-#[inline]
-pub(super) fn furthest<H: Heap>(heap: &H, mut lanes: Lanes, end: End) -> Option<Lane> {
-    let first = lanes.next()?;
-    let Some(second) = lanes.next() else {
-        return Some(first);
-    };
-    let first_is_older = heap.peek(first, end)?.sequence < heap.peek(second, end)?.sequence;
-    Some(if first_is_older == (end == End::Oldest) {
-        first
+/// Which of the `occupied` lanes at `level` has the item furthest towards `end`. This is what gives
+/// pinned and unpinned tasks one order.
+#[inline(always)]
+pub(super) fn furthest<H: Heap>(heap: &H, occupied: Lanes, level: Level, end: End) -> Option<Lane> {
+    let (unpinned, pinned) = (level.lane(false), level.lane(true));
+    if !occupied.contains(pinned) {
+        return occupied.contains(unpinned).then_some(unpinned);
+    }
+    if !occupied.contains(unpinned) {
+        return Some(pinned);
+    }
+    let pinned_is_older = heap.peek(pinned, end)?.sequence < heap.peek(unpinned, end)?.sequence;
+    Some(if pinned_is_older == (end == End::Oldest) {
+        pinned
     } else {
-        second
+        unpinned
     })
 }
 
 impl<H: Heap> Side<'_, H> {
-    /// Takes the item at `end` of the highest level among `eligible`.
-    #[inline]
-    pub(super) fn pop(&mut self, eligible: Lanes, end: End) -> Option<Queued<H::Item>> {
-        let lane = furthest(self.heap, (self.occupancy.get() & eligible).top(), end)?;
-        let queued = self.heap.pop(lane, end)?;
-        self.removed(lane, 1);
-        Some(queued)
+    /// Moves the item at `end` of the highest level among `eligible` into the vacant `into`.
+    #[inline(always)]
+    pub(super) fn pop(
+        &mut self,
+        eligible: Lanes,
+        likely: Level,
+        end: End,
+        into: &mut Option<Queued<H::Item>>,
+    ) {
+        let occupied = self.occupancy.get() & eligible;
+        if let Some(level) = occupied.highest_likely(likely)
+            && let Some(lane) = furthest(self.heap, occupied, level, end)
+        {
+            self.heap.pop(lane, end, into);
+            self.removed(lane, 1);
+        }
     }
 
-    /// The lane and sequence number of the newest item in `lanes`, which are of one level.
-    pub(super) fn newest(&self, lanes: Lanes) -> Option<(u64, Lane)> {
-        let lane = furthest(self.heap, self.occupancy.get() & lanes, End::Newest)?;
+    /// The lane and sequence number of the newest item at `level`.
+    pub(super) fn newest(&self, level: Level) -> Option<(u64, Lane)> {
+        let lane = furthest(self.heap, self.occupancy.get(), level, End::Newest)?;
         Some((self.heap.peek(lane, End::Newest)?.sequence, lane))
     }
 
@@ -92,8 +104,8 @@ impl<H: Heap> Side<'_, H> {
         })
     }
 
-    #[inline]
-    fn removed(&mut self, lane: Lane, count: usize) {
+    #[inline(always)]
+    pub(super) fn removed(&mut self, lane: Lane, count: usize) {
         self.left
             .store(self.left.load(Relaxed).wrapping_add(count), Release);
         if self.heap.peek(lane, End::Oldest).is_none() {

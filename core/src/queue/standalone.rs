@@ -1,6 +1,6 @@
 //! A queue that belongs to no pool: what both public `TaskQueue`s are made of.
 
-use super::{Arrival, Bin, Lane, Lanes, Perishable, Queue, Storage};
+use super::{Arrival, Bin, Lane, Lanes, Level, Perishable, Queue, Storage};
 use crate::sync::const_fn;
 use crate::{Lock, Priority, QueuePolicy, TaskId, TaskStatus};
 
@@ -63,8 +63,10 @@ impl<L: Lock, C, S: Storage<Item = Tagged<C>>> Standalone<L, S> {
     }
 
     pub fn pop(&self) -> Option<Tagged<C>> {
-        let (queued, ()) = self.queue.pop(self.order, Lanes::ALL, || ())?;
-        Some(queued.item)
+        let mut popped = None;
+        self.queue
+            .pop(self.order, Lanes::ALL, Level::LOWEST, &mut popped, || ());
+        Some(popped?.item)
     }
 
     pub fn peek(&self) -> Option<TaskInfo> {

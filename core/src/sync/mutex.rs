@@ -25,8 +25,11 @@ impl<L: Lock, T> Mutex<L, T> {
     }
 
     /// Calls `f` with the lock held. `f` must not run user code, nor call the platform.
-    #[inline]
+    #[inline(always)]
     pub fn with<R>(&self, f: impl FnOnce(&mut T) -> R) -> R {
-        self.lock.with(|| f(&mut self.value.borrow_mut()))
+        self.lock.with(
+            #[inline(always)]
+            || f(&mut self.value.borrow_mut()),
+        )
     }
 }

@@ -39,6 +39,13 @@ impl<W: Work> Work for Box<W> {
     }
 }
 
+/// What a job holds once it has ended.
+struct Spent;
+
+impl Work for Spent {
+    fn end(self, _: &Ending<'_>) {}
+}
+
 /// Some [`Work`], in a buffer with the size of `B`, aligned to at least 8 bytes.
 ///
 /// A move need not copy the padding of a `B`, so it must have none where the work may lie.
@@ -135,11 +142,16 @@ impl<B> Job<B> {
         unsafe { (self.vtable.limits)(self.contents()).map(|limits| &*limits) }
     }
 
+    pub fn end(mut self, ending: &Ending<'_>) {
+        self.end_in_place(ending);
+    }
+
+    /// As [`end`](Self::end), without first copying the job, which is left holding nothing.
     #[inline]
-    pub fn end(self, ending: &Ending<'_>) {
-        let mut job = ManuallyDrop::new(self);
-        // SAFETY: by the invariant. `ManuallyDrop` gives the contents up.
-        unsafe { (job.vtable.end)(job.contents(), ending) }
+    pub(crate) fn end_in_place(&mut self, ending: &Ending<'_>) {
+        let vtable = core::mem::replace(&mut self.vtable, const { &Vtable::of::<Spent>() });
+        // SAFETY: by the invariant, which still holds afterwards: any buffer holds a `Spent`.
+        unsafe { (vtable.end)(self.contents(), ending) }
     }
 
     pub fn repeat(&mut self, ending: &Ending<'_>) {

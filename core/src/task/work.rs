@@ -79,11 +79,11 @@ impl<B: Body, R: Receipt<B::Output>> Work for Call<B, R> {
                 .zip(context)
                 .map(|(body, context)| body.call(context));
         });
-        // A task that completed has a value.
-        receipt.resolve(
-            outcome.and_then(|()| value.ok_or(TaskError::Cancelled)),
-            supervisor,
-        );
+        match (outcome, value) {
+            (Ok(()), Some(value)) => receipt.resolve(Ok(value), supervisor),
+            (Err(error), _) => receipt.resolve(Err(error), supervisor),
+            (Ok(()), None) => unreachable!("a task that completed has a value"),
+        }
     }
 }
 

@@ -65,3 +65,10 @@ fn spin(mut ready: impl FnMut() -> bool) -> bool {
         }
     }
 }
+
+pub(super) fn pause(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration {
+        spin_loop();
+    }
+}

@@ -63,6 +63,10 @@ unsafe impl Platform for StdPlatform {
     fn linger(&self, ready: impl FnMut() -> bool) -> bool {
         linger::linger(ready)
     }
+
+    fn pause(&self, duration: Duration) {
+        linger::pause(duration);
+    }
 }
 
 /// The lock of [`StdPlatform`]. It sleeps when contended, which a spin lock beside busy
@@ -74,7 +78,7 @@ pub struct StdLock(Mutex<()>);
 unsafe impl Lock for StdLock {
     const UNLOCKED: Self = Self(Mutex::new(()));
 
-    #[inline]
+    #[inline(always)]
     fn with<R>(&self, f: impl FnOnce() -> R) -> R {
         let _guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         f()

@@ -11,7 +11,7 @@ use crate::this_worker::{self, PoolId};
 use crate::{Instant, Panic, Platform, Priority, WorkerId};
 
 /// How many tasks a producer sends to one queue before it looks for the shortest again.
-const STREAK: u32 = 64;
+const STREAK: u32 = 256;
 
 thread_local! {
     /// The queue this thread last chose, in whichever pool, and how many more tasks go there.

@@ -22,8 +22,8 @@ impl<T: Send> Heap for GrowableHeap<T> {
     };
     const CAPACITY: usize = usize::MAX;
 
-    #[inline]
-    fn push(&mut self, lane: Lane, queued: Queued<T>) {
+    #[inline(always)]
+    fn push(&mut self, lane: Lane, queued: impl FnOnce() -> Queued<T>) {
         self.lanes[lane.index()].push(queued, &mut self.spares);
     }
 
@@ -32,9 +32,9 @@ impl<T: Send> Heap for GrowableHeap<T> {
         self.lanes[lane.index()].peek(end)
     }
 
-    #[inline]
-    fn pop(&mut self, lane: Lane, end: End) -> Option<Queued<T>> {
-        self.lanes[lane.index()].pop(end, &mut self.spares)
+    #[inline(always)]
+    fn pop(&mut self, lane: Lane, end: End, into: &mut Option<Queued<T>>) {
+        self.lanes[lane.index()].pop(end, &mut self.spares, into);
     }
 
     fn remove(&mut self, lane: Lane, sequence: u64) -> Option<Queued<T>> {
@@ -50,14 +50,18 @@ impl<T: Send> Heap for GrowableHeap<T> {
     ) -> ControlFlow<()> {
         let mut unseen = mem::replace(&mut self.lanes[lane.index()], ChunkedLane::new());
         let mut flow = ControlFlow::Continue(());
-        while let Some(mut queued) = unseen.pop(End::Oldest, &mut self.spares) {
+        loop {
+            let mut oldest = None;
+            unseen.pop(End::Oldest, &mut self.spares, &mut oldest);
+            let Some(mut queued) = oldest else {
+                return flow;
+            };
             if flow.is_continue() && select(&mut queued) {
                 flow = bin.put(queued.item);
             } else {
-                self.push(lane, queued);
+                self.push(lane, || queued);
             }
         }
-        flow
     }
 }
 
@@ -71,6 +75,7 @@ impl<T: Send> Storage for GrowableHeap<T> {
                 &mut self.lanes[lane.index()],
                 &mut outlet.lanes[lane.index()],
             );
+            outlet.lanes[lane.index()].fetch_oldest();
         }
         // Chunks are emptied at the outlet, and needed at the intake.
         if !outlet.spares.is_empty() {

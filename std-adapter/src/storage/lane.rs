@@ -1,16 +1,29 @@
 //! One lane, in chunks of a fixed size. Growing never copies, and shrinking is letting chunks go.
 
 use std::collections::VecDeque;
-use std::mem;
+use std::hint::black_box;
+use std::mem::{self, MaybeUninit};
 
 use millpond_core::internal::{End, Queued};
 
 const CHUNK_LEN: usize = 64;
 
+/// A lane this long will probably grow longer.
+const STREAMING: usize = 3;
+
 /// The most spare chunks that each side of a queue keeps: 384 KiB of 64-byte tasks.
 const MAX_SPARES: usize = 96;
 
 type Chunk<T> = VecDeque<Queued<T>>;
+
+/// Writes to all the room in a chunk, so that its cache misses overlap. It was last read on another
+/// core, and otherwise every push would wait, as it unlocks, for one line to come back.
+#[cold]
+fn claim_cache_lines<T>(chunk: &mut Chunk<T>) {
+    let mut items = Vec::from(mem::take(chunk));
+    items.spare_capacity_mut().fill_with(MaybeUninit::zeroed);
+    *chunk = items.into();
+}
 
 /// Empty chunks, kept so that a steady flow of tasks allocates nothing.
 pub(super) struct Spares<T>(Vec<Chunk<T>>);
@@ -59,12 +72,23 @@ impl<T> ChunkedLane<T> {
         }
     }
 
-    #[inline]
-    pub(super) fn push(&mut self, queued: Queued<T>, spares: &mut Spares<T>) {
-        if self.newest.len() == self.newest.capacity() {
+    #[inline(always)]
+    pub(super) fn push(&mut self, queued: impl FnOnce() -> Queued<T>, spares: &mut Spares<T>) {
+        if self.newest.len() == STREAMING {
+            self.claim_first_chunk();
+        }
+        // A loop, so that the compiler knows that `push_back` has room.
+        while self.newest.len() == self.newest.capacity() {
             self.start_chunk(spares);
         }
-        self.newest.push_back(queued);
+        self.newest.push_back(queued());
+    }
+
+    #[cold]
+    fn claim_first_chunk(&mut self) {
+        if self.older.is_empty() {
+            claim_cache_lines(&mut self.newest);
+        }
     }
 
     #[cold]
@@ -72,6 +96,7 @@ impl<T> ChunkedLane<T> {
         let full = mem::replace(&mut self.newest, spares.take());
         if !full.is_empty() {
             self.older.push_back(full);
+            claim_cache_lines(&mut self.newest);
         }
     }
 
@@ -83,41 +108,58 @@ impl<T> ChunkedLane<T> {
         }
     }
 
-    #[inline]
-    pub(super) fn pop(&mut self, end: End, spares: &mut Spares<T>) -> Option<Queued<T>> {
+    #[inline(always)]
+    pub(super) fn pop(&mut self, end: End, spares: &mut Spares<T>, into: &mut Option<Queued<T>>) {
         match end {
-            End::Oldest => self.take_from(0, spares, Chunk::pop_front),
-            End::Newest => self.take_from(self.older.len(), spares, Chunk::pop_back),
+            End::Oldest => self.take_from(0, spares, Chunk::pop_front, into),
+            End::Newest => self.take_from(self.older.len(), spares, Chunk::pop_back, into),
         }
     }
 
     pub(super) fn remove(&mut self, sequence: u64, spares: &mut Spares<T>) -> Option<Queued<T>> {
         let ends_before =
             |chunk: &Chunk<T>| chunk.back().is_some_and(|last| last.sequence < sequence);
-        self.take_from(self.older.partition_point(ends_before), spares, |chunk| {
+        let take = |chunk: &mut Chunk<T>| {
             chunk.remove(
                 chunk
                     .binary_search_by_key(&sequence, |queued| queued.sequence)
                     .ok()?,
             )
-        })
+        };
+        let mut removed = None;
+        self.take_from(
+            self.older.partition_point(ends_before),
+            spares,
+            take,
+            &mut removed,
+        );
+        removed
     }
 
     /// Takes from the chunk at `index`, where `newest` comes after all of `older`.
-    #[inline]
+    #[inline(always)]
     fn take_from(
         &mut self,
         index: usize,
         spares: &mut Spares<T>,
         take: impl FnOnce(&mut Chunk<T>) -> Option<Queued<T>>,
-    ) -> Option<Queued<T>> {
+        into: &mut Option<Queued<T>>,
+    ) {
         let only_chunk = self.older.is_empty();
         let chunk = self.older.get_mut(index).unwrap_or(&mut self.newest);
-        let queued = take(chunk);
+        // `into` is vacant, and dropping its contents first would cost a copy.
+        if let Some(queued) = take(chunk) {
+            mem::forget(into.replace(queued));
+        }
         if chunk.is_empty() && !only_chunk {
             self.retire(index, spares);
         }
-        queued
+    }
+
+    /// Reads the whole of the oldest chunk, so that its cache misses overlap.
+    pub(super) fn fetch_oldest(&self) {
+        let oldest = self.older.front().unwrap_or(&self.newest);
+        black_box(oldest.iter().fold(0, |all, queued| all ^ queued.sequence));
     }
 
     #[cold]
@@ -127,6 +169,9 @@ impl<T> ChunkedLane<T> {
             .remove(index)
             .or_else(|| Some(mem::replace(&mut self.newest, self.older.pop_back()?)));
         spares.give(emptied.unwrap_or_default());
+        if index == 0 {
+            self.fetch_oldest();
+        }
         if self.older.is_empty() {
             self.older.shrink_to(MAX_SPARES.next_power_of_two());
         }
