@@ -266,7 +266,7 @@ impl World {
         for (id, thread) in self.threads.iter().enumerate() {
             let _ = write!(report, "\n  thread {id} ({}) ", thread.name);
             report += &self.describe(id);
-            if thread.unwinding {
+            if thread.unwinding && thread.need != Some(Need::Nothing) {
                 report += ", while unwinding from a panic";
             }
         }
