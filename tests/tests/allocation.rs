@@ -68,12 +68,15 @@ fn a_larger_closure_costs_one_allocation_more() {
 }
 
 #[test]
-fn a_deadline_fits_beside_a_closure_of_sixteen_bytes() {
+fn a_deadline_leaves_sixteen_bytes_for_a_post_and_eight_for_a_submit() {
     let _watchdog = watchdog();
     let (words, options) = ([7_u64; 2], TaskOptions::new().deadline_in(PATIENCE));
     let task = move || _ = black_box(words);
     let post = |pool: &ThreadPool| pool.post_with(options.clone(), task).unwrap();
     assert_eq!(steady_allocations(post), 0);
+    let word = words[0];
+    let submit = |pool: &ThreadPool| drop(pool.submit_with(options.clone(), move || word));
+    assert_eq!(steady_allocations(submit), 200);
 }
 
 #[test]

@@ -72,6 +72,18 @@ fn each_named_worker_runs_its_hooks_around_its_tasks() {
 }
 
 #[test]
+fn a_worker_has_the_stack_that_was_asked_for() {
+    // Twice the default, so that ignoring the setting overflows.
+    const BYTES: usize = 4 << 20;
+
+    let _watchdog = watchdog();
+    let builder = ThreadPool::builder().thread_count(1).stack_size(4 * BYTES);
+    let pool = builder.build().unwrap();
+    let deep = pool.submit(|| std::hint::black_box(&mut [0_u8; BYTES]).len());
+    assert_eq!(deep.join(), Ok(BYTES));
+}
+
+#[test]
 fn bad_settings_give_an_error_that_names_the_cause() {
     for (builder, cause) in [
         (ThreadPool::builder().thread_count(4_097), "4097"),
