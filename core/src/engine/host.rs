@@ -24,11 +24,12 @@ pub trait Host: Sized + Send + Sync + 'static {
     /// Which of `engine`'s workers is calling, if any.
     fn current_worker(engine: &Engine<Self>) -> Option<WorkerId>;
 
-    /// Picks a queue for a task that any worker may run. `shortest` reads every queue's length,
-    /// which a host with thread-local storage can mostly avoid. A result past the last is ignored.
+    /// Picks a queue for a task that any worker may run. `shortest`, which leans towards the
+    /// worker given, reads every queue's length; a host with thread-local storage can mostly avoid
+    /// that. A result past the last is ignored.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce() -> usize) -> usize {
-        shortest()
+    fn suggest_queue(&self, shortest: impl FnOnce(Option<WorkerId>) -> usize) -> usize {
+        shortest(None)
     }
 
     /// The suggested queue was full, and `queue` had room.

@@ -73,6 +73,8 @@ impl<H: Host> Engine<H> {
         self.platform.pause(PAUSE);
         if queue.consumed().wrapping_sub(before) < BRISK {
             pace.welcome = WELCOME;
+        } else {
+            self.platform.give_way();
         }
         // Now and then it takes a task regardless, so that it also attends to timed work.
         pace.pauses = pace.pauses.wrapping_add(1);

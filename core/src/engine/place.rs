@@ -69,10 +69,13 @@ impl<H: Host> Engine<H> {
             None if policies.scheduling.takes_turns() => {
                 self.busy.turn.fetch_add(1, Relaxed) % queues
             }
-            None if isolated => self.shortest_queue(queues),
-            None => Some(self.host.suggest_queue(|| self.shortest_queue(queues)))
-                .filter(|&queue| queue < queues)
-                .unwrap_or(0),
+            None if isolated => self.shortest_queue(queues, None),
+            None => Some(
+                self.host
+                    .suggest_queue(|own| self.shortest_queue(queues, own)),
+            )
+            .filter(|&queue| queue < queues)
+            .unwrap_or(0),
         };
         let lane = Lane::new(
             policies.order,
@@ -91,9 +94,14 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    /// Ties go to the lowest id.
-    fn shortest_queue(&self, queues: usize) -> usize {
-        let (mut shortest, mut least) = (0, usize::MAX);
+    /// Ties go to the lowest id. A worker keeps to its `own` queue, which is in its cache, until that
+    /// is twice as long as another.
+    #[inline(never)]
+    fn shortest_queue(&self, queues: usize, own: Option<WorkerId>) -> usize {
+        let (mut shortest, mut least) = match own.map(WorkerId::index) {
+            Some(own) => (own, self.worker_at(own).queue.len() / 2),
+            None => (0, usize::MAX),
+        };
         for queue in 0..queues {
             let len = self.worker_at(queue).queue.len();
             if len < least {

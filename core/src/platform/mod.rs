@@ -112,4 +112,8 @@ pub unsafe trait Platform: Send + Sync + 'static {
     fn pause(&self, duration: Duration) {
         let _ = duration;
     }
+
+    /// Offers the caller's core to another thread. It is called only by a worker that has seen
+    /// another doing its work for it. The default declines.
+    fn give_way(&self) {}
 }

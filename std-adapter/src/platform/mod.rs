@@ -67,6 +67,10 @@ unsafe impl Platform for StdPlatform {
     fn pause(&self, duration: Duration) {
         linger::pause(duration);
     }
+
+    fn give_way(&self) {
+        std::thread::yield_now();
+    }
 }
 
 /// The lock of [`StdPlatform`]. It sleeps when contended, which a spin lock beside busy

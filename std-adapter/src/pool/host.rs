@@ -81,15 +81,11 @@ impl<P: Platform> Host for Hosted<P> {
         this_worker::id_in(engine.host().id)
     }
 
-    /// A worker posts to itself, and anyone else stays with one queue for a while. Either way the
-    /// queue's cache lines stay with the producer.
+    /// A producer stays with one queue for a while, and so that queue's cache lines stay with it.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce() -> usize) -> usize {
-        if let Some(worker) = this_worker::id_in(self.id) {
-            return worker.index();
-        }
+    fn suggest_queue(&self, shortest: impl FnOnce(Option<WorkerId>) -> usize) -> usize {
         let (queue, left) = match FAVOURITE.get() {
-            (_, 0) => (shortest(), STREAK),
+            (_, 0) => (shortest(this_worker::id_in(self.id)), STREAK),
             favourite => favourite,
         };
         FAVOURITE.set((queue, left - 1));
