@@ -99,7 +99,7 @@ impl<H: Host> Engine<H> {
             Job::new(work)
         };
         Request {
-            job: Some(H::wrap(self, job, priority)),
+            job: Some(job),
             priority,
             affinity: options.affinity,
             deadline,
@@ -108,8 +108,14 @@ impl<H: Host> Engine<H> {
         }
     }
 
+    #[inline(always)]
+    fn prepare(&self, request: &mut Request<H>) -> Route {
+        H::wrap(self, &mut request.job, request.priority);
+        self.route(request)
+    }
+
     fn post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {
-        let route = self.route(request);
+        let route = self.prepare(request);
         match self.admit(request, route, OnRefusal::FollowPolicy) {
             Ok(_) => Ok(()),
             Err(Fate::Refuse(reason)) => Err(self.count_handed_back(reason, route.chosen())),
@@ -121,7 +127,7 @@ impl<H: Host> Engine<H> {
     }
 
     fn try_post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {
-        let route = self.route(request);
+        let route = self.prepare(request);
         match self.enqueue_quickly(request, route) {
             Ok(_) => Ok(()),
             Err(reason) => Err(self.count_handed_back(reason, route.chosen())),
@@ -129,7 +135,7 @@ impl<H: Host> Engine<H> {
     }
 
     fn submit_request(&self, request: &mut Request<H>, on_refusal: OnRefusal) -> Submitted {
-        let route = self.route(request);
+        let route = self.prepare(request);
         let admitted = self.admit(request, route, on_refusal);
         self.submitted(request, route, admitted)
     }

@@ -35,21 +35,13 @@ pub trait Host: Sized + Send + Sync + 'static {
     /// The suggested queue was full, and `queue` had room.
     fn spilled_to(&self, _queue: usize) {}
 
-    /// May wrap a job on its way in, to observe it.
+    /// May wrap a job on its way in, to observe it. In place, so that others are not copied.
     #[inline]
-    fn wrap(
-        _engine: &Engine<Self>,
-        job: Job<Self::Buffer>,
-        _priority: Priority,
-    ) -> Job<Self::Buffer> {
-        job
-    }
+    fn wrap(_engine: &Engine<Self>, _job: &mut Option<Job<Self::Buffer>>, _priority: Priority) {}
 
     /// As [`wrap`](Self::wrap), for timed work, which waits in no queue and may be repeated.
     #[inline]
-    fn wrap_timed(_engine: &Engine<Self>, job: Job<Self::Buffer>) -> Job<Self::Buffer> {
-        job
-    }
+    fn wrap_timed(_engine: &Engine<Self>, _job: &mut Option<Job<Self::Buffer>>) {}
 
     /// Undoes either wrapping, for a job that is being handed back.
     #[inline]

@@ -73,6 +73,7 @@ impl<H: Host> Engine<H> {
         work: W,
     ) -> impl Future<Output = Submitted> + Send + use<'_, H, W> {
         let mut request = self.request(options, work);
+        H::wrap(self, &mut request.job, request.priority);
         async move {
             let route = self.route(&request);
             let admitted = match unless_full(self.enqueue(&mut request, route)) {

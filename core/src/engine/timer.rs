@@ -107,25 +107,20 @@ impl<H: Host> Engine<H> {
         delay: Duration,
         period: Option<Nanos>,
     ) -> Result<u64, (TimerErrorKind, W)> {
-        let job = H::wrap_timed(self, Job::new(work));
-        self.add_timed(
-            Timed {
-                job: Some(job),
-                period,
-            },
-            self.now() + delay,
-        )
-        .map_err(|(reason, timed)| {
-            let kind = match self.count_handed_back(reason, None) {
-                RejectReason::QueueFull => TimerErrorKind::Full,
-                RejectReason::NotStarted => TimerErrorKind::NotStarted,
-                _ => TimerErrorKind::Stopped,
-            };
-            let Some(Ok(work)) = timed.job.map(|job| H::unwrap(job).downcast()) else {
-                unreachable!("refused work keeps its closure");
-            };
-            (kind, work)
-        })
+        let mut job = Some(Job::new(work));
+        H::wrap_timed(self, &mut job);
+        self.add_timed(Timed { job, period }, self.now() + delay)
+            .map_err(|(reason, timed)| {
+                let kind = match self.count_handed_back(reason, None) {
+                    RejectReason::QueueFull => TimerErrorKind::Full,
+                    RejectReason::NotStarted => TimerErrorKind::NotStarted,
+                    _ => TimerErrorKind::Stopped,
+                };
+                let Some(Ok(work)) = timed.job.map(|job| H::unwrap(job).downcast()) else {
+                    unreachable!("refused work keeps its closure");
+                };
+                (kind, work)
+            })
     }
 
     fn add_timed(

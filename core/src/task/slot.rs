@@ -4,6 +4,7 @@ use core::ops::Deref;
 use core::task::{Poll, Waker};
 
 use super::{Progress, Receipt, Supervisor};
+use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sync::{Mutex, WaitList, const_fn};
 use crate::{Instant, Platform, RejectReason, TaskError, TaskStatus};
 
@@ -13,12 +14,14 @@ use crate::{Instant, Platform, RejectReason, TaskError, TaskStatus};
 /// woken.
 pub struct Slot<P: Platform, T> {
     progress: Progress,
+    /// Used under the lock. Out here it takes no room, which keeps a small result in one of the
+    /// allocator's fast size classes.
+    has_handle: AtomicBool,
     state: Mutex<P::Lock, State<T>>,
     sleepers: WaitList<P>,
 }
 
 struct State<T> {
-    has_handle: bool,
     outcome: Option<Result<T, TaskError>>,
     waker: Option<Waker>,
 }
@@ -42,7 +45,8 @@ impl<P: Platform, T> Slot<P, T> {
         fn new(status: TaskStatus, has_handle: bool) -> Self {
             Self {
                 progress: Progress::new(status),
-                state: Mutex::new(State { has_handle, outcome: None, waker: None }),
+                has_handle: AtomicBool::new(has_handle),
+                state: Mutex::new(State { outcome: None, waker: None }),
                 sleepers: WaitList::new(),
             }
         }
@@ -50,14 +54,14 @@ impl<P: Platform, T> Slot<P, T> {
 
     /// Takes the slot for a new task, unless the last one or its handle is still using it.
     pub(crate) fn claim(&self) -> bool {
-        self.state.with(|state| {
+        self.state.with(|_| {
             let has_task = matches!(
                 self.progress.status(),
                 TaskStatus::Queued | TaskStatus::Running
             );
-            let vacant = !has_task && !state.has_handle;
+            let vacant = !has_task && !self.has_handle.load(Relaxed);
             if vacant {
-                state.has_handle = true;
+                self.has_handle.store(true, Relaxed);
                 self.progress.set_cancel_requested(false);
                 self.progress.set_status(TaskStatus::Queued);
             }
@@ -105,7 +109,7 @@ impl<P: Platform, T> Slot<P, T> {
     /// Ends the handle's use of the slot, and returns the outcome if there is one yet.
     pub(crate) fn release(&self) -> Option<Result<T, TaskError>> {
         let (outcome, _waker) = self.state.with(|state| {
-            state.has_handle = false;
+            self.has_handle.store(false, Relaxed);
             (state.outcome.take(), state.waker.take())
         });
         outcome
@@ -117,7 +121,7 @@ impl<P: Platform, T> Slot<P, T> {
             .map_or_else(TaskError::status, |_| TaskStatus::Completed);
         let mut unread = Some(outcome);
         let mut waker = self.state.with(|state| {
-            if state.has_handle {
+            if self.has_handle.load(Relaxed) {
                 state.outcome = unread.take();
             }
             self.progress.set_status(status);

@@ -15,11 +15,10 @@ use crate::pool::Buffer;
 use crate::{Instant, Priority};
 
 #[inline]
-pub(crate) fn wrap(job: Job<Buffer>, timed: Option<(&Timings, Priority)>) -> Job<Buffer> {
-    if timed.is_none() && !Span::may_exist() {
-        return job;
+pub(crate) fn wrap(job: &mut Option<Job<Buffer>>, timed: Option<(&Timings, Priority)>) {
+    if timed.is_some() || Span::may_exist() {
+        *job = job.take().map(|job| wrap_if_needed(job, timed));
     }
-    wrap_if_needed(job, timed)
 }
 
 #[cold]

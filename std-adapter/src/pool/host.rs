@@ -93,12 +93,12 @@ impl<P: Platform> Host for Hosted<P> {
     }
 
     #[inline]
-    fn wrap(engine: &Engine<Self>, job: Job<Buffer>, priority: Priority) -> Job<Buffer> {
-        observe::wrap(job, engine.timings().map(|timings| (timings, priority)))
+    fn wrap(engine: &Engine<Self>, job: &mut Option<Job<Buffer>>, priority: Priority) {
+        observe::wrap(job, engine.timings().map(|timings| (timings, priority)));
     }
 
-    fn wrap_timed(_: &Engine<Self>, job: Job<Buffer>) -> Job<Buffer> {
-        observe::wrap(job, None)
+    fn wrap_timed(_: &Engine<Self>, job: &mut Option<Job<Buffer>>) {
+        observe::wrap(job, None);
     }
 
     fn unwrap(job: Job<Buffer>) -> Job<Buffer> {
