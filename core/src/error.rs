@@ -32,6 +32,13 @@ pub enum TaskError {
 }
 
 impl TaskError {
+    #[inline]
+    pub(crate) fn status_of<T>(outcome: &Result<T, Self>) -> TaskStatus {
+        outcome
+            .as_ref()
+            .map_or_else(Self::status, |_| TaskStatus::Completed)
+    }
+
     pub(crate) const fn status(&self) -> TaskStatus {
         match self {
             Self::Rejected(_) => TaskStatus::Rejected,

@@ -97,25 +97,37 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         self.cancel_on_drop = true;
     }
 
+    #[inline]
     pub fn join(mut self) -> Result<T, TaskError> {
+        loop {
+            if let Some(outcome) = self.take() {
+                return outcome;
+            }
+            self.help_or_wait();
+        }
+    }
+
+    fn help_or_wait(&self) {
         if !self
             .waiting_ticket()
             .is_some_and(|ticket| self.engine.help(ticket))
         {
             self.wait_until(Instant::NEVER);
         }
-        self.take()
     }
 
     pub fn wait_timeout(&self, limit: Duration) -> bool {
         self.is_finished() || self.wait_until(self.engine.platform().now() + limit)
     }
 
+    #[inline]
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<T, TaskError>> {
-        if self.taken.is_none() {
+        loop {
+            if let Some(outcome) = self.take() {
+                return Poll::Ready(outcome);
+            }
             ready!(self.slot.poll_finished(context.waker()));
         }
-        Poll::Ready(self.take())
     }
 
     fn wait_until(&self, limit: Instant) -> bool {
@@ -144,11 +156,16 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
             .is_some_and(|ticket| self.engine.recall(ticket, fate))
     }
 
-    /// Takes the outcome of a task that has ended.
-    fn take(&mut self) -> Result<T, TaskError> {
-        let first_time = self.taken.replace(self.status()).is_none();
-        let outcome = first_time.then(|| self.slot.release()).flatten();
-        outcome.expect("the handle has already given its result")
+    /// Takes the outcome, if the task has ended.
+    #[inline]
+    fn take(&mut self) -> Option<Result<T, TaskError>> {
+        assert!(
+            self.taken.is_none(),
+            "the handle has already given its result"
+        );
+        let outcome = self.slot.release_if_finished()?;
+        self.taken = Some(TaskError::status_of(&outcome));
+        Some(outcome)
     }
 }
 

@@ -12,11 +12,13 @@ use crate::{Instant, Platform, RejectReason, TaskError, TaskStatus};
 ///
 /// The status turns final under the lock, so whoever finds it unfinished there can rely on being
 /// woken.
+#[repr(C)] // What every task touches comes first, on as few cache lines as can be.
 pub struct Slot<P: Platform, T> {
     progress: Progress,
-    /// Used under the lock. Out here it takes no room, which keeps a small result in one of the
-    /// allocator's fast size classes.
+    // These two are used under the lock. Out here they take no room, which keeps a small result in
+    // one of the allocator's fast size classes.
     has_handle: AtomicBool,
+    had_sleeper: AtomicBool,
     state: Mutex<P::Lock, State<T>>,
     sleepers: WaitList<P>,
 }
@@ -46,6 +48,7 @@ impl<P: Platform, T> Slot<P, T> {
             Self {
                 progress: Progress::new(status),
                 has_handle: AtomicBool::new(has_handle),
+                had_sleeper: AtomicBool::new(false),
                 state: Mutex::new(State { outcome: None, waker: None }),
                 sleepers: WaitList::new(),
             }
@@ -86,7 +89,12 @@ impl<P: Platform, T> Slot<P, T> {
 
     /// Sleeps until the task has ended or `deadline` has come. Returns whether it has ended.
     pub(crate) fn sleep(&self, platform: &P, deadline: Instant) -> bool {
-        let finished = || self.state.with(|_| self.is_finished());
+        let finished = || {
+            self.state.with(|_| {
+                self.had_sleeper.store(true, Relaxed);
+                self.is_finished()
+            })
+        };
         self.sleepers.wait_until(platform, deadline, finished)
     }
 
@@ -106,6 +114,16 @@ impl<P: Platform, T> Slot<P, T> {
         })
     }
 
+    /// As [`release`](Self::release), but only if the task has ended. Looking at the status first
+    /// would fetch the worker's cache line twice: once to read, and once to lock.
+    #[inline]
+    pub(crate) fn release_if_finished(&self) -> Option<Result<T, TaskError>> {
+        self.state.with(|state| {
+            self.has_handle.store(state.outcome.is_none(), Relaxed);
+            state.outcome.take()
+        })
+    }
+
     /// Ends the handle's use of the slot, and returns the outcome if there is one yet.
     pub(crate) fn release(&self) -> Option<Result<T, TaskError>> {
         let (outcome, _waker) = self.state.with(|state| {
@@ -115,19 +133,22 @@ impl<P: Platform, T> Slot<P, T> {
         outcome
     }
 
+    #[inline(always)]
     fn resolve(&self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
-        let status = outcome
-            .as_ref()
-            .map_or_else(TaskError::status, |_| TaskStatus::Completed);
-        let mut unread = Some(outcome);
-        let mut waker = self.state.with(|state| {
-            if self.has_handle.load(Relaxed) {
-                state.outcome = unread.take();
-            }
-            self.progress.set_status(status);
-            state.waker.take()
-        });
-        if !self.sleepers.is_empty() {
+        let status = TaskError::status_of(&outcome);
+        let (unread, mut waker) = self.state.with(
+            #[inline(always)]
+            |state| {
+                let unread = if self.has_handle.load(Relaxed) {
+                    state.outcome.replace(outcome)
+                } else {
+                    Some(outcome)
+                };
+                self.progress.set_status(status);
+                (unread, state.waker.take())
+            },
+        );
+        if self.had_sleeper.load(Relaxed) {
             self.sleepers.wake_all(&drop); // Only threads sleep there.
         }
         if waker.is_some() {
@@ -135,7 +156,7 @@ impl<P: Platform, T> Slot<P, T> {
         }
         match unread {
             Some(Err(TaskError::Panicked(panic))) => supervisor.report(panic),
-            Some(Ok(_)) => supervisor.contain(&mut || unread = None),
+            mut value @ Some(Ok(_)) => supervisor.contain(&mut || drop(value.take())),
             _ => {}
         }
     }
@@ -152,6 +173,7 @@ where
         Some(&self.0.progress)
     }
 
+    #[inline(always)]
     fn resolve(self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
         self.0.resolve(outcome, supervisor);
     }
