@@ -71,7 +71,9 @@ pub fn install() {
 #[inline(always)]
 fn mask_for_100_instructions() {
     // SAFETY: interrupts are enabled before and after.
-    unsafe { asm!("cpsid i", ".rept 99", "nop", ".endr", "cpsie i") };
+    unsafe {
+        asm!("cpsid i", "movs {0}, #49", "2: subs {0}, #1", "bne 2b", "cpsie i", out(reg) _);
+    }
 }
 
 fn to_instructions(counts: u32) -> u32 {
@@ -122,6 +124,8 @@ pub fn longest_masked(scenario: impl Fn()) -> u32 {
     write(PROBE_VALUE, 1);
     write(PROBE_CONTROL, RUN_AND_INTERRUPT);
     for _ in 0..8 {
+        // Lets the probe be on time, which is what lateness is measured against.
+        cortex_m::asm::delay(40);
         scenario();
     }
     write(PROBE_CONTROL, 0);

@@ -29,6 +29,11 @@ fn main() -> ! {
         report::<Pool256>("pool, 2 x 256 slots");
         report::<Queue<16>>("FreeRTOS queue, 16 slots");
         report::<Queue<256>>("FreeRTOS queue, 256 slots");
+        println!(
+            "\nmasked while `post` sheds from a full queue: {} at 16 slots, {} at 256",
+            longest_masked(Pool16::shed),
+            longest_masked(Pool256::shed)
+        );
         semihosting::process::exit(0);
     });
     rtos::start_kernel()

@@ -4,9 +4,10 @@
 use core::ffi::c_void;
 use core::mem::MaybeUninit;
 use core::ptr;
+use core::time::Duration;
 
 use firmware::rtos::{self, Task};
-use millpond_core::{Config, Priority, Scheduler};
+use millpond_core::{Config, Priority, Scheduler, TaskOptions};
 use millpond_freertos::{FreeRtos, Stacks};
 use portable_atomic::{AtomicPtr, Ordering::Relaxed};
 
@@ -15,6 +16,7 @@ use crate::instruments::in_interrupt;
 const WORKER_PRIORITY: u32 = 2;
 
 unsafe extern "C" {
+    fn xTaskCatchUpTicks(ticks: u32) -> i32;
     fn vTaskResume(task: *mut c_void);
     fn vTaskSuspend(task: *mut c_void);
     safe fn xTaskGetCurrentTaskHandle() -> *mut c_void;
@@ -64,6 +66,22 @@ macro_rules! pool {
 
             fn post<F: FnOnce() + Send + 'static>(priority: Priority, task: F) -> bool {
                 $pool.try_post(priority, task).is_ok()
+            }
+        }
+
+        impl $name {
+            /// The longest scan: each task in a full queue has a deadline, and only the last is due.
+            pub fn shed() {
+                let busy = occupy::<Self>();
+                for left in (0..Self::PLACES).rev() {
+                    let limit = Duration::from_millis(if left < 2 { 1 } else { 1_000 });
+                    let options = TaskOptions::new().deadline_in(limit);
+                    $pool.try_post(options, || {}).unwrap();
+                }
+                // SAFETY: the caller is a task, and the scheduler is not suspended.
+                unsafe { xTaskCatchUpTicks(1) };
+                $pool.post(|| {}).expect("an expired task makes room");
+                busy.release();
             }
         }
     };
