@@ -22,7 +22,7 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `alloc` | `CancelSource`, and the payloads of panics |
-//! | `defmt` | `defmt::Format` for ids, policies, errors and metrics |
+//! | `defmt` | `defmt::Format` for every public type |
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 #![no_std]
 
@@ -31,6 +31,8 @@ extern crate alloc;
 
 mod cancel;
 pub mod conformance;
+#[cfg(feature = "defmt")]
+mod defmt_impls;
 #[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
 mod engine;
 mod error;

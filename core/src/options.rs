@@ -8,6 +8,7 @@ use crate::{CancelToken, Instant, Priority, WorkerId};
 /// Settings for one task. A [`Priority`], [`WorkerId`] or [`CancelToken`] converts into one.
 #[derive(Clone, Debug, Default)]
 #[must_use]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct TaskOptions {
     pub(crate) priority: Option<Priority>,
     pub(crate) affinity: Option<WorkerId>,
@@ -18,6 +19,7 @@ pub struct TaskOptions {
 }
 
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub(crate) enum Deadline {
     In(Nanos),
     At(Instant),

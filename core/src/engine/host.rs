@@ -52,6 +52,7 @@ pub trait Host: Sized + Send + Sync + 'static {
 
 /// How queues and workers are related.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub enum Topology {
     /// A queue for each worker, and any worker may take an unpinned task.
     Sharing,
@@ -73,6 +74,7 @@ impl Topology {
 
 /// The choices that are fixed for an engine's life.
 #[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Policies {
     pub order: QueuePolicy,
     pub scheduling: SchedulingPolicy,

@@ -24,6 +24,7 @@ pub unsafe trait Lock: Send + Sync + 'static {
 /// The application selects the implementation, as for any user of that crate.
 #[derive(Debug)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct CriticalSectionLock;
 
 // SAFETY: the `critical-section` contract is exclusion with acquire and release ordering.

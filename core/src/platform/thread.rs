@@ -44,6 +44,7 @@ impl fmt::Debug for Entry {
 /// What a pool asks of its threads. A platform may ignore any of it.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct ThreadSettings<'a> {
     /// The name that the pool's threads share. It holds no NUL.
     pub name: &'a str,

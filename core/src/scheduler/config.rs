@@ -8,6 +8,7 @@ use crate::{Panic, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, Wor
 /// The policies and hooks of a [`Scheduler`](super::Scheduler). Every setter is `const`.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Config {
     pub(super) policies: Policies,
     pub(super) hooks: Hooks,
@@ -100,5 +101,12 @@ impl Config {
 impl Default for Config {
     fn default() -> Self {
         Self::new()
+    }
+}
+
+#[cfg(feature = "defmt")]
+impl defmt::Format for Hooks {
+    fn format(&self, f: defmt::Formatter<'_>) {
+        defmt::write!(f, "..");
     }
 }

@@ -1,0 +1,47 @@
+//! `defmt::Format` for the public types that cannot derive it. None of these uses `core::fmt`.
+
+use defmt::{Format, Formatter, write};
+
+use crate::conformance::Suite;
+use crate::{
+    CancelToken, Entry, Handle, Lock, Platform, ResultSlot, Scheduler, SlotInUse, SpinLock,
+    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, Worker,
+};
+
+/// Each line is `[generics] type => |self| format string and arguments;`.
+macro_rules! formats {
+    ($([$($generics:tt)*] $type:ty => |$this:pat_param| $text:literal $(, $argument:expr)*;)*) => {
+        $(impl<$($generics)*> Format for $type {
+            fn format(&self, f: Formatter<'_>) {
+                let $this = self;
+                write!(f, $text $(, $argument)*);
+            }
+        })*
+    };
+}
+
+formats! {
+    [] CancelToken => |token| "CancelToken(cancelled: {})", token.is_cancelled();
+    [] Entry => |entry| "Entry({})", entry.worker();
+    [P: Platform, T] Handle<P, T> => |task| "Handle({}, {})", task.id(), task.status();
+    [P: Platform, T] ResultSlot<P, T> => |_| "ResultSlot";
+    [P: Platform, const W: usize, const C: usize, const B: usize, const T: usize]
+    Scheduler<P, W, C, B, T> => |pool| "Scheduler(threads: {}, pending: {}, stopped: {})",
+        pool.thread_count(), pool.pending(), pool.is_stopped();
+    [F] SlotInUse<F> => |_| "SlotInUse";
+    [] SpinLock => |_| "SpinLock";
+    [] StaticCancelSource => |source| "StaticCancelSource(cancelled: {})", source.is_cancelled();
+    [P: Platform] Suite<P> => |_| "Suite";
+    [const B: usize] Task<B> => |task| "Task({}, {}, {})", task.id(), task.priority(), task.status();
+    [] TaskContext<'_> => |context| "TaskContext({})", context.id();
+    [L: Lock, const C: usize, const B: usize]
+    TaskQueue<L, C, B> => |queue| "TaskQueue({} of {})", queue.len(), queue.max_size();
+    [] Timer => |_| "Timer";
+    [F] TimerError<F> => |error| "TimerError({})", error.kind();
+    [] Worker<'_> => |worker| "Worker({}, len: {})", worker.id(), worker.len();
+}
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+formats! {
+    [] crate::CancelSource => |source| "CancelSource(cancelled: {})", source.is_cancelled();
+}
