@@ -48,6 +48,7 @@ fn run_all() {
         rejection::evict_lowest_makes_room_for_more_urgent_work,
         rejection::an_interrupt_is_refused_whatever_the_policy,
         results::join_gives_the_value_and_frees_the_slot,
+        results::the_largest_task_fits_a_slot,
         results::a_handle_can_be_awaited,
         results::cancelling_a_waiting_task_frees_its_place,
         results::a_token_cancels_waiting_and_running_tasks,

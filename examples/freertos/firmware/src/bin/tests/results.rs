@@ -2,8 +2,9 @@
 
 use core::pin::pin;
 use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+use core::time::Duration;
 
-use millpond_core::{Config, ResultSlot, StaticCancelSource, TaskError, TaskStatus};
+use millpond_core::{Config, ResultSlot, StaticCancelSource, TaskError, TaskOptions, TaskStatus};
 use millpond_freertos::FreeRtos;
 
 use crate::fixture::*;
@@ -19,6 +20,17 @@ pub fn join_gives_the_value_and_frees_the_slot() {
             assert_eq!(handle.join(), Ok(number * number));
             pool.wait_idle().unwrap();
         }
+    });
+}
+
+/// Slots are laid out differently on 32-bit targets, so the hosted tests do not cover this.
+pub fn the_largest_task_fits_a_slot() {
+    static SUM: ResultSlot<FreeRtos, u64> = ResultSlot::new();
+    with_pool(Config::new(), 1, 1, |pool| {
+        let terms = core::hint::black_box([0x0102_0304_0506_0708_u64, 0x1020_3040_5060_7080]);
+        let options = TaskOptions::new().deadline_in(Duration::from_secs(1));
+        let handle = pool.submit_with(options, &SUM, move || terms.iter().sum());
+        assert_eq!(handle.unwrap().join(), Ok(0x1122_3344_5566_7788));
     });
 }
 
