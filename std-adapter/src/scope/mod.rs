@@ -72,7 +72,9 @@ impl<P: Platform> ThreadPool<P> {
     /// Calls `body`, whose tasks may borrow from the caller, and blocks until they have all ended.
     ///
     /// A worker of this pool runs the scope's waiting tasks while it waits, oldest first, so
-    /// scopes nest even on one thread. Any other caller sleeps.
+    /// scopes nest even on one thread. Any other caller sleeps. Without
+    /// [work sharing](crate::Builder::work_sharing) a worker can run only the tasks in its own
+    /// queue, and nested scopes can deadlock.
     ///
     /// ```
     /// let pool = millpond::ThreadPool::new(2);
