@@ -90,3 +90,16 @@ fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
         done.wait();
     });
 }
+
+/// The worker that moves the batch was never a searcher, so it will wake nobody.
+#[test]
+fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
+    Model::new(2, 2).check_after(start_held, |pool, release| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post(wait);
+        pool.post(arrive);
+        release.set();
+        done.wait();
+    });
+}
