@@ -120,9 +120,9 @@ impl<H: Host> Supervisor for Finish<'_, H> {
                 self.count(Counter::Completed);
                 Ok(())
             }
-            Err(error) => {
+            Err(ref error) => {
                 self.count(Counter::of_outcome(error.status()));
-                Err(error)
+                outcome
             }
         }
     }

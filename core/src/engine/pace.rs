@@ -6,8 +6,9 @@
 use core::ops::Range;
 use core::time::Duration;
 
-use super::{Engine, Host};
+use super::{Engine, Host, LockOf};
 use crate::Platform;
+use crate::queue::Queue;
 
 const PAUSE: Duration = Duration::from_micros(3);
 
@@ -48,10 +49,14 @@ impl Pace {
 }
 
 impl<H: Host> Engine<H> {
+    /// Pacing serves queues with two sides. A static pool is spared its code.
+    pub(super) const PACED: bool = Queue::<LockOf<H>, H::Storage>::TWO_SIDED;
+
     /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
     #[inline]
     pub(super) fn let_batch_grow(&self, pace: &mut Pace) {
-        if self.worker_at(pace.queue).queue.outlet_is_dry()
+        if Self::PACED
+            && self.worker_at(pace.queue).queue.outlet_is_dry()
             && SMALL_BATCH.contains(&core::mem::take(&mut pace.batch))
         {
             self.platform.pause(PAUSE);
@@ -61,7 +66,7 @@ impl<H: Host> Engine<H> {
     /// Whether to leave `queue` to the worker that is already racing through it, and look again.
     #[inline]
     pub(super) fn gives_way(&self, pace: &mut Pace, queue: usize) -> bool {
-        if !pace.shared || pace.queue != queue {
+        if !Self::PACED || !pace.shared || pace.queue != queue {
             return false;
         }
         if let Some(welcome) = pace.welcome.checked_sub(1) {
@@ -78,7 +83,7 @@ impl<H: Host> Engine<H> {
         }
         // Now and then it takes a task regardless, so that it also attends to timed work.
         pace.pauses = pace.pauses.wrapping_add(1);
-        pace.shared = pace.pauses % 16 != 0;
+        pace.shared = !pace.pauses.is_multiple_of(16);
         true
     }
 }

@@ -46,7 +46,9 @@ impl<H: Host> Engine<H> {
             // It is vacant only if somebody else has taken the task, which is progress.
             if into.is_some() {
                 shift.level = level;
-                shift.pace.took_from(queue, consumed);
+                if Self::PACED {
+                    shift.pace.took_from(queue, consumed);
+                }
                 return Some(Origin { queue, generation });
             }
         }

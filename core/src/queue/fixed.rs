@@ -101,7 +101,9 @@ impl<T: Send, const N: usize> Heap for FixedHeap<T, N> {
     }
 
     fn pop(&mut self, lane: Lane, end: End, into: &mut Option<Queued<T>>) {
-        *into = self.unlink(lane, self.ends[lane.index()][end as usize]);
+        let queued = self.unlink(lane, self.ends[lane.index()][end as usize]);
+        // It is vacant, as in `push`.
+        core::mem::forget(core::mem::replace(into, queued));
     }
 
     fn remove(&mut self, lane: Lane, sequence: u64) -> Option<Queued<T>> {
