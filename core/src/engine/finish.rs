@@ -163,6 +163,7 @@ impl<H: Host> Engine<H> {
 
     /// Calls user code that must not take the thread down with it.
     #[inline(never)]
+    #[allow(clippy::drop_non_drop, clippy::forget_non_drop)] // With `alloc`, a panic has a payload.
     pub fn contain(&self, f: &mut dyn FnMut()) {
         let mut caught = self.platform.catch_panic(f);
         for _ in 0..PAYLOAD_DROPS {
