@@ -40,10 +40,10 @@ mod task_queue;
 pub mod this_worker;
 
 pub use millpond_core::{
-    CancelSource, CancelToken, Instant, Metrics, Panic, ParseNameError, Platform, Priority,
-    QueuePolicy, RejectReason, Rejected, RejectionPolicy, SchedulingPolicy, ShutdownTimeout,
-    TaskContext, TaskError, TaskId, TaskInfo, TaskOptions, TaskStatus, Timer, TimerError,
-    TimerErrorKind, Worker, WorkerId, WouldDeadlock,
+    CancelSource, CancelToken, Entry, Instant, Lock, Metrics, Panic, ParseNameError, Platform,
+    Priority, QueuePolicy, RejectReason, Rejected, RejectionPolicy, SchedulingPolicy,
+    ShutdownTimeout, TaskContext, TaskError, TaskId, TaskInfo, TaskOptions, TaskStatus,
+    ThreadSettings, Timer, TimerError, TimerErrorKind, Worker, WorkerId, WouldDeadlock,
 };
 
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};

@@ -1,7 +1,7 @@
 //! When a worker gets more done by standing back for a moment.
 //!
-//! Handing a cache line to another core costs as much as running several tiny tasks. Nothing here
-//! affects which task runs next, and on a platform that declines to pause it does nothing.
+//! Handing a cache line to another core costs as much as running several tiny tasks. A worker that
+//! stands back only chooses a little later, and on a platform that declines to pause, not even that.
 
 use core::ops::Range;
 use core::time::Duration;

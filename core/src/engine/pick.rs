@@ -64,6 +64,7 @@ impl<H: Host> Engine<H> {
             .highest_likely(shift.level);
         let at_home = own.map(|level| (home, level));
         if self.policies.topology != Topology::Sharing {
+            shift.since_fair_look = 0; // There are no siblings' queues to be fair to.
             return at_home;
         }
         shift.since_fair_look += 1;
