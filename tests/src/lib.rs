@@ -6,6 +6,8 @@ mod compile_fail;
 mod drops;
 mod gate;
 mod log;
+#[cfg(doctest)]
+mod manual;
 mod pools;
 mod probe;
 mod waker;
