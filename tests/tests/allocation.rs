@@ -24,11 +24,15 @@ fn counted(builder: Builder) -> (ThreadPool, &'static Ledger) {
 
 /// The allocations made by a round of 200 calls of `send`, once earlier rounds have warmed the pool.
 fn steady_allocations(send: impl Fn(&ThreadPool)) -> usize {
+    steady_allocations_in_rounds_of(200, send)
+}
+
+fn steady_allocations_in_rounds_of(calls: usize, send: impl Fn(&ThreadPool)) -> usize {
     let (pool, ledger) = counted(ThreadPool::builder().thread_count(1));
     let round = || {
         let gate = occupy(&pool);
         let before = ledger.allocations();
-        (0..200).for_each(|_| send(&pool));
+        (0..calls).for_each(|_| send(&pool));
         gate.open();
         settle(&pool);
         ledger.allocations() - before
@@ -47,6 +51,13 @@ fn posting_a_closure_of_forty_bytes_allocates_nothing() {
     let options = pinned(1).priority(Priority::High);
     let with_options = |pool: &ThreadPool| pool.try_post(options.clone(), task).unwrap();
     assert_eq!(steady_allocations(with_options), 0);
+}
+
+#[test]
+fn a_backlog_of_ten_thousand_posts_reuses_its_storage() {
+    let _watchdog = watchdog();
+    let post = |pool: &ThreadPool| pool.post(|| ()).unwrap();
+    assert_eq!(steady_allocations_in_rounds_of(10_000, post), 0);
 }
 
 #[test]

@@ -70,15 +70,16 @@ impl<T: Send> Storage for GrowableHeap<T> {
 
     #[inline]
     fn hand_over(&mut self, lanes: Lanes, outlet: &mut Self) {
+        // Chunks are emptied at the outlet and needed at the intake. Settling that is one more
+        // cache miss, so it waits until there are, or soon will be, some to move.
+        let mut settle_spares = !outlet.spares.is_empty();
         for lane in lanes {
-            mem::swap(
-                &mut self.lanes[lane.index()],
-                &mut outlet.lanes[lane.index()],
-            );
-            outlet.lanes[lane.index()].fetch_oldest();
+            let handed = &mut outlet.lanes[lane.index()];
+            mem::swap(&mut self.lanes[lane.index()], handed);
+            handed.fetch_oldest();
+            settle_spares |= handed.has_many_chunks();
         }
-        // Chunks are emptied at the outlet, and needed at the intake.
-        if !outlet.spares.is_empty() {
+        if settle_spares {
             self.spares.take_all(&mut outlet.spares);
         }
     }

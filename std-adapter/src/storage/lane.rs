@@ -11,8 +11,11 @@ const CHUNK_LEN: usize = 64;
 /// A lane this long will probably grow longer.
 const STREAMING: usize = 3;
 
-/// The most spare chunks that each side of a queue keeps: 384 KiB of 64-byte tasks.
-const MAX_SPARES: usize = 96;
+/// The most spare chunks that a queue keeps, over both sides: 768 KiB of 64-byte tasks.
+const MAX_SPARES: usize = 192;
+
+/// How many chunks an emptied lane keeps room to list.
+const KEPT_INDEX: usize = 128;
 
 type Chunk<T> = VecDeque<Queued<T>>;
 
@@ -26,32 +29,40 @@ fn claim_cache_lines<T>(chunk: &mut Chunk<T>) {
 }
 
 /// Empty chunks, kept so that a steady flow of tasks allocates nothing.
-pub(super) struct Spares<T>(Vec<Chunk<T>>);
+pub(super) struct Spares<T> {
+    chunks: Vec<Chunk<T>>,
+    /// This side's share of `MAX_SPARES`.
+    limit: usize,
+}
 
 impl<T> Spares<T> {
     pub(super) const fn new() -> Self {
-        Self(Vec::new())
+        Self {
+            chunks: Vec::new(),
+            limit: MAX_SPARES,
+        }
     }
 
     pub(super) fn is_empty(&self) -> bool {
-        self.0.is_empty()
+        self.chunks.is_empty()
     }
 
-    /// Takes as many of `other`'s as there is room for.
+    /// Takes all of `other`'s chunks, and leaves it the rest of the allowance.
     pub(super) fn take_all(&mut self, other: &mut Self) {
-        let staying = other.0.len().saturating_sub(MAX_SPARES - self.0.len());
-        self.0.extend(other.0.drain(staying..));
+        self.chunks.append(&mut other.chunks);
+        self.limit = self.chunks.len();
+        other.limit = MAX_SPARES.saturating_sub(self.limit);
     }
 
     fn take(&mut self) -> Chunk<T> {
-        self.0
+        self.chunks
             .pop()
             .unwrap_or_else(|| Chunk::with_capacity(CHUNK_LEN))
     }
 
     fn give(&mut self, chunk: Chunk<T>) {
-        if self.0.len() < MAX_SPARES {
-            self.0.push(chunk);
+        if self.chunks.len() < self.limit {
+            self.chunks.push(chunk);
         }
     }
 }
@@ -156,6 +167,10 @@ impl<T> ChunkedLane<T> {
         }
     }
 
+    pub(super) fn has_many_chunks(&self) -> bool {
+        !self.older.is_empty()
+    }
+
     /// Reads the whole of the oldest chunk, so that its cache misses overlap.
     pub(super) fn fetch_oldest(&self) {
         let oldest = self.older.front().unwrap_or(&self.newest);
@@ -173,7 +188,7 @@ impl<T> ChunkedLane<T> {
             self.fetch_oldest();
         }
         if self.older.is_empty() {
-            self.older.shrink_to(MAX_SPARES.next_power_of_two());
+            self.older.shrink_to(KEPT_INDEX);
         }
     }
 }
