@@ -10,7 +10,7 @@ use super::{Engine, Host, LockOf};
 use crate::Platform;
 use crate::queue::Queue;
 
-const PAUSE: Duration = Duration::from_micros(3);
+pub(super) const PAUSE: Duration = Duration::from_micros(3);
 
 /// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
 const SMALL_BATCH: Range<usize> = 2..64;

@@ -9,6 +9,7 @@ use core::pin::{Pin, pin};
 use core::task::Poll;
 
 use super::admit::Request;
+use super::pace::PAUSE;
 use super::place::Route;
 use super::{Engine, Host, Submitted, Ticket};
 use crate::sync::atomic::Ordering::Relaxed;
@@ -39,6 +40,8 @@ impl<H: Host> Engine<H> {
         request: &mut Request<H>,
         route: Route,
     ) -> Result<Ticket, RejectReason> {
+        // Otherwise we would take places one by one as they appear, with a cache miss for each.
+        self.platform.pause(PAUSE);
         let has_room = || {
             route
                 .candidates()

@@ -7,7 +7,7 @@ use std::ops::Range;
 use crate::{Platform, TaskError, ThreadPool};
 
 /// Enough that uneven items even out, and that an urgent task need not wait long for a worker.
-const CHUNKS_PER_WORKER: usize = 32;
+const CHUNKS_PER_WORKER: usize = 16;
 
 impl<P: Platform> ThreadPool<P> {
     /// Calls `f` once for each index, in parallel, and blocks until all calls have ended.
