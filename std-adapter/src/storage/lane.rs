@@ -11,11 +11,11 @@ const CHUNK_LEN: usize = 64;
 /// A lane this long will probably grow longer.
 const STREAMING: usize = 3;
 
-/// The most spare chunks that a queue keeps, over both sides: 768 KiB of 64-byte tasks.
-const MAX_SPARES: usize = 192;
+/// The most spare chunks that a queue keeps, over both sides: 640 KiB of 64-byte tasks.
+const MAX_SPARES: usize = 160;
 
 /// How many chunks an emptied lane keeps room to list.
-const KEPT_INDEX: usize = 128;
+const KEPT_INDEX: usize = MAX_SPARES.next_power_of_two();
 
 type Chunk<T> = VecDeque<Queued<T>>;
 
