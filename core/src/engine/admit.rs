@@ -46,6 +46,9 @@ impl<H: Host> Engine<H> {
         F: FnOnce() + Send + 'static,
     {
         let mut request = self.request(options, Call::posted(f));
+        if self.admit_plain(&mut request).is_some() {
+            return Ok(());
+        }
         self.post_request(&mut request)
             .map_err(|reason| rejected(reason, request.take_closure()))
     }
@@ -57,6 +60,9 @@ impl<H: Host> Engine<H> {
         F: FnOnce() + Send + 'static,
     {
         let mut request = self.request(options, Call::posted(f));
+        if self.admit_plain(&mut request).is_some() {
+            return Ok(());
+        }
         self.try_post_request(&mut request)
             .map_err(|reason| rejected(reason, request.take_closure()))
     }
@@ -69,7 +75,11 @@ impl<H: Host> Engine<H> {
         work: impl Work,
         on_refusal: OnRefusal,
     ) -> Submitted {
-        self.submit_request(&mut self.request(options, work), on_refusal)
+        let mut request = self.request(options, work);
+        match self.admit_plain(&mut request) {
+            Some(ticket) => self.queued(ticket, Instant::NEVER),
+            None => self.submit_request(&mut request, on_refusal),
+        }
     }
 
     #[inline(always)]
@@ -108,14 +118,16 @@ impl<H: Host> Engine<H> {
         }
     }
 
+    /// Where every submission starts.
     #[inline(always)]
-    fn prepare(&self, request: &mut Request<H>) -> Route {
+    fn admit_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
         H::wrap(self, &mut request.job, request.priority);
-        self.route(request)
+        let is_plain = !request.has_limits && request.affinity.is_none();
+        (Self::TWO_SIDED && is_plain).then(|| self.enqueue_plain(request))?
     }
 
     fn post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {
-        let route = self.prepare(request);
+        let route = self.route(request);
         match self.admit(request, route, OnRefusal::FollowPolicy) {
             Ok(_) => Ok(()),
             Err(Fate::Refuse(reason)) => Err(self.count_handed_back(reason, route.chosen())),
@@ -127,15 +139,15 @@ impl<H: Host> Engine<H> {
     }
 
     fn try_post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {
-        let route = self.prepare(request);
-        match self.enqueue_quickly(request, route) {
+        let route = self.route(request);
+        match self.enqueue(request, route) {
             Ok(_) => Ok(()),
             Err(reason) => Err(self.count_handed_back(reason, route.chosen())),
         }
     }
 
     fn submit_request(&self, request: &mut Request<H>, on_refusal: OnRefusal) -> Submitted {
-        let route = self.prepare(request);
+        let route = self.route(request);
         let admitted = self.admit(request, route, on_refusal);
         self.submitted(request, route, admitted)
     }
@@ -147,7 +159,7 @@ impl<H: Host> Engine<H> {
         route: Route,
         on_refusal: OnRefusal,
     ) -> Result<Ticket, Fate> {
-        self.enqueue_quickly(request, route)
+        self.enqueue(request, route)
             .or_else(|reason| self.handle_refusal(request, route, reason, on_refusal))
     }
 
@@ -159,14 +171,22 @@ impl<H: Host> Engine<H> {
         route: Route,
         admitted: Result<Ticket, Fate>,
     ) -> Submitted {
-        let id = match admitted {
-            Ok(ticket) => self.queued_id(ticket.queue(), ticket.sequence),
-            Err(fate) => self.end_unqueued(request, route, fate),
-        };
+        match admitted {
+            Ok(ticket) => self.queued(ticket, request.deadline),
+            Err(fate) => Submitted {
+                id: self.end_unqueued(request, route, fate),
+                ticket: None,
+                deadline: request.deadline,
+            },
+        }
+    }
+
+    #[inline(always)]
+    fn queued(&self, ticket: Ticket, deadline: Instant) -> Submitted {
         Submitted {
-            id,
-            ticket: admitted.ok(),
-            deadline: request.deadline,
+            id: self.queued_id(ticket.queue(), ticket.sequence),
+            ticket: Some(ticket),
+            deadline,
         }
     }
 

@@ -37,6 +37,7 @@ use self::sleep::Idlers;
 pub use self::timer::Timer;
 pub use self::view::Worker;
 pub use self::worker::WorkerState;
+use crate::queue::Queue;
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::atomic::{AtomicBool, AtomicU16, AtomicUsize};
 use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
@@ -84,6 +85,9 @@ struct Busy<H: Host> {
 }
 
 impl<H: Host> Engine<H> {
+    /// Short cuts, streaks and pacing serve queues with two sides. A static pool is spared their code.
+    const TWO_SIDED: bool = Queue::<LockOf<H>, H::Storage>::TWO_SIDED;
+
     const_fn! {
         pub fn new(platform: H::Platform, host: H, workers: H::Workers, policies: Policies) -> Self {
             Self {

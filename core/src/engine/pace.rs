@@ -6,9 +6,8 @@
 use core::ops::Range;
 use core::time::Duration;
 
-use super::{Engine, Host, LockOf};
+use super::{Engine, Host};
 use crate::Platform;
-use crate::queue::Queue;
 
 pub(super) const PAUSE: Duration = Duration::from_micros(3);
 
@@ -40,6 +39,12 @@ impl Pace {
         self.shared
     }
 
+    /// As [`took_from`](Self::took_from) for the worker's own queue, where it never gives way.
+    #[inline]
+    pub(super) fn took_own(&mut self) {
+        self.batch = self.batch.wrapping_add(1);
+    }
+
     #[inline]
     pub(super) fn took_from(&mut self, queue: usize, consumed: usize) {
         self.shared = queue == self.queue && consumed.wrapping_sub(self.consumed) > 1;
@@ -49,13 +54,10 @@ impl Pace {
 }
 
 impl<H: Host> Engine<H> {
-    /// Pacing serves queues with two sides. A static pool is spared its code.
-    pub(super) const PACED: bool = Queue::<LockOf<H>, H::Storage>::TWO_SIDED;
-
     /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
     #[inline]
     pub(super) fn let_batch_grow(&self, pace: &mut Pace) {
-        if Self::PACED
+        if Self::TWO_SIDED
             && self.worker_at(pace.queue).queue.outlet_is_dry()
             && SMALL_BATCH.contains(&core::mem::take(&mut pace.batch))
         {
@@ -66,7 +68,7 @@ impl<H: Host> Engine<H> {
     /// Whether to leave `queue` to the worker that is already racing through it, and look again.
     #[inline]
     pub(super) fn gives_way(&self, pace: &mut Pace, queue: usize) -> bool {
-        if !Self::PACED || !pace.shared || pace.queue != queue {
+        if !Self::TWO_SIDED || !pace.shared || pace.queue != queue {
             return false;
         }
         if let Some(welcome) = pace.welcome.checked_sub(1) {

@@ -14,6 +14,8 @@ pub(super) struct Origin {
     pub(super) queue: usize,
     /// The engine's generation, read under the queue's lock.
     pub(super) generation: usize,
+    /// Whether it is not the queue that the worker takes from first.
+    pub(super) stolen: bool,
 }
 
 impl<H: Host> Engine<H> {
@@ -46,10 +48,14 @@ impl<H: Host> Engine<H> {
             // It is vacant only if somebody else has taken the task, which is progress.
             if into.is_some() {
                 shift.level = level;
-                if Self::PACED {
+                if Self::TWO_SIDED {
                     shift.pace.took_from(queue, consumed);
                 }
-                return Some(Origin { queue, generation });
+                return Some(Origin {
+                    queue,
+                    generation,
+                    stolen: queue != home,
+                });
             }
         }
     }

@@ -1,8 +1,10 @@
 //! Choosing a queue, and getting the task into it.
 
+use core::num::NonZeroUsize;
+
 use super::admit::Request;
-use super::{Engine, Host, LockOf, Topology, wrap};
-use crate::queue::{Arrival, Lane, Lanes, Pushed, Queue};
+use super::{Engine, Host, Topology, wrap};
+use crate::queue::{Arrival, Lane, Lanes, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{RejectReason, WorkerId};
 
@@ -42,15 +44,27 @@ impl Route {
 /// Finds a task while it waits. Tasks never move between queues, so it stays good.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
-    owner: WorkerId,
-    pub(super) lane: Lane,
     pub(super) sequence: u64,
+    /// Its queue and lane, counting from 1. As two numbers, a ticket is returned in registers.
+    place: NonZeroUsize,
 }
 
 impl Ticket {
+    const LANES: usize = Lane::COUNT.next_power_of_two();
+
+    #[inline]
+    fn new(queue: usize, lane: Lane, sequence: u64) -> Self {
+        let place = NonZeroUsize::MIN.saturating_add(queue * Self::LANES + lane.index());
+        Self { sequence, place }
+    }
+
     #[inline]
     pub(super) fn queue(self) -> usize {
-        self.owner.index()
+        (self.place.get() - 1) / Self::LANES
+    }
+
+    pub(super) fn lane(self) -> Lane {
+        Lane::from_index((self.place.get() - 1) % Self::LANES)
     }
 }
 
@@ -70,12 +84,7 @@ impl<H: Host> Engine<H> {
                 self.busy.turn.fetch_add(1, Relaxed) % queues
             }
             None if isolated => self.shortest_queue(queues, None),
-            None => Some(
-                self.host
-                    .suggest_queue(|own| self.shortest_queue(queues, own)),
-            )
-            .filter(|&queue| queue < queues)
-            .unwrap_or(0),
+            None => self.suggested_queue(queues),
         };
         let lane = Lane::new(
             policies.order,
@@ -92,6 +101,13 @@ impl<H: Host> Engine<H> {
             arrival,
             has_affinity: affinity.is_some(),
         }
+    }
+
+    #[inline(always)]
+    fn suggested_queue(&self, queues: usize) -> usize {
+        let shortest = |own| self.shortest_queue(queues, own);
+        let queue = self.host.suggest_queue(shortest);
+        if queue < queues { queue } else { 0 }
     }
 
     /// Ties go to the lowest id. A worker keeps to its `own` queue, which is in its cache, until that
@@ -111,29 +127,25 @@ impl<H: Host> Engine<H> {
         shortest
     }
 
-    /// As [`enqueue`](Self::enqueue), with a short cut for a plain task whose first choice has room.
-    #[inline(always)]
-    pub(super) fn enqueue_quickly(
-        &self,
-        request: &mut Request<H>,
-        route: Route,
-    ) -> Result<Ticket, RejectReason> {
-        let lane = route.arrival.lane;
-        let is_plain = !request.has_limits && Lanes(self.lanes_used.load(Relaxed)).contains(lane);
+    /// The common case, with no route: a task with no affinity or limits, for a lane that has been
+    /// used before, in a queue that has room. Anything else is left for [`Self::enqueue`].
+    #[inline(never)]
+    pub(super) fn enqueue_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
+        // An unpinned lane is used only in a pool that has started, and whose workers share.
+        let lane = Lane::new(self.policies.order, request.priority, false);
+        if self.policies.scheduling.takes_turns()
+            || !Lanes(self.lanes_used.load(Relaxed)).contains(lane)
+        {
+            return None;
+        }
+        let first = self.suggested_queue(self.queue_owners().len());
         let arrival = Arrival {
             lane,
             has_limits: false,
         };
-        if Queue::<LockOf<H>, H::Storage>::TWO_SIDED
-            && is_plain
-            && let Ok(pushed) =
-                self.worker_at(route.first)
-                    .queue
-                    .push(&mut request.job, arrival, || self.gate.check())
-        {
-            return Ok(self.pushed(route.first, lane, pushed));
-        }
-        self.enqueue(request, route)
+        let queue = &self.worker_at(first).queue;
+        let pushed = queue.push(&mut request.job, arrival, || self.gate.check());
+        Some(self.pushed(first, lane, pushed.ok()?))
     }
 
     /// Checks the task's limits, then tries each queue it may go to, once.
@@ -191,10 +203,6 @@ impl<H: Host> Engine<H> {
         if pushed.opened_lane {
             self.signal_work(queue, lane);
         }
-        Ticket {
-            owner: WorkerId::from_index(queue),
-            lane,
-            sequence: pushed.sequence,
-        }
+        Ticket::new(queue, lane, pushed.sequence)
     }
 }

@@ -36,7 +36,7 @@ impl<H: Host> Recalled<H> {
     fn dismiss(&mut self, engine: &Engine<H>, fate: Fate) -> usize {
         let mut count = 0;
         for (queue, job) in core::mem::take(&mut self.jobs) {
-            engine.made_room(queue);
+            engine.made_room(engine.worker_at(queue));
             engine.dismiss(job, fate, Some(queue));
             count += 1;
         }
@@ -62,7 +62,7 @@ impl<H: Host> Engine<H> {
         let Some(worker) = H::current_worker(self).map(|worker| worker.index()) else {
             return false;
         };
-        if ticket.lane.is_pinned() && ticket.queue() != worker {
+        if ticket.lane().is_pinned() && ticket.queue() != worker {
             return false;
         }
         let Some((job, generation)) = self.take(ticket) else {
@@ -72,23 +72,21 @@ impl<H: Host> Engine<H> {
             item: job,
             sequence: ticket.sequence,
         };
-        self.run_picked(
-            worker,
-            &mut task,
-            Origin {
-                queue: ticket.queue(),
-                generation,
-            },
-        );
+        let origin = Origin {
+            queue: ticket.queue(),
+            generation,
+            stolen: ticket.queue() != self.home_of(worker),
+        };
+        self.run_picked(self.worker_at(worker), &mut task, origin);
         true
     }
 
     fn take(&self, ticket: Ticket) -> Option<(JobOf<H>, usize)> {
-        let queue = &self.worker_at(ticket.queue()).queue;
-        let taken = queue.remove(ticket.lane, ticket.sequence, || {
+        let owner = self.worker_at(ticket.queue());
+        let taken = owner.queue.remove(ticket.lane(), ticket.sequence, || {
             self.generation.load(Acquire)
         })?;
-        self.made_room(ticket.queue());
+        self.made_room(owner);
         Some(taken)
     }
 

@@ -11,7 +11,7 @@ use core::task::Poll;
 use super::admit::Request;
 use super::pace::PAUSE;
 use super::place::Route;
-use super::{Engine, Host, Submitted, Ticket};
+use super::{Engine, Host, Submitted, Ticket, WorkerState};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::sync::{WaitList, Waiter, Wake};
 use crate::task::{Fate, Work};
@@ -133,10 +133,10 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    /// A task has left `queue`.
+    /// A task has left `owner`'s queue.
     #[inline]
-    pub(super) fn made_room(&self, queue: usize) {
-        for list in [&self.worker_at(queue).room, &self.room] {
+    pub(super) fn made_room(&self, owner: &WorkerState<H>) {
+        for list in [&owner.room, &self.room] {
             if !list.is_empty() {
                 self.wake_producer(list);
             }

@@ -211,15 +211,9 @@ impl<H: Host> Engine<H> {
     }
 
     fn run_timed(&self, shift: &Shift, run: impl FnOnce(&crate::task::Ending<'_>)) {
-        self.worker_at(shift.worker)
-            .own_counters()
-            .add_alone(Counter::Unqueued);
-        self.as_active(
-            shift.worker,
-            TaskId::UNSEEN,
-            self.generation.load(Relaxed),
-            run,
-        );
+        let worker = self.worker_at(shift.worker);
+        worker.own_counters().add_alone(Counter::Unqueued);
+        self.as_active(worker, TaskId::UNSEEN, self.generation.load(Relaxed), run);
     }
 
     /// Books the first tick that is still to come, unless the work was cancelled while it ran.

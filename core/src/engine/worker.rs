@@ -86,9 +86,8 @@ impl<H: Host> Runnable for Engine<H> {
     fn run(&self, id: WorkerId) {
         let worker = id.index();
         let me = self.platform.current();
-        self.worker_at(worker)
-            .thread
-            .with(|thread| *thread = Some(me.clone()));
+        let state = self.worker_at(worker);
+        state.thread.with(|thread| *thread = Some(me.clone()));
         self.contain(&mut || self.host.on_thread_start(id));
 
         let mut shift = Shift {
@@ -107,8 +106,8 @@ impl<H: Host> Runnable for Engine<H> {
             let mut picked = None;
             if let (Some(origin), Some(task)) = (self.pick(&mut shift, &mut picked), &mut picked) {
                 self.stop_searching(&mut shift);
-                self.made_room(origin.queue);
-                self.run_picked(worker, task, origin);
+                self.made_room(self.worker_at(origin.queue));
+                self.run_picked(state, task, origin);
                 self.run_streak(&mut shift, origin.queue);
             } else if !ran_timed_work && self.wait_for_work(&mut shift, &me).is_break() {
                 break;
@@ -122,11 +121,14 @@ impl<H: Host> Runnable for Engine<H> {
 
 impl<H: Host> Engine<H> {
     #[inline(always)]
-    pub(super) fn run_picked(&self, worker: usize, task: &mut Queued<JobOf<H>>, origin: Origin) {
-        if origin.queue != self.home_of(worker) {
-            self.worker_at(worker)
-                .own_counters()
-                .add_alone(Counter::Stolen);
+    pub(super) fn run_picked(
+        &self,
+        worker: &WorkerState<H>,
+        task: &mut Queued<JobOf<H>>,
+        origin: Origin,
+    ) {
+        if origin.stolen {
+            worker.own_counters().add_alone(Counter::Stolen);
         }
         let id = self.queued_id(origin.queue, task.sequence);
         self.as_active(worker, id, origin.generation, |ending| {
@@ -138,13 +140,12 @@ impl<H: Host> Engine<H> {
     #[inline]
     pub(super) fn as_active(
         &self,
-        worker: usize,
+        worker: &WorkerState<H>,
         id: TaskId,
         generation: usize,
         run: impl FnOnce(&Ending<'_>),
     ) {
-        let state = self.worker_at(worker);
-        let (active, counters) = (&state.own.active, state.own_counters());
+        let (active, counters) = (&worker.own.active, worker.own_counters());
         let depth = active.load(Relaxed);
         active.store(depth + 1, Relaxed);
         run(&Ending::new(

@@ -54,6 +54,9 @@ pub trait Storage: Heap {
 
     /// Moves whole `lanes` to `outlet`, where they are empty, in constant time.
     fn hand_over(&mut self, lanes: Lanes, outlet: &mut Self::Outlet);
+
+    /// A hint that `lane` has just been handed over, given once the producers can go on.
+    fn prefetch(_outlet: &Self::Outlet, _lane: Lane) {}
 }
 
 /// Carries items out of a critical section, since dropping one runs user code.

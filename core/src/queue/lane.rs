@@ -25,6 +25,10 @@ impl Lane {
         Level(level).lane(pinned)
     }
 
+    pub(crate) const fn from_index(index: usize) -> Self {
+        Self(index as u8)
+    }
+
     #[inline]
     pub const fn index(self) -> usize {
         self.0 as usize

@@ -224,6 +224,7 @@ impl<L: Lock, S: Storage<Item: Perishable>> Queue<L, S> {
                     self.producers
                         .intake
                         .with(|intake| self.refill(&mut intake.heap, outlet));
+                    (waiting & !batched).for_each(|lane| S::prefetch(outlet, lane));
                 }
                 self.outlet_side(outlet)
                     .pop(eligible, likely, End::Oldest, into);

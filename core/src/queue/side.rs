@@ -108,7 +108,7 @@ impl<H: Heap> Side<'_, H> {
     pub(super) fn removed(&mut self, lane: Lane, count: usize) {
         self.left
             .store(self.left.load(Relaxed).wrapping_add(count), Release);
-        if self.heap.peek(lane, End::Oldest).is_none() {
+        if self.heap.peek(lane, End::Newest).is_none() {
             self.occupancy
                 .set(self.occupancy.get() & !Lanes::from(lane));
         }

@@ -12,7 +12,7 @@ const CHUNKS_PER_WORKER: usize = 16;
 impl<P: Platform> ThreadPool<P> {
     /// Calls `f` once for each index, in parallel, and blocks until all calls have ended.
     ///
-    /// The range is cut into at most 32 chunks a worker, each a task of one [`scope`](Self::scope).
+    /// The range is cut into at most 16 chunks a worker, each a task of one [`scope`](Self::scope).
     /// So a chunk that finds the pool full or stopped runs on the caller, and loops nest, unless
     /// [work sharing](crate::Builder::work_sharing) is off: they can then deadlock.
     ///

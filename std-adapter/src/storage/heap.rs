@@ -76,11 +76,14 @@ impl<T: Send> Storage for GrowableHeap<T> {
         for lane in lanes {
             let handed = &mut outlet.lanes[lane.index()];
             mem::swap(&mut self.lanes[lane.index()], handed);
-            handed.fetch_oldest();
             settle_spares |= handed.has_many_chunks();
         }
         if settle_spares {
             self.spares.take_all(&mut outlet.spares);
         }
+    }
+
+    fn prefetch(outlet: &Self, lane: Lane) {
+        outlet.lanes[lane.index()].fetch_oldest();
     }
 }
