@@ -6,7 +6,7 @@ use super::{Engine, Host, JobOf, Ticket};
 use crate::cancel::CarriedToken;
 use crate::error::rejected;
 use crate::options::Deadline;
-use crate::task::{Call, Fate, Job, Limited, Limits, Plain, Work};
+use crate::task::{Fate, Job, Limited, Limits, Posted, Work};
 use crate::time::Nanos;
 use crate::{Instant, Priority, RejectReason, Rejected, TaskError, TaskId, TaskOptions, WorkerId};
 
@@ -45,7 +45,7 @@ impl<H: Host> Engine<H> {
     where
         F: FnOnce() + Send + 'static,
     {
-        let mut request = self.request(options, Call::posted(f));
+        let mut request = self.request(options, Posted(f));
         if self.admit_plain(&mut request).is_some() {
             return Ok(());
         }
@@ -59,7 +59,7 @@ impl<H: Host> Engine<H> {
     where
         F: FnOnce() + Send + 'static,
     {
-        let mut request = self.request(options, Call::posted(f));
+        let mut request = self.request(options, Posted(f));
         if self.admit_plain(&mut request).is_some() {
             return Ok(());
         }
@@ -247,18 +247,20 @@ impl<H: Host> Request<H> {
     /// Takes back the closure of a refused post.
     #[cold]
     fn take_closure<F: FnOnce() + Send + 'static>(&mut self) -> F {
-        let call = self.job.take().map(H::unwrap).and_then(|job| {
-            match job.downcast::<Call<Plain<F>, ()>>() {
-                Ok(call) => Some(call),
-                Err(job) => job
-                    .downcast::<Limited<_>>()
-                    .ok()
-                    .map(|limited| limited.work),
-            }
-        });
-        let Some(call) = call else {
+        let posted =
+            self.job
+                .take()
+                .map(H::unwrap)
+                .and_then(|job| match job.downcast::<Posted<F>>() {
+                    Ok(posted) => Some(posted),
+                    Err(job) => job
+                        .downcast::<Limited<_>>()
+                        .ok()
+                        .map(|limited| limited.work),
+                });
+        let Some(posted) = posted else {
             unreachable!("a refused post keeps its closure");
         };
-        call.body.0
+        posted.0
     }
 }

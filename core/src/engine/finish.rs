@@ -156,6 +156,19 @@ impl<H: Host> Engine<H> {
         job.end(&Ending::new(&finish, fate));
     }
 
+    /// [`Finish::conclude`] for a worker with a bare closure, which has nothing to check first and
+    /// nobody to tell afterwards. It saves a third of such a task's instructions.
+    #[inline(always)]
+    pub(super) fn finish_bare(&self, call: impl FnOnce(), counters: &Counters<LockOf<H>>) {
+        match self.platform.catch_panic(call) {
+            Ok(()) => counters.add_alone(Counter::Completed),
+            Err(panic) => {
+                counters.add_alone(Counter::Panicked);
+                self.report(panic);
+            }
+        }
+    }
+
     /// Ends a job that will not run, and counts it for `queue`.
     pub(super) fn dismiss(&self, job: JobOf<H>, fate: Fate, queue: Option<usize>) {
         self.finish(job, fate, TaskId::UNSEEN, self.counters_of(queue));

@@ -12,7 +12,7 @@ use super::worker::Shift;
 use super::{Agenda, Appointment, Engine, Host, JobOf, Timed};
 use crate::sync::Shared;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Call, Fate, Job, Plain, Repeating, Work};
+use crate::task::{Fate, Job, Posted, Repeating, Work};
 use crate::time::Nanos;
 use crate::{Instant, RejectReason, TaskId, TimerError, TimerErrorKind};
 
@@ -76,9 +76,9 @@ impl<H: Host> Engine<H> {
     where
         F: FnOnce() + Send + 'static,
     {
-        match self.schedule(Call::posted(f), delay, None) {
+        match self.schedule(Posted(f), delay, None) {
             Ok(id) => Ok(Timer { engine: this, id }),
-            Err((kind, Call { body: Plain(f), .. })) => Err(TimerError::new(kind, f)),
+            Err((kind, Posted(f))) => Err(TimerError::new(kind, f)),
         }
     }
 
@@ -213,7 +213,7 @@ impl<H: Host> Engine<H> {
     fn run_timed(&self, shift: &Shift, run: impl FnOnce(&crate::task::Ending<'_>)) {
         let worker = self.worker_at(shift.worker);
         worker.own_counters().add_alone(Counter::Unqueued);
-        self.as_active(worker, TaskId::UNSEEN, self.generation.load(Relaxed), run);
+        self.run_as(worker, TaskId::UNSEEN, self.generation.load(Relaxed), run);
     }
 
     /// Books the first tick that is still to come, unless the work was cancelled while it ran.

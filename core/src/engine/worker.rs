@@ -70,6 +70,15 @@ impl<H: Host> WorkerState<H> {
         self.own.counters.or(&self.counted_by_others)
     }
 
+    /// Calls `run`, with the worker's own counters, while one more task counts as active.
+    #[inline(always)]
+    fn while_active(&self, run: impl FnOnce(&Counters<LockOf<H>>)) {
+        let depth = self.own.active.load(Relaxed);
+        self.own.active.store(depth + 1, Relaxed);
+        run(self.own_counters());
+        self.own.active.store(depth, Release);
+    }
+
     /// `None` until the thread has begun to run.
     pub(super) fn thread(&self) -> Option<ThreadOf<H>> {
         self.thread.with(|thread| thread.clone())
@@ -130,35 +139,39 @@ impl<H: Host> Engine<H> {
         if origin.stolen {
             worker.own_counters().add_alone(Counter::Stolen);
         }
+        if Self::TWO_SIDED
+            && let Some(call) = task.item.as_bare()
+        {
+            return worker.while_active(
+                #[inline(always)]
+                |counters| self.finish_bare(call, counters),
+            );
+        }
         let id = self.queued_id(origin.queue, task.sequence);
-        self.as_active(worker, id, origin.generation, |ending| {
+        self.run_as(worker, id, origin.generation, |ending| {
             task.item.end_in_place(ending)
         });
     }
 
     /// Calls `run` with the ending for a task that `worker`, the caller, is about to run.
     #[inline]
-    pub(super) fn as_active(
+    pub(super) fn run_as(
         &self,
         worker: &WorkerState<H>,
         id: TaskId,
         generation: usize,
         run: impl FnOnce(&Ending<'_>),
     ) {
-        let (active, counters) = (&worker.own.active, worker.own_counters());
-        let depth = active.load(Relaxed);
-        active.store(depth + 1, Relaxed);
-        run(&Ending::new(
-            &Finish {
+        worker.while_active(|counters| {
+            let finish = Finish {
                 engine: self,
                 counters,
                 alone: true,
                 id,
                 generation,
-            },
-            Fate::Run,
-        ));
-        active.store(depth, Release);
+            };
+            run(&Ending::new(&finish, Fate::Run));
+        });
     }
 
     /// Finds the calling thread among the workers, for a host with no thread-local storage.

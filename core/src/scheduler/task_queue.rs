@@ -6,7 +6,7 @@ use super::host::Closure;
 use crate::error::rejected;
 use crate::queue::{FixedHeap, Standalone, Tagged};
 use crate::sync::const_fn;
-use crate::task::{Call, Ending, Fate, Job, Unsupervised};
+use crate::task::{Ending, Fate, Job, Posted, Unsupervised};
 use crate::{Lock, QueuePolicy, RejectReason, Rejected, TaskId};
 
 type Stored<const BYTES: usize> = Tagged<Job<Closure<BYTES>>>;
@@ -20,7 +20,7 @@ impl<const CLOSURE_BYTES: usize> Task<CLOSURE_BYTES> {
     /// A task of normal priority. A closure that is too large fails the build.
     pub fn new<F: FnOnce() + Send + 'static>(id: TaskId, f: F) -> Self {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Self(Tagged::new(id, Job::new(Call::posted(f))))
+        Self(Tagged::new(id, Job::new(Posted(f))))
     }
 
     crate::__task_methods!();

@@ -12,7 +12,10 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 use super::{Ending, Limits};
 
 /// What a pool needs from a task, whatever its closure.
-pub trait Work: Send + 'static {
+pub trait Work: Sized + Send + 'static {
+    /// Calls the closure, for work that is *bare*: with no limits, context, observer or receipt.
+    const CALL_BARE: Option<fn(Self)> = None;
+
     fn limits(&mut self) -> Option<&Limits> {
         None
     }
@@ -58,10 +61,11 @@ pub struct Job<B> {
     _contents: PhantomData<core::cell::Cell<()>>,
 }
 
-/// Each function takes a pointer to a live `W`; `end` and `drop` consume it.
+/// Each function takes a pointer to a live `W`; `end`, `call_bare` and `drop` consume it.
 struct Vtable {
     limits: unsafe fn(*mut ()) -> Option<*const Limits>,
     end: unsafe fn(*mut (), &Ending<'_>),
+    call_bare: Option<unsafe fn(*mut ())>,
     repeat: unsafe fn(*mut (), &Ending<'_>),
     drop: unsafe fn(*mut ()),
     type_id: fn() -> TypeId,
@@ -78,6 +82,15 @@ impl Vtable {
             },
             // SAFETY: the caller passes a live `W`, and never uses it again.
             end: |work, ending| unsafe { work.cast::<W>().read() }.end(ending),
+            call_bare: match W::CALL_BARE {
+                Some(_) => Some(|work| {
+                    if let Some(call) = W::CALL_BARE {
+                        // SAFETY: the caller passes a live `W`, and never uses it again.
+                        call(unsafe { work.cast::<W>().read() });
+                    }
+                }),
+                None => None,
+            },
             // SAFETY: the caller passes a live `W`, borrowed exclusively.
             repeat: |work, ending| unsafe { &mut *work.cast::<W>() }.repeat(ending),
             // SAFETY: the caller passes a live `W`, and never uses it again.
@@ -152,6 +165,17 @@ impl<B> Job<B> {
         let vtable = core::mem::replace(&mut self.vtable, const { &Vtable::of::<Spent>() });
         // SAFETY: by the invariant, which still holds afterwards: any buffer holds a `Spent`.
         unsafe { (vtable.end)(self.contents(), ending) }
+    }
+
+    /// If the work is bare, a function that calls it and leaves the job holding nothing.
+    #[inline]
+    pub(crate) fn as_bare(&mut self) -> Option<impl FnOnce()> {
+        let call = self.vtable.call_bare?;
+        Some(move || {
+            self.vtable = const { &Vtable::of::<Spent>() };
+            // SAFETY: as in `end_in_place`. The job has been borrowed since `call` was read.
+            unsafe { call(self.contents()) }
+        })
     }
 
     pub fn repeat(&mut self, ending: &Ending<'_>) {

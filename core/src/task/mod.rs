@@ -14,5 +14,5 @@ pub use self::job::{Job, Work};
 pub(crate) use self::limits::Limited;
 pub use self::limits::Limits;
 pub use self::slot::{Slot, ToSlot};
-pub(crate) use self::work::Repeating;
 pub use self::work::{Body, Call, Plain, Receipt, WithContext};
+pub(crate) use self::work::{Posted, Repeating};

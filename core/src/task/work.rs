@@ -59,15 +59,6 @@ pub struct Call<B, R> {
     pub receipt: R,
 }
 
-impl<F> Call<Plain<F>, ()> {
-    pub(crate) fn posted(f: F) -> Self {
-        Self {
-            body: Plain(f),
-            receipt: (),
-        }
-    }
-}
-
 impl<B: Body, R: Receipt<B::Output>> Work for Call<B, R> {
     fn end(self, ending: &Ending<'_>) {
         let Self { body, receipt } = self;
@@ -87,12 +78,24 @@ impl<B: Body, R: Receipt<B::Output>> Work for Call<B, R> {
     }
 }
 
+/// A closure to call once, that nobody waits for.
+pub(crate) struct Posted<F>(pub(crate) F);
+
+impl<F: FnOnce() + Send + 'static> Work for Posted<F> {
+    const CALL_BARE: Option<fn(Self)> = Some(|Self(f)| f());
+
+    fn end(self, ending: &Ending<'_>) {
+        let (body, receipt) = (Plain(self.0), ());
+        Call { body, receipt }.end(ending);
+    }
+}
+
 /// A closure to call on every tick.
 pub(crate) struct Repeating<F>(pub(crate) F);
 
 impl<F: FnMut() + Send + 'static> Work for Repeating<F> {
     fn end(self, ending: &Ending<'_>) {
-        Call::posted(self.0).end(ending);
+        Posted(self.0).end(ending);
     }
 
     fn repeat(&mut self, ending: &Ending<'_>) {

@@ -9,7 +9,7 @@ use std::hint::spin_loop;
 use std::time::{Duration, Instant};
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
-const PATIENCE: Duration = Duration::from_micros(40);
+const PATIENCE: Duration = Duration::from_micros(100);
 const POLLS_BETWEEN_CLOCK_READINGS: u32 = 64;
 const MAX_SKIPS: u32 = 64;
 
