@@ -25,10 +25,10 @@ pub trait Host: Sized + Send + Sync + 'static {
     fn current_worker(engine: &Engine<Self>) -> Option<WorkerId>;
 
     /// Picks a queue for a task that any worker may run. `shortest`, which leans towards the
-    /// worker given, reads every queue's length; a host with thread-local storage can mostly avoid
+    /// queue given, reads every queue's length; a host with thread-local storage can mostly avoid
     /// that. A result past the last is ignored.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce(Option<WorkerId>) -> usize) -> usize {
+    fn suggest_queue(&self, shortest: impl FnOnce(Option<usize>) -> usize) -> usize {
         shortest(None)
     }
 

@@ -6,7 +6,7 @@ use super::admit::Request;
 use super::{Engine, Host, Topology, wrap};
 use crate::queue::{Arrival, Lane, Lanes, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::{RejectReason, WorkerId};
+use crate::RejectReason;
 
 /// Where a task may go.
 #[derive(Clone, Copy)]
@@ -105,17 +105,17 @@ impl<H: Host> Engine<H> {
 
     #[inline(always)]
     fn suggested_queue(&self, queues: usize) -> usize {
-        let shortest = |own| self.shortest_queue(queues, own);
+        let shortest = |usual| self.shortest_queue(queues, usual);
         let queue = self.host.suggest_queue(shortest);
         if queue < queues { queue } else { 0 }
     }
 
-    /// Ties go to the lowest id. A worker keeps to its `own` queue, which is in its cache, until that
-    /// is twice as long as another.
+    /// Ties go to the lowest id. The caller's `usual` queue, which is in its cache, wins until it is
+    /// twice as long as another.
     #[inline(never)]
-    fn shortest_queue(&self, queues: usize, own: Option<WorkerId>) -> usize {
-        let (mut shortest, mut least) = match own.map(WorkerId::index) {
-            Some(own) => (own, self.worker_at(own).queue.len() / 2),
+    fn shortest_queue(&self, queues: usize, usual: Option<usize>) -> usize {
+        let (mut shortest, mut least) = match usual.filter(|&usual| usual < queues) {
+            Some(usual) => (usual, self.worker_at(usual).queue.len() / 2),
             None => (0, usize::MAX),
         };
         for queue in 0..queues {

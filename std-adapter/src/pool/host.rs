@@ -82,12 +82,14 @@ impl<P: Platform> Host for Hosted<P> {
     }
 
     /// A producer stays with one queue for a while, and so that queue's cache lines stay with it.
+    /// It then leans towards the same queue, or all producers would flock to the shortest.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce(Option<WorkerId>) -> usize) -> usize {
-        let (queue, left) = match FAVOURITE.get() {
-            (_, 0) => (shortest(this_worker::id_in(self.id)), STREAK),
-            favourite => favourite,
-        };
+    fn suggest_queue(&self, shortest: impl FnOnce(Option<usize>) -> usize) -> usize {
+        let (mut queue, mut left) = FAVOURITE.get();
+        if left == 0 {
+            let usual = this_worker::id_in(self.id).map_or(queue, WorkerId::index);
+            (queue, left) = (shortest(Some(usual)), STREAK);
+        }
         FAVOURITE.set((queue, left - 1));
         queue
     }

@@ -37,7 +37,7 @@ impl Host for Hosted {
     }
 
     /// Like a producer in the middle of a streak.
-    fn suggest_queue(&self, _: impl FnOnce(Option<WorkerId>) -> usize) -> usize {
+    fn suggest_queue(&self, _: impl FnOnce(Option<usize>) -> usize) -> usize {
         0
     }
 }
