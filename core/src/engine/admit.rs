@@ -22,9 +22,7 @@ pub enum OnRefusal {
 /// What became of a submission.
 #[derive(Clone, Copy)]
 pub struct Submitted {
-    pub id: TaskId,
-    /// `None` if the task ended during the call.
-    pub ticket: Option<Ticket>,
+    pub ticket: Ticket,
     pub(super) deadline: Instant,
 }
 
@@ -76,10 +74,12 @@ impl<H: Host> Engine<H> {
         on_refusal: OnRefusal,
     ) -> Submitted {
         let mut request = self.request(options, work);
-        match self.admit_plain(&mut request) {
-            Some(ticket) => self.queued(ticket, Instant::NEVER),
+        let ticket = match self.admit_plain(&mut request) {
+            Some(ticket) => ticket,
             None => self.submit_request(&mut request, on_refusal),
-        }
+        };
+        let deadline = request.deadline;
+        Submitted { ticket, deadline }
     }
 
     #[inline(always)]
@@ -146,10 +146,10 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    fn submit_request(&self, request: &mut Request<H>, on_refusal: OnRefusal) -> Submitted {
+    fn submit_request(&self, request: &mut Request<H>, on_refusal: OnRefusal) -> Ticket {
         let route = self.route(request);
-        let admitted = self.admit(request, route, on_refusal);
-        self.submitted(request, route, admitted)
+        self.admit(request, route, on_refusal)
+            .unwrap_or_else(|fate| self.end_unqueued(request, route, fate))
     }
 
     #[inline(always)]
@@ -163,46 +163,26 @@ impl<H: Host> Engine<H> {
             .or_else(|reason| self.handle_refusal(request, route, reason, on_refusal))
     }
 
-    /// Ends the task if it was not queued, and describes the submission either way.
-    #[inline(always)]
-    pub(super) fn submitted(
+    #[cold]
+    pub(super) fn end_unqueued(
         &self,
         request: &mut Request<H>,
         route: Route,
-        admitted: Result<Ticket, Fate>,
-    ) -> Submitted {
-        match admitted {
-            Ok(ticket) => self.queued(ticket, request.deadline),
-            Err(fate) => Submitted {
-                id: self.end_unqueued(request, route, fate),
-                ticket: None,
-                deadline: request.deadline,
-            },
-        }
-    }
-
-    #[inline(always)]
-    fn queued(&self, ticket: Ticket, deadline: Instant) -> Submitted {
-        Submitted {
-            id: self.queued_id(ticket.queue(), ticket.sequence),
-            ticket: Some(ticket),
-            deadline,
-        }
-    }
-
-    #[cold]
-    fn end_unqueued(&self, request: &mut Request<H>, route: Route, fate: Fate) -> TaskId {
+        fate: Fate,
+    ) -> Ticket {
         let mut queue = route.chosen();
         if fate == Fate::Run {
             self.counters_of(queue).add(Counter::CallerRuns);
             queue = None; // No worker ran it.
         }
         let counters = self.counters_of(queue);
-        let id = self.unqueued_id(queue, counters.add(Counter::Unqueued));
+        let workers = self.workers.as_ref().len();
+        let column = workers + queue.unwrap_or(workers);
+        let ticket = Ticket::new(column, route.arrival.lane, counters.add(Counter::Unqueued));
         if let Some(job) = request.job.take() {
-            self.finish(job, fate, id, counters);
+            self.finish(job, fate, self.id_of(ticket), counters);
         }
-        id
+        ticket
     }
 
     /// Counts a task whose closure goes back to its caller.
@@ -218,18 +198,16 @@ impl<H: Host> Engine<H> {
         reason
     }
 
-    // A shared counter of ids would halve throughput. Instead ids form a table, with a column for
-    // each counter that the task has just moved anyway: a queue's, a worker's refusals, the pool's.
-
+    /// A shared counter of ids would halve throughput. Instead ids form a table, with a column for
+    /// each counter that a task has just moved anyway: a queue's, a worker's refusals, the pool's.
     #[inline]
-    pub(super) fn queued_id(&self, queue: usize, sequence: u64) -> TaskId {
+    pub(super) fn task_id(&self, column: usize, count: u64) -> TaskId {
         let columns = 2 * self.workers.as_ref().len() as u64 + 1;
-        TaskId::from_index(sequence.wrapping_mul(columns).wrapping_add(queue as u64))
+        TaskId::from_index(count.wrapping_mul(columns).wrapping_add(column as u64))
     }
 
-    fn unqueued_id(&self, queue: Option<usize>, count: u64) -> TaskId {
-        let workers = self.workers.as_ref().len();
-        self.queued_id(workers + queue.unwrap_or(workers), count)
+    pub(super) fn id_of(&self, ticket: Ticket) -> TaskId {
+        self.task_id(ticket.queue(), ticket.sequence)
     }
 }
 

@@ -14,6 +14,7 @@ use crate::{Instant, Panic, Platform, RejectReason, TaskError, TaskId, TaskStatu
 /// An engine, as a handle sees it.
 pub trait Owner<P>: Send + Sync {
     fn platform(&self) -> &P;
+    fn id_of(&self, ticket: Ticket) -> TaskId;
     fn recall(&self, ticket: Ticket, fate: Fate) -> bool;
     fn help(&self, ticket: Ticket) -> bool;
     fn report(&self, panic: Panic);
@@ -23,6 +24,10 @@ pub trait Owner<P>: Send + Sync {
 impl<H: Host> Owner<H::Platform> for Engine<H> {
     fn platform(&self) -> &H::Platform {
         self.platform()
+    }
+
+    fn id_of(&self, ticket: Ticket) -> TaskId {
+        self.id_of(ticket)
     }
 
     fn recall(&self, ticket: Ticket, fate: Fate) -> bool {
@@ -66,7 +71,7 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
     }
 
     pub fn id(&self) -> TaskId {
-        self.task.id
+        self.engine.id_of(self.task.ticket)
     }
 
     pub fn status(&self) -> TaskStatus {
@@ -97,7 +102,7 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         self.cancel_on_drop = true;
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn join(mut self) -> Result<T, TaskError> {
         loop {
             if let Some(outcome) = self.take() {
@@ -107,11 +112,9 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         }
     }
 
+    #[inline(never)]
     fn help_or_wait(&self) {
-        if !self
-            .waiting_ticket()
-            .is_some_and(|ticket| self.engine.help(ticket))
-        {
+        if !(self.is_waiting() && self.engine.help(self.task.ticket)) {
             self.wait_until(Instant::NEVER);
         }
     }
@@ -145,19 +148,16 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         self.slot.sleep(platform, limit)
     }
 
-    fn waiting_ticket(&self) -> Option<Ticket> {
-        self.task
-            .ticket
-            .filter(|_| self.status() == TaskStatus::Queued)
+    fn is_waiting(&self) -> bool {
+        self.status() == TaskStatus::Queued
     }
 
     fn recall(&self, fate: Fate) -> bool {
-        self.waiting_ticket()
-            .is_some_and(|ticket| self.engine.recall(ticket, fate))
+        self.is_waiting() && self.engine.recall(self.task.ticket, fate)
     }
 
     /// Takes the outcome, if the task has ended.
-    #[inline]
+    #[inline(always)]
     fn take(&mut self) -> Option<Result<T, TaskError>> {
         assert!(
             self.taken.is_none(),
@@ -167,13 +167,9 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         self.taken = Some(TaskError::status_of(&outcome));
         Some(outcome)
     }
-}
 
-impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> {
-    fn drop(&mut self) {
-        if self.taken.is_some() {
-            return;
-        }
+    /// Gives up an outcome that has not been taken.
+    fn abandon(&self) {
         if self.cancel_on_drop {
             self.cancel();
         }
@@ -182,6 +178,15 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> 
             // As it would have been had the task ended a moment later.
             mut unread @ Some(Ok(_)) => self.engine.contain(&mut || drop(unread.take())),
             _ => {}
+        }
+    }
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.taken.is_none() {
+            self.abandon();
         }
     }
 }
@@ -214,6 +219,7 @@ macro_rules! __handle_methods {
         ///
         /// If the handle has already been awaited to the end.
         #[doc(alias = "get")]
+        #[inline]
         pub fn join(self) -> Result<T, $crate::TaskError> {
             self.0.join()
         }

@@ -4,9 +4,9 @@ use core::num::NonZeroUsize;
 
 use super::admit::Request;
 use super::{Engine, Host, Topology, wrap};
+use crate::RejectReason;
 use crate::queue::{Arrival, Lane, Lanes, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::RejectReason;
 
 /// Where a task may go.
 #[derive(Clone, Copy)]
@@ -42,6 +42,8 @@ impl Route {
 }
 
 /// Finds a task while it waits. Tasks never move between queues, so it stays good.
+///
+/// A task that was never queued gets one for a queue past the last, which only gives its id.
 #[derive(Clone, Copy, Debug)]
 pub struct Ticket {
     pub(super) sequence: u64,
@@ -53,7 +55,7 @@ impl Ticket {
     const LANES: usize = Lane::COUNT.next_power_of_two();
 
     #[inline]
-    fn new(queue: usize, lane: Lane, sequence: u64) -> Self {
+    pub(super) fn new(queue: usize, lane: Lane, sequence: u64) -> Self {
         let place = NonZeroUsize::MIN.saturating_add(queue * Self::LANES + lane.index());
         Self { sequence, place }
     }

@@ -82,7 +82,7 @@ impl<H: Host> Engine<H> {
     }
 
     fn take(&self, ticket: Ticket) -> Option<(JobOf<H>, usize)> {
-        let owner = self.worker_at(ticket.queue());
+        let owner = self.workers().get(ticket.queue())?;
         let taken = owner.queue.remove(ticket.lane(), ticket.sequence, || {
             self.generation.load(Acquire)
         })?;

@@ -91,7 +91,11 @@ impl<H: Host> Engine<H> {
                     .await
                 }
             };
-            self.submitted(&mut request, route, admitted.map_err(Fate::Refuse))
+            let refuse = |reason| self.end_unqueued(&mut request, route, Fate::Refuse(reason));
+            Submitted {
+                ticket: admitted.unwrap_or_else(refuse),
+                deadline: request.deadline,
+            }
         }
     }
 

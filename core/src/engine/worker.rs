@@ -147,7 +147,7 @@ impl<H: Host> Engine<H> {
                 |counters| self.finish_bare(call, counters),
             );
         }
-        let id = self.queued_id(origin.queue, task.sequence);
+        let id = self.task_id(origin.queue, task.sequence);
         self.run_as(worker, id, origin.generation, |ending| {
             task.item.end_in_place(ending)
         });

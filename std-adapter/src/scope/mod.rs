@@ -14,7 +14,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use millpond_core::internal::{Engine, Fate, OnRefusal};
+use millpond_core::internal::{Engine, Fate, OnRefusal, Submitted};
 
 use self::roster::Roster;
 use crate::pool::Hosted;
@@ -149,10 +149,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         // SAFETY: only the lifetime changes, and by rules 1 to 3 the closure is gone before it ends.
         let f: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(f) };
         let (serial, task) = self.roster.enter(f);
-        let submitted = self.engine.submit(options, task, OnRefusal::RunInline);
-        if let Some(ticket) = submitted.ticket
-            && !self.roster.offer(serial, ticket)
-        {
+        let Submitted { ticket, .. } = self.engine.submit(options, task, OnRefusal::RunInline);
+        if !self.roster.offer(serial, ticket) {
             self.engine.recall(ticket, Fate::CANCEL);
         }
     }
