@@ -38,7 +38,7 @@ impl<P: Platform> ThreadPool<P> {
     ) -> Result<(), TaskError> {
         let (len, end) = (self.chunk_len(range.len()), range.end);
         let chunks = range.step_by(len).map(|at| at..at + len.min(end - at));
-        self.run_chunks(chunks, |chunk| chunk.for_each(&f))?;
+        self.run_chunks(chunks, |chunk| call_each(chunk, &f))?;
         Ok(())
     }
 
@@ -120,4 +120,10 @@ impl<P: Platform> ThreadPool<P> {
         })?;
         Ok(results.into_iter().flatten().collect())
     }
+}
+
+/// As an argument, `f` is known not to change, so what it captures is loaded once and not per index.
+#[inline(never)]
+fn call_each(indices: Range<usize>, f: &impl Fn(usize)) {
+    indices.for_each(f);
 }
