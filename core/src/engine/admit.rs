@@ -122,8 +122,10 @@ impl<H: Host> Engine<H> {
     #[inline(always)]
     fn admit_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
         H::wrap(self, &mut request.job, request.priority);
-        let is_plain = !request.has_limits && request.affinity.is_none();
-        (Self::TWO_SIDED && is_plain).then(|| self.enqueue_plain(request))?
+        if request.has_limits || request.affinity.is_some() {
+            return None;
+        }
+        self.enqueue_plain(request)
     }
 
     fn post_request(&self, request: &mut Request<H>) -> Result<(), RejectReason> {

@@ -85,7 +85,7 @@ struct Busy<H: Host> {
 }
 
 impl<H: Host> Engine<H> {
-    /// Short cuts, streaks and pacing serve queues with two sides. A static pool is spared their code.
+    /// Streaks, pacing and bare calls serve queues with two sides. A static pool is spared the code.
     const TWO_SIDED: bool = Queue::<LockOf<H>, H::Storage>::TWO_SIDED;
 
     const_fn! {

@@ -129,22 +129,21 @@ impl<H: Host> Engine<H> {
         shortest
     }
 
-    /// The common case, with no route: a task with no affinity or limits, for a lane that has been
-    /// used before, in a queue that has room. Anything else is left for [`Self::enqueue`].
+    /// The common case, with no route: a task with no affinity or limits, where placement is a hint
+    /// and the first queue has room. Anything else is left for [`Self::enqueue`].
     #[inline(never)]
     pub(super) fn enqueue_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
-        // An unpinned lane is used only in a pool that has started, and whose workers share.
-        let lane = Lane::new(self.policies.order, request.priority, false);
-        if self.policies.scheduling.takes_turns()
-            || !Lanes(self.lanes_used.load(Relaxed)).contains(lane)
-        {
+        let policies = &self.policies;
+        if policies.topology == Topology::Isolated || policies.scheduling.takes_turns() {
             return None;
         }
         let first = self.suggested_queue(self.queue_owners().len());
+        let lane = Lane::new(policies.order, request.priority, false);
         let arrival = Arrival {
             lane,
             has_limits: false,
         };
+        self.announce(arrival);
         let queue = &self.worker_at(first).queue;
         let pushed = queue.push(&mut request.job, arrival, || self.gate.check());
         Some(self.pushed(first, lane, pushed.ok()?))
@@ -189,7 +188,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// Switches on the checks that a pool skips until it has seen a task that needs them.
-    #[inline]
+    #[inline(always)]
     fn announce(&self, arrival: Arrival) {
         if !Lanes(self.lanes_used.load(Relaxed)).contains(arrival.lane) {
             self.lanes_used
