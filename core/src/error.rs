@@ -7,7 +7,7 @@ use sync_wrapper::SyncWrapper;
 use crate::{Panic, RejectReason, TaskStatus};
 
 /// Why a task gave no value.
-#[derive(Debug, PartialEq, thiserror::Error)]
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 #[non_exhaustive]
 pub enum TaskError {

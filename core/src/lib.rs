@@ -78,7 +78,7 @@ pub use crate::time::Instant;
 pub mod internal {
     pub use crate::engine::{
         Agenda, Appointment, Engine, Host, OnRefusal, Policies, RawHandle, Submitted, Ticket,
-        Timed, Topology, WorkerState,
+        Timed, TimerId, Topology, WorkerIndex, WorkerState,
     };
     pub use crate::error::rejected;
     pub use crate::queue::{Bin, End, Heap, Lane, Lanes, Queued, Standalone, Storage, Tagged};

@@ -72,6 +72,8 @@ impl PartialEq for Panic {
     }
 }
 
+impl Eq for Panic {}
+
 impl fmt::Debug for Panic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("Panic").field(&self.message()).finish()

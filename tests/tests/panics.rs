@@ -75,6 +75,33 @@ fn a_panic_that_nobody_reads_goes_to_the_hook_once() {
 }
 
 #[test]
+fn in_a_run_of_posts_each_capture_is_dropped_once_and_each_panic_counted() {
+    let _watchdog = watchdog();
+    let ((pool, hooked), drops) = (pool_that_logs_panics(), Log::new());
+    let gate = occupy(&pool);
+    for n in 0..300 {
+        let drops = drops.clone();
+        let capture = OnDrop::new(move || {
+            drops.push(n);
+            assert!(n % 3 != 1, "in a destructor");
+        });
+        let task = move || {
+            let _capture = capture;
+            assert!(n % 3 != 0, "in the body");
+        };
+        pool.post(task).unwrap();
+    }
+    gate.open();
+    let metrics = settle(&pool);
+    assert_eq!((metrics.panicked, metrics.completed), (200, 101));
+    assert_eq!(drops.take(), Vec::from_iter(0..300));
+    assert_eq!(
+        hooked.take(),
+        ["in the body", "in a destructor"].repeat(100)
+    );
+}
+
+#[test]
 fn without_a_hook_a_posted_panic_is_swallowed() {
     let _watchdog = watchdog();
     assert_survives(ThreadPool::new(1), |pool| {

@@ -177,6 +177,28 @@ fn an_unpinned_task_is_refused_only_when_every_queue_is_full() {
 }
 
 #[test]
+fn a_producer_can_move_from_a_large_pool_to_a_small_one() {
+    let _watchdog = watchdog();
+    let builder = ThreadPool::builder().thread_count(4).max_queue_size(1);
+    let (large, small) = (builder.build().unwrap(), ThreadPool::new(2));
+    let _gate = occupy(&large);
+    // The last of these leaves the thread favouring a queue that the small pool lacks.
+    (0..4).for_each(|_| large.post(|| {}).unwrap());
+    (0..1_000).for_each(|_| small.post(|| {}).unwrap());
+    assert_eq!(settle(&small).completed, 1_000);
+}
+
+#[test]
+fn a_backlog_from_one_producer_is_spread_over_the_queues() {
+    let _watchdog = watchdog();
+    let pool = ThreadPool::new(3);
+    let _gate = occupy(&pool);
+    (0..9_000).for_each(|_| pool.post(|| {}).unwrap());
+    let lengths = queue_lengths(&pool);
+    assert!(lengths.iter().all(|&len| len > 1_000), "{lengths:?}");
+}
+
+#[test]
 fn as_many_tasks_as_workers_all_run_at_once() {
     let _watchdog = watchdog();
     for policy in POLICIES {

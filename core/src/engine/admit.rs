@@ -2,13 +2,13 @@
 
 use super::counters::Counter;
 use super::place::Route;
-use super::{Engine, Host, JobOf, Ticket};
+use super::{Engine, Host, JobOf, Ticket, WorkerIndex};
 use crate::cancel::CarriedToken;
 use crate::error::rejected;
 use crate::options::Deadline;
 use crate::task::{Fate, Job, Limited, Limits, Posted, Work};
 use crate::time::Nanos;
-use crate::{Instant, Priority, RejectReason, Rejected, TaskError, TaskId, TaskOptions, WorkerId};
+use crate::{Instant, Priority, RejectReason, Rejected, TaskError, TaskOptions, WorkerId};
 
 /// What to do with a task that cannot be queued.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -178,9 +178,7 @@ impl<H: Host> Engine<H> {
             queue = None; // No worker ran it.
         }
         let counters = self.counters_of(queue);
-        let workers = self.workers.as_ref().len();
-        let column = workers + queue.unwrap_or(workers);
-        let ticket = Ticket::new(column, route.arrival.lane, counters.add(Counter::Unqueued));
+        let ticket = self.unqueued_ticket(queue, counters.add(Counter::Unqueued));
         if let Some(job) = request.job.take() {
             self.finish(job, fate, self.id_of(ticket), counters);
         }
@@ -192,24 +190,12 @@ impl<H: Host> Engine<H> {
     pub(super) fn count_handed_back(
         &self,
         reason: RejectReason,
-        queue: Option<usize>,
+        queue: Option<WorkerIndex>,
     ) -> RejectReason {
         let counters = self.counters_of(queue);
         counters.add(Counter::Unqueued);
         counters.add(Counter::of_outcome(TaskError::from(reason).status()));
         reason
-    }
-
-    /// A shared counter of ids would halve throughput. Instead ids form a table, with a column for
-    /// each counter that a task has just moved anyway: a queue's, a worker's refusals, the pool's.
-    #[inline]
-    pub(super) fn task_id(&self, column: usize, count: u64) -> TaskId {
-        let columns = 2 * self.workers.as_ref().len() as u64 + 1;
-        TaskId::from_index(count.wrapping_mul(columns).wrapping_add(column as u64))
-    }
-
-    pub(super) fn id_of(&self, ticket: Ticket) -> TaskId {
-        self.task_id(ticket.queue(), ticket.sequence)
     }
 }
 

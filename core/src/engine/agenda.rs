@@ -3,11 +3,15 @@
 use crate::Instant;
 use crate::time::Nanos;
 
+/// Counts the timed work that a pool has accepted.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct TimerId(pub(super) u64);
+
 /// When some timed work is due, and which it is. Ties go to the one added first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Appointment {
     pub due: Instant,
-    pub id: u64,
+    pub id: TimerId,
 }
 
 /// Timed work in an agenda.
@@ -28,7 +32,7 @@ pub trait Agenda<J>: Send {
     #[must_use]
     fn insert(&mut self, appointment: Appointment, timed: Timed<J>) -> Option<Timed<J>>;
 
-    fn remove(&mut self, id: u64) -> Option<Timed<J>>;
+    fn remove(&mut self, id: TimerId) -> Option<Timed<J>>;
 
     fn first(&self) -> Option<Appointment>;
 
@@ -49,7 +53,7 @@ impl<J: Send, const N: usize> Agenda<J> for FixedAgenda<J, N> {
             .map(|(_, timed)| timed)
     }
 
-    fn remove(&mut self, id: u64) -> Option<Timed<J>> {
+    fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
         let index = self
             .0
             .iter()

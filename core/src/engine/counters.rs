@@ -1,6 +1,6 @@
 //! Counting what happens to tasks, and adding it up.
 
-use super::{Engine, Host, WorkerState};
+use super::{Engine, Host, WorkerIndex, WorkerState};
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::const_fn;
 use crate::{Lock, Metrics, TaskStatus};
@@ -176,7 +176,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// The counters for what other threads do to the tasks of `queue`, if one was chosen.
-    pub(super) fn counters_of(&self, queue: Option<usize>) -> &Counters<super::LockOf<H>> {
+    pub(super) fn counters_of(&self, queue: Option<WorkerIndex>) -> &Counters<super::LockOf<H>> {
         queue.map_or(&self.busy.counters, |queue| {
             &self.worker_at(queue).counted_by_others
         })

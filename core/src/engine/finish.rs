@@ -3,8 +3,7 @@
 use core::task::Waker;
 
 use super::counters::{Counter, Counters};
-use super::{Engine, Host, JobOf, LockOf};
-use crate::sync::atomic::Ordering::Acquire;
+use super::{Engine, Generation, Host, JobOf, LockOf, WorkerIndex};
 use crate::task::{Ending, Fate, Progress, Step, Supervisor};
 use crate::{Instant, Panic, Platform, TaskContext, TaskError, TaskId, TaskStatus};
 
@@ -19,7 +18,7 @@ pub(super) struct Finish<'a, H: Host> {
     pub(super) alone: bool,
     pub(super) id: TaskId,
     /// The engine's generation when the task left its queue.
-    pub(super) generation: usize,
+    pub(super) generation: Generation,
 }
 
 impl<H: Host> Finish<'_, H> {
@@ -56,7 +55,7 @@ impl<H: Host> Finish<'_, H> {
         }
         let is_cancelled = move || {
             progress.is_some_and(Progress::cancel_requested)
-                || self.engine.generation.load(Acquire) != self.generation
+                || self.engine.generation() != self.generation
                 || past_limits()
         };
         let context = TaskContext::new(self.id, &is_cancelled);
@@ -145,7 +144,7 @@ impl<H: Host> Engine<H> {
         id: TaskId,
         counters: &Counters<LockOf<H>>,
     ) {
-        let generation = self.generation.load(Acquire);
+        let generation = self.generation();
         let finish = Finish {
             engine: self,
             counters,
@@ -170,7 +169,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// Ends a job that will not run, and counts it for `queue`.
-    pub(super) fn dismiss(&self, job: JobOf<H>, fate: Fate, queue: Option<usize>) {
+    pub(super) fn dismiss(&self, job: JobOf<H>, fate: Fate, queue: Option<WorkerIndex>) {
         self.finish(job, fate, TaskId::UNSEEN, self.counters_of(queue));
     }
 

@@ -1,6 +1,6 @@
 //! What differs between the static scheduler and the hosted pools.
 
-use super::{Agenda, Engine, WorkerState};
+use super::{Agenda, Engine, WorkerIndex, WorkerState};
 use crate::queue::{Bin, Storage};
 use crate::task::Job;
 use crate::time::Nanos;
@@ -28,12 +28,15 @@ pub trait Host: Sized + Send + Sync + 'static {
     /// queue given, reads every queue's length; a host with thread-local storage can mostly avoid
     /// that. A result past the last is ignored.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce(Option<usize>) -> usize) -> usize {
+    fn suggest_queue(
+        &self,
+        shortest: impl FnOnce(Option<WorkerIndex>) -> WorkerIndex,
+    ) -> WorkerIndex {
         shortest(None)
     }
 
     /// The suggested queue was full, and `queue` had room.
-    fn spilled_to(&self, _queue: usize) {}
+    fn spilled_to(&self, _queue: WorkerIndex) {}
 
     /// May wrap a job on its way in, to observe it. In place, so that others are not copied.
     #[inline]

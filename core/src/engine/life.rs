@@ -9,7 +9,7 @@ use core::pin::pin;
 use core::task::Poll;
 use core::time::Duration;
 
-use super::{Agenda, Engine, Host};
+use super::{Agenda, Engine, Host, WorkerIndex};
 use crate::platform::Runnable;
 use crate::sync::atomic::AtomicU8;
 use crate::sync::atomic::Ordering::{AcqRel, Acquire, Release};
@@ -105,7 +105,7 @@ pub(super) struct Life<H: Host> {
     pub(super) agenda: H::Agenda,
     pub(super) timers_added: u64,
     /// The sleeper that has set an alarm for timed work, and for when.
-    pub(super) timekeeper: Option<(usize, Instant)>,
+    pub(super) timekeeper: Option<(WorkerIndex, Instant)>,
 }
 
 impl<H: Host> Life<H> {
@@ -260,7 +260,7 @@ impl<H: Host> Engine<H> {
 
     #[cold]
     fn announce_closure(&self) {
-        (0..self.worker_count()).for_each(|worker| self.wake(worker));
+        WorkerIndex::all(self.worker_count()).for_each(|worker| self.wake(worker));
         self.wake_all_producers();
     }
 

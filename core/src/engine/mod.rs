@@ -11,6 +11,7 @@ mod counters;
 mod finish;
 mod handle;
 mod host;
+mod index;
 mod life;
 mod pace;
 mod pick;
@@ -20,20 +21,23 @@ mod reject;
 mod room;
 mod sleep;
 mod streak;
+mod ticket;
 mod timer;
 mod view;
 mod worker;
 
 pub use self::admit::{OnRefusal, Submitted};
 pub(crate) use self::agenda::FixedAgenda;
-pub use self::agenda::{Agenda, Appointment, Timed};
+pub use self::agenda::{Agenda, Appointment, Timed, TimerId};
 use self::counters::Counters;
 pub use self::handle::RawHandle;
 pub use self::host::{Host, Policies, Topology};
+pub use self::index::WorkerIndex;
 pub use self::life::StartError;
 use self::life::{Gate, Life};
-pub use self::place::Ticket;
+use self::recall::Generation;
 use self::sleep::Idlers;
+pub use self::ticket::Ticket;
 pub use self::timer::Timer;
 pub use self::view::Worker;
 pub use self::worker::WorkerState;
@@ -160,29 +164,17 @@ impl<H: Host> Engine<H> {
     }
 
     #[inline]
-    fn worker_at(&self, index: usize) -> &WorkerState<H> {
-        &self.workers.as_ref()[index]
+    fn worker_at(&self, index: WorkerIndex) -> &WorkerState<H> {
+        &self.workers.as_ref()[index.0]
     }
 
     /// The queue that `worker` takes from first.
     #[inline]
-    fn home_of(&self, worker: usize) -> usize {
+    fn home_of(&self, worker: WorkerIndex) -> WorkerIndex {
         if self.policies.topology == Topology::OneQueue {
-            0
+            WorkerIndex::FIRST
         } else {
             worker
         }
     }
-}
-
-/// `0..count`, starting from `first` and wrapping round, without a division.
-#[inline]
-fn rotation(first: usize, count: usize) -> impl Iterator<Item = usize> {
-    (0..count).map(move |step| wrap(first + step, count))
-}
-
-/// `index % count`, for an index below twice the count.
-#[inline]
-fn wrap(index: usize, count: usize) -> usize {
-    if index < count { index } else { index - count }
 }

@@ -6,7 +6,7 @@
 use core::ops::Range;
 use core::time::Duration;
 
-use super::{Engine, Host};
+use super::{Engine, Host, WorkerIndex};
 use crate::Platform;
 
 pub(super) const PAUSE: Duration = Duration::from_micros(3);
@@ -23,7 +23,7 @@ const WELCOME: u32 = 64;
 /// What a worker remembers of the last queue it took from.
 #[derive(Default)]
 pub(super) struct Pace {
-    queue: usize,
+    queue: WorkerIndex,
     /// The queue's count of consumed tasks at the time.
     consumed: usize,
     /// Whether somebody else had taken from it since the time before.
@@ -46,7 +46,7 @@ impl Pace {
     }
 
     #[inline]
-    pub(super) fn took_from(&mut self, queue: usize, consumed: usize) {
+    pub(super) fn took_from(&mut self, queue: WorkerIndex, consumed: usize) {
         self.shared = queue == self.queue && consumed.wrapping_sub(self.consumed) > 1;
         (self.queue, self.consumed) = (queue, consumed);
         self.batch = self.batch.wrapping_add(1);
@@ -67,7 +67,7 @@ impl<H: Host> Engine<H> {
 
     /// Whether to leave `queue` to the worker that is already racing through it, and look again.
     #[inline]
-    pub(super) fn gives_way(&self, pace: &mut Pace, queue: usize) -> bool {
+    pub(super) fn gives_way(&self, pace: &mut Pace, queue: WorkerIndex) -> bool {
         if !Self::TWO_SIDED || !pace.shared || pace.queue != queue {
             return false;
         }

@@ -1,9 +1,9 @@
 //! Which task a worker takes next.
 
 use super::worker::Shift;
-use super::{Engine, Host, JobOf, Topology, rotation};
+use super::{Engine, Generation, Host, JobOf, Topology, WorkerIndex};
 use crate::queue::{Lanes, Level, Queued};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed};
+use crate::sync::atomic::Ordering::Relaxed;
 
 /// After this many tasks, a worker prefers a sibling's task to an equal one of its own.
 pub(super) const FAIRNESS_INTERVAL: u32 = 512;
@@ -11,9 +11,9 @@ pub(super) const FAIRNESS_INTERVAL: u32 = 512;
 /// Where a task that has left its queue to be run came from.
 #[derive(Clone, Copy)]
 pub(super) struct Origin {
-    pub(super) queue: usize,
+    pub(super) queue: WorkerIndex,
     /// The engine's generation, read under the queue's lock.
-    pub(super) generation: usize,
+    pub(super) generation: Generation,
     /// Whether it is not the queue that the worker takes from first.
     pub(super) stolen: bool,
 }
@@ -43,7 +43,7 @@ impl<H: Host> Engine<H> {
             let eligible = allowed & level.and_above();
             let (generation, consumed) =
                 source.pop(self.policies.order, eligible, level, into, || {
-                    (self.generation.load(Acquire), source.consumed())
+                    (self.generation(), source.consumed())
                 });
             // It is vacant only if somebody else has taken the task, which is progress.
             if into.is_some() {
@@ -62,7 +62,7 @@ impl<H: Host> Engine<H> {
 
     /// The queue with the most urgent task that this worker may run, and that task's level.
     #[inline(always)]
-    fn best_queue(&self, shift: &mut Shift, home: usize) -> Option<(usize, Level)> {
+    fn best_queue(&self, shift: &mut Shift, home: WorkerIndex) -> Option<(WorkerIndex, Level)> {
         let own = self
             .worker_at(home)
             .queue
@@ -87,11 +87,7 @@ impl<H: Host> Engine<H> {
         match self.best_sibling(home, shift.next_sibling) {
             Some((queue, level)) if Some(level) > own || (fair_look && Some(level) == own) => {
                 if fair_look {
-                    shift.next_sibling = if queue + 1 < self.worker_count() {
-                        queue + 1
-                    } else {
-                        0
-                    };
+                    shift.next_sibling = queue.advance(1, self.worker_count());
                 }
                 Some((queue, level))
             }
@@ -100,9 +96,12 @@ impl<H: Host> Engine<H> {
     }
 
     /// Ties go to the first from `first` onwards.
-    fn best_sibling(&self, home: usize, first: usize) -> Option<(usize, Level)> {
+    fn best_sibling(&self, home: WorkerIndex, first: WorkerIndex) -> Option<(WorkerIndex, Level)> {
         let mut best = None;
-        for queue in rotation(first, self.worker_count()).filter(|&queue| queue != home) {
+        for queue in first
+            .rotation(self.worker_count())
+            .filter(|&queue| queue != home)
+        {
             let level = (self.worker_at(queue).queue.occupied() & Lanes::UNPINNED).highest();
             if level > best.map(|(_, level)| level) {
                 best = level.map(|level| (queue, level));
@@ -125,7 +124,7 @@ impl<H: Host> Engine<H> {
     }
 
     #[inline]
-    pub(super) fn has_work_for(&self, worker: usize) -> bool {
+    pub(super) fn has_work_for(&self, worker: WorkerIndex) -> bool {
         !self
             .worker_at(self.home_of(worker))
             .queue

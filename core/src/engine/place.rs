@@ -1,9 +1,7 @@
 //! Choosing a queue, and getting the task into it.
 
-use core::num::NonZeroUsize;
-
 use super::admit::Request;
-use super::{Engine, Host, Topology, wrap};
+use super::{Engine, Host, Ticket, Topology, WorkerIndex};
 use crate::RejectReason;
 use crate::queue::{Arrival, Lane, Lanes, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
@@ -12,7 +10,7 @@ use crate::sync::atomic::Ordering::Relaxed;
 #[derive(Clone, Copy)]
 pub(super) struct Route {
     /// The queue to try first.
-    pub(super) first: usize,
+    pub(super) first: WorkerIndex,
     /// How many queues the pool has: 0 before the start.
     queues: usize,
     pub(super) arrival: Arrival,
@@ -21,7 +19,7 @@ pub(super) struct Route {
 }
 
 impl Route {
-    pub(super) fn chosen(self) -> Option<usize> {
+    pub(super) fn chosen(self) -> Option<WorkerIndex> {
         (self.queues > 0).then_some(self.first)
     }
 
@@ -31,42 +29,13 @@ impl Route {
 
     /// Every queue it may go to, in the order to try them.
     #[inline]
-    pub(super) fn candidates(self) -> impl Iterator<Item = usize> {
+    pub(super) fn candidates(self) -> impl Iterator<Item = WorkerIndex> {
         let count = if self.is_final() {
             self.queues.min(1)
         } else {
             self.queues
         };
-        (0..count).map(move |step| wrap(self.first + step, self.queues))
-    }
-}
-
-/// Finds a task while it waits. Tasks never move between queues, so it stays good.
-///
-/// A task that was never queued gets one for a queue past the last, which only gives its id.
-#[derive(Clone, Copy, Debug)]
-pub struct Ticket {
-    pub(super) sequence: u64,
-    /// Its queue and lane, counting from 1. As two numbers, a ticket is returned in registers.
-    place: NonZeroUsize,
-}
-
-impl Ticket {
-    const LANES: usize = Lane::COUNT.next_power_of_two();
-
-    #[inline]
-    pub(super) fn new(queue: usize, lane: Lane, sequence: u64) -> Self {
-        let place = NonZeroUsize::MIN.saturating_add(queue * Self::LANES + lane.index());
-        Self { sequence, place }
-    }
-
-    #[inline]
-    pub(super) fn queue(self) -> usize {
-        (self.place.get() - 1) / Self::LANES
-    }
-
-    pub(super) fn lane(self) -> Lane {
-        Lane::from_index((self.place.get() - 1) % Self::LANES)
+        (0..count).map(move |steps| self.first.advance(steps, self.queues))
     }
 }
 
@@ -80,10 +49,10 @@ impl<H: Host> Engine<H> {
             .filter(|_| policies.scheduling.honours_affinity());
         let isolated = policies.topology == Topology::Isolated;
         let first = match affinity {
-            _ if queues <= 1 => 0,
-            Some(worker) => worker.index() % queues,
+            _ if queues <= 1 => WorkerIndex::FIRST,
+            Some(worker) => WorkerIndex(worker.index() % queues),
             None if policies.scheduling.takes_turns() => {
-                self.busy.turn.fetch_add(1, Relaxed) % queues
+                WorkerIndex(self.busy.turn.fetch_add(1, Relaxed) % queues)
             }
             None if isolated => self.shortest_queue(queues, None),
             None => self.suggested_queue(queues),
@@ -106,21 +75,25 @@ impl<H: Host> Engine<H> {
     }
 
     #[inline(always)]
-    fn suggested_queue(&self, queues: usize) -> usize {
+    fn suggested_queue(&self, queues: usize) -> WorkerIndex {
         let shortest = |usual| self.shortest_queue(queues, usual);
         let queue = self.host.suggest_queue(shortest);
-        if queue < queues { queue } else { 0 }
+        if queue.0 < queues {
+            queue
+        } else {
+            WorkerIndex::FIRST
+        }
     }
 
     /// Ties go to the lowest id. The caller's `usual` queue, which is in its cache, wins until it is
     /// twice as long as another.
     #[inline(never)]
-    fn shortest_queue(&self, queues: usize, usual: Option<usize>) -> usize {
-        let (mut shortest, mut least) = match usual.filter(|&usual| usual < queues) {
+    fn shortest_queue(&self, queues: usize, usual: Option<WorkerIndex>) -> WorkerIndex {
+        let (mut shortest, mut least) = match usual.filter(|usual| usual.0 < queues) {
             Some(usual) => (usual, self.worker_at(usual).queue.len() / 2),
-            None => (0, usize::MAX),
+            None => (WorkerIndex::FIRST, usize::MAX),
         };
-        for queue in 0..queues {
+        for queue in WorkerIndex::all(queues) {
             let len = self.worker_at(queue).queue.len();
             if len < least {
                 (shortest, least) = (queue, len);
@@ -200,7 +173,7 @@ impl<H: Host> Engine<H> {
     }
 
     #[inline(always)]
-    pub(super) fn pushed(&self, queue: usize, lane: Lane, pushed: Pushed) -> Ticket {
+    pub(super) fn pushed(&self, queue: WorkerIndex, lane: Lane, pushed: Pushed) -> Ticket {
         if pushed.opened_lane {
             self.signal_work(queue, lane);
         }

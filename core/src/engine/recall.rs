@@ -5,18 +5,22 @@ use core::pin::pin;
 
 use super::pick::Origin;
 use super::place::Route;
-use super::{Engine, Host, JobOf, Ticket};
+use super::{Engine, Host, JobOf, Ticket, WorkerIndex};
 use crate::queue::{Bin, Queued};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{Waiter, Wake};
 use crate::task::Fate;
 use crate::{Instant, Platform};
 
+/// Counts the calls of `cancel_all`. A task is cancelled if it has moved since the task left its queue.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Generation(usize);
+
 /// Jobs that have left their queues and are yet to be ended.
 struct Recalled<H: Host> {
-    jobs: H::Bin<(usize, JobOf<H>)>,
+    jobs: H::Bin<(WorkerIndex, JobOf<H>)>,
     /// Where jobs are coming from at the moment.
-    queue: usize,
+    queue: WorkerIndex,
 }
 
 impl<H: Host> Bin<JobOf<H>> for Recalled<H> {
@@ -29,7 +33,7 @@ impl<H: Host> Recalled<H> {
     fn new() -> Self {
         Self {
             jobs: Default::default(),
-            queue: 0,
+            queue: WorkerIndex::FIRST,
         }
     }
 
@@ -59,7 +63,7 @@ impl<H: Host> Engine<H> {
     /// Runs a task here and now, if it is still waiting and the caller is a worker that may run
     /// it. Returns whether it did.
     pub fn help(&self, ticket: Ticket) -> bool {
-        let Some(worker) = H::current_worker(self).map(|worker| worker.index()) else {
+        let Some(worker) = H::current_worker(self).map(WorkerIndex::from) else {
             return false;
         };
         if ticket.lane().is_pinned() && ticket.queue() != worker {
@@ -81,13 +85,18 @@ impl<H: Host> Engine<H> {
         true
     }
 
-    fn take(&self, ticket: Ticket) -> Option<(JobOf<H>, usize)> {
-        let owner = self.workers().get(ticket.queue())?;
-        let taken = owner.queue.remove(ticket.lane(), ticket.sequence, || {
-            self.generation.load(Acquire)
-        })?;
+    fn take(&self, ticket: Ticket) -> Option<(JobOf<H>, Generation)> {
+        let owner = self.workers().get(ticket.queue().0)?;
+        let taken = owner
+            .queue
+            .remove(ticket.lane(), ticket.sequence, || self.generation())?;
         self.made_room(owner);
         Some(taken)
+    }
+
+    #[inline]
+    pub(super) fn generation(&self) -> Generation {
+        Generation(self.generation.load(Acquire))
     }
 
     pub fn clear(&self) -> usize {
@@ -105,7 +114,7 @@ impl<H: Host> Engine<H> {
         self.recalling(|| {
             let (mut recalled, mut count) = (Recalled::new(), 0);
             for (index, worker) in self.queue_owners().iter().enumerate() {
-                recalled.queue = index;
+                recalled.queue = WorkerIndex(index);
                 // A closure may submit more as it is dropped. That is not ours to clear.
                 let end = worker.queue.accepted();
                 while worker.queue.extract_before(end, &mut recalled).is_break() {

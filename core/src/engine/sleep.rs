@@ -17,7 +17,7 @@ use core::ops::ControlFlow;
 
 use super::life::Life;
 use super::worker::Shift;
-use super::{Engine, Host, rotation};
+use super::{Engine, Host, WorkerIndex};
 use crate::queue::Lane;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
@@ -53,7 +53,7 @@ impl Idlers {
 
 impl<H: Host> Engine<H> {
     /// A push has opened `lane` of `queue`.
-    pub(super) fn signal_work(&self, queue: usize, lane: Lane) {
+    pub(super) fn signal_work(&self, queue: WorkerIndex, lane: Lane) {
         if !lane.is_pinned() {
             return self.ensure_searcher(queue);
         }
@@ -65,7 +65,7 @@ impl<H: Host> Engine<H> {
 
     /// Wakes a sleeper, `preferred` if possible, unless somebody is searching already.
     #[inline]
-    pub(super) fn ensure_searcher(&self, preferred: usize) {
+    pub(super) fn ensure_searcher(&self, preferred: WorkerIndex) {
         fence(SeqCst);
         if self.idlers.need_searcher() {
             self.wake_searcher(preferred);
@@ -125,7 +125,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// Returns when the worker must wake by itself, or `None` if the pool has closed.
-    fn mark_asleep(&self, life: &mut Life<H>, worker: usize) -> Option<Instant> {
+    fn mark_asleep(&self, life: &mut Life<H>, worker: WorkerIndex) -> Option<Instant> {
         if life.is_closed() {
             return None;
         }
@@ -139,7 +139,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// Makes `worker` a searcher if it is asleep, and returns whether it was.
-    pub(super) fn mark_awake(&self, life: &mut Life<H>, worker: usize) -> bool {
+    pub(super) fn mark_awake(&self, life: &mut Life<H>, worker: WorkerIndex) -> bool {
         let asleep = &self.worker_at(worker).asleep;
         if !asleep.load(Relaxed) {
             return false;
@@ -154,21 +154,22 @@ impl<H: Host> Engine<H> {
         true
     }
 
-    pub(super) fn wake(&self, worker: usize) {
+    pub(super) fn wake(&self, worker: WorkerIndex) {
         if self.busy.life.with(|life| self.mark_awake(life, worker)) {
             self.unpark(worker);
         }
     }
 
     #[inline(never)]
-    fn wake_searcher(&self, preferred: usize) {
+    fn wake_searcher(&self, preferred: WorkerIndex) {
         let woken = self.busy.life.with(|life| {
             if !self.idlers.need_searcher() {
                 return None;
             }
             // The timekeeper goes last, since another sleeper would have to take over from it.
             let timekeeper = life.timekeeper.map(|(worker, _)| worker);
-            rotation(preferred, self.worker_count())
+            preferred
+                .rotation(self.worker_count())
                 .filter(|&worker| Some(worker) != timekeeper)
                 .chain(timekeeper)
                 .find(|&worker| self.mark_awake(life, worker))
@@ -178,7 +179,7 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    pub(super) fn unpark(&self, worker: usize) {
+    pub(super) fn unpark(&self, worker: WorkerIndex) {
         if let Some(thread) = self.worker_at(worker).thread() {
             H::Platform::unpark(&thread);
         }

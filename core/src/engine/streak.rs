@@ -6,15 +6,15 @@
 
 use super::pick::{FAIRNESS_INTERVAL, Origin};
 use super::worker::Shift;
-use super::{Engine, Host};
+use super::{Engine, Host, WorkerIndex};
 use crate::Instant;
 use crate::queue::Lanes;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed};
+use crate::sync::atomic::Ordering::Relaxed;
 
 impl<H: Host> Engine<H> {
     /// Carries on with the unpinned lane of `queue` at the level of the worker's last task.
     #[inline]
-    pub(super) fn run_streak(&self, shift: &mut Shift, queue: usize) {
+    pub(super) fn run_streak(&self, shift: &mut Shift, queue: WorkerIndex) {
         if !Self::TWO_SIDED || shift.next_due != Instant::NEVER {
             return;
         }
@@ -27,7 +27,7 @@ impl<H: Host> Engine<H> {
 
     /// A `GUEST` is not the queue's owner, and so has more to check.
     #[inline(never)]
-    fn streak<const GUEST: bool>(&self, shift: &mut Shift, queue: usize) {
+    fn streak<const GUEST: bool>(&self, shift: &mut Shift, queue: WorkerIndex) {
         let home = self.home_of(shift.worker);
         let (me, owner) = (self.worker_at(shift.worker), self.worker_at(queue));
         let (source, own) = (&owner.queue, &self.worker_at(home).queue);
@@ -49,7 +49,7 @@ impl<H: Host> Engine<H> {
                 || !self.any_queue_holds(outranking))
         {
             let mut picked = None;
-            let stamp = || (self.generation.load(Acquire), source.consumed());
+            let stamp = || (self.generation(), source.consumed());
             let (generation, consumed) = source.pop_unrivalled(lane, rivals, &mut picked, stamp);
             let Some(task) = &mut picked else { return };
             shift.since_fair_look += 1;

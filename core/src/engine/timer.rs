@@ -9,7 +9,7 @@ use core::time::Duration;
 use super::counters::Counter;
 use super::life::Life;
 use super::worker::Shift;
-use super::{Agenda, Appointment, Engine, Host, JobOf, Timed};
+use super::{Agenda, Appointment, Engine, Host, JobOf, Timed, TimerId, WorkerIndex};
 use crate::sync::Shared;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Fate, Job, Posted, Repeating, Work};
@@ -18,14 +18,14 @@ use crate::{Instant, RejectReason, TaskId, TimerError, TimerErrorKind};
 
 /// An engine, as a [`Timer`] sees it.
 pub trait Timers: Send + Sync {
-    fn cancel(&self, id: u64) -> bool;
+    fn cancel(&self, id: TimerId) -> bool;
 }
 
 /// Cancels work given to `post_after` or `post_every`. Dropping it leaves the work scheduled.
 #[derive(Clone)]
 pub struct Timer {
     engine: Shared<dyn Timers>,
-    id: u64,
+    id: TimerId,
 }
 
 impl Timer {
@@ -41,7 +41,7 @@ impl Timer {
 impl fmt::Debug for Timer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timer")
-            .field("id", &self.id)
+            .field("id", &self.id.0)
             .finish_non_exhaustive()
     }
 }
@@ -55,7 +55,7 @@ impl<H: Host> Life<H> {
 }
 
 impl<H: Host> Timers for Engine<H> {
-    fn cancel(&self, id: u64) -> bool {
+    fn cancel(&self, id: TimerId) -> bool {
         self.recalling(|| {
             let removed = self.change_agenda(|life| life.agenda.remove(id));
             removed.map(|timed| self.dismiss_timed(timed)).is_some()
@@ -106,7 +106,7 @@ impl<H: Host> Engine<H> {
         work: W,
         delay: Duration,
         period: Option<Nanos>,
-    ) -> Result<u64, (TimerErrorKind, W)> {
+    ) -> Result<TimerId, (TimerErrorKind, W)> {
         let mut job = Some(Job::new(work));
         H::wrap_timed(self, &mut job);
         self.add_timed(Timed { job, period }, self.now() + delay)
@@ -127,12 +127,12 @@ impl<H: Host> Engine<H> {
         &self,
         timed: Timed<JobOf<H>>,
         due: Instant,
-    ) -> Result<u64, (RejectReason, Timed<JobOf<H>>)> {
+    ) -> Result<TimerId, (RejectReason, Timed<JobOf<H>>)> {
         self.change_agenda(|life| {
             if let Err(reason) = self.gate.check() {
                 return Err((reason, timed));
             }
-            let id = life.timers_added;
+            let id = TimerId(life.timers_added);
             life.timers_added += 1;
             match life.agenda.insert(Appointment { due, id }, timed) {
                 None => Ok(id),
@@ -213,7 +213,7 @@ impl<H: Host> Engine<H> {
     fn run_timed(&self, shift: &Shift, run: impl FnOnce(&crate::task::Ending<'_>)) {
         let worker = self.worker_at(shift.worker);
         worker.own_counters().add_alone(Counter::Unqueued);
-        self.run_as(worker, TaskId::UNSEEN, self.generation.load(Relaxed), run);
+        self.run_as(worker, TaskId::UNSEEN, self.generation(), run);
     }
 
     /// Books the first tick that is still to come, unless the work was cancelled while it ran.
@@ -276,14 +276,14 @@ impl<H: Host> Engine<H> {
         });
         match outdated {
             Some((timekeeper, _)) => self.unpark(timekeeper),
-            None if unwatched => self.ensure_searcher(0),
+            None if unwatched => self.ensure_searcher(WorkerIndex::FIRST),
             None => {}
         }
         result
     }
 
     /// `worker` is going to sleep. Returns the alarm it must set, if the agenda needs one.
-    pub(super) fn offer_timekeeper(&self, life: &mut Life<H>, worker: usize) -> Instant {
+    pub(super) fn offer_timekeeper(&self, life: &mut Life<H>, worker: WorkerIndex) -> Instant {
         if !Self::HAS_AGENDA || !self.update_unwatched(life) {
             return Instant::NEVER;
         }
@@ -294,7 +294,7 @@ impl<H: Host> Engine<H> {
     }
 
     /// `worker` is waking, and so keeps time no longer.
-    pub(super) fn relieve_timekeeper(&self, life: &mut Life<H>, worker: usize) {
+    pub(super) fn relieve_timekeeper(&self, life: &mut Life<H>, worker: WorkerIndex) {
         if Self::HAS_AGENDA
             && life
                 .timekeeper

@@ -1,7 +1,7 @@
 //! What users can see of one worker.
 
 use super::counters::metrics_of;
-use super::{Engine, Host};
+use super::{Engine, Host, WorkerIndex};
 use crate::{Metrics, WorkerId};
 
 impl<H: Host> Engine<H> {
@@ -12,27 +12,27 @@ impl<H: Host> Engine<H> {
 
 /// An engine, without its type.
 trait Inspect: Sync {
-    fn len(&self, worker: usize) -> usize;
-    fn bound(&self, worker: usize) -> usize;
-    fn set_bound(&self, worker: usize, bound: usize);
-    fn metrics(&self, worker: usize) -> Metrics;
+    fn len(&self, worker: WorkerIndex) -> usize;
+    fn bound(&self, worker: WorkerIndex) -> usize;
+    fn set_bound(&self, worker: WorkerIndex, bound: usize);
+    fn metrics(&self, worker: WorkerIndex) -> Metrics;
 }
 
 impl<H: Host> Inspect for Engine<H> {
-    fn len(&self, worker: usize) -> usize {
+    fn len(&self, worker: WorkerIndex) -> usize {
         self.worker_at(worker).queue.len()
     }
 
-    fn bound(&self, worker: usize) -> usize {
+    fn bound(&self, worker: WorkerIndex) -> usize {
         self.worker_at(worker).queue.bound()
     }
 
-    fn set_bound(&self, worker: usize, bound: usize) {
+    fn set_bound(&self, worker: WorkerIndex, bound: usize) {
         self.worker_at(worker).queue.set_bound(bound);
         self.wake_all_producers();
     }
 
-    fn metrics(&self, worker: usize) -> Metrics {
+    fn metrics(&self, worker: WorkerIndex) -> Metrics {
         metrics_of(
             core::slice::from_ref(self.worker_at(worker)),
             Metrics::default(),
@@ -56,7 +56,7 @@ impl Worker<'_> {
     /// How many tasks wait in its queue. A running task is not among them.
     #[doc(alias = "size")]
     pub fn len(&self) -> usize {
-        self.engine.len(self.id.index())
+        self.engine.len(self.id.into())
     }
 
     /// Whether no task waits in its queue.
@@ -71,18 +71,18 @@ impl Worker<'_> {
 
     /// The bound of its queue, or 0 if it has none.
     pub fn max_queue_size(&self) -> usize {
-        self.engine.bound(self.id.index())
+        self.engine.bound(self.id.into())
     }
 
     /// Changes the bound. Shrinking keeps what is queued, and refuses more until the length is
     /// below the new bound. 0 lifts the bound; fixed storage never holds more than its capacity.
     pub fn set_max_queue_size(&self, max_queue_size: usize) {
-        self.engine.set_bound(self.id.index(), max_queue_size);
+        self.engine.set_bound(self.id.into(), max_queue_size);
     }
 
     /// The worker's own counters.
     pub fn metrics(&self) -> Metrics {
-        self.engine.metrics(self.id.index())
+        self.engine.metrics(self.id.into())
     }
 }
 

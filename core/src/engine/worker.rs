@@ -4,7 +4,7 @@ use super::counters::{Counter, Counters, OwnCounters};
 use super::finish::Finish;
 use super::pace::Pace;
 use super::pick::Origin;
-use super::{Engine, Host, JobOf, LockOf};
+use super::{Engine, Generation, Host, JobOf, LockOf, WorkerIndex};
 use crate::platform::Runnable;
 use crate::queue::{Level, Queue, Queued};
 use crate::sync::atomic::Ordering::{Relaxed, Release};
@@ -37,11 +37,11 @@ pub(super) struct Own<H: Host> {
 
 /// What only the worker itself knows.
 pub(super) struct Shift {
-    pub(super) worker: usize,
+    pub(super) worker: WorkerIndex,
     /// Whether it is counted among the searchers.
     pub(super) searching: bool,
     pub(super) since_fair_look: u32,
-    pub(super) next_sibling: usize,
+    pub(super) next_sibling: WorkerIndex,
     /// The level of the last task, and so probably of the next.
     pub(super) level: Level,
     pub(super) pace: Pace,
@@ -93,7 +93,7 @@ impl<H: Host> Default for WorkerState<H> {
 
 impl<H: Host> Runnable for Engine<H> {
     fn run(&self, id: WorkerId) {
-        let worker = id.index();
+        let worker = WorkerIndex::from(id);
         let me = self.platform.current();
         let state = self.worker_at(worker);
         state.thread.with(|thread| *thread = Some(me.clone()));
@@ -159,7 +159,7 @@ impl<H: Host> Engine<H> {
         &self,
         worker: &WorkerState<H>,
         id: TaskId,
-        generation: usize,
+        generation: Generation,
         run: impl FnOnce(&Ending<'_>),
     ) {
         worker.while_active(|counters| {

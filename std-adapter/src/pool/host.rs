@@ -3,7 +3,7 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 
-use millpond_core::internal::{Engine, Host, Job, WorkerState};
+use millpond_core::internal::{Engine, Host, Job, WorkerIndex, WorkerState};
 
 use crate::observe::{self, TimedPool, Timings};
 use crate::storage::{GrowableAgenda, GrowableHeap};
@@ -15,7 +15,7 @@ const STREAK: u32 = 256;
 
 thread_local! {
     /// The queue this thread last chose, in whichever pool, and how many more tasks go there.
-    static FAVOURITE: Cell<(usize, u32)> = const { Cell::new((0, 0)) };
+    static FAVOURITE: Cell<(WorkerIndex, u32)> = const { Cell::new((WorkerIndex::FIRST, 0)) };
 }
 
 /// Room for a closure of 40 bytes and a pointer to its result. With its vtable and sequence
@@ -84,10 +84,13 @@ impl<P: Platform> Host for Hosted<P> {
     /// A producer stays with one queue for a while, and so that queue's cache lines stay with it.
     /// It then leans towards the same queue, or all producers would flock to the shortest.
     #[inline]
-    fn suggest_queue(&self, shortest: impl FnOnce(Option<usize>) -> usize) -> usize {
+    fn suggest_queue(
+        &self,
+        shortest: impl FnOnce(Option<WorkerIndex>) -> WorkerIndex,
+    ) -> WorkerIndex {
         let (mut queue, mut left) = FAVOURITE.get();
         if left == 0 {
-            let usual = this_worker::id_in(self.id).map_or(queue, WorkerId::index);
+            let usual = this_worker::id_in(self.id).map_or(queue, WorkerIndex::from);
             (queue, left) = (shortest(Some(usual)), STREAK);
         }
         FAVOURITE.set((queue, left - 1));
@@ -107,7 +110,7 @@ impl<P: Platform> Host for Hosted<P> {
         observe::unwrap(job)
     }
 
-    fn spilled_to(&self, queue: usize) {
+    fn spilled_to(&self, queue: WorkerIndex) {
         FAVOURITE.set((queue, STREAK));
     }
 }

@@ -3,11 +3,11 @@
 use std::collections::BTreeMap;
 
 use millpond_core::Instant;
-use millpond_core::internal::{Agenda, Appointment, Timed};
+use millpond_core::internal::{Agenda, Appointment, Timed, TimerId};
 
 pub(crate) struct GrowableAgenda<J> {
     in_order: BTreeMap<Appointment, Timed<J>>,
-    due_by_id: BTreeMap<u64, Instant>,
+    due_by_id: BTreeMap<TimerId, Instant>,
 }
 
 impl<J: Send> Agenda<J> for GrowableAgenda<J> {
@@ -23,7 +23,7 @@ impl<J: Send> Agenda<J> for GrowableAgenda<J> {
         None
     }
 
-    fn remove(&mut self, id: u64) -> Option<Timed<J>> {
+    fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
         let due = self.due_by_id.remove(&id)?;
         self.in_order.remove(&Appointment { due, id })
     }

@@ -4,7 +4,7 @@
 
 use std::cell::Cell;
 
-use millpond_core::internal::{Engine, Host, Job, WorkerState};
+use millpond_core::internal::{Engine, Host, Job, WorkerIndex, WorkerState};
 use millpond_core::{Panic, WorkerId};
 
 use crate::platform::LoomPlatform;
@@ -37,7 +37,7 @@ impl Host for Hosted {
     }
 
     /// Like a producer in the middle of a streak.
-    fn suggest_queue(&self, _: impl FnOnce(Option<usize>) -> usize) -> usize {
-        0
+    fn suggest_queue(&self, _: impl FnOnce(Option<WorkerIndex>) -> WorkerIndex) -> WorkerIndex {
+        WorkerIndex::FIRST
     }
 }

@@ -73,8 +73,7 @@ pub enum SpawnError {
     /// As many threads are running as the [`Stacks`] have room for.
     #[error("every stack is in use")]
     NoFreeStack,
-    /// The [`Stacks`] cannot hold a control block and `configMINIMAL_STACK_SIZE` words, or are
-    /// smaller than the pool asked for.
+    /// The [`Stacks`] cannot hold a control block and `configMINIMAL_STACK_SIZE` words.
     #[error("the stacks are too small")]
     StackTooSmall,
     /// The priority is not below `configMAX_PRIORITIES`.
@@ -90,11 +89,11 @@ unsafe impl Platform for FreeRtos {
     type Thread = Thread;
     type SpawnError = SpawnError;
 
-    fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> Result<(), SpawnError> {
+    fn spawn(&self, _: &ThreadSettings<'_>, entry: Entry) -> Result<(), SpawnError> {
         if self.priority >= kernel::PRIORITIES {
             return Err(SpawnError::PriorityTooHigh);
         }
-        if self.bytes_each < kernel::SMALLEST_TASK.max(settings.stack_size.unwrap_or(0)) {
+        if self.bytes_each < kernel::SMALLEST_TASK {
             return Err(SpawnError::StackTooSmall);
         }
         let mut slots = self.slots.iter().enumerate();
