@@ -19,9 +19,12 @@ use millpond_core::WorkerId;
 pub(crate) struct PoolId(usize);
 
 impl PoolId {
+    /// No pool has this id.
+    pub(crate) const NONE: Self = Self(0);
+
     pub(crate) fn new() -> Self {
-        static TAKEN: AtomicUsize = AtomicUsize::new(0);
-        Self(TAKEN.fetch_add(1, Relaxed))
+        static NEXT: AtomicUsize = AtomicUsize::new(1);
+        Self(NEXT.fetch_add(1, Relaxed))
     }
 }
 

@@ -189,13 +189,18 @@ fn a_producer_can_move_from_a_large_pool_to_a_small_one() {
 }
 
 #[test]
-fn a_backlog_from_one_producer_is_spread_over_the_queues() {
+fn a_backlog_is_spread_over_the_queues_whatever_else_its_producer_posts_to() {
     let _watchdog = watchdog();
-    let pool = ThreadPool::new(3);
-    let _gate = occupy(&pool);
-    (0..9_000).for_each(|_| pool.post(|| {}).unwrap());
-    let lengths = queue_lengths(&pool);
-    assert!(lengths.iter().all(|&len| len > 1_000), "{lengths:?}");
+    for other in [None, Some(ThreadPool::new(1)), Some(ThreadPool::new(2))] {
+        let pool = ThreadPool::new(3);
+        let _gate = occupy(&pool);
+        for _ in 0..9_000 {
+            other.iter().for_each(|other| other.post(|| {}).unwrap());
+            pool.post(|| {}).unwrap();
+        }
+        let lengths = queue_lengths(&pool);
+        assert!(lengths.iter().all(|&len| len > 1_000), "{lengths:?}");
+    }
 }
 
 #[test]

@@ -44,7 +44,7 @@ impl<H: Host> Engine<H> {
         F: FnOnce() + Send + 'static,
     {
         let mut request = self.request(options, Posted(f));
-        if self.admit_plain(&mut request).is_some() {
+        if self.wrap_and_try_plain(&mut request).is_some() {
             return Ok(());
         }
         self.post_request(&mut request)
@@ -58,7 +58,7 @@ impl<H: Host> Engine<H> {
         F: FnOnce() + Send + 'static,
     {
         let mut request = self.request(options, Posted(f));
-        if self.admit_plain(&mut request).is_some() {
+        if self.wrap_and_try_plain(&mut request).is_some() {
             return Ok(());
         }
         self.try_post_request(&mut request)
@@ -74,7 +74,7 @@ impl<H: Host> Engine<H> {
         on_refusal: OnRefusal,
     ) -> Submitted {
         let mut request = self.request(options, work);
-        let ticket = match self.admit_plain(&mut request) {
+        let ticket = match self.wrap_and_try_plain(&mut request) {
             Some(ticket) => ticket,
             None => self.submit_request(&mut request, on_refusal),
         };
@@ -118,9 +118,9 @@ impl<H: Host> Engine<H> {
         }
     }
 
-    /// Where every submission starts.
+    /// Lets the host wrap the job, which the slower paths rely on too, and tries the short cut.
     #[inline(always)]
-    fn admit_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
+    fn wrap_and_try_plain(&self, request: &mut Request<H>) -> Option<Ticket> {
         H::wrap(self, &mut request.job, request.priority);
         if request.has_limits || request.affinity.is_some() {
             return None;

@@ -1,4 +1,4 @@
-//! The one way a task ends: closure dropped, outcome counted, and then its handle resolved.
+//! How every task ends: closure dropped, outcome counted, and then its handle resolved.
 
 use core::task::Waker;
 

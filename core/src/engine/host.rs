@@ -26,7 +26,7 @@ pub trait Host: Sized + Send + Sync + 'static {
 
     /// Picks a queue for a task that any worker may run. `shortest`, which leans towards the
     /// queue given, reads every queue's length; a host with thread-local storage can mostly avoid
-    /// that. A result past the last is ignored.
+    /// that.
     #[inline]
     fn suggest_queue(
         &self,

@@ -76,20 +76,18 @@ impl<H: Host> Engine<H> {
 
     #[inline(always)]
     fn suggested_queue(&self, queues: usize) -> WorkerIndex {
-        let shortest = |usual| self.shortest_queue(queues, usual);
-        let queue = self.host.suggest_queue(shortest);
-        if queue.0 < queues {
-            queue
-        } else {
-            WorkerIndex::FIRST
+        if queues <= 1 {
+            return WorkerIndex::FIRST;
         }
+        self.host
+            .suggest_queue(|usual| self.shortest_queue(queues, usual))
     }
 
     /// Ties go to the lowest id. The caller's `usual` queue, which is in its cache, wins until it is
     /// twice as long as another.
     #[inline(never)]
     fn shortest_queue(&self, queues: usize, usual: Option<WorkerIndex>) -> WorkerIndex {
-        let (mut shortest, mut least) = match usual.filter(|usual| usual.0 < queues) {
+        let (mut shortest, mut least) = match usual {
             Some(usual) => (usual, self.worker_at(usual).queue.len() / 2),
             None => (WorkerIndex::FIRST, usize::MAX),
         };

@@ -1,22 +1,14 @@
 //! The engine's memory and hooks on a host with an allocator and thread-local storage.
 
-use std::cell::Cell;
 use std::marker::PhantomData;
 
 use millpond_core::internal::{Engine, Host, Job, WorkerIndex, WorkerState};
 
+use super::favourite;
 use crate::observe::{self, TimedPool, Timings};
 use crate::storage::{GrowableAgenda, GrowableHeap};
 use crate::this_worker::{self, PoolId};
 use crate::{Instant, Panic, Platform, Priority, WorkerId};
-
-/// How many tasks a producer sends to one queue before it looks for the shortest again.
-const STREAK: u32 = 256;
-
-thread_local! {
-    /// The queue this thread last chose, in whichever pool, and how many more tasks go there.
-    static FAVOURITE: Cell<(WorkerIndex, u32)> = const { Cell::new((WorkerIndex::FIRST, 0)) };
-}
 
 /// Room for a closure of 40 bytes and a pointer to its result. With its vtable and sequence
 /// number, a queued task is then 64 bytes.
@@ -81,20 +73,12 @@ impl<P: Platform> Host for Hosted<P> {
         this_worker::id_in(engine.host().id)
     }
 
-    /// A producer stays with one queue for a while, and so that queue's cache lines stay with it.
-    /// It then leans towards the same queue, or all producers would flock to the shortest.
     #[inline]
     fn suggest_queue(
         &self,
         shortest: impl FnOnce(Option<WorkerIndex>) -> WorkerIndex,
     ) -> WorkerIndex {
-        let (mut queue, mut left) = FAVOURITE.get();
-        if left == 0 {
-            let usual = this_worker::id_in(self.id).map_or(queue, WorkerIndex::from);
-            (queue, left) = (shortest(Some(usual)), STREAK);
-        }
-        FAVOURITE.set((queue, left - 1));
-        queue
+        favourite::next(self.id, shortest)
     }
 
     #[inline]
@@ -111,7 +95,7 @@ impl<P: Platform> Host for Hosted<P> {
     }
 
     fn spilled_to(&self, queue: WorkerIndex) {
-        FAVOURITE.set((queue, STREAK));
+        favourite::adopt(self.id, queue);
     }
 }
 

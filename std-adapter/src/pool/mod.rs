@@ -3,6 +3,7 @@
 mod builder;
 mod common;
 mod cpu_pool;
+mod favourite;
 mod host;
 mod thread_pool;
 
