@@ -27,6 +27,7 @@ use crate::{Instant, Platform};
 /// What a producer reads to decide whether to wake anyone.
 pub(super) struct Idlers {
     searching: AtomicUsize,
+    lingering: AtomicBool,
     /// Written under the life lock, as is `agenda_unwatched`.
     sleeping: AtomicUsize,
     /// Timed work is waiting, and no sleeper has set an alarm for it. This counts as work, so that
@@ -39,6 +40,7 @@ impl Idlers {
         pub(super) fn new() -> Self {
             Self {
                 searching: AtomicUsize::new(0),
+                lingering: AtomicBool::new(false),
                 sleeping: AtomicUsize::new(0),
                 agenda_unwatched: AtomicBool::new(false),
             }
@@ -103,9 +105,7 @@ impl<H: Host> Engine<H> {
     ) -> ControlFlow<()> {
         let worker = shift.worker;
         self.start_searching(shift);
-        let worth_lingering =
-            self.idlers.searching.load(Relaxed) == 1 && self.busy.idle_waiters.is_empty();
-        if worth_lingering && self.platform.linger(|| self.has_work_for(worker)) {
+        if self.linger(worker) {
             return ControlFlow::Continue(());
         }
 
@@ -122,6 +122,17 @@ impl<H: Host> Engine<H> {
             self.busy.life.with(|life| self.mark_awake(life, worker));
         }
         ControlFlow::Continue(())
+    }
+
+    /// Polls for work for a moment, unless another worker is doing so. Returns whether any came.
+    fn linger(&self, worker: WorkerIndex) -> bool {
+        let lingering = &self.idlers.lingering;
+        if !self.busy.idle_waiters.is_empty() || lingering.swap(true, Relaxed) {
+            return false;
+        }
+        let found = self.platform.linger(|| self.has_work_for(worker));
+        lingering.store(false, Relaxed);
+        found
     }
 
     /// Returns when the worker must wake by itself, or `None` if the pool has closed.
