@@ -14,6 +14,7 @@
 //! Of any two such steps, the one whose fence comes second sees the other's write.
 
 use core::ops::ControlFlow;
+use core::time::Duration;
 
 use super::life::Life;
 use super::worker::Shift;
@@ -24,9 +25,13 @@ use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use crate::sync::const_fn;
 use crate::{Instant, Platform};
 
+/// Long enough for a worker to get from one task to the next, and a small part of a wake-up.
+const GRACE: Duration = Duration::from_micros(1);
+
 /// What a producer reads to decide whether to wake anyone.
 pub(super) struct Idlers {
     searching: AtomicUsize,
+    /// One searcher is polling for work. No wake depends on this.
     lingering: AtomicBool,
     /// Written under the life lock, as is `agenda_unwatched`.
     sleeping: AtomicUsize,
@@ -69,9 +74,25 @@ impl<H: Host> Engine<H> {
     #[inline]
     pub(super) fn ensure_searcher(&self, preferred: WorkerIndex) {
         fence(SeqCst);
-        if self.idlers.need_searcher() {
+        if self.idlers.need_searcher() && !(Self::TWO_SIDED && self.is_soon_taken()) {
             self.wake_searcher(preferred);
         }
+    }
+
+    /// Gives a worker that is just ending a task a moment to take the waiting work. A caller that
+    /// answers one result with the next task would otherwise outrun it, and pay for a wake.
+    #[inline(never)]
+    fn is_soon_taken(&self) -> bool {
+        if self.idlers.sleeping.load(Relaxed) == self.worker_count() {
+            return false;
+        }
+        self.platform.pause(GRACE);
+        !self.has_work_for_anyone()
+    }
+
+    #[inline]
+    fn has_work_for_anyone(&self) -> bool {
+        self.has_unpinned_work() || self.idlers.agenda_unwatched.load(Relaxed)
     }
 
     pub(super) fn start_searching(&self, shift: &mut Shift) {
@@ -89,9 +110,7 @@ impl<H: Host> Engine<H> {
         }
         self.idlers.searching.fetch_sub(1, Relaxed);
         fence(SeqCst);
-        if self.idlers.need_searcher()
-            && (self.has_unpinned_work() || self.idlers.agenda_unwatched.load(Relaxed))
-        {
+        if self.idlers.need_searcher() && self.has_work_for_anyone() {
             self.wake_searcher(shift.worker);
         }
     }

@@ -107,8 +107,8 @@ pub unsafe trait Platform: Send + Sync + 'static {
         false
     }
 
-    /// Offers a worker the chance to stand back for a few microseconds, off the cache lines of a
-    /// thread on another core. As with [`linger`](Self::linger), the default declines.
+    /// Offers a thread the chance to stand back for a few microseconds, while one on another core
+    /// gets on. As with [`linger`](Self::linger), the default declines.
     fn pause(&self, duration: Duration) {
         let _ = duration;
     }
