@@ -7,6 +7,8 @@ const HEADER: usize = 72;
 const LINE: usize = 26;
 const BARS_START: f64 = 380.0;
 const LONGEST_BAR: f64 = 330.0;
+/// Bars stop here, so that one large lead does not flatten the rest.
+const LARGEST_RATIO: f64 = 4.0;
 const AHEAD: &str = "#1f7a8c";
 const BEHIND: &str = "#c8553d";
 
@@ -19,7 +21,7 @@ pub fn draw(results: &[Standings], cores: usize) -> String {
             Some((&standings.row.name, peer.name(), standings.ratio(peer)?))
         })
         .collect();
-    let scale = LONGEST_BAR / bars.iter().map(|bar| bar.2).fold(1.0, f64::max);
+    let scale = LONGEST_BAR / LARGEST_RATIO;
     let bottom = HEADER + bars.len() * LINE;
     let (height, parity) = (bottom + 30, BARS_START + scale);
 
@@ -28,7 +30,7 @@ pub fn draw(results: &[Standings], cores: usize) -> String {
 <title>Millpond's speed relative to the fastest other pool</title>
 <rect width="{WIDTH}" height="{height}" rx="6" fill="#ffffff"/>
 <text x="20" y="30" font-size="17" font-weight="bold">Millpond's speed relative to the fastest other pool</text>
-<text x="20" y="52" fill="#59636e">Median ratios on {cores} cores. Longer is better.</text>
+<text x="20" y="52" fill="#59636e">Median ratios on {cores} cores. Longer is better. Bars stop at {LARGEST_RATIO}.</text>
 <path d="M{parity:.1} {top}V{bottom}" stroke="#59636e"/>
 <text x="{parity:.1}" y="{caption}" text-anchor="middle" fill="#59636e">equal</text>
 "##,
@@ -36,7 +38,7 @@ pub fn draw(results: &[Standings], cores: usize) -> String {
         caption = bottom + 16,
     );
     for (index, (name, peer, ratio)) in bars.into_iter().enumerate() {
-        let (top, length) = (HEADER + index * LINE, ratio * scale);
+        let (top, length) = (HEADER + index * LINE, ratio.min(LARGEST_RATIO) * scale);
         let colour = if ratio >= 1.0 { AHEAD } else { BEHIND };
         svg += &format!(
             r#"<text x="{name_end}" y="{baseline}" text-anchor="end">{name}</text>

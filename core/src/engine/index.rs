@@ -9,6 +9,12 @@ pub struct WorkerIndex(pub(super) usize);
 impl WorkerIndex {
     pub const FIRST: Self = Self(0);
 
+    /// `id` must be that of one of the engine's own workers, not an affinity.
+    #[inline]
+    pub fn of(id: WorkerId) -> Self {
+        Self(id.index())
+    }
+
     /// Each of `count` workers, in order.
     #[inline]
     pub(super) fn all(count: usize) -> impl Iterator<Item = Self> {
@@ -26,13 +32,5 @@ impl WorkerIndex {
     pub(super) fn advance(self, steps: usize, count: usize) -> Self {
         let index = self.0 + steps;
         Self(if index < count { index } else { index - count })
-    }
-}
-
-/// For the id of one of the engine's own workers.
-impl From<WorkerId> for WorkerIndex {
-    #[inline]
-    fn from(id: WorkerId) -> Self {
-        Self(id.index())
     }
 }

@@ -63,7 +63,7 @@ impl<H: Host> Engine<H> {
     /// Runs a task here and now, if it is still waiting and the caller is a worker that may run
     /// it. Returns whether it did.
     pub fn help(&self, ticket: Ticket) -> bool {
-        let Some(worker) = H::current_worker(self).map(WorkerIndex::from) else {
+        let Some(worker) = H::current_worker(self).map(WorkerIndex::of) else {
             return false;
         };
         if ticket.lane().is_pinned() && ticket.queue() != worker {

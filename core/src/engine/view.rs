@@ -6,7 +6,11 @@ use crate::{Metrics, WorkerId};
 
 impl<H: Host> Engine<H> {
     pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
-        (id.index() < self.worker_count()).then_some(Worker { engine: self, id })
+        (id.index() < self.worker_count()).then_some(Worker {
+            engine: self,
+            id,
+            index: WorkerIndex::of(id),
+        })
     }
 }
 
@@ -45,6 +49,7 @@ impl<H: Host> Inspect for Engine<H> {
 pub struct Worker<'a> {
     engine: &'a dyn Inspect,
     id: WorkerId,
+    index: WorkerIndex,
 }
 
 impl Worker<'_> {
@@ -56,7 +61,7 @@ impl Worker<'_> {
     /// How many tasks wait in its queue. A running task is not among them.
     #[doc(alias = "size")]
     pub fn len(&self) -> usize {
-        self.engine.len(self.id.into())
+        self.engine.len(self.index)
     }
 
     /// Whether no task waits in its queue.
@@ -71,18 +76,18 @@ impl Worker<'_> {
 
     /// The bound of its queue, or 0 if it has none.
     pub fn max_queue_size(&self) -> usize {
-        self.engine.bound(self.id.into())
+        self.engine.bound(self.index)
     }
 
     /// Changes the bound. Shrinking keeps what is queued, and refuses more until the length is
     /// below the new bound. 0 lifts the bound; fixed storage never holds more than its capacity.
     pub fn set_max_queue_size(&self, max_queue_size: usize) {
-        self.engine.set_bound(self.id.into(), max_queue_size);
+        self.engine.set_bound(self.index, max_queue_size);
     }
 
     /// The worker's own counters.
     pub fn metrics(&self) -> Metrics {
-        self.engine.metrics(self.id.into())
+        self.engine.metrics(self.index)
     }
 }
 

@@ -93,7 +93,7 @@ impl<H: Host> Default for WorkerState<H> {
 
 impl<H: Host> Runnable for Engine<H> {
     fn run(&self, id: WorkerId) {
-        let worker = WorkerIndex::from(id);
+        let worker = WorkerIndex::of(id);
         let me = self.platform.current();
         let state = self.worker_at(worker);
         state.thread.with(|thread| *thread = Some(me.clone()));

@@ -25,7 +25,7 @@ pub(super) fn next(
 ) -> WorkerIndex {
     let (last_pool, mut queue) = FAVOURITE.get();
     if last_pool != pool || TASKS_LEFT.get() == 0 {
-        let own = this_worker::id_in(pool).map(WorkerIndex::from);
+        let own = this_worker::id_in(pool).map(WorkerIndex::of);
         queue = shortest(own.or((last_pool == pool).then_some(queue)));
         adopt(pool, queue);
     }
