@@ -50,12 +50,21 @@ pub struct LoomPlatform {
     /// Not loom's mutex: this is no part of any model.
     threads: std::sync::Mutex<Vec<JoinHandle<()>>>,
     refuses_threads: bool,
+    yields_in_pauses: bool,
 }
 
 impl LoomPlatform {
     pub fn refusing_threads() -> Self {
         Self {
             refuses_threads: true,
+            ..Self::default()
+        }
+    }
+
+    /// Lets the other threads run during a pause. Loom's own search can miss that schedule.
+    pub fn yielding_in_pauses() -> Self {
+        Self {
+            yields_in_pauses: true,
             ..Self::default()
         }
     }
@@ -98,6 +107,12 @@ unsafe impl Platform for LoomPlatform {
 
     fn now(&self) -> Instant {
         Instant::ZERO
+    }
+
+    fn pause(&self, _: Duration) {
+        if self.yields_in_pauses {
+            loom::thread::yield_now();
+        }
     }
 }
 

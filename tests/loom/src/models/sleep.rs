@@ -3,7 +3,7 @@
 use millpond_core::WorkerId;
 
 use super::start_held;
-use crate::platform::Signal;
+use crate::platform::{LoomPlatform, Signal};
 use crate::pool::Model;
 
 #[test]
@@ -100,6 +100,23 @@ fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
         pool.post(wait);
         pool.post(arrive);
         release.set();
+        done.wait();
+    });
+}
+
+/// During the pause, the worker moves both lanes to the outlet and takes only the pinned task.
+#[test]
+fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
+    let model = Model {
+        platform: LoomPlatform::yielding_in_pauses,
+        ..Model::new(2, 2)
+    };
+    model.check_after(start_held, |pool, release| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post_with(WorkerId::from_index(0), wait).unwrap();
+        release.set();
+        pool.post(arrive);
         done.wait();
     });
 }
