@@ -24,7 +24,7 @@ pub trait Host: Sized + Send + Sync + 'static {
     /// Which of `engine`'s workers is calling, if any.
     fn current_worker(engine: &Engine<Self>) -> Option<WorkerId>;
 
-    /// Picks a queue for a task that any worker may run. `shortest`, which leans towards the
+    /// Picks one of the queues for a task that any worker may run. `shortest`, which leans towards the
     /// queue given, reads every queue's length; a host with thread-local storage can mostly avoid
     /// that.
     #[inline]

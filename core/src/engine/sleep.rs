@@ -11,7 +11,8 @@
 //! | the last searcher leaves  | searchers         | sleepers, every lane | wakes a sleeper  |
 //! | a searcher goes to sleep  | both counts       | every lane           | wakes itself     |
 //!
-//! Of any two such steps, the one whose fence comes second sees the other's write.
+//! Of any two such steps, the one whose fence comes second sees the other's write. A hosted producer
+//! may look at every lane and the agenda once more before it wakes anyone, in case nothing waits.
 
 use core::ops::ControlFlow;
 use core::time::Duration;
@@ -83,7 +84,8 @@ impl<H: Host> Engine<H> {
     /// answers one result with the next task would otherwise outrun it, and pay for a wake.
     #[inline(never)]
     fn is_soon_taken(&self) -> bool {
-        if self.idlers.sleeping.load(Relaxed) == self.worker_count() {
+        let caller = usize::from(H::current_worker(self).is_some());
+        if self.idlers.sleeping.load(Relaxed) + caller >= self.worker_count() {
             return false;
         }
         self.platform.pause(GRACE);
