@@ -24,9 +24,8 @@ pub trait Host: Sized + Send + Sync + 'static {
     /// Which of `engine`'s workers is calling, if any.
     fn current_worker(engine: &Engine<Self>) -> Option<WorkerId>;
 
-    /// Picks one of the queues for a task that any worker may run. `shortest`, which leans towards the
-    /// queue given, reads every queue's length; a host with thread-local storage can mostly avoid
-    /// that.
+    /// Picks a queue for a task that any worker may run. `shortest` leans towards the queue given,
+    /// and reads every queue's length; a host with thread-local storage can mostly avoid that.
     #[inline]
     fn suggest_queue(
         &self,
