@@ -1,0 +1,86 @@
+//! A pool on which one thread runs at a time, so that a count does not depend on the schedule.
+
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use std::sync::{Barrier, mpsc};
+use std::thread;
+
+use millpond::{TaskOptions, ThreadPool, WorkerId};
+
+use crate::callgrind;
+
+/// Enough that what happens once in a row vanishes from the figure for one task.
+pub const TASKS: usize = 200_000;
+
+pub const FIRST: WorkerId = WorkerId::from_index(0);
+
+static LEFT: AtomicUsize = AtomicUsize::new(TASKS);
+static FINISHED: Barrier = Barrier::new(2);
+
+/// Tasks do not end in the order they were posted, so each checks whether it is the last.
+#[inline]
+pub fn task() {
+    let left = LEFT.load(Relaxed) - 1;
+    LEFT.store(left, Relaxed);
+    if left == 0 {
+        finish();
+    }
+}
+
+#[cold]
+fn finish() {
+    callgrind::toggle();
+    FINISHED.wait();
+}
+
+/// A pool whose workers are all inside a task. Only the first is ever let out.
+pub struct Held {
+    pub pool: &'static ThreadPool,
+    gate: mpsc::Sender<()>,
+}
+
+impl Held {
+    pub fn new(workers: usize) -> Self {
+        Self::after(workers, |_| ())
+    }
+
+    /// `history` uses the pool before its workers are held.
+    pub fn after(workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
+        // Leaked, since a drop would wait for the workers.
+        let pool = Box::leak(Box::new(ThreadPool::new(workers)));
+        history(pool);
+
+        let (arrive, arrivals) = mpsc::channel();
+        let (gate, opened) = mpsc::channel();
+        let mut opened = Some(opened);
+        for worker in (0..workers).map(WorkerId::from_index) {
+            let (arrive, opened) = (arrive.clone(), opened.take());
+            let hold = move || {
+                arrive.send(()).unwrap();
+                if opened.is_some_and(|opened| opened.recv().is_ok()) {
+                    return callgrind::toggle();
+                }
+                loop {
+                    thread::park();
+                }
+            };
+            pool.post_with(worker, hold).unwrap();
+            arrivals.recv().unwrap();
+        }
+        Self { pool, gate }
+    }
+
+    /// Posts every task, with no options.
+    pub fn fill(&self) {
+        (0..TASKS).for_each(|_| self.pool.post(task).unwrap());
+    }
+
+    pub fn fill_with(&self, options: impl Fn() -> TaskOptions) {
+        (0..TASKS).for_each(|_| self.pool.post_with(options(), task).unwrap());
+    }
+
+    /// Counts what the first worker does from leaving the gate until it is in the last task.
+    pub fn count_run(&self) {
+        self.gate.send(()).unwrap();
+        FINISHED.wait();
+    }
+}
