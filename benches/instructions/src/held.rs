@@ -1,5 +1,6 @@
 //! A pool on which one thread runs at a time, so that a count does not depend on the schedule.
 
+use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Barrier, mpsc};
 use std::thread;
@@ -32,6 +33,11 @@ fn finish() {
     FINISHED.wait();
 }
 
+/// Threads that start side by side leave holes, which would change the path through `malloc`.
+fn fill_heap_holes() {
+    (0..50_000).for_each(|_| _ = black_box(Box::leak(Box::new(0_u8))));
+}
+
 /// A pool whose workers are all inside a task. Only the first is ever let out.
 pub struct Held {
     pub pool: &'static ThreadPool,
@@ -43,10 +49,15 @@ impl Held {
         Self::after(workers, |_| ())
     }
 
-    /// `history` uses the pool before its workers are held.
+    /// `history` posts what the first worker is to run before it is held.
     pub fn after(workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
+        // A worker starts once its tasks are queued, or its state would depend on how long it idled.
+        let starts: &[Barrier] = Vec::from_iter((0..workers).map(|_| Barrier::new(2))).leak();
+        let builder = ThreadPool::builder()
+            .thread_count(workers)
+            .on_thread_start(|worker| _ = starts[worker.index()].wait());
         // Leaked, since a drop would wait for the workers.
-        let pool = Box::leak(Box::new(ThreadPool::new(workers)));
+        let pool = Box::leak(Box::new(builder.build().unwrap()));
         history(pool);
 
         let (arrive, arrivals) = mpsc::channel();
@@ -64,8 +75,10 @@ impl Held {
                 }
             };
             pool.post_with(worker, hold).unwrap();
+            starts[worker.index()].wait();
             arrivals.recv().unwrap();
         }
+        fill_heap_holes();
         Self { pool, gate }
     }
 

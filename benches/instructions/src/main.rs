@@ -51,7 +51,7 @@ fn run_pinned(held: Held) {
 }
 
 fn run_high(pool: &ThreadPool) {
-    pool.submit_with(Priority::High, || ()).join().unwrap();
+    pool.post_with(Priority::High, || ()).unwrap();
 }
 
 /// The submit, the run, and a join that finds its result ready.
