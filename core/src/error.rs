@@ -189,3 +189,30 @@ impl<F> fmt::Display for TimerError<F> {
 }
 
 impl<F> core::error::Error for TimerError<F> {}
+
+/// Why a pool did not start.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[non_exhaustive]
+pub enum StartError<E> {
+    /// It has been started or stopped before. A pool does not restart.
+    #[error("the pool has already been started or stopped")]
+    AlreadyStarted,
+    /// The number of workers was 0, or more than it has room for.
+    #[error("the number of workers must be from 1 to {max}")]
+    #[non_exhaustive]
+    WorkerCount {
+        /// The most it has room for.
+        max: usize,
+    },
+    /// The bound was more than its queues have room for.
+    #[error("the queue size must be at most {max}")]
+    #[non_exhaustive]
+    QueueSize {
+        /// The most they have room for.
+        max: usize,
+    },
+    /// The platform refused a thread. The pool is stopped, and those it did start are leaving.
+    #[error("could not start a worker thread: {0}")]
+    Spawn(E),
+}

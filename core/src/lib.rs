@@ -24,41 +24,58 @@
 //! | `alloc` | `CancelSource`, and the payloads of panics |
 //! | `defmt` | `defmt::Format` for every public type |
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
+//! | `std` | `alloc`, and a `CancelSource` that wakes whoever waits on a hosted pool |
 #![no_std]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
+#[cfg(feature = "std")]
+extern crate std;
 
+#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
+mod backlog;
+#[allow(missing_docs, reason = "the listener is internal")]
 mod cancel;
 pub mod conformance;
 #[cfg(feature = "defmt")]
 mod defmt_impls;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
+#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
+mod driver;
+#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
 mod engine;
 mod error;
+#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
+mod handle;
 mod id;
+#[allow(missing_docs, reason = "internal")]
+mod memory;
 mod metrics;
 mod name;
 mod options;
 mod panic;
 mod platform;
+#[allow(missing_docs, reason = "internal")]
+mod policies;
 mod policy;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
-mod queue;
 mod scheduler;
+mod shared;
+#[allow(missing_docs, reason = "internal")]
+mod state;
 mod status;
 #[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
 mod sync;
 #[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
 mod task;
 mod time;
+mod timer;
+mod worker;
 
+pub use crate::backlog::TaskInfo;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use crate::cancel::CancelSource;
 pub use crate::cancel::{CancelToken, StaticCancelSource};
-pub use crate::engine::{StartError, Timer, Worker};
 pub use crate::error::{
-    Rejected, ShutdownTimeout, TaskError, TimerError, TimerErrorKind, WouldDeadlock,
+    Rejected, ShutdownTimeout, StartError, TaskError, TimerError, TimerErrorKind, WouldDeadlock,
 };
 pub use crate::id::{TaskId, WorkerId};
 pub use crate::metrics::Metrics;
@@ -67,24 +84,30 @@ pub use crate::options::TaskOptions;
 pub use crate::panic::Panic;
 pub use crate::platform::{CriticalSectionLock, Entry, Lock, Platform, SpinLock, ThreadSettings};
 pub use crate::policy::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
-pub use crate::queue::TaskInfo;
 pub use crate::scheduler::{Config, Handle, ResultSlot, Scheduler, SlotInUse, Task, TaskQueue};
 pub use crate::status::{RejectReason, TaskStatus};
 pub use crate::task::TaskContext;
 pub use crate::time::Instant;
+pub use crate::timer::Timer;
+pub use crate::worker::Worker;
 
 /// What the `millpond` crate builds on. Not public API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::engine::{
-        Agenda, Appointment, Engine, Host, OnRefusal, Policies, RawHandle, Submitted, Ticket,
-        Timed, TimerId, Topology, WorkerIndex, WorkerState,
+    pub use crate::backlog::{
+        AtomicLanes, Backlog, Condemn, Generation, Item, Lane, Lanes, Origin, Pushed, Queue,
+        QueueId, Queued, Queues, Reach, Standalone, Tagged, Ticket,
     };
+    #[cfg(feature = "std")]
+    pub use crate::cancel::Listener;
+    pub use crate::engine::{Engine, Hooks};
     pub use crate::error::rejected;
-    pub use crate::queue::{Bin, End, Heap, Lane, Lanes, Queued, Standalone, Storage, Tagged};
-    pub use crate::sync::{Mutex, Shared, WaitList, Waiter, Wake};
-    pub use crate::task::{
-        Body, Call, Ending, Fate, Job, Limits, Observer, Plain, Receipt, Slot, Supervisor, ToSlot,
-        WithContext, Work,
-    };
+    pub use crate::handle::{RawHandle, Submitted};
+    #[cfg(feature = "alloc")]
+    pub use crate::memory::Growable;
+    pub use crate::policies::Policies;
+    pub use crate::sync::Mutex;
+    #[cfg(feature = "alloc")]
+    pub use crate::task::Observer;
+    pub use crate::task::{Fate, Job, Limits, Notice, Receipt, Slot, Supervisor};
 }

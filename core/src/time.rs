@@ -3,9 +3,7 @@
 use core::ops::{Add, Sub};
 use core::time::Duration;
 
-use crate::Platform;
-
-/// A reading of a [`Platform`]'s clock, in nanoseconds from an origin that the platform chose.
+/// A reading of a [`Platform`](crate::Platform)'s clock, in nanoseconds from an origin that the platform chose.
 ///
 /// All arithmetic saturates. The last instant, 584 years from the origin, means "never".
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -37,16 +35,6 @@ impl Instant {
     #[inline]
     pub(crate) fn has_passed(self, now: impl FnOnce() -> Self) -> bool {
         self != Self::NEVER && now() >= self
-    }
-
-    /// Parks once, until this instant at the latest. Returns false instead if it has come.
-    pub(crate) fn park_until<P: Platform>(self, platform: &P, me: &P::Thread) -> bool {
-        let timeout = (self != Self::NEVER).then(|| self - platform.now());
-        let time_left = timeout != Some(Duration::ZERO);
-        if time_left {
-            platform.park(me, timeout);
-        }
-        time_left
     }
 }
 

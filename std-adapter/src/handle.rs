@@ -31,8 +31,8 @@ impl<T, P: Platform> TaskHandle<T, P> {
     millpond_core::__handle_methods!();
 }
 
-/// Awaiting never runs the task, and sets no timer: a task that expires is resolved when a worker
-/// or a full queue comes to it.
+/// Awaiting never runs the task. One that is still waiting at its deadline, or when its token is
+/// cancelled, is ended by the poll that this wakes, even if no worker is free.
 impl<T, P: Platform> Future for TaskHandle<T, P> {
     type Output = Result<T, TaskError>;
 

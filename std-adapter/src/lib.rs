@@ -25,8 +25,11 @@
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
+mod backlog;
 mod context;
 mod handle;
+mod host;
+mod job;
 #[cfg(feature = "mock")]
 pub mod mock;
 mod observe;
@@ -35,7 +38,7 @@ mod platform;
 mod pool;
 mod scope;
 mod stats;
-mod storage;
+mod sync;
 mod task_queue;
 pub mod this_worker;
 

@@ -1,12 +1,13 @@
 //! How long tasks waited and ran.
 
 use std::fmt;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 use hdrhistogram::Histogram;
 
+use crate::sync::lock;
 use crate::{Priority, WorkerId, this_worker};
 
 const PRIORITIES: usize = Priority::Highest as usize + 1;
@@ -186,8 +187,4 @@ impl Recorder {
         }
         all
     }
-}
-
-fn lock(shard: &Mutex<Stats>) -> MutexGuard<'_, Stats> {
-    shard.lock().unwrap_or_else(PoisonError::into_inner)
 }

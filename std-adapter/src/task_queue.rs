@@ -4,8 +4,8 @@ use std::fmt;
 
 use millpond_core::internal::{Standalone, Tagged, rejected};
 
+use crate::backlog::TwoSided;
 use crate::platform::StdLock;
-use crate::storage::GrowableHeap;
 use crate::{QueuePolicy, RejectReason, Rejected, TaskId};
 
 type Stored = Tagged<Box<dyn FnOnce() + Send>>;
@@ -48,7 +48,7 @@ impl fmt::Debug for Task {
 /// assert_eq!(queue.pop().unwrap().id().get(), 2);
 /// # Ok::<(), millpond::TaskError>(())
 /// ```
-pub struct TaskQueue(Standalone<StdLock, GrowableHeap<Stored>>);
+pub struct TaskQueue(Standalone<TwoSided<StdLock, Stored>>);
 
 impl TaskQueue {
     /// A queue in priority order that holds at most `max_size` tasks, or any number for 0.
@@ -58,7 +58,7 @@ impl TaskQueue {
 
     /// As [`new`](Self::new), in the order that `policy` gives.
     pub fn with_policy(max_size: usize, policy: QueuePolicy) -> Self {
-        Self(Standalone::new(max_size, policy))
+        Self(Standalone::new(TwoSided::alone(max_size), policy))
     }
 
     /// Marks `task` as queued, and adds it.
@@ -79,7 +79,7 @@ impl TaskQueue {
 
     /// Drops every task that is queued now, and returns how many.
     pub fn clear(&self) -> usize {
-        self.0.clear::<Vec<_>>()
+        self.0.queue().take_all().len()
     }
 
     millpond_core::__task_queue_methods!();

@@ -14,6 +14,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
 use millpond_core::WorkerId;
 
+use crate::sync::local;
+
 /// Tells pools apart. An address would not: a worker's thread can outlive its pool's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) struct PoolId(usize);
@@ -28,9 +30,9 @@ impl PoolId {
     }
 }
 
-thread_local! {
+local! {
     /// Never unset, so it holds for the thread's own thread-local destructors too.
-    static ROLE: Cell<Option<(PoolId, WorkerId)>> = const { Cell::new(None) };
+    static ROLE: Cell<Option<(PoolId, WorkerId)>> = Cell::new(None);
 }
 
 /// Whether the caller is a worker of any [`ThreadPool`](crate::ThreadPool) or
@@ -41,15 +43,15 @@ pub fn inside() -> bool {
 
 /// The caller's id in its pool, if it is a worker.
 pub fn id() -> Option<WorkerId> {
-    ROLE.get().map(|(_, worker)| worker)
+    ROLE.with(Cell::get).map(|(_, worker)| worker)
 }
 
 #[inline]
 pub(crate) fn id_in(pool: PoolId) -> Option<WorkerId> {
-    ROLE.get()
+    ROLE.with(Cell::get)
         .and_then(|(own, worker)| (own == pool).then_some(worker))
 }
 
 pub(crate) fn become_worker(pool: PoolId, worker: WorkerId) {
-    ROLE.set(Some((pool, worker)));
+    ROLE.with(|role| role.set(Some((pool, worker))));
 }

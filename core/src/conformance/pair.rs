@@ -14,7 +14,7 @@ use spin::mutex::SpinMutex;
 use super::alone::{PATIENCE, TOO_LONG, nap, time_a_park};
 use super::{Check, Finding};
 use crate::platform::Runnable;
-use crate::sync::Shared;
+use crate::shared::Shared;
 use crate::{Entry, Instant, Lock, Platform, ThreadSettings, WorkerId};
 
 const CALLER: usize = 0;

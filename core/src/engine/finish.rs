@@ -2,38 +2,53 @@
 
 use core::task::Waker;
 
-use super::counters::{Counter, Counters};
-use super::{Engine, Generation, Host, JobOf, LockOf, WorkerIndex};
-use crate::task::{Ending, Fate, Progress, Step, Supervisor};
-use crate::{Instant, Panic, Platform, TaskContext, TaskError, TaskId, TaskStatus};
+use super::hooks::Hooks;
+use super::parts::{Engine, JobOf, LockOf, Seat};
+use crate::backlog::{Backlog, Generation, Origin, QueueId};
+use crate::state::{Counter, Counters};
+use crate::task::{Ending, Fate, Progress, Step, Supervisor, Terms};
+use crate::{Instant, Lock, Panic, Platform, TaskContext, TaskError, TaskId, TaskStatus};
 
 /// How many times in a row a panic's payload may panic on drop before it is leaked instead.
 const PAYLOAD_DROPS: usize = 8;
 
-/// The engine, at the end of one task.
-pub(super) struct Finish<'a, H: Host> {
-    pub(super) engine: &'a Engine<H>,
-    pub(super) counters: &'a Counters<LockOf<H>>,
-    /// Whether this thread is the only one that writes `counters`.
-    pub(super) alone: bool,
-    pub(super) id: TaskId,
-    /// The engine's generation when the task left its queue.
-    pub(super) generation: Generation,
+/// Who ends a task, and so where it is counted.
+enum Ender<'a, L> {
+    /// A worker, with its own counters.
+    Worker(&'a Counters<L>),
+    /// Anybody, without running it.
+    Other(&'a Counters<L>),
+    /// Its submitter, because the queue with the counters `refused_by` would not take it.
+    Caller {
+        pool: &'a Counters<L>,
+        refused_by: &'a Counters<L>,
+    },
 }
 
-impl<H: Host> Finish<'_, H> {
+impl<L: Lock> Ender<'_, L> {
     #[inline]
-    pub(super) fn count(&self, counter: Counter) {
-        if self.alone {
-            self.counters.add_alone(counter);
-        } else {
-            self.counters.add(counter);
+    fn count(&self, counter: Counter) {
+        match self {
+            Self::Worker(counters) => counters.add_alone(counter),
+            Self::Other(counters) | Self::Caller { pool: counters, .. } => {
+                _ = counters.add(counter)
+            }
         }
     }
+}
 
-    #[inline]
-    fn verdict(&self, ending: &Ending<'_>) -> Result<(), TaskError> {
-        match (ending.fate, ending.limits) {
+/// The engine, at the end of one task.
+struct Finish<'a, B: Backlog, H> {
+    engine: &'a Engine<B, H>,
+    ender: Ender<'a, LockOf<B>>,
+    id: TaskId,
+    /// The generation in which the task left its queue.
+    generation: Generation,
+}
+
+impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
+    fn verdict(&self, terms: &Terms<'_>) -> Result<(), TaskError> {
+        match (terms.fate, terms.limits) {
             (Fate::Run, None) => Ok(()),
             (Fate::Run, Some(limits)) => Ok(limits.check(|| self.engine.now())?),
             (Fate::EXPIRE, Some(limits)) if limits.is_cancelled() => Err(TaskError::Cancelled),
@@ -49,80 +64,67 @@ impl<H: Host> Finish<'_, H> {
         progress: Option<&Progress>,
         step: Step<'_>,
         past_limits: impl Fn() -> bool + Sync,
-    ) -> Result<(), TaskError> {
+    ) -> Result<(), Panic> {
+        if let Ender::Caller { refused_by, .. } = self.ender {
+            refused_by.add(Counter::CallerRuns);
+        }
         if let Some(progress) = progress {
             progress.set_status(TaskStatus::Running);
         }
         let is_cancelled = move || {
             progress.is_some_and(Progress::cancel_requested)
-                || self.engine.generation() != self.generation
+                || self.engine.queues().generation() != self.generation
                 || past_limits()
         };
         let context = TaskContext::new(self.id, &is_cancelled);
-        self.engine
-            .platform
-            .catch_panic(|| step(Some(&context)))
-            .map_err(TaskError::Panicked)
+        self.engine.call(|| step(Some(&context)), &self.ender)
     }
 
     /// Runs the task if its fate and limits allow, and otherwise drops it.
     #[inline(never)]
-    fn run_within_limits(
-        &self,
-        ending: &Ending<'_>,
-        progress: Option<&Progress>,
-        step: Step<'_>,
-    ) -> Result<(), TaskError> {
-        let (engine, limits) = (self.engine, ending.limits);
-        self.verdict(ending)
-            .inspect_err(|_| engine.contain(&mut || step(None)))?;
-        if let Some(observer) = ending.observer {
-            engine.contain(&mut || observer.starting());
+    fn run_within_limits(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
+        let (engine, limits) = (self.engine, terms.limits);
+        self.verdict(terms).inspect_err(|error| {
+            engine.contain(&mut || step(None));
+            self.ender.count(Counter::of_outcome(error.status()));
+        })?;
+        let mut run = || {
+            let budget_end =
+                limits.map_or(Instant::NEVER, |it| it.run_budget.after(|| engine.now()));
+            let outcome = self.run(terms.progress, step, || {
+                limits.is_some_and(|limits| {
+                    limits.is_cancelled()
+                        || budget_end
+                            .min(limits.deadline())
+                            .has_passed(|| engine.now())
+                })
+            });
+            if budget_end != Instant::NEVER && engine.now() > budget_end {
+                self.ender.count(Counter::Overran);
+            }
+            outcome
+        };
+        let mut outcome = None;
+        if let Some(around) = terms.around.filter(|_| cfg!(feature = "alloc")) {
+            engine.contain(&mut || around(&mut || outcome = Some(run())));
         }
-        let budget_end = limits.map_or(Instant::NEVER, |limits| {
-            limits.run_budget.after(|| engine.now())
-        });
-        let outcome = self.run(progress, step, || {
-            limits.is_some_and(|limits| {
-                limits.is_cancelled() || budget_end.min(limits.deadline).has_passed(|| engine.now())
-            })
-        });
-        if budget_end != Instant::NEVER && engine.now() > budget_end {
-            self.count(Counter::Overran);
-        }
-        if let Some(observer) = ending.observer {
-            engine.contain(&mut || observer.finished());
-        }
-        outcome
+        // An observer that panics first does not keep the task from running.
+        outcome.unwrap_or_else(run).map_err(TaskError::Panicked)
     }
 }
 
-impl<H: Host> Supervisor for Finish<'_, H> {
-    fn conclude(
-        &self,
-        ending: &Ending<'_>,
-        progress: Option<&Progress>,
-        step: Step<'_>,
-    ) -> Result<(), TaskError> {
-        let outcome = match ending {
-            Ending {
+impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
+    fn conclude(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
+        match terms {
+            Terms {
                 fate: Fate::Run,
                 limits: None,
-                observer: None,
-                ..
-            } => self.run(progress, step, || false),
-            _ => self.run_within_limits(ending, progress, step),
-        };
-        // Rebuilt and not passed on, since copying a result that was only just written is slow.
-        match outcome {
-            Ok(()) => {
-                self.count(Counter::Completed);
-                Ok(())
+                around: None,
+                progress,
+            } if cfg!(feature = "alloc") => {
+                (self.run(*progress, step, || false)).map_err(TaskError::Panicked)
             }
-            Err(ref error) => {
-                self.count(Counter::of_outcome(error.status()));
-                outcome
-            }
+            _ => self.run_within_limits(terms, step),
         }
     }
 
@@ -133,44 +135,96 @@ impl<H: Host> Supervisor for Finish<'_, H> {
     fn report(&self, panic: Panic) {
         self.engine.report(panic);
     }
-}
 
-impl<H: Host> Engine<H> {
-    /// Ends a job on a thread that is not running it as a worker.
-    pub(super) fn finish(
-        &self,
-        job: JobOf<H>,
-        fate: Fate,
-        id: TaskId,
-        counters: &Counters<LockOf<H>>,
-    ) {
-        let generation = self.generation();
-        let finish = Finish {
-            engine: self,
-            counters,
-            alone: false,
-            id,
-            generation,
-        };
-        job.end(&Ending::new(&finish, fate));
+    fn retain_hooks(&self) {
+        self.engine.hooks.retain();
     }
 
-    /// [`Finish::conclude`] for a worker with a bare closure, which has nothing to check first and
-    /// nobody to tell afterwards. It saves a third of such a task's instructions.
+    fn release_hooks(&self) {
+        self.engine.release_hooks();
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// The one place where a task's closure is called, and its outcome counted.
     #[inline(always)]
-    pub(super) fn finish_bare(&self, call: impl FnOnce(), counters: &Counters<LockOf<H>>) {
-        match self.platform.catch_panic(call) {
-            Ok(()) => counters.add_alone(Counter::Completed),
+    fn call(&self, closure: impl FnOnce(), ender: &Ender<'_, LockOf<B>>) -> Result<(), Panic> {
+        match self.platform.catch_panic(closure) {
+            Ok(()) => {
+                ender.count(Counter::Completed);
+                Ok(())
+            }
             Err(panic) => {
-                counters.add_alone(Counter::Panicked);
-                self.report(panic);
+                ender.count(Counter::Panicked);
+                Err(panic)
             }
         }
     }
 
+    /// Runs a job that has left its queue. The caller is the worker in `seat`.
+    #[inline(always)]
+    pub(super) fn run_job(&self, seat: &Seat<B::Platform>, job: &mut JobOf<B>, origin: Origin) {
+        let counters = &seat.counters;
+        if origin.stolen {
+            counters.own().add_alone(Counter::Stolen);
+        }
+        counters.while_active(
+            #[inline(always)]
+            || {
+                let ender = Ender::Worker(counters.own());
+                // A bare closure has no terms to meet and nobody to tell, so only the call is left.
+                if let Some(closure) = job.as_bare() {
+                    return self
+                        .call(closure, &ender)
+                        .unwrap_or_else(|panic| self.report(panic));
+                }
+                let (id, generation) = (
+                    self.task_id(origin.queue, origin.sequence),
+                    origin.generation,
+                );
+                let finish = Finish {
+                    engine: self,
+                    ender,
+                    id,
+                    generation,
+                };
+                job.end_in_place(&Ending::new(&finish, Fate::Run));
+            },
+        );
+    }
+
+    /// Counts one run of timed work as submitted, and calls `run` with its ending. The caller is
+    /// the worker in `seat`.
+    pub(super) fn run_timed(&self, seat: &Seat<B::Platform>, run: impl FnOnce(&Ending<'_>)) {
+        let counters = &seat.counters;
+        counters.own().add_alone(Counter::Unqueued);
+        let finish = self.finish(Ender::Worker(counters.own()), TaskId::UNSEEN);
+        counters.while_active(|| run(&Ending::new(&finish, Fate::Run)));
+    }
+
+    /// Runs a job on its submitter's thread, because `queue` would not take it.
+    pub(super) fn run_inline(&self, job: JobOf<B>, id: TaskId, queue: Option<QueueId>) {
+        let ender = Ender::Caller {
+            pool: &self.counters,
+            refused_by: self.counters_of(queue),
+        };
+        job.end(&Ending::new(&self.finish(ender, id), Fate::Run));
+    }
+
     /// Ends a job that will not run, and counts it for `queue`.
-    pub(super) fn dismiss(&self, job: JobOf<H>, fate: Fate, queue: Option<WorkerIndex>) {
-        self.finish(job, fate, TaskId::UNSEEN, self.counters_of(queue));
+    pub(super) fn dismiss(&self, job: JobOf<B>, fate: Fate, queue: Option<QueueId>) {
+        debug_assert!(fate != Fate::Run);
+        let finish = self.finish(Ender::Other(self.counters_of(queue)), TaskId::UNSEEN);
+        job.end(&Ending::new(&finish, fate));
+    }
+
+    fn finish<'a>(&'a self, ender: Ender<'a, LockOf<B>>, id: TaskId) -> Finish<'a, B, H> {
+        Finish {
+            engine: self,
+            ender,
+            id,
+            generation: self.queues().generation(),
+        }
     }
 
     /// Calls user code that must not take the thread down with it.
@@ -186,17 +240,17 @@ impl<H: Host> Engine<H> {
     }
 
     /// Gives the panic hook a panic that nobody else will see.
+    #[cold]
     pub fn report(&self, panic: Panic) {
         let mut panic = Some(panic);
-        self.contain(&mut || {
-            panic
-                .take()
-                .into_iter()
-                .for_each(|panic| self.host.on_panic(panic))
-        });
+        self.contain(&mut || (panic.take().into_iter()).for_each(|it| self.hooks.on_panic(it)));
     }
 
-    pub(super) fn wake_task(&self, waker: Waker) {
+    pub(super) fn release_hooks(&self) {
+        self.contain(&mut || self.hooks.release());
+    }
+
+    pub fn wake_task(&self, waker: Waker) {
         let mut waker = Some(waker);
         self.contain(&mut || waker.take().into_iter().for_each(Waker::wake));
     }

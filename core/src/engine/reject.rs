@@ -1,87 +1,87 @@
 //! The rejection policies.
 
-use super::admit::Request;
-use super::place::Route;
-use super::{Engine, Host, OnRefusal, Ticket};
+use super::enqueue::Request;
+use super::hooks::Hooks;
+use super::parts::Engine;
+use crate::backlog::{Backlog, Ticket};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::Fate;
 use crate::{RejectReason, RejectionPolicy};
 
-impl<H: Host> Engine<H> {
-    /// Finds room for a task that was refused for `reason`, or decides its fate.
-    #[inline(never)]
-    pub(super) fn handle_refusal(
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// Queues a task, or decides its fate by `policy`.
+    #[inline(always)]
+    pub(super) fn admit(
         &self,
-        request: &mut Request<H>,
-        route: Route,
-        mut reason: RejectReason,
-        on_refusal: OnRefusal,
+        request: &mut Request<B>,
+        policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
+        if self.producers.any_waiting() && self.must_wait_its_turn(request, policy) {
+            return self.block_for_room(request).map_err(Fate::Refuse);
+        }
+        self.enqueue(request)
+            .or_else(|reason| self.handle_refusal(request, reason, policy))
+    }
+
+    #[cold]
+    fn must_wait_its_turn(&self, request: &mut Request<B>, policy: RejectionPolicy) -> bool {
+        self.may_block(policy) && self.is_behind_others(request)
+    }
+
+    /// A worker that waited for room might be the only one who could make it.
+    fn may_block(&self, policy: RejectionPolicy) -> bool {
+        policy == RejectionPolicy::Block && self.current_worker().is_none()
+    }
+
+    #[inline(never)]
+    fn handle_refusal(
+        &self,
+        request: &mut Request<B>,
+        mut reason: RejectReason,
+        policy: RejectionPolicy,
+    ) -> Result<Ticket, Fate> {
+        if reason == RejectReason::QueueFull && self.may_block(policy) {
+            return self.block_for_room(request).map_err(Fate::Refuse);
+        }
         if reason == RejectReason::QueueFull && self.limits_used.load(Relaxed) {
             // Even if we find no dead tasks: somebody else may just have removed them.
-            self.shed(route);
-            match self.enqueue(request, route) {
+            self.shed(self.reach_of(request));
+            match self.enqueue(request) {
                 Ok(ticket) => return Ok(ticket),
                 Err(again) => reason = again,
             }
         }
-        let policy = match on_refusal {
-            OnRefusal::FollowPolicy => self.policies.rejection,
-            OnRefusal::RunInline => RejectionPolicy::CallerRuns,
-        };
-        let run_inline = Err(if route.has_affinity {
-            Fate::Refuse(reason)
-        } else {
-            Fate::Run
-        });
         match (policy, reason) {
             (_, RejectReason::Cancelled | RejectReason::Expired) => Err(Fate::Refuse(reason)),
-            (RejectionPolicy::CallerRuns, _) => run_inline,
-            (RejectionPolicy::Discard, _) => Err(Fate::Discard),
-            // A worker that waited for room might be the only one who could make it.
-            (RejectionPolicy::Block, RejectReason::QueueFull)
-                if H::current_worker(self).is_some() =>
+            (RejectionPolicy::CallerRuns, _)
+            | (RejectionPolicy::Block, RejectReason::QueueFull)
+                if !request.route.has_affinity() =>
             {
-                run_inline
+                Err(Fate::Run)
             }
-            (RejectionPolicy::Block, RejectReason::QueueFull) => {
-                self.block_for_room(request, route).map_err(Fate::Refuse)
-            }
+            (RejectionPolicy::Discard, _) => Err(Fate::Discard),
             (RejectionPolicy::EvictLowest, RejectReason::QueueFull) => {
-                self.evict_for(request, route).map_err(Fate::Refuse)
+                self.evict_for(request).map_err(Fate::Refuse)
             }
             _ => Err(Fate::Refuse(reason)),
         }
     }
 
-    fn evict_for(&self, request: &mut Request<H>, route: Route) -> Result<Ticket, RejectReason> {
-        let lane = route.arrival.lane;
-        loop {
-            let lowest = route
-                .candidates()
-                .filter_map(|queue| Some((self.worker_at(queue).queue.occupied().lowest()?, queue)))
-                .min();
-            let Some((victims, queue)) = lowest.filter(|&(level, _)| level < lane.level()) else {
-                // The victims may have gone because they were run, which leaves room.
-                return self.enqueue(request, route);
-            };
-            let evicted = self.through_gate(request.allow_after_stop, |admitted_late| {
-                let gate = || self.gate.check_unless(admitted_late);
-                let target = &self.worker_at(queue).queue;
-                let (pushed, victim) =
-                    target.push_evicting(&mut request.job, route.arrival, victims, gate)?;
-                Ok((self.pushed(queue, lane, pushed), victim))
-            });
-            match evicted {
-                Ok((ticket, victim)) => {
-                    if let Some(victim) = victim {
-                        self.dismiss(victim, Fate::Evict, Some(queue));
-                    }
-                    return Ok(ticket);
-                }
-                Err(RejectReason::QueueFull) => {} // Somebody else took the victim: look again.
-                Err(reason) => return Err(reason),
-            }
+    fn evict_for(&self, request: &mut Request<B>) -> Result<Ticket, RejectReason> {
+        let evicted = self.through_gate(request.allow_after_stop, |holds_open| {
+            let gate = || self.gate.check(holds_open);
+            let evicted = self
+                .queues()
+                .push_evicting(&mut request.job, &request.route, gate)?;
+            Some(evicted.map(|(admitted, victim)| (self.announce(admitted), victim)))
+        });
+        // With no victim there may be room all the same: the victims may have gone to be run.
+        let Some((ticket, victim)) = evicted.transpose()? else {
+            return self.enqueue(request);
+        };
+        if let Some(victim) = victim {
+            self.dismiss(victim, Fate::Evict, Some(ticket.queue()));
         }
+        Ok(ticket)
     }
 }

@@ -117,3 +117,13 @@ pub unsafe trait Platform: Send + Sync + 'static {
     /// another doing its work for it. The default declines.
     fn give_way(&self) {}
 }
+
+/// Parks `me`, the caller, once, until `deadline` at the latest. Returns false instead if it has come.
+pub(crate) fn park_until<P: Platform>(platform: &P, me: &P::Thread, deadline: Instant) -> bool {
+    let timeout = (deadline != Instant::NEVER).then(|| deadline - platform.now());
+    let time_left = timeout != Some(Duration::ZERO);
+    if time_left {
+        platform.park(me, timeout);
+    }
+    time_left
+}

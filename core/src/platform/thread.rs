@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::WorkerId;
-use crate::sync::Shared;
+use crate::shared::Shared;
 
 /// Something that threads are started to run.
 pub trait Runnable: Send + Sync {

@@ -2,7 +2,9 @@
 
 use core::time::Duration;
 
-use crate::engine::{Policies, Topology};
+use crate::backlog::Backlog;
+use crate::engine;
+use crate::policies::Policies;
 use crate::{Panic, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, WorkerId};
 
 /// The policies and hooks of a [`Scheduler`](super::Scheduler). Every setter is `const`.
@@ -16,9 +18,23 @@ pub struct Config {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hooks {
-    pub(super) on_thread_start: fn(WorkerId),
-    pub(super) on_thread_stop: fn(WorkerId),
-    pub(super) on_panic: fn(Panic),
+    on_thread_start: fn(WorkerId),
+    on_thread_stop: fn(WorkerId),
+    on_panic: fn(Panic),
+}
+
+impl<B: Backlog> engine::Hooks<B> for Hooks {
+    fn on_thread_start(&self, worker: WorkerId) {
+        (self.on_thread_start)(worker);
+    }
+
+    fn on_thread_stop(&self, worker: WorkerId) {
+        (self.on_thread_stop)(worker);
+    }
+
+    fn on_panic(&self, panic: Panic) {
+        (self.on_panic)(panic);
+    }
 }
 
 impl Config {
@@ -69,7 +85,7 @@ impl Config {
     ///
     /// Without it, a task runs only on the worker first chosen, so nested joins can deadlock.
     pub const fn work_sharing(mut self, share: bool) -> Self {
-        self.policies.topology = Topology::with_sharing(share);
+        self.policies.set_work_sharing(share);
         self
     }
 

@@ -6,7 +6,7 @@ use core::task::{Context, Poll};
 
 use sync_wrapper::SyncWrapper;
 
-use crate::engine::RawHandle;
+use crate::handle::RawHandle;
 use crate::sync::const_fn;
 use crate::task::Slot;
 use crate::{Platform, TaskError};

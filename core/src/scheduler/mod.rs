@@ -1,23 +1,24 @@
 //! The pool that needs no allocator.
 
+mod closure;
 mod config;
 mod handle;
-mod host;
 mod task_queue;
 
 use core::fmt;
-use core::marker::PhantomData;
 use core::time::Duration;
 
 use sync_wrapper::SyncWrapper;
 
+use self::closure::{Buffer, Closure};
 pub use self::config::Config;
+use self::config::Hooks;
 pub use self::handle::{Handle, ResultSlot, SlotInUse};
-use self::host::{Closure, Fixed};
 pub use self::task_queue::{Task, TaskQueue};
-use crate::engine::{Engine, OnRefusal, RawHandle, WorkerState};
-use crate::sync::{Shared, array, const_fn};
-use crate::task::{Body, Call, Plain, ToSlot, WithContext};
+use crate::backlog::FixedBacklog;
+use crate::engine::{Engine, Seat};
+use crate::sync::atomic::AtomicBool;
+use crate::sync::{array, const_fn};
 use crate::{
     Instant, Metrics, Platform, Rejected, ShutdownTimeout, StartError, TaskContext, TaskOptions,
     ThreadSettings, Timer, TimerError, Worker, WorkerId, WouldDeadlock,
@@ -38,7 +39,7 @@ pub struct Scheduler<
     const CLOSURE_BYTES: usize = 16,
     const TIMERS: usize = 0,
 > {
-    engine: Engine<Fixed<P, WORKERS, CAPACITY, CLOSURE_BYTES, TIMERS>>,
+    engine: Engine<FixedBacklog<P, Buffer<CLOSURE_BYTES>, WORKERS, CAPACITY, TIMERS>, Hooks>,
 }
 
 impl<
@@ -53,9 +54,10 @@ impl<
         /// A scheduler that has no threads, and admits nothing, until it is started.
         pub fn new(platform: P, config: Config) -> Self {
             const { assert!(WORKERS > 0 && CAPACITY > 0, "WORKERS and CAPACITY must be at least 1") };
-            let host = Fixed { hooks: config.hooks, platform: PhantomData };
-            let workers = array![WorkerState::new(); WORKERS];
-            Self { engine: Engine::new(platform, host, workers, config.policies) }
+            let backlog = FixedBacklog::new(config.policies);
+            let seats = array![Seat::new(); WORKERS];
+            let asleep = array![AtomicBool::new(false); WORKERS];
+            Self { engine: Engine::new(platform, config.hooks, backlog, seats, asleep) }
         }
     }
 
@@ -78,8 +80,8 @@ impl<
         workers: usize,
         max_queue_size: usize,
     ) -> Result<(), StartError<P::SpawnError>> {
-        self.engine.start(
-            &Shared::Static(&self.engine),
+        Engine::start(
+            &self.engine,
             workers,
             max_queue_size,
             &ThreadSettings::DEFAULT,
@@ -155,7 +157,7 @@ impl<
     where
         F: FnOnce() -> T + Send + 'static,
     {
-        self.submit_body(options.into(), slot, f, Plain)
+        self.submit_body(options.into(), slot, f, |f| |_: &TaskContext<'_>| f())
     }
 
     /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -188,33 +190,24 @@ impl<
     where
         F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     {
-        self.submit_body(options.into(), slot, f, WithContext)
+        self.submit_body(options.into(), slot, f, |f| f)
     }
 
-    fn submit_body<F, B: Body<Output: Send>>(
+    fn submit_body<F, T: Send, G: FnOnce(&TaskContext<'_>) -> T + Send + 'static>(
         &'static self,
         options: TaskOptions,
-        ResultSlot(slot): &'static ResultSlot<P, B::Output>,
+        ResultSlot(slot): &'static ResultSlot<P, T>,
         f: F,
-        body: impl FnOnce(F) -> B,
-    ) -> Result<Handle<P, B::Output>, SlotInUse<F>> {
+        body: impl FnOnce(F) -> G,
+    ) -> Result<Handle<P, T>, SlotInUse<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
         if !slot.claim() {
             return Err(SlotInUse(SyncWrapper::new(f)));
         }
-        let call = Call {
-            body: body(f),
-            receipt: ToSlot(slot),
-        };
-        let task = self.engine.submit(options, call, OnRefusal::FollowPolicy);
-        Ok(Handle(RawHandle::new(
-            Shared::Static(&self.engine),
-            slot,
-            task,
-        )))
+        Ok(Handle(Engine::submit(&self.engine, options, slot, body(f))))
     }
 
-    /// Runs `f` once, on the first worker to be free after `delay`, ahead of queued tasks.
+    /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
     ///
     /// # Errors
     ///
@@ -225,8 +218,7 @@ impl<
         f: F,
     ) -> Result<Timer, TimerError<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine
-            .post_after(Shared::Static(&self.engine), delay, f)
+        Engine::post_after(&self.engine, delay, f)
     }
 
     /// Runs `f` every `period`, starting one period from now, until it is cancelled or the
@@ -241,8 +233,7 @@ impl<
         f: F,
     ) -> Result<Timer, TimerError<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine
-            .post_every(Shared::Static(&self.engine), period, f)
+        Engine::post_every(&self.engine, period, f)
     }
 
     /// The platform it runs on.
@@ -268,7 +259,7 @@ impl<
     /// Which of this scheduler's workers is calling, if any.
     #[doc(alias = "this_worker")]
     pub fn current_worker(&self) -> Option<WorkerId> {
-        self.engine.find_current_worker()
+        self.engine.current_worker()
     }
 
     /// How many tasks are queued.

@@ -2,11 +2,11 @@
 
 use core::fmt;
 
-use super::host::Closure;
+use super::closure::Closure;
+use crate::backlog::{FixedQueue, Queue, Standalone, Tagged};
 use crate::error::rejected;
-use crate::queue::{FixedHeap, Standalone, Tagged};
 use crate::sync::const_fn;
-use crate::task::{Ending, Fate, Job, Posted, Unsupervised};
+use crate::task::{Call, Ending, Fate, Job, Unsupervised};
 use crate::{Lock, QueuePolicy, RejectReason, Rejected, TaskId};
 
 type Stored<const BYTES: usize> = Tagged<Job<Closure<BYTES>>>;
@@ -20,7 +20,7 @@ impl<const CLOSURE_BYTES: usize> Task<CLOSURE_BYTES> {
     /// A task of normal priority. A closure that is too large fails the build.
     pub fn new<F: FnOnce() + Send + 'static>(id: TaskId, f: F) -> Self {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Self(Tagged::new(id, Job::new(Posted(f))))
+        Self(Tagged::new(id, Job::new(Call::posted(f))))
     }
 
     crate::__task_methods!();
@@ -39,7 +39,7 @@ impl<const CLOSURE_BYTES: usize> fmt::Debug for Task<CLOSURE_BYTES> {
 
 /// A thread-safe queue of up to `CAPACITY` [`Task`]s, guarded by an `L`. It can be a `static`.
 pub struct TaskQueue<L, const CAPACITY: usize, const CLOSURE_BYTES: usize = 16>(
-    Standalone<L, FixedHeap<Stored<CLOSURE_BYTES>, CAPACITY>>,
+    Standalone<FixedQueue<L, Stored<CLOSURE_BYTES>, CAPACITY>>,
 );
 
 impl<L: Lock, const CAPACITY: usize, const CLOSURE_BYTES: usize>
@@ -57,7 +57,7 @@ impl<L: Lock, const CAPACITY: usize, const CLOSURE_BYTES: usize>
         /// As [`new`](Self::new), in the order that `policy` gives.
         pub fn with_policy(max_size: usize, policy: QueuePolicy) -> Self {
             const { assert!(CAPACITY > 0, "a queue needs a CAPACITY of at least 1") };
-            Self(Standalone::new(max_size, policy))
+            Self(Standalone::new(FixedQueue::new(max_size), policy))
         }
     }
 
@@ -79,7 +79,9 @@ impl<L: Lock, const CAPACITY: usize, const CLOSURE_BYTES: usize>
 
     /// Drops every task that is queued now, and returns how many.
     pub fn clear(&self) -> usize {
-        self.0.clear::<Option<_>>()
+        // A closure may push more as it is dropped. That is not ours to clear.
+        let (queue, end) = (self.0.queue(), self.0.queue().accepted());
+        core::iter::from_fn(|| queue.remove_older(end)).count()
     }
 
     crate::__task_queue_methods!();

@@ -2,7 +2,6 @@
 
 mod mutex;
 mod padded;
-mod shared;
 mod wait_list;
 
 #[cfg(loom)]
@@ -12,8 +11,7 @@ pub(crate) use portable_atomic as atomic;
 
 pub use self::mutex::Mutex;
 pub(crate) use self::padded::CachePadded;
-pub use self::shared::Shared;
-pub use self::wait_list::{WaitList, Waiter, Wake};
+pub(crate) use self::wait_list::{Rank, WaitList, Waiter, Wake};
 
 /// Declares a function `const`, except under loom, whose atomics are made at run time.
 macro_rules! const_fn {

@@ -1,8 +1,8 @@
 //! Any number of waiting threads and futures, with no allocation: each brings its own list node.
 //!
 //! Rules for a node:
-//! 1. Its fields are touched only with its list's lock held.
-//! 2. It is linked if, and only if, its `wake` is `Some`.
+//! 1. Its cells are touched only with its list's lock held, or once it has left the list for good.
+//! 2. It is linked, in the line of its rank, if and only if its standing is `Linked`.
 //! 3. It is pinned before it is linked, and unlinks itself when dropped. So every pointer that
 //!    can be reached from the list is to a live node.
 #![allow(unsafe_code)]
@@ -15,59 +15,102 @@ use core::task::Waker;
 
 use super::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::{Mutex, const_fn};
+use crate::platform::park_until;
 use crate::{Instant, Platform};
 
 /// Who to wake.
-pub enum Wake<P: Platform> {
+pub(crate) enum Wake<P: Platform> {
     Thread(P::Thread),
     Task(Waker),
 }
 
-/// Waiters, oldest first.
-pub struct WaitList<P: Platform> {
+impl<P: Platform> Wake<P> {
+    /// A waker is user code, so it goes to `wake_task` to be contained.
+    pub(crate) fn wake(self, wake_task: &dyn Fn(Waker)) {
+        match self {
+            Self::Thread(thread) => P::unpark(&thread),
+            Self::Task(waker) => wake_task(waker),
+        }
+    }
+}
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+impl<P: Platform> From<Wake<P>> for Waker {
+    fn from(wake: Wake<P>) -> Self {
+        struct Unpark<P: Platform>(P::Thread);
+
+        impl<P: Platform> alloc::task::Wake for Unpark<P> {
+            fn wake(self: alloc::sync::Arc<Self>) {
+                P::unpark(&self.0);
+            }
+        }
+
+        match wake {
+            Wake::Thread(thread) => alloc::sync::Arc::new(Unpark::<P>(thread)).into(),
+            Wake::Task(waker) => waker,
+        }
+    }
+}
+
+/// A waiter's place: the highest line goes first, and in each line the earliest arrival.
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
+pub(crate) struct Rank {
+    pub(crate) line: u8,
+    /// Counts with wrapping.
+    pub(crate) arrival: usize,
+    pub(crate) is_future: bool,
+}
+
+/// Waiters, in order of [`Rank`].
+pub(crate) struct WaitList<P: Platform, const LINES: usize = 1> {
     /// Written under the lock.
     len: AtomicUsize,
-    ends: Mutex<P::Lock, Ends<P>>,
+    lines: Mutex<P::Lock, [Line<P>; LINES]>,
 }
 
 type Link<P> = Option<NonNull<Node<P>>>;
 
-struct Ends<P: Platform> {
+struct Line<P: Platform> {
     first: Link<P>,
     last: Link<P>,
 }
 
 // SAFETY: the nodes hold only `Send` data, and by rule 1 belong to whoever holds the lock.
-unsafe impl<P: Platform> Send for Ends<P> {}
+unsafe impl<P: Platform> Send for Line<P> {}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Standing {
+    Absent,
+    Linked,
+    /// Taken from the front of the list, by somebody who left this stamp.
+    Called(usize),
+}
 
 struct Node<P: Platform> {
     previous: Cell<Link<P>>,
     next: Cell<Link<P>>,
+    standing: Cell<Standing>,
+    /// `None` once it has been woken.
     wake: Cell<Option<Wake<P>>>,
+    rank: Rank,
     _pinned: PhantomPinned,
 }
 
-impl<P: Platform> Ends<P> {
-    /// Follows a link taken from this list or from one of its nodes.
+impl<P: Platform> Line<P> {
+    const EMPTY: Self = Self {
+        first: None,
+        last: None,
+    };
+
+    /// Follows a link taken from this line or from one of its nodes.
     fn follow<'a>(&self, link: Link<P>) -> Option<&'a Node<P>> {
         // SAFETY: the node is alive by rule 3, and stays so until the lock that `self` came from
         // is released, since its owner needs that lock to drop it. No caller keeps it longer.
         link.map(|node| unsafe { node.as_ref() })
     }
 
-    fn link(&mut self, node: &Node<P>) {
-        let link = Some(NonNull::from(node));
-        node.previous.set(self.last);
-        node.next.set(None);
-        match self.follow(self.last) {
-            Some(last) => last.next.set(link),
-            None => self.first = link,
-        }
-        self.last = link;
-    }
-
-    fn unlink(&mut self, node: &Node<P>) {
-        let (previous, next) = (node.previous.get(), node.next.get());
+    /// Makes `next` follow `previous`.
+    fn connect(&mut self, previous: Link<P>, next: Link<P>) {
         match self.follow(previous) {
             Some(previous) => previous.next.set(next),
             None => self.first = next,
@@ -77,29 +120,100 @@ impl<P: Platform> Ends<P> {
             None => self.last = previous,
         }
     }
+
+    /// A newcomer belongs at the back and a returning waiter near the front, so this closes in from
+    /// both ends.
+    fn link(&mut self, node: &Node<P>) {
+        let is_later = |other: &Node<P>| {
+            (other.rank.arrival.wrapping_sub(node.rank.arrival)).cast_signed() > 0
+        };
+        let (mut front, mut back) = (self.first, self.last);
+        let (previous, next) = loop {
+            match (self.follow(front), self.follow(back)) {
+                (_, Some(other)) if !is_later(other) => break (back, other.next.get()),
+                (Some(other), _) if is_later(other) => break (other.previous.get(), front),
+                (Some(a), Some(b)) => (front, back) = (a.next.get(), b.previous.get()),
+                _ => break (None, None),
+            }
+        };
+        let link = Some(NonNull::from(node));
+        self.connect(previous, link);
+        self.connect(link, next);
+    }
 }
 
-impl<P: Platform> WaitList<P> {
+impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
     const_fn! {
-        pub fn new() -> Self {
-            Self {
-                len: AtomicUsize::new(0),
-                ends: Mutex::new(Ends { first: None, last: None }),
-            }
+        pub(crate) fn new() -> Self {
+            Self { len: AtomicUsize::new(0), lines: Mutex::new([Line::EMPTY; LINES]) }
         }
     }
 
     /// Reads without the lock, so it is sure to count only those whose enlisting happened before.
     #[inline]
-    pub fn is_empty(&self) -> bool {
+    pub(crate) fn is_empty(&self) -> bool {
         self.len.load(Relaxed) == 0
     }
 
+    /// How many are enlisted.
+    pub(crate) fn len(&self) -> usize {
+        self.lines.with(|_| self.len.load(Relaxed))
+    }
+
+    /// Removes the first waiter, and leaves it `stamp`. Gives its wake, unless a nudge has used it.
+    pub(crate) fn call_first(&self, stamp: usize) -> Option<(Rank, Option<Wake<P>>)> {
+        self.lines.with(|lines| {
+            let node = Self::first(lines)?;
+            self.set_standing(lines, node, Standing::Called(stamp));
+            Some((node.rank, node.wake.take()))
+        })
+    }
+
+    /// Takes the first waiter's wake, but leaves it its place.
+    pub(crate) fn nudge_first(&self) -> Option<Wake<P>> {
+        self.lines.with(|lines| Self::first(lines)?.wake.take())
+    }
+
+    /// Wakes everyone who is waiting now, one per critical section.
+    pub(crate) fn wake_all(&self, stamp: usize, wake_task: &dyn Fn(Waker)) {
+        // Counted first, or an urgent thread that enlists again would keep us here for ever.
+        for _ in 0..self.len() {
+            if let Some((_, Some(wake))) = self.call_first(stamp) {
+                wake.wake(wake_task);
+            }
+        }
+    }
+
+    fn first<'a>(lines: &[Line<P>; LINES]) -> Option<&'a Node<P>> {
+        lines.iter().rev().find_map(|line| line.follow(line.first))
+    }
+
+    /// The one place that changes a standing, and so keeps rule 2. Returns the one before.
+    #[inline]
+    fn set_standing(&self, lines: &mut [Line<P>; LINES], node: &Node<P>, to: Standing) -> Standing {
+        let line = &mut lines[usize::from(node.rank.line) % LINES];
+        let (from, len) = (node.standing.replace(to), self.len.load(Relaxed));
+        match (from == Standing::Linked, to == Standing::Linked) {
+            (false, true) => {
+                line.link(node);
+                self.len.store(len + 1, Relaxed);
+            }
+            (true, false) => {
+                line.connect(node.previous.get(), node.next.get());
+                self.len.store(len - 1, Relaxed);
+            }
+            _ => {}
+        }
+        from
+    }
+}
+
+impl<P: Platform> WaitList<P> {
     /// Whether anyone is enlisted, and `thread` is not.
-    pub fn holds_only_others(&self, thread: &P::Thread) -> bool {
-        self.ends.with(|ends| {
-            let mut link = ends.first;
-            while let Some(node) = ends.follow(link) {
+    pub(crate) fn holds_only_others(&self, thread: &P::Thread) -> bool {
+        self.lines.with(|[line]| {
+            let mut link = line.first;
+            while let Some(node) = line.follow(link) {
                 let wake = node.wake.take();
                 let found = matches!(&wake, Some(Wake::Thread(other)) if other == thread);
                 node.wake.set(wake);
@@ -108,109 +222,99 @@ impl<P: Platform> WaitList<P> {
                 }
                 link = node.next.get();
             }
-            ends.first.is_some()
+            line.first.is_some()
         })
     }
 
-    /// Wakes the oldest waiter. A waker is user code, so it goes to `wake_task` to be contained.
-    pub fn wake_one(&self, wake_task: &dyn Fn(Waker)) {
-        let oldest = self
-            .ends
-            .with(|ends| self.remove(ends, ends.follow(ends.first)?));
-        match oldest {
-            Some(Wake::Thread(thread)) => P::unpark(&thread),
-            Some(Wake::Task(waker)) => wake_task(waker),
-            None => {}
-        }
-    }
-
-    /// Wakes everyone who is waiting now, one per critical section.
-    pub fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
-        // Counted first, or an urgent thread that enlists again would keep us here for ever.
-        for _ in 0..self.ends.with(|_| self.len.load(Relaxed)) {
-            self.wake_one(wake_task);
-        }
+    /// Wakes every waiter of a list in which only threads wait.
+    pub(crate) fn wake_threads(&self) {
+        self.wake_all(0, &drop);
     }
 
     /// Parks until `done` or the deadline, and returns `done`'s last answer.
     ///
-    /// Whoever makes `done` true must call [`wake_all`](Self::wake_all) afterwards.
-    pub fn wait_until(
+    /// Whoever makes `done` true must wake all the waiters afterwards.
+    pub(crate) fn wait_until(
         &self,
         platform: &P,
         deadline: Instant,
         mut done: impl FnMut() -> bool,
     ) -> bool {
         let me = platform.current();
-        let waiter = pin!(Waiter::new(self));
+        let waiter = pin!(Waiter::new(self, Rank::default()));
         loop {
             waiter.as_ref().enlist(Wake::Thread(me.clone()));
             if done() {
                 return true;
             }
-            if !deadline.park_until(platform, &me) {
+            if !park_until(platform, &me, deadline) {
                 return false;
             }
         }
     }
-
-    fn remove(&self, ends: &mut Ends<P>, node: &Node<P>) -> Option<Wake<P>> {
-        let wake = node.wake.take()?;
-        ends.unlink(node);
-        self.len.store(self.len.load(Relaxed) - 1, Relaxed);
-        Some(wake)
-    }
-}
-
-impl<P: Platform> Default for WaitList<P> {
-    fn default() -> Self {
-        Self::new()
-    }
 }
 
 /// A place in a [`WaitList`], given up on drop.
-pub struct Waiter<'a, P: Platform> {
-    list: &'a WaitList<P>,
+pub(crate) struct Waiter<'a, P: Platform, const LINES: usize = 1> {
+    list: &'a WaitList<P, LINES>,
     node: Node<P>,
 }
 
-// SAFETY: the node holds only `Send` data, and by rule 1 every access to it is under the lock.
-unsafe impl<P: Platform> Send for Waiter<'_, P> {}
+// SAFETY: the node holds only `Send` data. Its rank never changes, and by rule 1 every other access
+// to it is under the lock.
+unsafe impl<P: Platform, const LINES: usize> Send for Waiter<'_, P, LINES> {}
 // SAFETY: as for `Send`.
-unsafe impl<P: Platform> Sync for Waiter<'_, P> {}
+unsafe impl<P: Platform, const LINES: usize> Sync for Waiter<'_, P, LINES> {}
 
-impl<'a, P: Platform> Waiter<'a, P> {
-    pub fn new(list: &'a WaitList<P>) -> Self {
+impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
+    pub(crate) fn new(list: &'a WaitList<P, LINES>, rank: Rank) -> Self {
+        debug_assert!(usize::from(rank.line) < LINES);
         let node = Node {
             previous: Cell::new(None),
             next: Cell::new(None),
+            standing: Cell::new(Standing::Absent),
             wake: Cell::new(None),
+            rank,
             _pinned: PhantomPinned,
         };
         Self { list, node }
     }
 
-    /// Joins the end of the list, or keeps its place if it has not been woken since it last did.
-    pub fn enlist(self: Pin<&Self>, wake: Wake<P>) {
+    pub(crate) fn rank(&self) -> Rank {
+        self.node.rank
+    }
+
+    /// Takes its place, unless it still has it. Returns the wake that this replaces: dropping that
+    /// runs user code.
+    pub(crate) fn enlist(self: Pin<&Self>, wake: Wake<P>) -> Option<Wake<P>> {
+        self.list.lines.with(|lines| {
+            self.list.set_standing(lines, &self.node, Standing::Linked);
+            self.node.wake.replace(Some(wake))
+        })
+    }
+
+    /// The stamp it was called with, if it has been since it last enlisted.
+    pub(crate) fn stamp(&self) -> Option<usize> {
+        match self.list.lines.with(|_| self.node.standing.get()) {
+            Standing::Called(stamp) => Some(stamp),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_first(&self) -> bool {
+        let is_me = |node: &Node<P>| core::ptr::eq(node, &self.node);
+        (self.list.lines).with(|lines| WaitList::first(lines).is_some_and(is_me))
+    }
+
+    /// Gives up its place, and forgets any stamp. Its wake goes when it is dropped.
+    pub(crate) fn withdraw(&self) {
         let list = self.list;
-        let replaced = list.ends.with(|ends| {
-            let replaced = self.node.wake.replace(Some(wake));
-            if replaced.is_none() {
-                ends.link(&self.node);
-                list.len.store(list.len.load(Relaxed) + 1, Relaxed);
-            }
-            replaced
-        });
-        drop(replaced); // User code, so outside the lock.
+        (list.lines).with(|lines| list.set_standing(lines, &self.node, Standing::Absent));
     }
 }
 
-impl<P: Platform> Drop for Waiter<'_, P> {
+impl<P: Platform, const LINES: usize> Drop for Waiter<'_, P, LINES> {
     fn drop(&mut self) {
-        let unused = self
-            .list
-            .ends
-            .with(|ends| self.list.remove(ends, &self.node));
-        drop(unused); // User code, so outside the lock.
+        self.withdraw();
     }
 }

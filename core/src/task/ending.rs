@@ -1,7 +1,10 @@
 //! How a task, whose type the pool does not know, and a pool, whose type the task does not know,
 //! agree on the task's end.
 
+use core::task::Waker;
+
 use super::{Limits, TaskContext};
+use crate::shared::Shared;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8};
 use crate::sync::const_fn;
@@ -28,33 +31,85 @@ pub(crate) type Step<'a> = &'a mut dyn FnMut(Option<&TaskContext<'_>>);
 /// The pool, as a task that is ending sees it.
 pub trait Supervisor {
     /// Calls `step` once behind the panic boundary, and counts the outcome.
-    fn conclude(
-        &self,
-        ending: &Ending<'_>,
-        progress: Option<&Progress>,
-        step: Step<'_>,
-    ) -> Result<(), TaskError>;
+    fn conclude(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError>;
 
     /// Calls user code that must not take the thread down with it.
     fn contain(&self, f: &mut dyn FnMut());
 
     /// Gives the panic hook a panic that nobody else will see.
     fn report(&self, panic: Panic);
+
+    /// Keeps the panic hook alive, for a panic that may outlast the pool unread.
+    fn retain_hooks(&self) {}
+
+    /// Undoes [`retain_hooks`](Self::retain_hooks).
+    fn release_hooks(&self) {}
 }
 
-/// Is told just before a task's closure is called, and just after it returns or panics.
-pub trait Observer {
-    fn starting(&self);
-    fn finished(&self);
+/// Whoever waits for a task's outcome.
+pub trait Waiters: Send + Sync {
+    /// Has them look at the task again. A waker among them is returned, to be contained.
+    fn rouse(&self) -> Option<Waker>;
 }
 
-/// Everything a task needs in order to end. Each wrapper round the task adds its own part.
+/// Tells a task's waiters that it is condemned, so that they need not wait for its turn to be ended.
+pub struct Notice(pub(crate) Recipient);
+
+pub(crate) enum Recipient {
+    Waiters(Shared<dyn Waiters>),
+    Waker(Waker),
+}
+
+impl Notice {
+    pub(crate) fn deliver(self) -> Option<Waker> {
+        match self.0 {
+            Recipient::Waiters(waiters) => waiters.rouse(),
+            Recipient::Waker(waker) => Some(waker),
+        }
+    }
+}
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+impl From<Notice> for Waker {
+    fn from(notice: Notice) -> Self {
+        struct Rouse(Shared<dyn Waiters>);
+
+        impl alloc::task::Wake for Rouse {
+            fn wake(self: alloc::sync::Arc<Self>) {
+                self.0.rouse().into_iter().for_each(Waker::wake);
+            }
+        }
+
+        match notice.0 {
+            Recipient::Waiters(waiters) => alloc::sync::Arc::new(Rouse(waiters)).into(),
+            Recipient::Waker(waker) => waker,
+        }
+    }
+}
+
+impl From<Waker> for Notice {
+    fn from(waker: Waker) -> Self {
+        Self(Recipient::Waker(waker))
+    }
+}
+
+/// Calls its argument, which runs a task's closure, with whatever should surround that.
+pub(crate) type Around<'a> = &'a dyn Fn(&mut dyn FnMut());
+
+/// What a task brings to its end.
+pub struct Terms<'a> {
+    pub(crate) fate: Fate,
+    pub(crate) limits: Option<&'a Limits>,
+    pub(crate) around: Option<Around<'a>>,
+    pub(crate) progress: Option<&'a Progress>,
+}
+
+/// What a pool brings to a task's end.
 #[derive(Clone, Copy)]
 pub struct Ending<'a> {
-    pub supervisor: &'a dyn Supervisor,
-    pub fate: Fate,
-    pub limits: Option<&'a Limits>,
-    pub observer: Option<&'a dyn Observer>,
+    pub(crate) supervisor: &'a dyn Supervisor,
+    pub(crate) fate: Fate,
+    pub(crate) around: Option<Around<'a>>,
 }
 
 impl<'a> Ending<'a> {
@@ -63,8 +118,7 @@ impl<'a> Ending<'a> {
         Self {
             supervisor,
             fate,
-            limits: None,
-            observer: None,
+            around: None,
         }
     }
 }
@@ -73,12 +127,7 @@ impl<'a> Ending<'a> {
 pub(crate) struct Unsupervised;
 
 impl Supervisor for Unsupervised {
-    fn conclude(
-        &self,
-        _: &Ending<'_>,
-        _: Option<&Progress>,
-        step: Step<'_>,
-    ) -> Result<(), TaskError> {
+    fn conclude(&self, _: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
         step(Some(&TaskContext::new(TaskId::UNSEEN, &|| false)));
         Ok(())
     }

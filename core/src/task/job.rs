@@ -9,14 +9,23 @@ use core::any::TypeId;
 use core::marker::PhantomData;
 use core::mem::{ManuallyDrop, MaybeUninit};
 
-use super::{Ending, Limits};
+use super::ending::{Ending, Notice};
+use super::limits::Limits;
 
 /// What a pool needs from a task, whatever its closure.
 pub trait Work: Sized + Send + 'static {
     /// Calls the closure, for work that is *bare*: with no limits, context, observer or receipt.
     const CALL_BARE: Option<fn(Self)> = None;
 
+    /// False only if [`limits`](Self::limits) never gives any.
+    const MAY_HAVE_LIMITS: bool = false;
+
     fn limits(&mut self) -> Option<&Limits> {
+        None
+    }
+
+    /// A way to rouse whoever waits for this work, if anybody may. It runs no user code.
+    fn notice(&mut self) -> Option<Notice> {
         None
     }
 
@@ -29,6 +38,12 @@ pub trait Work: Sized + Send + 'static {
 
 #[cfg(feature = "alloc")]
 impl<W: Work> Work for Box<W> {
+    const MAY_HAVE_LIMITS: bool = W::MAY_HAVE_LIMITS;
+
+    fn notice(&mut self) -> Option<Notice> {
+        W::notice(self)
+    }
+
     fn limits(&mut self) -> Option<&Limits> {
         W::limits(self)
     }
@@ -63,7 +78,8 @@ pub struct Job<B> {
 
 /// Each function takes a pointer to a live `W`; `end`, `call_bare` and `drop` consume it.
 struct Vtable {
-    limits: unsafe fn(*mut ()) -> Option<*const Limits>,
+    limits: Option<LimitsFn>,
+    notice: unsafe fn(*mut ()) -> Option<Notice>,
     end: unsafe fn(*mut (), &Ending<'_>),
     call_bare: Option<unsafe fn(*mut ())>,
     repeat: unsafe fn(*mut (), &Ending<'_>),
@@ -71,15 +87,21 @@ struct Vtable {
     type_id: fn() -> TypeId,
 }
 
+type LimitsFn = unsafe fn(*mut ()) -> Option<*const Limits>;
+
 impl Vtable {
     const fn of<W: Work>() -> Self {
         Self {
-            limits: |work| {
-                // SAFETY: the caller passes a live `W`, borrowed exclusively.
-                unsafe { &mut *work.cast::<W>() }
-                    .limits()
-                    .map(core::ptr::from_ref)
+            limits: match W::MAY_HAVE_LIMITS {
+                true => Some(|work| {
+                    // SAFETY: the caller passes a live `W`, borrowed exclusively.
+                    let work = unsafe { &mut *work.cast::<W>() };
+                    work.limits().map(core::ptr::from_ref)
+                }),
+                false => None,
             },
+            // SAFETY: the caller passes a live `W`, borrowed exclusively.
+            notice: |work| unsafe { &mut *work.cast::<W>() }.notice(),
             // SAFETY: the caller passes a live `W`, and never uses it again.
             end: |work, ending| unsafe { work.cast::<W>().read() }.end(ending),
             call_bare: match W::CALL_BARE {
@@ -150,9 +172,16 @@ impl<B> Job<B> {
 
     /// Takes `&mut self` because the contents may be mutable through a shared reference, which
     /// the buffer, not being an `UnsafeCell`, is not.
+    #[inline]
     pub fn limits(&mut self) -> Option<&Limits> {
+        let limits = self.vtable.limits?;
         // SAFETY: by the invariant. The limits are borrowed from the contents, and so from `self`.
-        unsafe { (self.vtable.limits)(self.contents()).map(|limits| &*limits) }
+        unsafe { limits(self.contents()).map(|limits| &*limits) }
+    }
+
+    pub fn notice(&mut self) -> Option<Notice> {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.notice)(self.contents()) }
     }
 
     pub fn end(mut self, ending: &Ending<'_>) {

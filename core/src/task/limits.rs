@@ -1,12 +1,11 @@
 //! What can keep a task from starting, or ask it to stop.
 
-use super::{Ending, Work};
 use crate::cancel::CarriedToken;
 use crate::time::Nanos;
-use crate::{Instant, RejectReason};
+use crate::{CancelToken, Instant, RejectReason};
 
 /// A task's deadline, run budget and token. Most tasks have none, and carry none.
-// Packed, here and below, to save 8 bytes in every slot of a fixed queue on a 32-bit target.
+// Packed, to save 8 bytes in every slot of a fixed queue on a 32-bit target.
 #[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))]
 pub struct Limits {
     pub(crate) deadline: Instant,
@@ -15,7 +14,15 @@ pub struct Limits {
 }
 
 impl Limits {
-    pub(crate) fn is_cancelled(&self) -> bool {
+    pub fn deadline(&self) -> Instant {
+        self.deadline
+    }
+
+    pub fn token(&self) -> Option<&CancelToken> {
+        self.token.as_ref().map(CarriedToken::get)
+    }
+
+    pub fn is_cancelled(&self) -> bool {
         self.token.as_ref().is_some_and(CarriedToken::is_cancelled)
     }
 
@@ -28,23 +35,5 @@ impl Limits {
         } else {
             Ok(())
         }
-    }
-}
-
-/// Work with limits.
-#[cfg_attr(target_pointer_width = "32", repr(Rust, packed(4)))]
-pub(crate) struct Limited<W> {
-    pub(crate) work: W,
-    pub(crate) limits: Limits,
-}
-
-impl<W: Work> Work for Limited<W> {
-    fn limits(&mut self) -> Option<&Limits> {
-        Some(&self.limits)
-    }
-
-    fn end(self, ending: &Ending<'_>) {
-        let limits = Some(&self.limits);
-        self.work.end(&Ending { limits, ..*ending });
     }
 }

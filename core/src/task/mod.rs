@@ -4,15 +4,20 @@ mod context;
 mod ending;
 mod job;
 mod limits;
+#[cfg(feature = "alloc")]
+mod observed;
 mod slot;
 mod work;
 
 pub use self::context::TaskContext;
-pub use self::ending::{Ending, Fate, Observer, Progress, Supervisor};
-pub(crate) use self::ending::{Step, Unsupervised};
-pub use self::job::{Job, Work};
-pub(crate) use self::limits::Limited;
+pub(crate) use self::ending::{Ending, Progress, Step, Terms, Unsupervised};
+pub use self::ending::{Fate, Notice, Supervisor};
+pub use self::job::Job;
+pub(crate) use self::job::Work;
 pub use self::limits::Limits;
-pub use self::slot::{Slot, ToSlot};
-pub use self::work::{Body, Call, Plain, Receipt, WithContext};
-pub(crate) use self::work::{Posted, Repeating};
+#[cfg(feature = "alloc")]
+pub use self::observed::Observer;
+pub use self::slot::Slot;
+pub(crate) use self::slot::{SlotRef, ToSlot};
+pub use self::work::Receipt;
+pub(crate) use self::work::{Body, Call, Posted, Repeating, WithContext};

@@ -3,7 +3,9 @@
 use core::ops::Deref;
 use core::task::{Poll, Waker};
 
-use super::{Progress, Receipt, Supervisor};
+use super::ending::{Notice, Progress, Recipient, Supervisor, Waiters};
+use super::work::Receipt;
+use crate::shared::{Shared, erase};
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::sync::{Mutex, WaitList, const_fn};
 use crate::{Instant, Platform, RejectReason, TaskError, TaskStatus};
@@ -87,15 +89,16 @@ impl<P: Platform, T> Slot<P, T> {
         })
     }
 
-    /// Sleeps until the task has ended or `deadline` has come. Returns whether it has ended.
-    pub(crate) fn sleep(&self, platform: &P, deadline: Instant) -> bool {
+    /// Sleeps until the task has ended or `deadline` has come, and returns whether it has ended.
+    /// Each time it wakes it calls `end_it`, which returns whether it did.
+    pub(crate) fn sleep(&self, platform: &P, deadline: Instant, end_it: impl Fn() -> bool) -> bool {
         let finished = || {
             self.state.with(|_| {
                 self.had_sleeper.store(true, Relaxed);
                 self.is_finished()
             })
         };
-        self.sleepers.wait_until(platform, deadline, finished)
+        (self.sleepers).wait_until(platform, deadline, || finished() || end_it())
     }
 
     /// Leaves `waker` to be woken when the task ends, unless it already has.
@@ -136,6 +139,9 @@ impl<P: Platform, T> Slot<P, T> {
     #[inline(always)]
     fn resolve(&self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
         let status = TaskError::status_of(&outcome);
+        if status == TaskStatus::Panicked {
+            supervisor.retain_hooks();
+        }
         let (unread, mut waker) = self.state.with(
             #[inline(always)]
             |state| {
@@ -149,28 +155,59 @@ impl<P: Platform, T> Slot<P, T> {
             },
         );
         if self.had_sleeper.load(Relaxed) {
-            self.sleepers.wake_all(&drop); // Only threads sleep there.
+            self.sleepers.wake_threads();
         }
         if waker.is_some() {
             supervisor.contain(&mut || waker.take().into_iter().for_each(Waker::wake));
         }
         match unread {
-            Some(Err(TaskError::Panicked(panic))) => supervisor.report(panic),
+            Some(Err(TaskError::Panicked(panic))) => {
+                supervisor.report(panic);
+                supervisor.release_hooks();
+            }
             mut value @ Some(Ok(_)) => supervisor.contain(&mut || drop(value.take())),
             _ => {}
         }
     }
 }
 
-/// Sends a task's outcome to the slot that `S` points at.
-pub struct ToSlot<S>(pub S);
+impl<P: Platform, T: Send> Waiters for Slot<P, T> {
+    fn rouse(&self) -> Option<Waker> {
+        let waker = self.state.with(|state| state.waker.take());
+        if self.had_sleeper.load(Relaxed) {
+            self.sleepers.wake_threads();
+        }
+        waker
+    }
+}
 
-impl<P: Platform, T: 'static, S> Receipt<T> for ToSlot<S>
+/// A pointer to a [`Slot`]: a `&'static` or an `Arc`.
+pub trait SlotRef<P: Platform, T: Send + 'static>:
+    Deref<Target = Slot<P, T>> + Into<Shared<Slot<P, T>>> + Clone + Send + 'static
+{
+    fn notice(&self) -> Notice {
+        Notice(Recipient::Waiters(erase!(self.clone().into())))
+    }
+}
+
+impl<P: Platform, T: Send + 'static, S> SlotRef<P, T> for S where
+    S: Deref<Target = Slot<P, T>> + Into<Shared<Slot<P, T>>> + Clone + Send + 'static
+{
+}
+
+/// Sends a task's outcome to the slot that `S` points at.
+pub(crate) struct ToSlot<S>(pub(crate) S);
+
+impl<P: Platform, T: Send + 'static, S> Receipt<T> for ToSlot<S>
 where
-    S: Deref<Target = Slot<P, T>> + Send + 'static,
+    S: Deref<Target = Slot<P, T>> + SlotRef<P, T>,
 {
     fn progress(&self) -> Option<&Progress> {
         Some(&self.0.progress)
+    }
+
+    fn notice(&self) -> Option<Notice> {
+        Some(self.0.notice())
     }
 
     #[inline(always)]

@@ -1,41 +1,24 @@
 //! Closures as [`Work`].
 
-use super::{Ending, Progress, Supervisor, TaskContext, Work};
+use super::ending::{Ending, Fate, Notice, Progress, Supervisor, Terms};
+use super::job::Work;
+use super::{Limits, TaskContext};
 use crate::TaskError;
-
-/// A user's closure, with or without a context.
-pub trait Body: Send + 'static {
-    type Output;
-
-    fn call(self, context: &TaskContext<'_>) -> Self::Output;
-}
-
-pub struct Plain<F>(pub F);
-
-impl<T, F: FnOnce() -> T + Send + 'static> Body for Plain<F> {
-    type Output = T;
-
-    #[inline]
-    fn call(self, _: &TaskContext<'_>) -> T {
-        self.0()
-    }
-}
-
-pub struct WithContext<F>(pub F);
-
-impl<T, F: FnOnce(&TaskContext<'_>) -> T + Send + 'static> Body for WithContext<F> {
-    type Output = T;
-
-    #[inline]
-    fn call(self, context: &TaskContext<'_>) -> T {
-        self.0(context)
-    }
-}
 
 /// Where a task's outcome goes.
 pub trait Receipt<T>: Send + 'static {
     fn progress(&self) -> Option<&Progress> {
         None
+    }
+
+    /// See [`Work::notice`].
+    fn notice(&self) -> Option<Notice> {
+        None
+    }
+
+    /// Whether the task should end as cancelled, whatever the pool has decided.
+    fn is_cancelled(&self) -> bool {
+        false
     }
 
     /// Called once, after the closure is dropped and the outcome counted. It must not unwind, so
@@ -53,22 +36,121 @@ impl Receipt<()> for () {
     }
 }
 
-/// A closure to call once, and where its outcome goes.
-pub struct Call<B, R> {
-    pub body: B,
-    pub receipt: R,
+/// A user's closure.
+pub(crate) trait Body: Sized + Send + 'static {
+    type Output;
+
+    /// Calls it, if it needs no context and nobody waits for it.
+    const CALL_BARE: Option<fn(Self)> = None;
+
+    fn call(self, context: &TaskContext<'_>) -> Self::Output;
 }
 
-impl<B: Body, R: Receipt<B::Output>> Work for Call<B, R> {
+pub(crate) struct Posted<F>(pub(crate) F);
+
+impl<F: FnOnce() + Send + 'static> Body for Posted<F> {
+    type Output = ();
+
+    const CALL_BARE: Option<fn(Self)> = Some(|Self(f)| f());
+
+    fn call(self, _: &TaskContext<'_>) {
+        self.0();
+    }
+}
+
+pub(crate) struct WithContext<F>(pub(crate) F);
+
+impl<T, F: FnOnce(&TaskContext<'_>) -> T + Send + 'static> Body for WithContext<F> {
+    type Output = T;
+
+    #[inline]
+    fn call(self, context: &TaskContext<'_>) -> T {
+        self.0(context)
+    }
+}
+
+/// [`Limits`], or `()` for none: an `Option` that takes no room when it is empty.
+pub(crate) trait MaybeLimits: Send + 'static {
+    const PRESENT: bool;
+
+    fn get(&self) -> Option<&Limits>;
+}
+
+impl MaybeLimits for () {
+    const PRESENT: bool = false;
+
+    #[inline]
+    fn get(&self) -> Option<&Limits> {
+        None
+    }
+}
+
+impl MaybeLimits for Limits {
+    const PRESENT: bool = true;
+
+    #[inline]
+    fn get(&self) -> Option<&Limits> {
+        Some(self)
+    }
+}
+
+/// A closure to call once, and where its outcome goes. However it ends, `body` is dropped first.
+pub(crate) struct Call<B, R = (), L = ()> {
+    pub(crate) body: B,
+    pub(crate) receipt: R,
+    pub(crate) limits: L,
+}
+
+impl<F> Call<Posted<F>> {
+    pub(crate) fn posted(f: F) -> Self {
+        Self {
+            body: Posted(f),
+            receipt: (),
+            limits: (),
+        }
+    }
+}
+
+impl<B: Body, R: Receipt<B::Output>, L: MaybeLimits> Work for Call<B, R, L> {
+    const MAY_HAVE_LIMITS: bool = L::PRESENT;
+    const CALL_BARE: Option<fn(Self)> = match B::CALL_BARE {
+        Some(_) if !L::PRESENT => Some(|this| {
+            if let Some(call) = B::CALL_BARE {
+                call(this.body);
+            }
+        }),
+        _ => None,
+    };
+
+    fn limits(&mut self) -> Option<&Limits> {
+        self.limits.get()
+    }
+
+    fn notice(&mut self) -> Option<Notice> {
+        self.receipt.notice()
+    }
+
     fn end(self, ending: &Ending<'_>) {
-        let Self { body, receipt } = self;
+        let Self {
+            body,
+            receipt,
+            limits,
+        } = self;
         let (mut body, mut value) = (Some(body), None);
-        let supervisor = ending.supervisor;
-        let outcome = supervisor.conclude(ending, receipt.progress(), &mut |context| {
-            value = body
-                .take()
-                .zip(context)
-                .map(|(body, context)| body.call(context));
+        let (supervisor, limits) = (ending.supervisor, limits.get());
+        let fate = if receipt.is_cancelled() {
+            Fate::CANCEL
+        } else {
+            ending.fate
+        };
+        let terms = Terms {
+            fate,
+            limits,
+            around: ending.around,
+            progress: receipt.progress(),
+        };
+        let outcome = supervisor.conclude(&terms, &mut |context| {
+            value = (body.take().zip(context)).map(|(body, context)| body.call(context));
         });
         match (outcome, value) {
             (Ok(()), Some(value)) => receipt.resolve(Ok(value), supervisor),
@@ -78,28 +160,22 @@ impl<B: Body, R: Receipt<B::Output>> Work for Call<B, R> {
     }
 }
 
-/// A closure to call once, that nobody waits for.
-pub(crate) struct Posted<F>(pub(crate) F);
-
-impl<F: FnOnce() + Send + 'static> Work for Posted<F> {
-    const CALL_BARE: Option<fn(Self)> = Some(|Self(f)| f());
-
-    fn end(self, ending: &Ending<'_>) {
-        let (body, receipt) = (Plain(self.0), ());
-        Call { body, receipt }.end(ending);
-    }
-}
-
 /// A closure to call on every tick.
 pub(crate) struct Repeating<F>(pub(crate) F);
 
 impl<F: FnMut() + Send + 'static> Work for Repeating<F> {
     fn end(self, ending: &Ending<'_>) {
-        Posted(self.0).end(ending);
+        Call::posted(self.0).end(ending);
     }
 
     fn repeat(&mut self, ending: &Ending<'_>) {
-        let outcome = ending.supervisor.conclude(ending, None, &mut |_| self.0());
+        let terms = Terms {
+            fate: ending.fate,
+            limits: None,
+            around: ending.around,
+            progress: None,
+        };
+        let outcome = ending.supervisor.conclude(&terms, &mut |_| self.0());
         ().resolve(outcome, ending.supervisor);
     }
 }

@@ -176,6 +176,14 @@ unsafe impl Platform for MockPlatform {
         let polls = self.run.world().strategy.below(4);
         (0..polls).any(|_| self.run.step(Action::Linger) && ready())
     }
+
+    fn pause(&self, _: Duration) {
+        self.run.step(Action::Pause);
+    }
+
+    fn give_way(&self) {
+        self.run.step(Action::Yield);
+    }
 }
 
 /// A thread, as [`MockPlatform`] names it to a pool.

@@ -16,6 +16,7 @@ pub(super) enum Action {
     Join(usize),
     ReadClock,
     Linger,
+    Pause,
     Yield,
     End,
 }
@@ -41,6 +42,7 @@ impl fmt::Display for Action {
             Self::Join(thread) => write!(f, "joins thread {thread}"),
             Self::ReadClock => f.write_str("reads the clock"),
             Self::Linger => f.write_str("lingers"),
+            Self::Pause => f.write_str("pauses"),
             Self::Yield => f.write_str("yields"),
             Self::End => f.write_str("ends"),
         }

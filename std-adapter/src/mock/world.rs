@@ -162,7 +162,7 @@ impl World {
         }
 
         let ready = self.ready_threads()?;
-        let yielding = sleeps || matches!(action, Action::Yield | Action::Linger);
+        let yielding = sleeps || matches!(action, Action::Yield | Action::Linger | Action::Pause);
         let next = self.strategy.choose(&ready, me, yielding);
         self.resume(next);
         Some(next)

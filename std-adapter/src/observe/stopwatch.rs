@@ -38,6 +38,7 @@ impl Timings {
 }
 
 /// Runs from a task's submission.
+#[derive(Clone)]
 pub(super) struct Stopwatch {
     pool: Arc<dyn TimedPool>,
     priority: Priority,
@@ -45,14 +46,11 @@ pub(super) struct Stopwatch {
 }
 
 impl Stopwatch {
-    pub(super) fn now(&self) -> Instant {
-        self.pool.now()
-    }
-
-    /// The task, which began at `started`, has just ended.
-    pub(super) fn record(&self, started: Instant) {
+    pub(super) fn time(&self, run: &mut dyn FnMut()) {
+        let started = self.pool.now();
+        run();
         if let Some(timings) = self.pool.timings() {
-            let (queue_wait, run_time) = (started - self.submitted, self.now() - started);
+            let (queue_wait, run_time) = (started - self.submitted, self.pool.now() - started);
             timings.recorder.record(self.priority, queue_wait, run_time);
         }
     }

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
 const PATIENCE: Duration = Duration::from_micros(100);
-const POLLS_BETWEEN_CLOCK_READINGS: u32 = 64;
+const POLLS_BETWEEN_CLOCK_READINGS: u32 = 16;
 const MAX_SKIPS: u32 = 64;
 
 #[derive(Clone, Copy)]

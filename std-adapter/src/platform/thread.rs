@@ -4,12 +4,14 @@ use std::cell::{Cell, OnceCell};
 use std::io;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
 
 use crossbeam_utils::sync::{Parker, Unparker};
 use millpond_core::{Entry, ThreadSettings};
+
+use crate::sync::lock;
 
 thread_local! {
     static CURRENT: OnceCell<StdThread> = const { OnceCell::new() };
@@ -104,8 +106,4 @@ impl Eq for StdThread {}
 fn new_identity() -> NonZeroUsize {
     static TAKEN: AtomicUsize = AtomicUsize::new(0);
     NonZeroUsize::MIN.saturating_add(TAKEN.fetch_add(1, Relaxed))
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }

@@ -5,16 +5,15 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use millpond_core::internal::{
-    Body, Call, Engine, OnRefusal, RawHandle, Shared, Slot, Submitted, ToSlot,
-};
+use futures_util::FutureExt;
+use millpond_core::internal::{Hooks, Slot};
 
-use super::host::Hosted;
-use crate::{Platform, ShutdownTimeout, TaskHandle, TaskOptions};
+use crate::host::{Engine, Host};
+use crate::{Platform, ShutdownTimeout, TaskContext, TaskHandle, TaskOptions};
 
 /// Owns an engine's life: dropping it shuts the engine down.
 pub(crate) struct Pool<P: Platform> {
-    pub(crate) engine: Arc<Engine<Hosted<P>>>,
+    pub(crate) engine: Arc<Engine<P>>,
     /// Set once a shutdown has timed out: the owner has said how long it is willing to wait.
     timed_out: AtomicBool,
 }
@@ -24,57 +23,34 @@ impl<P: Platform> UnwindSafe for Pool<P> {}
 impl<P: Platform> RefUnwindSafe for Pool<P> {}
 
 impl<P: Platform> Pool<P> {
-    pub(super) fn new(engine: Arc<Engine<Hosted<P>>>) -> Self {
+    pub(super) fn new(engine: Arc<Engine<P>>) -> Self {
         Self {
             engine,
             timed_out: AtomicBool::new(false),
         }
     }
 
-    #[inline]
-    pub(super) fn submit<B: Body<Output: Send>>(
+    #[inline(always)]
+    pub(super) fn submit<T: Send + 'static>(
         &self,
         options: TaskOptions,
-        body: B,
-    ) -> TaskHandle<B::Output, P> {
-        let slot = Arc::new(Slot::claimed());
-        let call = Call {
-            body,
-            receipt: ToSlot(slot.clone()),
-        };
-        self.handle(
-            slot,
-            self.engine.submit(options, call, OnRefusal::FollowPolicy),
-        )
-    }
-
-    #[expect(
-        clippy::async_yields_async,
-        reason = "the caller awaits room, and then the result"
-    )]
-    pub(super) fn submit_when_ready<B: Body<Output: Send>>(
-        &self,
-        options: TaskOptions,
-        body: B,
-    ) -> impl Future<Output = TaskHandle<B::Output, P>> + Send + use<'_, B, P> {
-        let slot = Arc::new(Slot::claimed());
-        let submitting = self.engine.submit_when_ready(
+        f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+    ) -> TaskHandle<T, P> {
+        TaskHandle(Engine::submit(
+            self.engine.clone(),
             options,
-            Call {
-                body,
-                receipt: ToSlot(slot.clone()),
-            },
-        );
-        async move { self.handle(slot, submitting.await) }
+            Arc::new(Slot::claimed()),
+            f,
+        ))
     }
 
-    #[inline]
-    fn handle<T>(&self, slot: Arc<Slot<P, T>>, task: Submitted) -> TaskHandle<T, P> {
-        TaskHandle(RawHandle::new(
-            Shared::Counted(self.engine.clone()),
-            slot,
-            task,
-        ))
+    pub(super) fn submit_when_ready<T: Send + 'static>(
+        &self,
+        options: TaskOptions,
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> impl Future<Output = TaskHandle<T, P>> + Send {
+        let slot = Arc::new(Slot::claimed());
+        Engine::submit_when_ready(self.engine.clone(), options, slot, |_| f()).map(TaskHandle)
     }
 
     pub(super) fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
@@ -87,8 +63,9 @@ impl<P: Platform> Pool<P> {
 impl<P: Platform> Drop for Pool<P> {
     fn drop(&mut self) {
         if !*self.timed_out.get_mut() {
-            self.engine.shutdown();
+            Host::shutdown(&self.engine);
         }
+        self.engine.hooks().release();
     }
 }
 
@@ -108,7 +85,7 @@ macro_rules! pool_methods {
         where
             F: FnOnce() + Send + 'static,
         {
-            self.post_with($crate::TaskOptions::new(), f)
+            self.0.engine.post($crate::TaskOptions::new(), f)
         }
 
         /// As [`post`](Self::post), with options.
@@ -155,7 +132,7 @@ macro_rules! pool_methods {
             &self,
             f: impl FnOnce() -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.submit_with($crate::TaskOptions::new(), f)
+            self.0.submit($crate::TaskOptions::new(), |_| f())
         }
 
         /// As [`submit`](Self::submit), with options.
@@ -165,8 +142,7 @@ macro_rules! pool_methods {
             options: impl Into<$crate::TaskOptions>,
             f: impl FnOnce() -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.0
-                .submit(options.into(), millpond_core::internal::Plain(f))
+            self.0.submit(options.into(), |_| f())
         }
 
         /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -183,23 +159,22 @@ macro_rules! pool_methods {
             options: impl Into<$crate::TaskOptions>,
             f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.0
-                .submit(options.into(), millpond_core::internal::WithContext(f))
+            self.0.submit(options.into(), f)
         }
 
         /// Awaits room, whatever the rejection policy and without blocking a thread, then queues
         /// `f` and gives its handle. A stopped pool gives a rejected handle.
         ///
-        /// Dropping the future drops `f`, and counts nowhere. The wait sets no timer: a deadline
-        /// counts from this call, but is noticed only when room appears or the pool stops.
+        /// Callers get room in order of priority, and then of arrival. A deadline counts from this
+        /// call, and it or a cancelled token ends the wait. Dropping the future drops `f`, and counts
+        /// nowhere.
         #[must_use = "nothing is submitted until the future is awaited"]
         pub fn submit_when_ready<T: Send + 'static>(
             &self,
             options: impl Into<$crate::TaskOptions>,
             f: impl FnOnce() -> T + Send + 'static,
         ) -> impl Future<Output = $crate::TaskHandle<T, P>> + Send {
-            self.0
-                .submit_when_ready(options.into(), millpond_core::internal::Plain(f))
+            self.0.submit_when_ready(options.into(), f)
         }
 
         /// The number of workers.
@@ -226,7 +201,7 @@ macro_rules! pool_methods {
         /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
         /// with `collect_timings(true)`, and stays readable after shutdown.
         pub fn stats(&self) -> $crate::Stats {
-            let timings = self.0.engine.host().timings.as_ref();
+            let timings = self.0.engine.hooks().timings.as_ref();
             timings.map_or_else(Default::default, |timings| timings.snapshot())
         }
 
@@ -262,7 +237,7 @@ macro_rules! pool_methods {
         /// Any number of threads may call it, any number of times. On one of the pool's own
         /// workers it only stops.
         pub fn shutdown(&self) {
-            self.0.engine.shutdown();
+            $crate::host::Host::shutdown(&self.0.engine);
         }
 
         /// Stops, and blocks until every worker has run its stop hook, for `limit` at most.

@@ -2,8 +2,12 @@
 
 use std::fmt;
 
+use millpond_core::internal::Policies;
+
+use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
-use crate::{CpuPoolBuilder, Platform, StdPlatform};
+use super::settings::{Settings, built};
+use crate::{Platform, StdPlatform};
 
 /// Workers on one shared first-in, first-out queue, for moving work off an async executor.
 ///
@@ -29,7 +33,7 @@ impl CpuPool {
     /// Where [`CpuPoolBuilder::build`] would fail.
     #[track_caller]
     pub fn new(thread_count: usize) -> Self {
-        super::built(Self::builder().thread_count(thread_count).build())
+        built(Self::builder().thread_count(thread_count).build())
     }
 
     /// Begins to configure a pool.
@@ -45,5 +49,32 @@ impl<P: Platform> CpuPool<P> {
 impl<P: Platform> fmt::Debug for CpuPool<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.engine.describe("CpuPool", f)
+    }
+}
+
+/// Configures a [`CpuPool`].
+#[derive(Debug)]
+#[must_use]
+pub struct CpuPoolBuilder(Settings);
+
+impl CpuPoolBuilder {
+    /// Sets the number of workers, at most 4,096; 0 means 1. The default is one for each core.
+    pub fn thread_count(mut self, count: usize) -> Self {
+        self.0.thread_count = Some(count.max(1));
+        self
+    }
+
+    /// Sets how many tasks may wait **in the whole pool**. The default, 0, is no limit.
+    pub fn max_queue_size(mut self, size: usize) -> Self {
+        self.0.max_queue_size = size;
+        self
+    }
+
+    builder_methods!(CpuPool);
+}
+
+impl Default for CpuPoolBuilder {
+    fn default() -> Self {
+        Self(Settings::new(Policies::ONE_QUEUE))
     }
 }

@@ -3,10 +3,16 @@
 use std::fmt;
 use std::time::Duration;
 
-use millpond_core::internal::Shared;
+use millpond_core::internal::Policies;
 
+use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
-use crate::{Builder, Platform, StdPlatform, Timer, TimerError, Worker, WorkerId};
+use super::settings::{Settings, built};
+use crate::host::Engine;
+use crate::{
+    Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform, Timer,
+    TimerError, Worker, WorkerId,
+};
 
 /// A thread pool with priorities, exact bounds and a choice of what to do under overload.
 ///
@@ -31,7 +37,7 @@ impl ThreadPool {
     /// Where [`Builder::build`] would fail.
     #[track_caller]
     pub fn new(thread_count: usize) -> Self {
-        super::built(Self::builder().thread_count(thread_count).build())
+        built(Self::builder().thread_count(thread_count).build())
     }
 
     /// Begins to configure a pool.
@@ -53,7 +59,7 @@ impl<P: Platform> ThreadPool<P> {
         self.0.engine.clear()
     }
 
-    /// Runs `f` once, on the first worker to be free after `delay`, ahead of queued tasks.
+    /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
     ///
     /// Timed work waits apart from the queues, so no bound applies. A stop cancels it unless it is
     /// already due.
@@ -75,9 +81,7 @@ impl<P: Platform> ThreadPool<P> {
     where
         F: FnOnce() + Send + 'static,
     {
-        self.0
-            .engine
-            .post_after(Shared::Counted(self.0.engine.clone()), delay, f)
+        Engine::post_after(self.0.engine.clone(), delay, f)
     }
 
     /// Runs `f` every `period`, starting one period from now, until it is cancelled or the pool
@@ -106,14 +110,82 @@ impl<P: Platform> ThreadPool<P> {
     where
         F: FnMut() + Send + 'static,
     {
-        self.0
-            .engine
-            .post_every(Shared::Counted(self.0.engine.clone()), period, f)
+        Engine::post_every(self.0.engine.clone(), period, f)
     }
 }
 
 impl<P: Platform> fmt::Debug for ThreadPool<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.0.engine.describe("ThreadPool", f)
+    }
+}
+
+/// Configures a [`ThreadPool`].
+#[derive(Debug)]
+#[must_use]
+#[doc(alias = "ThreadPoolConfig")]
+pub struct Builder(Settings);
+
+impl Builder {
+    /// Sets the number of workers, at most 4,096. The default, 0, is one for each core.
+    pub fn thread_count(mut self, count: usize) -> Self {
+        self.0.thread_count = (count > 0).then_some(count);
+        self
+    }
+
+    /// Sets how many tasks may wait **for each worker**. The default, 0, is no limit. Memory is
+    /// taken only as a queue fills.
+    pub fn max_queue_size(mut self, size: usize) -> Self {
+        self.0.max_queue_size = size;
+        self
+    }
+
+    /// Sets the order in which tasks leave a queue.
+    pub fn queue_policy(mut self, policy: QueuePolicy) -> Self {
+        self.0.policies.order = policy;
+        self
+    }
+
+    /// Sets which worker's queue a task goes to.
+    pub fn scheduling_policy(mut self, policy: SchedulingPolicy) -> Self {
+        self.0.policies.scheduling = policy;
+        self
+    }
+
+    /// Sets what happens to a task that cannot be admitted.
+    pub fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
+        self.0.policies.rejection = policy;
+        self
+    }
+
+    /// Sets the priority of tasks that name none.
+    pub fn default_priority(mut self, priority: Priority) -> Self {
+        self.0.policies.default_priority = priority;
+        self
+    }
+
+    /// Sets the [run budget](crate::TaskOptions::run_budget) of tasks that name none. Timed work
+    /// has no budget.
+    #[doc(alias = "default_timeout")]
+    pub fn default_run_budget(mut self, budget: Duration) -> Self {
+        self.0.policies.set_default_run_budget(budget);
+        self
+    }
+
+    /// Sets whether workers take unpinned tasks from each other's queues, as they do by default.
+    ///
+    /// Without it, the worker first chosen for a task is final, even if its queue is full and
+    /// another has room. Tasks that join other tasks can then deadlock.
+    pub fn work_sharing(mut self, share: bool) -> Self {
+        self.0.policies.set_work_sharing(share);
+        self
+    }
+
+    builder_methods!(ThreadPool);
+}
+
+impl Default for Builder {
+    fn default() -> Self {
+        Self(Settings::new(Policies::DEFAULT))
     }
 }

@@ -8,16 +8,15 @@
 #![allow(unsafe_code)]
 
 mod roster;
+mod tasks;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use millpond_core::internal::{Engine, Fate, OnRefusal, Submitted};
-
 use self::roster::Roster;
-use crate::pool::Hosted;
+use crate::host::{Engine, nesting};
 use crate::{Platform, StdPlatform, TaskError, TaskOptions, ThreadPool};
 
 /// Spawns tasks that may borrow whatever outlives the call to [`ThreadPool::scope`].
@@ -62,7 +61,7 @@ use crate::{Platform, StdPlatform, TaskError, TaskOptions, ThreadPool};
 /// ```
 pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
     // Counted, not borrowed, so that the pool need not outlive `'env`.
-    engine: Arc<Engine<Hosted<P>>>,
+    engine: Arc<Engine<P>>,
     roster: Arc<Roster<P>>,
     // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
@@ -108,9 +107,11 @@ impl<P: Platform> ThreadPool<P> {
             roster: Arc::new(Roster::new(engine.platform().current())),
             lifetimes: PhantomData,
         };
+        let deferred = nesting::Mark::here();
         let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // Only a platform that lets a task's panic through can make this unwind.
-        let Ok(failure) = catch_unwind(AssertUnwindSafe(|| scope.roster.wait(engine))) else {
+        let Ok(failure) = catch_unwind(AssertUnwindSafe(|| scope.roster.wait(engine, deferred)))
+        else {
             std::process::abort();
         };
         match (returned, failure) {
@@ -130,14 +131,13 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// Queues `f`, which may itself spawn on this scope.
     ///
     /// If the pool is full or stopped, `f` runs on this thread before the call returns, whatever
-    /// the rejection policy.
+    /// the rejection policy. Once 128 such runs are nested on a thread, the next is left to the
+    /// outermost of them, so a chain of any length cannot overflow the stack.
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.spawn_with(TaskOptions::new(), f);
     }
 
     /// As [`spawn`](Self::spawn), with options. A pinned task that is refused fails the scope.
-    ///
-    /// The scope sets no timer: a task that expires ends when a worker or a full queue comes to it.
     pub fn spawn_with(
         &'scope self,
         options: impl Into<TaskOptions>,
@@ -148,10 +148,13 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         let f: Box<dyn FnOnce() + Send + 'scope> = Box::new(f);
         // SAFETY: only the lifetime changes, and by rules 1 to 3 the closure is gone before it ends.
         let f: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(f) };
-        let (serial, task) = self.roster.enter(f);
-        let Submitted { ticket, .. } = self.engine.submit(options, task, OnRefusal::RunInline);
-        if !self.roster.offer(serial, ticket) {
-            self.engine.recall(ticket, Fate::CANCEL);
+        let task = self.roster.enter(f);
+        match nesting::Frame::enter() {
+            Some(_frame) => task.submit(&self.engine, options),
+            None => {
+                let engine = Arc::clone(&self.engine);
+                nesting::defer(move || task.submit(&engine, options));
+            }
         }
     }
 
@@ -160,7 +163,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// The scope then gives [`TaskError::Cancelled`], unless a task panicked.
     pub fn cancel(&self) {
         for ticket in self.roster.cancel() {
-            self.engine.recall(ticket, Fate::CANCEL);
+            self.engine.cancel(ticket);
         }
     }
 }

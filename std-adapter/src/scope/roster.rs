@@ -1,21 +1,16 @@
-//! A scope's unfinished tasks, and its owner's wait for them.
+//! What a scope's tasks share with its owner, and the owner's wait for them.
 
-use std::collections::BTreeMap;
-use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::task::{Wake, Waker};
 
-use millpond_core::internal::{
-    Call, Ending, Engine, Fate, Host, Mutex, Plain, Receipt, Supervisor, Ticket, Work,
-};
+use millpond_core::internal::{Listener, Mutex, Notice, Receipt, Supervisor, Ticket};
 
-use crate::pool::Hosted;
-use crate::{Platform, TaskError};
+use super::tasks::{Serial, Step, Tasks};
+use crate::host::{Engine, nesting};
+use crate::{Instant, Platform, RejectionPolicy, TaskError, TaskOptions};
 
 type Closure = Box<dyn FnOnce() + Send>;
-
-/// Numbers a scope's tasks in the order they were spawned.
-type Serial = u64;
 
 pub(super) struct Roster<P: Platform> {
     owner: P::Thread,
@@ -26,59 +21,14 @@ pub(super) struct Roster<P: Platform> {
 
 #[derive(Default)]
 struct State {
-    spawned: Serial,
-    /// Unfinished tasks that the owner has not tried to run. `None` until the task is queued.
-    untried: BTreeMap<Serial, Option<Ticket>>,
-    /// The other unfinished tasks: running, or pinned to some other worker.
-    tried: BTreeMap<Serial, Ticket>,
-    failure: Option<TaskError>,
-    /// What the owner is parked for. Whoever takes this must unpark it.
-    awaited: Option<Awaited>,
+    tasks: Tasks,
+    /// Whoever takes this must unpark the owner.
+    parked: Option<Parked>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Awaited {
-    End,
-    EndOrTask,
-}
-
-/// What the owner does next.
-enum Step {
-    Help(Ticket),
-    Park,
-    Leave(Option<TaskError>),
-}
-
-impl State {
-    fn is_empty(&self) -> bool {
-        self.untried.is_empty() && self.tried.is_empty()
-    }
-
-    fn next_step(&mut self, awaited: Awaited) -> Step {
-        self.awaited = None;
-        if self.is_empty() {
-            return Step::Leave(self.failure.take());
-        }
-        let queued = |(&serial, &ticket): (_, &Option<_>)| Some((serial, ticket?));
-        if awaited == Awaited::EndOrTask
-            && let Some((serial, ticket)) = self.untried.iter().find_map(queued)
-        {
-            self.untried.remove(&serial);
-            self.tried.insert(serial, ticket);
-            return Step::Help(ticket);
-        }
-        self.awaited = Some(awaited);
-        Step::Park
-    }
-
-    /// Keeps the first panic, or else the first failure. Returns the one that lost, if any.
-    fn fail(&mut self, error: TaskError) -> Option<TaskError> {
-        let is_panic = |error: &TaskError| matches!(error, TaskError::Panicked(_));
-        match &self.failure {
-            Some(first) if is_panic(first) || !is_panic(&error) => Some(error),
-            _ => self.failure.replace(error),
-        }
-    }
+#[derive(Clone, Copy)]
+struct Parked {
+    can_help: bool,
 }
 
 impl<P: Platform> Roster<P> {
@@ -95,55 +45,50 @@ impl<P: Platform> Roster<P> {
     }
 
     /// Makes a task of `f`, which the owner will wait for.
-    pub(super) fn enter(self: &Arc<Self>, f: Closure) -> (Serial, Scoped<P>) {
-        let serial = self.state.with(|state| {
-            state.spawned += 1;
-            state.untried.insert(state.spawned, None);
-            state.spawned
-        });
-        let receipt = Membership {
-            roster: self.clone(),
+    pub(super) fn enter(self: &Arc<Self>, f: Closure) -> Scoped<P> {
+        let serial = self.state.with(|state| state.tasks.add());
+        let member = Member {
+            roster: Arc::clone(self),
             serial,
-            resolved: false,
         };
-        let body = Plain(f);
-        (serial, Scoped(Call { body, receipt }))
-    }
-
-    /// Says where a task is queued. Returns false if `cancel` has come and gone without seeing it.
-    pub(super) fn offer(&self, serial: Serial, ticket: Ticket) -> bool {
-        let (awaited, cancelled) = self.state.with(|state| {
-            let awaited = state.untried.get_mut(&serial).and_then(|entry| {
-                *entry = Some(ticket);
-                state.awaited.take_if(|a| *a == Awaited::EndOrTask)
-            });
-            (awaited, self.is_cancelled())
-        });
-        self.wake_owner(awaited);
-        !cancelled
+        Scoped {
+            f,
+            membership: Membership {
+                member,
+                resolved: false,
+            },
+        }
     }
 
     /// Keeps every task from starting, and returns those that may be in a queue.
     pub(super) fn cancel(&self) -> Vec<Ticket> {
-        self.state.with(|state| {
-            if self.cancelled.swap(true, Relaxed) {
-                return Vec::new();
-            }
-            let untried = state.untried.values().flatten();
-            untried.chain(state.tried.values()).copied().collect()
-        })
+        self.state
+            .with(|state| match self.cancelled.swap(true, Relaxed) {
+                true => Vec::new(),
+                false => state.tasks.tickets(),
+            })
     }
 
     /// Blocks the owner until every task has ended, and returns the scope's failure, if any.
-    pub(super) fn wait(&self, engine: &Engine<Hosted<P>>) -> Option<TaskError> {
-        let awaited = match Hosted::current_worker(engine) {
-            Some(_) => Awaited::EndOrTask,
-            None => Awaited::End,
-        };
+    pub(super) fn wait(&self, engine: &Engine<P>, deferred: nesting::Mark) -> Option<TaskError> {
+        let (can_help, mut now) = (engine.current_worker().is_some(), Instant::ZERO);
         loop {
-            match self.state.with(|state| state.next_step(awaited)) {
+            deferred.run_deferred();
+            let step = self.state.with(|state| {
+                let step = state.tasks.next_step(can_help, now);
+                state.parked = matches!(step, Step::Wait(_)).then_some(Parked { can_help });
+                step
+            });
+            match step {
                 Step::Help(ticket) => _ = engine.help(ticket),
-                Step::Park => engine.platform().park(&self.owner, None),
+                Step::EndIfDead(task) => _ = engine.end_if_dead(&task),
+                Step::Wait(Instant::NEVER) => engine.platform().park(&self.owner, None),
+                Step::Wait(deadline) => {
+                    now = engine.now();
+                    if now < deadline {
+                        engine.platform().park(&self.owner, Some(deadline - now));
+                    }
+                }
                 Step::Leave(panic @ Some(TaskError::Panicked(_))) => return panic,
                 Step::Leave(_) if self.is_cancelled() => return Some(TaskError::Cancelled),
                 Step::Leave(failure) => return failure,
@@ -151,37 +96,95 @@ impl<P: Platform> Roster<P> {
         }
     }
 
-    fn wake_owner(&self, awaited: Option<Awaited>) {
-        if awaited.is_some() {
+    /// Makes a `change`, which is given how the owner is parked, and says whether to wake it.
+    fn update(&self, change: impl FnOnce(&mut Tasks, Option<Parked>) -> bool) {
+        let wake = |state: &mut State| {
+            change(&mut state.tasks, state.parked) && state.parked.take().is_some()
+        };
+        if self.state.with(wake) {
             P::unpark(&self.owner);
         }
     }
 }
 
-/// A scope's task. `Call` drops its body before its receipt, however it ends.
-pub(super) struct Scoped<P: Platform>(Call<Plain<Closure>, Membership<P>>);
+/// A scope's task. Here and in the engine, its closure is dropped before its membership.
+pub(super) struct Scoped<P: Platform> {
+    f: Closure,
+    membership: Membership<P>,
+}
 
-impl<P: Platform> Work for Scoped<P> {
-    fn end(self, ending: &Ending<'_>) {
-        let cancelled = self.0.receipt.roster.is_cancelled();
-        let fate = if cancelled { Fate::CANCEL } else { ending.fate };
-        self.0.end(&Ending { fate, ..*ending });
+impl<P: Platform> Scoped<P> {
+    pub(super) fn submit(self, engine: &Engine<P>, options: TaskOptions) {
+        let member = self.membership.member.clone();
+        let (f, policy) = (self.f, RejectionPolicy::CallerRuns);
+        let task = engine.submit_to(options, policy, |_| f(), self.membership);
+        let ticket = task.ticket;
+        let mut listener = (task.token.as_ref()).and_then(|it| Listener::new(it, member.waker()));
+        member.roster.update(|tasks, parked| {
+            let is_urgent = tasks.locate(member.serial, task, &mut listener);
+            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
+        });
+        // `cancel` may have come and gone without seeing it.
+        if member.roster.is_cancelled() {
+            engine.cancel(ticket);
+        }
+    }
+}
+
+struct Member<P: Platform> {
+    roster: Arc<Roster<P>>,
+    serial: Serial,
+}
+
+impl<P: Platform> Member<P> {
+    /// Has the owner see whether this task is dead.
+    fn waker(&self) -> Waker {
+        Arc::new(self.clone()).into()
+    }
+}
+
+impl<P: Platform> Clone for Member<P> {
+    fn clone(&self) -> Self {
+        Self {
+            roster: Arc::clone(&self.roster),
+            serial: self.serial,
+        }
+    }
+}
+
+impl<P: Platform> Wake for Member<P> {
+    fn wake(self: Arc<Self>) {
+        self.roster.update(|tasks, _| {
+            tasks.suspect(self.serial);
+            true
+        });
     }
 }
 
 /// A task's place in the roster, given up on drop.
 struct Membership<P: Platform> {
-    roster: Arc<Roster<P>>,
-    serial: Serial,
+    member: Member<P>,
     resolved: bool,
 }
 
 impl<P: Platform> Receipt<()> for Membership<P> {
+    fn notice(&self) -> Option<Notice> {
+        Some(self.member.waker().into())
+    }
+
+    fn is_cancelled(&self) -> bool {
+        self.member.roster.is_cancelled()
+    }
+
     fn resolve(mut self, outcome: Result<(), TaskError>, supervisor: &dyn Supervisor) {
         self.resolved = true;
-        if let Err(error) = outcome
-            && let Some(TaskError::Panicked(unseen)) = self.roster.state.with(|s| s.fail(error))
-        {
+        let fail = |error| {
+            self.member
+                .roster
+                .state
+                .with(|state| state.tasks.fail(error))
+        };
+        if let Some(TaskError::Panicked(unseen)) = outcome.err().and_then(fail) {
             supervisor.report(unseen);
         }
     }
@@ -189,16 +192,14 @@ impl<P: Platform> Receipt<()> for Membership<P> {
 
 impl<P: Platform> Drop for Membership<P> {
     fn drop(&mut self) {
-        let awaited = self.roster.state.with(|state| {
+        let mut _entry = None; // To be dropped outside the lock.
+        self.member.roster.update(|tasks, _| {
             // Its submission unwound, as it does if a tracing subscriber panics.
             if !self.resolved {
-                state.failure.get_or_insert(TaskError::Cancelled);
+                tasks.fail(TaskError::Cancelled);
             }
-            if state.untried.remove(&self.serial).is_none() {
-                state.tried.remove(&self.serial);
-            }
-            state.is_empty().then(|| mem::take(&mut state.awaited))?
+            _entry = tasks.remove(self.member.serial);
+            tasks.is_empty()
         });
-        self.roster.wake_owner(awaited);
     }
 }

@@ -3,10 +3,6 @@
 //! No model has a timeout, so a lost wake shows as loom's deadlock report.
 #![cfg(all(loom, test))]
 
-mod hosted;
 mod models;
 mod platform;
 mod pool;
-#[allow(dead_code, reason = "the adapter uses more of it")]
-#[path = "../../../std-adapter/src/storage/mod.rs"]
-mod storage;

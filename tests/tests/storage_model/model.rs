@@ -86,13 +86,11 @@ impl Model {
         Admission { accepted, ended }
     }
 
-    /// Takes the next task that can run, and the expired ones before it.
+    /// Takes the next task that can run. On its way to that, a worker ends all the expired ones.
     pub fn pop(&mut self) -> Option<u64> {
-        let position = self.entries.iter().position(|entry| !entry.expired)?;
-        self.entries
-            .drain(..=position)
-            .next_back()
-            .map(|entry| entry.label)
+        self.entries.iter().find(|entry| !entry.expired)?;
+        self.entries.retain(|entry| !entry.expired);
+        self.entries.pop_front().map(|entry| entry.label)
     }
 
     pub fn cancel(&mut self, first: usize, count: usize) -> Vec<u64> {

@@ -1,0 +1,22 @@
+//! Where tasks wait, and the order in which they leave.
+
+mod expiry_hint;
+mod fixed;
+mod fixed_queue;
+mod lane;
+mod queue;
+mod queues;
+mod seam;
+mod slab;
+mod standalone;
+mod ticket;
+
+pub(crate) use self::fixed::FixedBacklog;
+pub(crate) use self::fixed_queue::FixedQueue;
+pub use self::lane::{AtomicLanes, Lane, Lanes};
+pub use self::queue::{Item, Pushed, Queue, Queued};
+pub(crate) use self::queues::{Admitted, Route};
+pub use self::queues::{Generation, Queues, Reach};
+pub use self::seam::{Backlog, Condemn, Origin};
+pub use self::standalone::{Standalone, Tagged, TaskInfo};
+pub use self::ticket::{QueueId, Ticket};

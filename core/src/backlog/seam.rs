@@ -1,0 +1,99 @@
+//! What the engine asks of the place where tasks wait.
+
+use core::time::Duration;
+
+use super::queue::Queue;
+use super::queues::{Generation, Queues, Reach};
+use super::ticket::{QueueId, Ticket};
+use crate::memory::Memory;
+use crate::task::{Fate, Job, Notice};
+use crate::{Instant, Platform, WorkerId};
+
+/// Decides the order in which waiting tasks leave, and how quickly.
+///
+/// Bounds, placement and eviction are the same for all, and belong to its [`Queues`]. It runs no
+/// user code, and wakes nobody.
+pub trait Backlog: Sized + Send + Sync + 'static {
+    type Platform: Platform;
+    type Memory: Memory;
+    /// Gives a job its size and alignment.
+    type Buffer: 'static;
+    type Queue: Queue<Item = Job<Self::Buffer>> + Send;
+    /// What one worker remembers from one choice to the next.
+    type Cursor<'a>;
+    /// Tasks that one call has condemned, and has yet to end.
+    type Batch: Default;
+
+    /// How long a producer gives the workers that are awake to take its task, before it wakes another.
+    const WAKE_DELAY: Option<Duration> = None;
+
+    /// How long a producer that finds no room stands back, before it tries again or waits.
+    const RETRY_DELAY: Option<Duration> = None;
+
+    fn queues(&self) -> &Queues<Self::Platform, Self::Queue, Self::Memory>;
+
+    /// A queue for a task that any worker may run. There are at least two.
+    fn suggest_queue(&self) -> QueueId {
+        self.queues().shortest()
+    }
+
+    /// The suggested queue was full, and `queue` had room.
+    fn spilled_to(&self, _queue: QueueId) {}
+
+    /// A queue's bound has changed.
+    fn bounds_changed(&self) {}
+
+    fn cursor(&self, worker: WorkerId) -> Self::Cursor<'_>;
+
+    /// Takes the worker's next task and calls `run` with it. Returns false if it has none.
+    fn next<'a>(
+        &'a self,
+        cursor: &mut Self::Cursor<'a>,
+        platform: &Self::Platform,
+        run: impl FnOnce(&mut Job<Self::Buffer>, Origin),
+    ) -> bool;
+
+    /// Whether a task waits that any worker may run. Takes no lock.
+    fn has_shared_work(&self) -> bool;
+
+    /// Takes tasks out of the running order, and passes on each one's notice. They stay where
+    /// [`reclaim`](Self::reclaim) finds them, since ending one may wait for the end of another.
+    /// Returns how many there were.
+    fn condemn(
+        &self,
+        which: Condemn,
+        batch: &mut Self::Batch,
+        notify: &mut dyn FnMut(Notice),
+    ) -> usize;
+
+    /// Takes out a task of `batch` that nobody has reclaimed.
+    fn next_condemned(&self, batch: &mut Self::Batch)
+    -> Option<(QueueId, Job<Self::Buffer>, Fate)>;
+
+    /// False only if [`reclaim`](Self::reclaim) would find nothing. Every waiter asks, so it is quick.
+    fn is_condemned(&self, ticket: Ticket) -> bool;
+
+    /// Takes out one task, if it is condemned and has yet to be ended.
+    fn reclaim(&self, ticket: Ticket) -> Option<(Job<Self::Buffer>, Fate)>;
+}
+
+/// Where a task that has left its queue to be run came from.
+#[derive(Clone, Copy)]
+pub struct Origin {
+    pub queue: QueueId,
+    pub sequence: u64,
+    /// Read under the queue's lock.
+    pub generation: Generation,
+    /// Whether that queue is not the worker's home.
+    pub stolen: bool,
+}
+
+/// Which tasks to condemn.
+#[derive(Clone, Copy)]
+pub enum Condemn {
+    /// All that are waiting now. Their fate is [`Fate::CANCEL`].
+    All,
+    /// Those whose token is cancelled, or whose deadline is not after this instant. Their fate is
+    /// [`Fate::EXPIRE`].
+    Dead(Reach, Instant),
+}

@@ -1,0 +1,151 @@
+//! Sources of cancellation, and their tokens.
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+use alloc::sync::Arc;
+use core::fmt;
+
+use portable_atomic::Ordering::AcqRel;
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+use super::counted::Source;
+use super::flag::{Flag, UNHEARD_CANCELLATIONS};
+
+/// A source of cancellation that lives in a `static` and needs no allocator.
+///
+/// An interrupt handler may cancel it. So it wakes nobody: its tasks stay queued until a worker, a
+/// full queue or a waiter that wakes for another reason comes to them.
+#[derive(Default)]
+pub struct StaticCancelSource(Flag);
+
+impl StaticCancelSource {
+    /// A source that is not yet cancelled.
+    pub const fn new() -> Self {
+        Self(Flag::new())
+    }
+
+    /// A token to give to tasks.
+    pub fn token(&'static self) -> CancelToken {
+        CancelToken(Kind::Static(&self.0))
+    }
+
+    /// Cancels every token, for good. Waiting tasks will not start, and running ones can see it.
+    pub fn cancel(&self) {
+        if self.0.cancel() && cfg!(feature = "std") {
+            UNHEARD_CANCELLATIONS.fetch_add(1, AcqRel);
+        }
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+impl fmt::Debug for StaticCancelSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.fmt(f)
+    }
+}
+
+/// Cancels every task that carries one of its tokens. Dropping it cancels nothing.
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+#[derive(Clone, Default)]
+#[doc(alias = "CancellationSource", alias = "cancel_source")]
+pub struct CancelSource(Arc<Source>);
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+impl CancelSource {
+    /// A source that is not yet cancelled.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// A token to give to tasks.
+    pub fn token(&self) -> CancelToken {
+        CancelToken(Kind::Counted(self.0.clone()))
+    }
+
+    /// Cancels every token, for good. Waiting tasks will not start, and running ones can see it.
+    ///
+    /// Whoever waits on a hosted pool for one of those tasks, or for room for one, is woken. So this
+    /// may call wakers, but it drops no closure.
+    #[doc(alias = "request_cancel")]
+    pub fn cancel(&self) {
+        self.0.cancel();
+    }
+
+    /// Whether [`cancel`](Self::cancel) has been called.
+    pub fn is_cancelled(&self) -> bool {
+        self.0.flag.is_cancelled()
+    }
+}
+
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+impl fmt::Debug for CancelSource {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CancelSource").field(&self.0.flag).finish()
+    }
+}
+
+/// Tells whether its source has been cancelled.
+#[derive(Clone)]
+#[doc(alias = "CancellationToken")]
+pub struct CancelToken(pub(super) Kind);
+
+#[derive(Clone)]
+pub(super) enum Kind {
+    Static(&'static Flag),
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    Counted(Arc<Source>),
+}
+
+impl CancelToken {
+    /// Whether the source has been cancelled.
+    #[inline]
+    pub fn is_cancelled(&self) -> bool {
+        self.flag().is_cancelled()
+    }
+
+    #[inline]
+    fn flag(&self) -> &Flag {
+        match &self.0 {
+            Kind::Static(flag) => flag,
+            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+            Kind::Counted(source) => &source.flag,
+        }
+    }
+}
+
+impl fmt::Debug for CancelToken {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_tuple("CancelToken").field(self.flag()).finish()
+    }
+}
+
+/// A token that a task carries, counted in its source.
+pub(crate) struct CarriedToken(CancelToken);
+
+impl CarriedToken {
+    #[inline]
+    pub(crate) fn new(token: CancelToken) -> Self {
+        token.flag().add_task();
+        Self(token)
+    }
+
+    #[inline]
+    pub(crate) fn get(&self) -> &CancelToken {
+        &self.0
+    }
+
+    #[inline]
+    pub(crate) fn is_cancelled(&self) -> bool {
+        self.0.is_cancelled()
+    }
+}
+
+impl Drop for CarriedToken {
+    #[inline]
+    fn drop(&mut self) {
+        self.0.flag().remove_task();
+    }
+}

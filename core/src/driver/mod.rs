@@ -1,0 +1,3 @@
+//! Drivers: loops round the engine's one step, which decide only how to wait.
+
+mod threads;

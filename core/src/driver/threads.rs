@@ -1,0 +1,77 @@
+//! A thread for each worker, which parks when it is idle.
+
+use crate::backlog::Backlog;
+use crate::engine::{Engine, Hooks, Step};
+use crate::platform::{Runnable, park_until};
+use crate::shared::{Shared, erase};
+use crate::{Entry, Instant, Platform, StartError, ThreadSettings, WorkerId};
+
+type SpawnError<B> = <<B as Backlog>::Platform as Platform>::SpawnError;
+
+impl<B: Backlog, H: Hooks<B>> Runnable for Engine<B, H> {
+    fn run(&self, id: WorkerId) {
+        let (mut worker, me) = (self.enter(id), self.platform().current());
+        loop {
+            match self.run_one(&mut worker) {
+                Step::Ran => {}
+                Step::Idle(until) => {
+                    while self.is_asleep(&worker) && park_until(self.platform(), &me, until) {}
+                    self.resume(&worker);
+                }
+                Step::Closed => return self.leave(id),
+            }
+        }
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// Starts `workers` threads, with `bound` places in each queue.
+    pub fn start(
+        this: impl Into<Shared<Self>>,
+        workers: usize,
+        bound: usize,
+        settings: &ThreadSettings<'_>,
+    ) -> Result<(), StartError<SpawnError<B>>> {
+        let this = this.into();
+        this.open(workers, bound)?;
+        for index in 0..workers {
+            let entry = Entry::new(erase!(this.clone()), WorkerId::from_index(index));
+            if let Err(error) = this.platform().spawn(settings, entry) {
+                this.abandon(workers - index);
+                return Err(StartError::Spawn(error));
+            }
+        }
+        Ok(())
+    }
+
+    /// Starts a thread that is no worker, to call `body`.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub fn spawn_helper(
+        &self,
+        settings: &ThreadSettings<'_>,
+        id: WorkerId,
+        body: impl Fn() + Send + Sync + 'static,
+    ) -> Result<(), SpawnError<B>> {
+        struct Helper<F>(F);
+
+        impl<F: Fn() + Send + Sync> Runnable for Helper<F> {
+            fn run(&self, _: WorkerId) {
+                self.0();
+            }
+        }
+
+        let body = Shared::Counted(alloc::sync::Arc::new(Helper(body)) as _);
+        self.platform().spawn(settings, Entry::new(body, id))
+    }
+
+    /// Stops, and unless the caller is a worker, blocks until the threads have ended.
+    pub fn shutdown(&self) {
+        self.stop();
+        if self.current_worker().is_none() {
+            self.wait_for_end(Instant::NEVER);
+            let workers = (0..self.worker_count()).map(WorkerId::from_index);
+            let threads = workers.filter_map(|worker| self.thread_of(worker));
+            threads.for_each(|thread| self.platform().join(&thread));
+        }
+    }
+}

@@ -1,0 +1,69 @@
+//! What an engine tells its host, and what only a host with threads of its own can do for it.
+
+use core::task::Waker;
+
+use crate::backlog::{Backlog, Ticket};
+use crate::handle::Watch;
+use crate::task::Job;
+use crate::{CancelToken, Instant, Panic, Priority, WorkerId};
+
+/// None is called under a lock. The first three may run user code, and are contained.
+pub trait Hooks<B: Backlog>: Send + Sync + 'static {
+    /// The first thing that a worker does.
+    fn on_thread_start(&self, worker: WorkerId);
+    fn on_thread_stop(&self, worker: WorkerId);
+    fn on_panic(&self, panic: Panic);
+
+    /// The last worker has run its stop hook.
+    fn on_ended(&self) {}
+
+    /// [`on_panic`](Self::on_panic) may be needed, even after the end, until [`release`](Self::release).
+    fn retain(&self) {}
+
+    fn release(&self) {}
+
+    /// Which of this engine's workers is calling, if any. `search` looks at each of them in turn.
+    fn current_worker(&self, search: impl FnOnce() -> Option<WorkerId>) -> Option<WorkerId> {
+        search()
+    }
+
+    /// May wrap a job on its way in, to observe it. Timed work has no priority.
+    #[inline]
+    fn wrap(&self, _job: &mut Option<Job<B::Buffer>>, _priority: Option<Priority>) {}
+
+    /// Undoes the wrapping, for a job that is being handed back.
+    #[inline]
+    fn unwrap(job: Job<B::Buffer>) -> Job<B::Buffer> {
+        job
+    }
+
+    /// Calls `run`, which runs a task in the middle of the one that is waiting for it.
+    #[inline]
+    fn helping(&self, run: impl FnOnce()) {
+        run();
+    }
+
+    /// Calls `end` with a job that has been cancelled. If such calls are nested too deeply, it may
+    /// instead condemn the job, and reclaim it when they have unwound.
+    fn nest(&self, _ticket: Ticket, job: Job<B::Buffer>, end: impl FnOnce(Job<B::Buffer>)) {
+        end(job);
+    }
+
+    /// Has `waker` woken at `deadline`, or when `token` is cancelled, as far as it can.
+    fn watch(
+        &self,
+        _waker: impl FnOnce() -> Waker,
+        _deadline: Instant,
+        _token: Option<&CancelToken>,
+    ) -> Watch {
+        None
+    }
+
+    /// Has the engine's `watch_clock` called by `at`, if it can, and returns whether it will be.
+    fn remind(&self, _at: Instant) -> bool {
+        false
+    }
+
+    /// Nothing waits for the clock any more, so a reminder may as well come now.
+    fn hasten_reminder(&self) {}
+}

@@ -1,0 +1,72 @@
+//! What can be read off an engine: its counters, and the ids of its tasks.
+//!
+//! A shared counter of ids would halve throughput. Instead ids form a table, with a column for each
+//! counter that a task has just moved anyway: a queue's, a queue's refusals, and the pool's.
+
+use core::fmt;
+
+use super::hooks::Hooks;
+use super::parts::Engine;
+use crate::backlog::{Backlog, Lane, Queue, QueueId, Ticket};
+use crate::{Metrics, RejectReason, TaskId, WorkerId};
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// Outcomes are read before submissions, so that they never add up to more.
+    pub fn metrics(&self) -> Metrics {
+        let mut metrics = Metrics {
+            pending: self.pending(),
+            ..Metrics::default()
+        };
+        self.counters.add_to(&mut metrics);
+        (self.seats.as_ref().iter()).for_each(|seat| seat.counters.add_to(&mut metrics));
+        metrics.submitted += self.queues().every().map(Queue::accepted).sum::<u64>();
+        metrics
+    }
+
+    pub(super) fn metrics_of(&self, worker: WorkerId) -> Metrics {
+        let queue = self.queue_of(worker);
+        let mut metrics = Metrics {
+            pending: queue.len(),
+            ..Metrics::default()
+        };
+        self.seat(worker).counters.add_to(&mut metrics);
+        metrics.submitted += queue.accepted();
+        metrics
+    }
+
+    pub(super) fn queue_of(&self, worker: WorkerId) -> &B::Queue {
+        self.queues().get(self.queues().home(worker))
+    }
+
+    pub fn pending(&self) -> usize {
+        self.queues().every().map(Queue::len).sum()
+    }
+
+    pub fn is_stopped(&self) -> bool {
+        self.gate.check(false) == Err(RejectReason::Stopped)
+    }
+
+    /// The `Debug` output of a pool called `name`.
+    pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct(name)
+            .field("thread_count", &self.worker_count())
+            .field("pending", &self.pending())
+            .field("is_stopped", &self.is_stopped())
+            .finish_non_exhaustive()
+    }
+
+    /// A ticket that finds nothing, and only gives an id. `earlier` tasks like it have been counted
+    /// for `queue`, or else for the pool.
+    pub(super) fn unqueued_ticket(&self, queue: Option<QueueId>, earlier: u64) -> Ticket {
+        let queues = self.seats.as_ref().len();
+        let column = queues + queue.map_or(queues, QueueId::index);
+        Ticket::new(QueueId::new(column), Lane::from_index(0), earlier)
+    }
+
+    #[inline]
+    pub(super) fn task_id(&self, queue: QueueId, sequence: u64) -> TaskId {
+        let columns = 2 * self.seats.as_ref().len() as u64 + 1;
+        let row = sequence.wrapping_mul(columns);
+        TaskId::from_index(row.wrapping_add(queue.index() as u64))
+    }
+}

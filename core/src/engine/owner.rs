@@ -1,0 +1,75 @@
+//! An engine, as the handles and views that users hold see it.
+
+use super::hooks::Hooks;
+use super::parts::Engine;
+use crate::backlog::{Backlog, Queue, Ticket};
+use crate::handle::{Owner, Submitted, Watch};
+use crate::task::Notice;
+use crate::worker::Inspect;
+use crate::{CancelToken, Instant, Metrics, Panic, TaskId, Worker, WorkerId};
+
+impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
+    fn platform(&self) -> &B::Platform {
+        &self.platform
+    }
+
+    fn id_of(&self, ticket: Ticket) -> TaskId {
+        self.task_id(ticket.queue(), ticket.sequence())
+    }
+
+    fn cancel(&self, ticket: Ticket) -> bool {
+        self.cancel(ticket)
+    }
+
+    fn end_if_dead(&self, task: &Submitted) -> bool {
+        self.end_if_dead(task)
+    }
+
+    fn help(&self, ticket: Ticket) -> bool {
+        self.help(ticket)
+    }
+
+    fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
+        self.watch_for(|| notice, deadline, token)
+    }
+
+    fn report(&self, panic: Panic) {
+        self.report(panic);
+    }
+
+    fn release_hooks(&self) {
+        self.release_hooks();
+    }
+
+    fn contain(&self, f: &mut dyn FnMut()) {
+        self.contain(f);
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
+        (id.index() < self.worker_count()).then_some(Worker { engine: self, id })
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Inspect for Engine<B, H> {
+    fn len(&self, worker: WorkerId) -> usize {
+        self.queue_of(worker).len()
+    }
+
+    fn bound(&self, worker: WorkerId) -> usize {
+        self.queue_of(worker).bound()
+    }
+
+    fn set_bound(&self, worker: WorkerId, bound: usize) {
+        let queue = self.queues().home(worker);
+        self.queues().get(queue).set_bound(bound);
+        self.backlog.bounds_changed();
+        self.made_room(queue);
+        self.note_deadline(queue);
+    }
+
+    fn metrics(&self, worker: WorkerId) -> Metrics {
+        self.metrics_of(worker)
+    }
+}

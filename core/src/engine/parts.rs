@@ -1,0 +1,196 @@
+//! What an engine is made of.
+
+use super::hooks::Hooks;
+use crate::backlog::{Backlog, QueueId, Queues};
+use crate::handle::Watch;
+use crate::memory::Memory;
+use crate::policies::Policies;
+use crate::state::{
+    ClockWatch, Counters, Gate, Idle, Lifecycle, Producers, Timekeeping, Timers, WorkerCounters,
+};
+use crate::sync::atomic::Ordering::Acquire;
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
+use crate::task::Job;
+use crate::{CancelToken, Instant, Platform, WorkerId};
+
+pub(super) type JobOf<B> = Job<<B as Backlog>::Buffer>;
+pub(super) type LockOf<B> = <<B as Backlog>::Platform as Platform>::Lock;
+pub(super) type TimersOf<B> =
+    Timers<JobOf<B>, <<B as Backlog>::Memory as Memory>::Timers<JobOf<B>>>;
+type TableOf<B, T> = <<B as Backlog>::Memory as Memory>::Table<T>;
+
+pub struct Engine<B: Backlog, H> {
+    // Read on every task, and hardly ever written.
+    pub(super) platform: B::Platform,
+    pub(super) hooks: H,
+    pub(super) gate: Gate,
+    pub(super) clock_watch: ClockWatch,
+    /// Whether any task has had limits. If not, none can have died.
+    pub(super) limits_used: AtomicBool,
+    /// How many of `seats` are in use: 0 until the start.
+    pub(super) worker_count: AtomicUsize,
+    pub(super) seats: TableOf<B, Seat<B::Platform>>,
+    pub(super) backlog: B,
+
+    pub(super) producers: CachePadded<Producers>,
+    pub(super) idle: Idle<TableOf<B, AtomicBool>>,
+    pub(super) state: CachePadded<Mutex<LockOf<B>, State<B>>>,
+    /// For tasks that no queue was chosen for, and for those that their callers ran.
+    pub(super) counters: Counters<LockOf<B>>,
+    pub(super) idle_waiters: WaitList<B::Platform>,
+    pub(super) exit_waiters: WaitList<B::Platform>,
+    /// Threads that have taken tasks out of turn, and have not yet finished ending them.
+    pub(super) removers: WaitList<B::Platform>,
+}
+
+/// The parts that share a lock.
+pub(super) struct State<B: Backlog> {
+    pub(super) timekeeping: Timekeeping,
+    pub(super) lifecycle: Lifecycle,
+    pub(super) timers: TimersOf<B>,
+}
+
+/// What other threads can see of a worker.
+pub(crate) struct Seat<P: Platform> {
+    pub(super) counters: WorkerCounters<P::Lock>,
+    /// `None` until the thread has begun to run.
+    pub(super) thread: Mutex<P::Lock, Option<P::Thread>>,
+}
+
+impl<P: Platform> Seat<P> {
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self { counters: WorkerCounters::new(), thread: Mutex::new(None) }
+        }
+    }
+}
+
+#[cfg(feature = "alloc")]
+impl<B: Backlog<Memory = crate::memory::Growable>, H: Hooks<B>> Engine<B, H> {
+    /// An engine with room for `workers`.
+    pub fn on_heap(platform: B::Platform, hooks: H, backlog: B, workers: usize) -> Self {
+        let seats = (0..workers).map(|_| Seat::new()).collect();
+        let asleep = (0..workers).map(|_| AtomicBool::new(false)).collect();
+        Self::new(platform, hooks, backlog, seats, asleep)
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    const_fn! {
+        pub(crate) fn new(
+            platform: B::Platform,
+            hooks: H,
+            backlog: B,
+            seats: TableOf<B, Seat<B::Platform>>,
+            asleep: TableOf<B, AtomicBool>,
+        ) -> Self {
+            let state = State {
+                timekeeping: Timekeeping::NEW,
+                lifecycle: Lifecycle::NEW,
+                timers: Timers::NEW,
+            };
+            Self {
+                platform,
+                hooks,
+                gate: Gate::new(),
+                clock_watch: ClockWatch::new(),
+                limits_used: AtomicBool::new(false),
+                worker_count: AtomicUsize::new(0),
+                seats,
+                backlog,
+                producers: CachePadded::new(Producers::new()),
+                idle: Idle::new(asleep),
+                state: CachePadded::new(Mutex::new(state)),
+                counters: Counters::new(),
+                idle_waiters: WaitList::new(),
+                exit_waiters: WaitList::new(),
+                removers: WaitList::new(),
+            }
+        }
+    }
+
+    #[inline]
+    pub fn platform(&self) -> &B::Platform {
+        &self.platform
+    }
+
+    #[inline]
+    pub fn hooks(&self) -> &H {
+        &self.hooks
+    }
+
+    #[inline]
+    pub fn backlog(&self) -> &B {
+        &self.backlog
+    }
+
+    #[inline]
+    pub fn policies(&self) -> &Policies {
+        self.queues().policies()
+    }
+
+    pub fn now(&self) -> Instant {
+        self.platform.now()
+    }
+
+    #[inline]
+    pub fn worker_count(&self) -> usize {
+        self.worker_count.load(Acquire)
+    }
+
+    /// Which of this engine's workers is calling, if any.
+    #[inline]
+    pub fn current_worker(&self) -> Option<WorkerId> {
+        self.hooks.current_worker(|| {
+            let me = Some(self.platform.current());
+            let is_mine = |seat: &Seat<_>| seat.thread.with(|thread| *thread == me);
+            self.seats
+                .as_ref()
+                .iter()
+                .position(is_mine)
+                .map(WorkerId::from_index)
+        })
+    }
+
+    /// Has `who` woken at `deadline`, or when `token` is cancelled, as far as the host can.
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub(super) fn watch_for<W: Into<core::task::Waker>>(
+        &self,
+        who: impl FnOnce() -> W,
+        deadline: Instant,
+        token: Option<&CancelToken>,
+    ) -> Watch {
+        self.hooks.watch(|| who().into(), deadline, token)
+    }
+
+    #[cfg(not(all(feature = "alloc", target_has_atomic = "ptr")))]
+    pub(super) fn watch_for<W>(
+        &self,
+        _: impl FnOnce() -> W,
+        _: Instant,
+        _: Option<&CancelToken>,
+    ) -> Watch {
+        None
+    }
+
+    pub(crate) fn thread_of(&self, worker: WorkerId) -> Option<<B::Platform as Platform>::Thread> {
+        self.seat(worker).thread.with(|thread| thread.clone())
+    }
+
+    #[inline]
+    pub(super) fn queues(&self) -> &Queues<B::Platform, B::Queue, B::Memory> {
+        self.backlog.queues()
+    }
+
+    #[inline]
+    pub(super) fn seat(&self, worker: WorkerId) -> &Seat<B::Platform> {
+        &self.seats.as_ref()[worker.index()]
+    }
+
+    /// The counters for what others do to the tasks of `queue`, if one was chosen.
+    pub(super) fn counters_of(&self, queue: Option<QueueId>) -> &Counters<LockOf<B>> {
+        let seat = queue.and_then(|queue| self.seats.as_ref().get(queue.index()));
+        seat.map_or(&self.counters, |seat| seat.counters.by_others())
+    }
+}

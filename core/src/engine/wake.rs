@@ -1,0 +1,76 @@
+//! Waking workers, as the idle state decides.
+
+use super::hooks::Hooks;
+use super::parts::Engine;
+use crate::backlog::Backlog;
+use crate::{Platform, WorkerId};
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// There is new work that any worker may do. Wakes `preferred`, or else another, if need be.
+    #[inline]
+    pub(super) fn announce_work(&self, preferred: WorkerId) {
+        if self.idle.work_appeared() && !B::WAKE_DELAY.is_some_and(|_| self.is_soon_taken()) {
+            self.wake_searcher(preferred);
+        }
+    }
+
+    /// There is new work for `worker` alone.
+    pub(super) fn announce_work_for(&self, worker: WorkerId) {
+        if self.idle.work_appeared_for(worker) {
+            self.wake(worker);
+        }
+    }
+
+    /// Gives a worker that is just ending a task a moment to take the waiting work. A caller that
+    /// answers one result with the next task would otherwise outrun it, and pay for a wake.
+    #[inline(never)]
+    fn is_soon_taken(&self) -> bool {
+        let caller = usize::from(self.current_worker().is_some());
+        if self.idle.sleeping() + caller >= self.worker_count() {
+            return false;
+        }
+        self.platform.pause(B::WAKE_DELAY.unwrap_or_default());
+        !self.has_work_for_anyone()
+    }
+
+    /// Everything that [`announce_work`](Self::announce_work) is called for.
+    #[inline]
+    pub(super) fn has_work_for_anyone(&self) -> bool {
+        self.backlog.has_shared_work()
+            || self.idle.needs_timekeeper()
+            || self.producers.futures_have_turns()
+    }
+
+    /// `worker` has found something to do, and hands the search on if there is more to find.
+    #[inline(never)]
+    pub(super) fn end_search(&self, worker: WorkerId) {
+        if self.idle.stop_searching() && self.has_work_for_anyone() {
+            self.wake_searcher(worker);
+        }
+    }
+
+    pub(super) fn wake(&self, worker: WorkerId) {
+        if self
+            .state
+            .with(|state| self.idle.wake(&mut state.timekeeping, worker))
+        {
+            self.unpark(worker);
+        }
+    }
+
+    #[inline(never)]
+    fn wake_searcher(&self, preferred: WorkerId) {
+        let woken = self
+            .state
+            .with(|state| self.idle.wake_searcher(&mut state.timekeeping, preferred));
+        if let Some(worker) = woken {
+            self.unpark(worker);
+        }
+    }
+
+    pub(super) fn unpark(&self, worker: WorkerId) {
+        if let Some(thread) = self.thread_of(worker) {
+            B::Platform::unpark(&thread);
+        }
+    }
+}

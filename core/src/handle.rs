@@ -1,0 +1,300 @@
+//! Waiting for one task, and cancelling it: what both public handles are made of.
+
+use core::fmt;
+use core::marker::PhantomData;
+use core::ops::Deref;
+use core::task::{Context, Poll, ready};
+use core::time::Duration;
+
+use crate::backlog::Ticket;
+use crate::shared::Shared;
+use crate::task::{Notice, Slot};
+use crate::{CancelToken, Instant, Panic, Platform, RejectReason, TaskError, TaskId, TaskStatus};
+
+/// A task that has been handed over: how to find it, and what may kill it while it waits.
+#[derive(Clone)]
+pub struct Submitted {
+    pub ticket: Ticket,
+    pub deadline: Instant,
+    pub token: Option<CancelToken>,
+}
+
+/// Wakes a waiter at a deadline or a cancellation, until it is dropped.
+#[cfg(feature = "alloc")]
+pub(crate) type Watch = Option<alloc::boxed::Box<dyn Send + Sync>>;
+#[cfg(not(feature = "alloc"))]
+pub(crate) type Watch = Option<core::convert::Infallible>;
+
+/// An engine, as a handle sees it.
+pub(crate) trait Owner<P: Platform>: Send + Sync {
+    fn platform(&self) -> &P;
+    fn id_of(&self, ticket: Ticket) -> TaskId;
+    fn cancel(&self, ticket: Ticket) -> bool;
+    fn end_if_dead(&self, task: &Submitted) -> bool;
+    fn help(&self, ticket: Ticket) -> bool;
+    fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch;
+    fn report(&self, panic: Panic);
+    fn release_hooks(&self);
+    fn contain(&self, f: &mut dyn FnMut());
+}
+
+pub struct RawHandle<P: Platform, T, S: Deref<Target = Slot<P, T>>> {
+    engine: Shared<dyn Owner<P>>,
+    slot: S,
+    task: Submitted,
+    /// How the task ended, once its outcome has been taken. The slot is then no longer ours.
+    taken: Option<TaskStatus>,
+    cancel_on_drop: bool,
+    /// A field, since only its maker knows that `T` can be shared with another thread.
+    notice: fn(&S) -> Notice,
+    /// Set by the first poll that finds the task waiting.
+    watch: Watch,
+    _value: PhantomData<fn() -> T>,
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
+    #[inline]
+    pub(crate) fn new(
+        engine: Shared<dyn Owner<P>>,
+        slot: S,
+        task: Submitted,
+        notice: fn(&S) -> Notice,
+    ) -> Self {
+        Self {
+            engine,
+            slot,
+            task,
+            taken: None,
+            cancel_on_drop: false,
+            notice,
+            watch: None,
+            _value: PhantomData,
+        }
+    }
+
+    pub fn id(&self) -> TaskId {
+        self.engine.id_of(self.task.ticket)
+    }
+
+    pub fn status(&self) -> TaskStatus {
+        self.taken.unwrap_or_else(|| self.slot.progress().status())
+    }
+
+    pub fn is_finished(&self) -> bool {
+        self.status().is_final()
+    }
+
+    pub fn reject_reason(&self) -> Option<RejectReason> {
+        if self.taken.is_some() {
+            None
+        } else {
+            self.slot.reject_reason()
+        }
+    }
+
+    pub fn cancel(&self) -> bool {
+        if self.is_finished() {
+            return false;
+        }
+        self.slot.progress().set_cancel_requested(true);
+        self.is_waiting() && self.engine.cancel(self.task.ticket)
+    }
+
+    pub fn set_cancel_on_drop(&mut self) {
+        self.cancel_on_drop = true;
+    }
+
+    #[inline(always)]
+    pub fn join(mut self) -> Result<T, TaskError> {
+        loop {
+            if let Some(outcome) = self.take() {
+                return outcome;
+            }
+            self.help_or_wait();
+        }
+    }
+
+    #[inline(never)]
+    fn help_or_wait(&self) {
+        if !(self.is_waiting() && self.engine.help(self.task.ticket)) {
+            self.wait_until(Instant::NEVER);
+        }
+    }
+
+    pub fn wait_timeout(&self, limit: Duration) -> bool {
+        self.is_finished() || self.wait_until(self.engine.platform().now() + limit)
+    }
+
+    #[inline]
+    pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<T, TaskError>> {
+        loop {
+            if let Some(outcome) = self.take() {
+                self.watch = None;
+                return Poll::Ready(outcome);
+            }
+            if self.slot.poll_finished(context.waker()).is_pending() {
+                ready!(self.poll_death());
+            }
+        }
+    }
+
+    /// Every worker may be busy, so a task that dies while it waits is ours to end.
+    fn poll_death(&mut self) -> Poll<()> {
+        if self.end_if_dead() {
+            return Poll::Ready(());
+        }
+        if self.watch.is_none() {
+            self.watch = self.watch(self.task.deadline);
+        }
+        Poll::Pending
+    }
+
+    fn watch(&self, deadline: Instant) -> Watch {
+        let token = self.task.token.as_ref();
+        let may_die = (deadline != Instant::NEVER || token.is_some()) && self.is_waiting();
+        may_die.then(|| {
+            self.engine
+                .watch((self.notice)(&self.slot), deadline, token)
+        })?
+    }
+
+    fn wait_until(&self, limit: Instant) -> bool {
+        let platform = self.engine.platform();
+        if self.is_finished()
+            || (!limit.has_passed(|| platform.now()) && platform.linger(|| self.is_finished()))
+        {
+            return true;
+        }
+        let _watch = self.watch(Instant::NEVER);
+        let sleep = |until| self.slot.sleep(platform, until, || self.end_if_dead());
+        let deadline = self.task.deadline;
+        (deadline != Instant::NEVER && deadline <= limit && sleep(deadline)) || sleep(limit)
+    }
+
+    fn is_waiting(&self) -> bool {
+        self.status() == TaskStatus::Queued
+    }
+
+    /// Returns whether that has given the task its outcome.
+    fn end_if_dead(&self) -> bool {
+        self.is_waiting() && self.engine.end_if_dead(&self.task)
+    }
+
+    /// Takes the outcome, if the task has ended.
+    #[inline(always)]
+    fn take(&mut self) -> Option<Result<T, TaskError>> {
+        assert!(
+            self.taken.is_none(),
+            "the handle has already given its result"
+        );
+        let outcome = self.slot.release_if_finished()?;
+        self.taken = Some(TaskError::status_of(&outcome));
+        if self.taken == Some(TaskStatus::Panicked) {
+            self.engine.release_hooks();
+        }
+        Some(outcome)
+    }
+
+    /// Gives up an outcome that has not been taken.
+    fn abandon(&self) {
+        if self.cancel_on_drop {
+            self.cancel();
+        }
+        match self.slot.release() {
+            Some(Err(TaskError::Panicked(panic))) => {
+                self.engine.report(panic);
+                self.engine.release_hooks();
+            }
+            // As it would have been had the task ended a moment later.
+            mut unread @ Some(Ok(_)) => self.engine.contain(&mut || drop(unread.take())),
+            _ => {}
+        }
+    }
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.taken.is_none() {
+            self.abandon();
+        }
+    }
+}
+
+impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> fmt::Debug for RawHandle<P, T, S> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Handle")
+            .field("id", &self.id())
+            .field("status", &self.status())
+            .finish_non_exhaustive()
+    }
+}
+
+/// Gives a handle type, which wraps a [`RawHandle`] as `.0`, its methods and their docs.
+#[doc(hidden)]
+#[macro_export]
+macro_rules! __handle_methods {
+    () => {
+        /// Blocks until the task has ended, and gives its value.
+        ///
+        /// A worker that joins a waiting task of its own pool runs it on the spot, unless it is
+        /// pinned elsewhere, so tasks can wait for tasks even on one thread.
+        ///
+        /// # Errors
+        ///
+        /// Why the task gave no value. One that is still waiting at its deadline expires then,
+        /// even if no worker is free.
+        ///
+        /// # Panics
+        ///
+        /// If the handle has already been awaited to the end.
+        #[doc(alias = "get")]
+        #[inline]
+        pub fn join(self) -> Result<T, $crate::TaskError> {
+            self.0.join()
+        }
+
+        /// Blocks until the task has ended, for `limit` at most, and returns whether it has.
+        /// Unlike [`join`](Self::join), it never runs the task.
+        #[doc(alias = "wait_for")]
+        pub fn wait_timeout(&self, limit: ::core::time::Duration) -> bool {
+            self.0.wait_timeout(limit)
+        }
+
+        /// Whether the task has ended, in any way.
+        #[doc(alias = "ready")]
+        pub fn is_finished(&self) -> bool {
+            self.0.is_finished()
+        }
+
+        /// Where the task stands.
+        pub fn status(&self) -> $crate::TaskStatus {
+            self.0.status()
+        }
+
+        /// Why the task was refused, if it was and the result has not been taken.
+        pub fn reject_reason(&self) -> Option<$crate::RejectReason> {
+            self.0.reject_reason()
+        }
+
+        /// The task's id, unique in its pool.
+        pub fn id(&self) -> $crate::TaskId {
+            self.0.id()
+        }
+
+        /// Cancels the task, and returns whether that kept it from starting.
+        ///
+        /// A waiting task is resolved, dropped and out of its queue before this returns. A running
+        /// one is only told, through its context. The task's token is not affected.
+        pub fn cancel(&self) -> bool {
+            self.0.cancel()
+        }
+
+        /// Makes dropping this handle [`cancel`](Self::cancel) the task instead of detaching it.
+        #[must_use = "dropping the handle cancels the task at once"]
+        pub fn cancel_on_drop(mut self) -> Self {
+            self.0.set_cancel_on_drop();
+            self
+        }
+    };
+}

@@ -1,0 +1,27 @@
+//! Where an engine keeps what grows with its workers and its timed work.
+
+use crate::state::{FixedTimers, TimerStore};
+
+pub trait Memory: 'static {
+    /// One `T` for each worker, or for each queue.
+    type Table<T: Send + Sync>: AsRef<[T]> + Send + Sync;
+    type Timers<J: Send>: TimerStore<J>;
+}
+
+/// Sized at compile time.
+pub(crate) struct Fixed<const WORKERS: usize, const TIMERS: usize>;
+
+impl<const WORKERS: usize, const TIMERS: usize> Memory for Fixed<WORKERS, TIMERS> {
+    type Table<T: Send + Sync> = [T; WORKERS];
+    type Timers<J: Send> = FixedTimers<J, TIMERS>;
+}
+
+/// On the heap.
+#[cfg(feature = "alloc")]
+pub struct Growable;
+
+#[cfg(feature = "alloc")]
+impl Memory for Growable {
+    type Table<T: Send + Sync> = alloc::boxed::Box<[T]>;
+    type Timers<J: Send> = crate::state::GrowableTimers<J>;
+}

@@ -1,0 +1,77 @@
+//! The choices that are fixed for a pool's life.
+
+use core::time::Duration;
+
+use crate::time::Nanos;
+use crate::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
+
+/// How queues and workers are related.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub(crate) enum Topology {
+    /// A queue for each worker, and any worker may take an unpinned task.
+    Sharing,
+    /// A queue for each worker, and every task stays where it was put.
+    Isolated,
+    /// All workers take from one queue.
+    OneQueue,
+}
+
+#[derive(Clone, Copy, Debug)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+pub struct Policies {
+    pub order: QueuePolicy,
+    pub scheduling: SchedulingPolicy,
+    pub rejection: RejectionPolicy,
+    pub default_priority: Priority,
+    pub drain_on_shutdown: bool,
+    pub(crate) topology: Topology,
+    pub(crate) default_run_budget: Nanos,
+}
+
+impl Policies {
+    pub const DEFAULT: Self = Self {
+        order: QueuePolicy::Priority,
+        scheduling: SchedulingPolicy::AffinityThenLeastLoaded,
+        rejection: RejectionPolicy::Reject,
+        default_priority: Priority::Normal,
+        drain_on_shutdown: true,
+        topology: Topology::Sharing,
+        default_run_budget: Nanos::FOR_EVER,
+    };
+
+    /// One first-in, first-out queue for all workers.
+    pub const ONE_QUEUE: Self = Self {
+        order: QueuePolicy::Fifo,
+        scheduling: SchedulingPolicy::LeastLoaded,
+        topology: Topology::OneQueue,
+        ..Self::DEFAULT
+    };
+
+    pub const fn set_default_run_budget(&mut self, budget: Duration) {
+        self.default_run_budget = Nanos::new(budget);
+    }
+
+    pub const fn set_work_sharing(&mut self, share: bool) {
+        self.topology = if share {
+            Topology::Sharing
+        } else {
+            Topology::Isolated
+        };
+    }
+
+    /// Whether a worker may take from queues other than its own.
+    #[inline]
+    pub fn lets_workers_steal(&self) -> bool {
+        self.topology == Topology::Sharing
+    }
+
+    /// How many queues a pool of `workers` has.
+    pub fn queue_count(&self, workers: usize) -> usize {
+        if self.topology == Topology::OneQueue {
+            1
+        } else {
+            workers
+        }
+    }
+}

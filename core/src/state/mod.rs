@@ -1,0 +1,22 @@
+//! The engine's state, in parts that own their fields.
+//!
+//! A part runs no user code, calls no platform and wakes nobody: it returns whom to wake. `idle`,
+//! `lifecycle` and `timers` share the engine's one state lock. What they let others read without it
+//! is in a type of its own, whose methods ask for the locked half as proof that it is held.
+
+mod counters;
+mod idle;
+mod lifecycle;
+mod room;
+mod timer_store;
+mod timers;
+mod turns;
+
+pub(crate) use self::counters::{Counter, Counters, WorkerCounters};
+pub(crate) use self::idle::{Idle, Timekeeping};
+pub(crate) use self::lifecycle::{Gate, Idleness, Lifecycle};
+pub(crate) use self::room::{Grant, Producer, Producers, Room};
+#[cfg(feature = "alloc")]
+pub(crate) use self::timer_store::GrowableTimers;
+pub(crate) use self::timer_store::{FixedTimers, TimerId, TimerStore};
+pub(crate) use self::timers::{ClockWatch, Due, Timers, Version};

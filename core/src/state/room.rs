@@ -1,0 +1,160 @@
+//! Producers that wait for room in the same queues, and whose turn it is.
+//!
+//! Producers sleep in order of priority and then of arrival. The first is given a turn whenever more
+//! places are free than there are turns, and only a producer with a turn tries to push. One that
+//! loses its place to a call that does not wait goes back to where it stood.
+
+use core::pin::Pin;
+use core::task::Waker;
+
+use super::turns::{PRIORITIES, Turns};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
+use crate::sync::{Mutex, Rank, WaitList, Waiter, Wake, const_fn};
+use crate::{Platform, Priority};
+
+pub(crate) type Producer<'a, P> = Waiter<'a, P, PRIORITIES>;
+
+/// Rooms come and go with their queues, so each has a lock of its own.
+pub(crate) struct Room<P: Platform> {
+    /// Held round every change to `sleepers` that gives or takes a turn.
+    turns: Mutex<P::Lock, Turns>,
+    sleepers: WaitList<P, PRIORITIES>,
+}
+
+/// A turn that has just been given.
+pub(crate) struct Grant<P: Platform> {
+    pub(crate) to: Rank,
+    /// `None` if the producer is awake already.
+    pub(crate) wake: Option<Wake<P>>,
+}
+
+/// Each `exceeds` says whether more places are free than its argument, and takes no lock.
+impl<P: Platform> Room<P> {
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self { turns: Mutex::new(Turns::NEW), sleepers: WaitList::new() }
+        }
+    }
+
+    /// A producer that has yet to [`wait`](Self::wait). It must [`leave`](Self::leave) in the end.
+    pub(crate) fn arrive(&self, priority: Priority, is_future: bool) -> Producer<'_, P> {
+        let rank = self.turns.with(|turns| turns.arrive(priority, is_future));
+        Waiter::new(&self.sleepers, rank)
+    }
+
+    /// Whether anybody is asleep here, or has a turn.
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.turns
+            .with(|turns| self.has_sleepers() || turns.held_from(0) > 0)
+    }
+
+    pub(crate) fn sleepers(&self) -> usize {
+        self.sleepers.len()
+    }
+
+    /// Takes no lock.
+    #[inline]
+    pub(crate) fn has_sleepers(&self) -> bool {
+        !self.sleepers.is_empty()
+    }
+
+    /// Gives back any turn, and joins the sleepers.
+    pub(crate) fn wait(&self, producer: Pin<&Producer<'_, P>>, wake: Wake<P>) {
+        let replaced = self.turns.with(|turns| {
+            turns.give_back(producer.rank(), producer.stamp());
+            producer.enlist(wake)
+        });
+        drop(replaced); // User code, so outside the lock.
+    }
+
+    pub(crate) fn leave(&self, producer: &Producer<'_, P>) {
+        self.turns.with(|turns| {
+            turns.give_back(producer.rank(), producer.stamp());
+            producer.withdraw();
+        });
+    }
+
+    /// Whether `producer` has a turn, and using it leaves a place for each more urgent one that has.
+    pub(crate) fn may_push(
+        &self,
+        producer: &Producer<'_, P>,
+        exceeds: impl Fn(usize) -> bool,
+    ) -> bool {
+        let rank = producer.rank();
+        self.turns.with(|turns| {
+            turns.is_good(rank, producer.stamp()) && exceeds(turns.held_from(rank.line + 1))
+        })
+    }
+
+    /// Gives the first sleeper a turn, if a place is free for it.
+    pub(crate) fn grant(&self, exceeds: impl Fn(usize) -> bool) -> Option<Grant<P>> {
+        self.turns.with(|turns| {
+            let stamp = turns.next_stamp()?;
+            if !self.has_sleepers() || !exceeds(turns.held_from(0)) {
+                return None;
+            }
+            let (to, wake) = self.sleepers.call_first(stamp)?;
+            turns.grant(to);
+            Some(Grant { to, wake })
+        })
+    }
+
+    /// Takes the futures' turns away, and returns whether they had any.
+    pub(crate) fn lapse(&self) -> bool {
+        self.turns.with(Turns::lapse)
+    }
+
+    /// Returns the first sleeper's wake. It is the one that watches the queues for dead tasks.
+    pub(crate) fn nudge(&self) -> Option<Wake<P>> {
+        self.sleepers.nudge_first()
+    }
+
+    /// Has every sleeper look again, with no turn.
+    pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
+        self.sleepers.wake_all(Turns::NONE, wake_task);
+    }
+}
+
+/// What is known of all a pool's rooms, so that one load can tell that none needs a look.
+pub(crate) struct Producers {
+    waiting: AtomicUsize,
+    futures_have_turns: AtomicBool,
+}
+
+impl Producers {
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self { waiting: AtomicUsize::new(0), futures_have_turns: AtomicBool::new(false) }
+        }
+    }
+
+    pub(crate) fn arrived(&self) {
+        self.waiting.fetch_add(1, Relaxed);
+    }
+
+    pub(crate) fn left(&self) {
+        let before = self.waiting.fetch_sub(1, Relaxed);
+        debug_assert!(before > 0);
+    }
+
+    #[inline]
+    pub(crate) fn any_waiting(&self) -> bool {
+        self.waiting.load(Relaxed) > 0
+    }
+
+    /// A future has been given a turn. Until it has been made to lapse, that counts as work.
+    pub(crate) fn future_got_turn(&self) {
+        self.futures_have_turns.store(true, Release);
+    }
+
+    #[inline]
+    pub(crate) fn futures_have_turns(&self) -> bool {
+        self.futures_have_turns.load(Relaxed)
+    }
+
+    /// Returns whether the caller is now the one to make the futures' turns lapse.
+    pub(crate) fn claim_lapsing(&self) -> bool {
+        self.futures_have_turns() && self.futures_have_turns.swap(false, Acquire)
+    }
+}

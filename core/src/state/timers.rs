@@ -1,0 +1,300 @@
+//! What is waiting for the clock: timed work, and the deadlines of queued tasks.
+
+use core::marker::PhantomData;
+use core::num::NonZeroUsize;
+
+use super::timer_store::{Key, Timed, TimerId, TimerStore};
+use crate::Instant;
+use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use crate::sync::const_fn;
+use crate::time::Nanos;
+
+pub(crate) struct Timers<J, S> {
+    store: S,
+    added: u64,
+    cutoff: Cutoff,
+    /// No queued task has an earlier deadline.
+    expiry: Option<Instant>,
+    version: usize,
+    job: PhantomData<fn() -> J>,
+}
+
+/// Which timed work may still run.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Cutoff {
+    All,
+    /// None for now: the pool has stopped, and whoever stopped it has yet to read the clock.
+    Undecided,
+    /// One-off work that was due by then.
+    DueBy(Instant),
+    Nothing,
+}
+
+/// Timed work that has left the store.
+pub(crate) enum Due<J> {
+    Once(J),
+    /// To be handed to [`Timers::repeat`] after its run.
+    Periodic(J, Repeat),
+    /// A tick of periodic work, in a pool that has stopped.
+    Cancelled(J),
+}
+
+#[derive(Clone, Copy)]
+pub(crate) struct Repeat {
+    last: Key,
+    period: Nanos,
+}
+
+impl<J, S: TimerStore<J>> Timers<J, S> {
+    pub(crate) const NEW: Self = Self {
+        store: S::EMPTY,
+        added: 0,
+        cutoff: Cutoff::All,
+        expiry: None,
+        version: 0,
+        job: PhantomData,
+    };
+
+    /// Whether there is room for any timed work at all.
+    pub(crate) const ENABLED: bool = S::CAPACITY > 0;
+
+    /// Takes the job out of `job`, unless the store is full.
+    pub(crate) fn add(
+        &mut self,
+        job: &mut Option<J>,
+        due: Instant,
+        period: Option<Nanos>,
+    ) -> Option<TimerId> {
+        debug_assert!(
+            self.cutoff == Cutoff::All,
+            "a stopped pool takes no timed work"
+        );
+        let id = TimerId(self.added);
+        self.added += 1;
+        *job = self.insert(Key { due, id }, job.take()?, period);
+        job.is_none().then_some(id)
+    }
+
+    fn insert(&mut self, key: Key, job: J, period: Option<Nanos>) -> Option<J> {
+        let job = Some(job);
+        self.store.insert(key, Timed { job, period })?.job
+    }
+
+    /// Gives `Some(None)` for periodic work that is running, which [`repeat`](Self::repeat) ends.
+    pub(crate) fn cancel(&mut self, id: TimerId) -> Option<Option<J>> {
+        self.store.remove(id).map(|timed| timed.job)
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        !Self::ENABLED || self.store.first().is_none()
+    }
+
+    fn first_runnable(&self) -> Option<Key> {
+        let first = Self::ENABLED.then(|| self.store.first())??;
+        match self.cutoff {
+            Cutoff::All => Some(first),
+            Cutoff::DueBy(stop) if first.due <= stop => Some(first),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn next_due(&self) -> Instant {
+        self.first_runnable()
+            .map_or(Instant::NEVER, |first| first.due)
+    }
+
+    pub(crate) fn expiry(&self) -> Instant {
+        self.expiry.unwrap_or(Instant::NEVER)
+    }
+
+    pub(crate) fn set_expiry(&mut self, expiry: Instant) {
+        self.expiry = Some(expiry);
+    }
+
+    /// When a worker must next attend to anything here.
+    pub(crate) fn next_wake(&self) -> Instant {
+        self.next_due().min(self.expiry())
+    }
+
+    pub(crate) fn take_due(&mut self, now: Instant) -> Option<Due<J>> {
+        let last = self.first_runnable().filter(|first| first.due <= now)?;
+        let Timed { job, period } = self.store.remove(last.id)?;
+        debug_assert!(job.is_some(), "running work is never due");
+        Some(match period {
+            None => Due::Once(job?),
+            Some(_) if self.cutoff != Cutoff::All => Due::Cancelled(job?),
+            Some(every) => {
+                let running = Key {
+                    due: Instant::NEVER,
+                    ..last
+                };
+                let refused = self.store.insert(running, Timed { job: None, period });
+                debug_assert!(refused.is_none(), "it takes the slot that was just freed");
+                Due::Periodic(
+                    job?,
+                    Repeat {
+                        last,
+                        period: every,
+                    },
+                )
+            }
+        })
+    }
+
+    /// Books the first tick after `now`. Returns `job` if it was cancelled while it ran.
+    pub(crate) fn repeat(&mut self, job: J, repeat: Repeat, now: Instant) -> Option<J> {
+        let Repeat { last, period } = repeat;
+        if self.store.remove(last.id).is_none() || self.cutoff != Cutoff::All {
+            return Some(job);
+        }
+        let since_last_tick = (now.as_nanos() - last.due.as_nanos()) % period.0;
+        let due = Nanos(period.0 - since_last_tick).after(|| now);
+        self.insert(Key { due, ..last }, job, Some(period))
+    }
+
+    /// The pool has stopped. If it is to `drain`, returns whether
+    /// [`stopped_at`](Self::stopped_at) must follow.
+    pub(crate) fn stop(&mut self, drain: bool) -> bool {
+        if !drain || self.is_empty() {
+            self.cutoff = Cutoff::Nothing;
+        } else if self.cutoff == Cutoff::All {
+            self.cutoff = Cutoff::Undecided;
+        }
+        self.cutoff == Cutoff::Undecided
+    }
+
+    pub(crate) fn stopped_at(&mut self, now: Instant) {
+        if self.cutoff == Cutoff::Undecided {
+            self.cutoff = Cutoff::DueBy(now);
+        }
+    }
+
+    /// As [`cancel`](Self::cancel), for some work that a stop has ruled out.
+    pub(crate) fn cancel_ruled_out(&mut self) -> Option<Option<J>> {
+        let last = self.store.last()?;
+        match self.cutoff {
+            Cutoff::Nothing => self.cancel(last.id),
+            Cutoff::DueBy(stop) if last.due > stop => self.cancel(last.id),
+            _ => None,
+        }
+    }
+}
+
+/// Moves whenever workers must look at the [`Timers`] again.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Version(NonZeroUsize);
+
+/// Tells workers, in one load, whether they need read the clock between tasks.
+pub(crate) struct ClockWatch(AtomicUsize);
+
+impl ClockWatch {
+    const_fn! {
+        pub(crate) fn new() -> Self {
+            Self(AtomicUsize::new(0))
+        }
+    }
+
+    /// `None` if they need not.
+    #[inline]
+    pub(crate) fn version(&self) -> Option<Version> {
+        NonZeroUsize::new(self.0.load(Relaxed)).map(Version)
+    }
+
+    /// Has workers watch the clock for whatever is in `timers` now.
+    pub(crate) fn renew<J, S: TimerStore<J>>(&self, timers: &mut Timers<J, S>) {
+        timers.version = timers.version.wrapping_add(1).max(1);
+        let needed = timers.next_wake() != Instant::NEVER;
+        self.0
+            .store(if needed { timers.version } else { 0 }, Relaxed);
+    }
+
+    /// Lets workers off until the next [`renew`](Self::renew), unless one has come since `seen`.
+    pub(crate) fn suspend<J, S>(&self, timers: &mut Timers<J, S>, seen: Version) {
+        if timers.version == seen.0.get() {
+            self.0.store(0, Relaxed);
+        }
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+    use crate::state::FixedTimers;
+
+    type Three = Timers<char, FixedTimers<char, 3>>;
+
+    const fn at(nanos: u64) -> Instant {
+        Instant::from_nanos(nanos)
+    }
+
+    fn take(timers: &mut Three, now: u64) -> Option<char> {
+        let (Due::Once(job) | Due::Periodic(job, _) | Due::Cancelled(job)) =
+            timers.take_due(at(now))?;
+        Some(job)
+    }
+
+    #[test]
+    fn work_leaves_when_due_and_ties_go_to_the_first_added() {
+        let mut timers = Three::NEW;
+        for (job, due) in [('c', 9), ('a', 5), ('b', 5)] {
+            timers.add(&mut Some(job), at(due), None).unwrap();
+        }
+        let mut refused = Some('d');
+        assert_eq!(
+            (timers.add(&mut refused, at(1), None), refused),
+            (None, Some('d'))
+        );
+        let taken = [4, 5, 5, 5, 9].map(|now| take(&mut timers, now));
+        assert_eq!(taken, [None, Some('a'), Some('b'), None, Some('c')]);
+    }
+
+    #[test]
+    fn periodic_work_skips_missed_ticks_and_can_be_cancelled_while_it_runs() {
+        let mut timers = Three::NEW;
+        let id = timers.add(&mut Some('p'), at(10), Some(Nanos(10))).unwrap();
+        let Some(Due::Periodic(job, repeat)) = timers.take_due(at(10)) else {
+            panic!()
+        };
+        assert_eq!(timers.next_due(), Instant::NEVER);
+        assert_eq!(
+            (timers.repeat(job, repeat, at(35)), timers.next_due()),
+            (None, at(40))
+        );
+
+        let Some(Due::Periodic(job, repeat)) = timers.take_due(at(40)) else {
+            panic!()
+        };
+        assert_eq!(timers.cancel(id), Some(None));
+        assert_eq!(timers.repeat(job, repeat, at(41)), Some('p'));
+        assert!(timers.is_empty());
+    }
+
+    #[test]
+    fn work_that_was_not_due_at_the_stop_never_is() {
+        let mut timers = Three::NEW;
+        timers.add(&mut Some('a'), at(5), None).unwrap();
+        timers.add(&mut Some('b'), at(9), None).unwrap();
+        assert!(timers.stop(true));
+        assert_eq!(take(&mut timers, 100), None);
+        timers.stopped_at(at(6));
+        assert!(!timers.stop(true));
+        timers.stopped_at(at(100));
+        assert_eq!([(); 2].map(|()| take(&mut timers, 100)), [Some('a'), None]);
+        assert_eq!(timers.cancel_ruled_out(), Some(Some('b')));
+    }
+
+    #[test]
+    fn a_renewal_outranks_a_suspension_that_has_not_seen_it() {
+        let (watch, mut timers) = (ClockWatch::new(), Three::NEW);
+        watch.renew(&mut timers);
+        assert!(watch.version().is_none());
+        timers.set_expiry(at(7));
+        watch.renew(&mut timers);
+        let stale = watch.version().unwrap();
+        watch.renew(&mut timers);
+        watch.suspend(&mut timers, stale);
+        let fresh = watch.version().unwrap();
+        watch.suspend(&mut timers, fresh);
+        assert!(watch.version().is_none());
+    }
+}

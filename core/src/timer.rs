@@ -1,0 +1,36 @@
+//! What users hold of timed work.
+
+use core::fmt;
+
+use crate::shared::Shared;
+use crate::state::TimerId;
+
+/// An engine, as a [`Timer`] sees it.
+pub(crate) trait CancelTimer: Send + Sync {
+    fn cancel_timer(&self, id: TimerId) -> bool;
+}
+
+/// Cancels work given to `post_after` or `post_every`. Dropping it leaves the work scheduled.
+#[derive(Clone)]
+pub struct Timer {
+    pub(crate) engine: Shared<dyn CancelTimer>,
+    pub(crate) id: TimerId,
+}
+
+impl Timer {
+    /// Keeps the work from starting again, and returns whether it would have.
+    ///
+    /// The closure is dropped before this returns, unless it is running: that run is finished
+    /// first, without this call waiting for it.
+    pub fn cancel(&self) -> bool {
+        self.engine.cancel_timer(self.id)
+    }
+}
+
+impl fmt::Debug for Timer {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Timer")
+            .field("id", &self.id.get())
+            .finish_non_exhaustive()
+    }
+}

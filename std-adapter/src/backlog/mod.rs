@@ -1,0 +1,16 @@
+//! The backlog of the hosted pools: growable queues, tuned to keep cores off each other's cache lines.
+
+mod chunks;
+mod condemned;
+mod directory;
+mod favourite;
+mod hosted;
+mod mortals;
+mod pace;
+mod patrol;
+mod pick;
+mod side;
+mod two_sided;
+
+pub(crate) use self::hosted::HostedBacklog;
+pub(crate) use self::two_sided::TwoSided;

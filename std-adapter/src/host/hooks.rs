@@ -1,0 +1,203 @@
+//! The engine of the hosted pools, and its hooks.
+
+use std::sync::{Arc, Weak};
+use std::task::Waker;
+
+use millpond_core::internal::{self, Fate, Hooks, Listener, Policies, Ticket};
+use millpond_core::{CancelToken, Instant, Panic, Platform, Priority, ThreadSettings, WorkerId};
+
+use super::alarm::{AlarmClock, Ring};
+use super::callbacks::{Callbacks, Leased};
+use super::nesting;
+use crate::backlog::HostedBacklog;
+use crate::job::Job;
+use crate::observe::{self, TimedPool, Timings};
+use crate::this_worker::{self, PoolId};
+
+pub(crate) type Engine<P> = internal::Engine<HostedBacklog<P>, Host<P>>;
+
+/// How a pool's threads are made.
+#[derive(Debug)]
+pub(crate) struct Threads {
+    pub(crate) name: String,
+    pub(crate) stack_size: Option<usize>,
+}
+
+impl Threads {
+    pub(crate) fn settings(&self) -> ThreadSettings<'_> {
+        let mut settings = ThreadSettings::default();
+        (settings.name, settings.stack_size) = (&self.name, self.stack_size);
+        settings
+    }
+}
+
+pub(crate) struct Host<P: Platform> {
+    id: PoolId,
+    pub(crate) timings: Option<Timings>,
+    pub(crate) threads: Threads,
+    engine: Weak<Engine<P>>,
+    callbacks: Leased,
+    alarm_clock: Arc<AlarmClock<P>>,
+}
+
+/// An engine that has yet to be started. Its owner must [`release`](Hooks::release) its hooks.
+pub(crate) fn new_engine<P: Platform>(
+    platform: P,
+    policies: Policies,
+    workers: usize,
+    threads: Threads,
+    callbacks: Callbacks,
+    collect_timings: bool,
+) -> Arc<Engine<P>> {
+    Arc::new_cyclic(|engine: &Weak<Engine<P>>| {
+        let host = Host {
+            id: PoolId::new(),
+            timings: collect_timings.then(|| Timings::new(engine.clone(), workers)),
+            threads,
+            engine: engine.clone(),
+            callbacks: Leased::new(callbacks, 2), // The owner, and the workers together.
+            alarm_clock: Arc::new(AlarmClock::new()),
+        };
+        let engine = engine.clone();
+        let on_cancel = move |queue| {
+            engine
+                .upgrade()
+                .iter()
+                .for_each(|it| it.nudge_producers(queue))
+        };
+        let backlog = HostedBacklog::new(host.id, policies, workers, on_cancel);
+        Engine::on_heap(platform, host, backlog, workers)
+    })
+}
+
+impl<P: Platform> Host<P> {
+    /// As the engine's own `shutdown`, with the alarm thread treated as one of the workers.
+    pub(crate) fn shutdown(engine: &Engine<P>) {
+        let (platform, alarm_clock) = (engine.platform(), &engine.hooks().alarm_clock);
+        if engine.current_worker().is_some() || alarm_clock.thread() == Some(platform.current()) {
+            return engine.stop();
+        }
+        engine.shutdown();
+        alarm_clock.join(platform);
+    }
+
+    fn spawn_alarm_thread(&self) -> bool {
+        let Some(engine) = self.engine.upgrade() else {
+            return false;
+        };
+        let its_own = Arc::clone(&engine);
+        let body = move || {
+            its_own
+                .hooks()
+                .alarm_clock
+                .run(its_own.platform(), |ring| match ring {
+                    Ring::Alarm(waker) => its_own.wake_task(waker),
+                    Ring::Reminder => its_own.watch_clock(),
+                });
+        };
+        let id = WorkerId::from_index(engine.worker_count());
+        engine
+            .spawn_helper(&self.threads.settings(), id, body)
+            .is_ok()
+    }
+}
+
+impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
+    fn on_thread_start(&self, worker: WorkerId) {
+        this_worker::become_worker(self.id, worker);
+        self.callbacks.call(|all| &all.on_thread_start, worker);
+    }
+
+    fn on_thread_stop(&self, worker: WorkerId) {
+        self.callbacks.call(|all| &all.on_thread_stop, worker);
+    }
+
+    fn on_panic(&self, panic: Panic) {
+        self.callbacks.call(|all| &all.on_panic, panic);
+    }
+
+    fn on_ended(&self) {
+        self.alarm_clock.close();
+        self.callbacks.release();
+    }
+
+    fn retain(&self) {
+        self.callbacks.retain();
+    }
+
+    fn release(&self) {
+        self.callbacks.release();
+    }
+
+    #[inline]
+    fn current_worker(&self, _: impl FnOnce() -> Option<WorkerId>) -> Option<WorkerId> {
+        this_worker::id_in(self.id)
+    }
+
+    #[inline]
+    fn wrap(&self, job: &mut Option<Job>, priority: Option<Priority>) {
+        observe::wrap(job, self.timings.as_ref().zip(priority));
+    }
+
+    fn unwrap(job: Job) -> Job {
+        observe::unwrap(job)
+    }
+
+    #[inline]
+    fn helping(&self, run: impl FnOnce()) {
+        observe::apart(run);
+    }
+
+    fn nest(&self, ticket: Ticket, job: Job, end: impl FnOnce(Job)) {
+        let frame = nesting::Frame::enter();
+        match frame.is_none().then(|| self.engine.upgrade()).flatten() {
+            Some(engine) => {
+                engine.backlog().condemned().add(ticket, job, Fate::CANCEL);
+                nesting::defer(move || _ = engine.reclaim(ticket));
+            }
+            None => end(job),
+        }
+    }
+
+    fn watch(
+        &self,
+        waker: impl FnOnce() -> Waker,
+        deadline: Instant,
+        token: Option<&CancelToken>,
+    ) -> Option<Box<dyn Send + Sync>> {
+        if deadline == Instant::NEVER && token.is_none() {
+            return None;
+        }
+        let waker = waker();
+        let listener = token.and_then(|token| {
+            let listener = Listener::new(token, waker.clone());
+            if listener.is_none() && token.is_cancelled() {
+                waker.wake_by_ref();
+            }
+            listener
+        });
+        let set = || {
+            self.alarm_clock
+                .set(deadline, waker, || self.spawn_alarm_thread())
+        };
+        Some(Box::new((listener, (deadline != Instant::NEVER).then(set))))
+    }
+
+    fn remind(&self, at: Instant) -> bool {
+        self.alarm_clock.remind(at, || self.spawn_alarm_thread())
+    }
+
+    fn hasten_reminder(&self) {
+        self.alarm_clock.hasten_reminder();
+    }
+}
+
+impl<P: Platform> TimedPool for Engine<P> {
+    fn now(&self) -> Instant {
+        self.platform().now()
+    }
+
+    fn timings(&self) -> Option<&Timings> {
+        self.hooks().timings.as_ref()
+    }
+}

@@ -1,0 +1,107 @@
+//! What both builders collect, and starting a pool from it.
+
+use std::error::Error;
+use std::fmt;
+use std::sync::Arc;
+
+use millpond_core::internal::Policies;
+use millpond_core::{Platform, StartError, ThreadSettings};
+
+use super::common::Pool;
+use crate::host::{self, Callbacks, Engine, Threads};
+
+const MAX_THREADS: usize = 4096;
+
+/// Why a pool could not be built. No thread is left behind.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// More than 4,096 threads were asked for: this many.
+    #[error("too many threads: {0} were asked for, and the most is {MAX_THREADS}")]
+    TooManyThreads(usize),
+    /// The thread name, given here, holds a NUL character.
+    #[error("invalid thread name {0:?}: it holds a NUL character")]
+    InvalidThreadName(String),
+    /// The platform refused to start a thread.
+    #[error("could not spawn a worker thread: {0}")]
+    Spawn(#[source] Box<dyn Error + Send + Sync>),
+}
+
+pub(super) struct Settings {
+    /// `None` for the platform's parallelism.
+    pub(super) thread_count: Option<usize>,
+    pub(super) max_queue_size: usize,
+    pub(super) threads: Threads,
+    pub(super) policies: Policies,
+    pub(super) collect_timings: bool,
+    pub(super) callbacks: Callbacks,
+}
+
+impl Settings {
+    pub(super) fn new(policies: Policies) -> Self {
+        let name = ThreadSettings::default().name.to_owned();
+        Self {
+            thread_count: None,
+            max_queue_size: 0,
+            threads: Threads {
+                name,
+                stack_size: None,
+            },
+            policies,
+            collect_timings: false,
+            callbacks: Callbacks::default(),
+        }
+    }
+
+    pub(super) fn start<P: Platform>(self, platform: P) -> Result<Pool<P>, BuildError> {
+        let workers =
+            (self.thread_count).unwrap_or_else(|| platform.parallelism().get().min(MAX_THREADS));
+        if workers > MAX_THREADS {
+            return Err(BuildError::TooManyThreads(workers));
+        }
+        if self.threads.name.contains('\0') {
+            return Err(BuildError::InvalidThreadName(self.threads.name));
+        }
+        let engine = host::new_engine(
+            platform,
+            self.policies,
+            workers,
+            self.threads,
+            self.callbacks,
+            self.collect_timings,
+        );
+        // On failure, dropping the pool joins the threads that did start.
+        let pool = Pool::new(Arc::clone(&engine));
+        match Engine::start(
+            engine,
+            workers,
+            self.max_queue_size,
+            &pool.engine.hooks().threads.settings(),
+        ) {
+            Ok(()) => Ok(pool),
+            Err(StartError::Spawn(cause)) => Err(BuildError::Spawn(cause.into())),
+            Err(other) => unreachable!("a new engine has room for its own figures: {other}"),
+        }
+    }
+}
+
+impl fmt::Debug for Settings {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Settings")
+            .field("thread_count", &self.thread_count)
+            .field("max_queue_size", &self.max_queue_size)
+            .field("thread_name", &self.threads.name)
+            .field("stack_size", &self.threads.stack_size)
+            .field("policies", &self.policies)
+            .field("collect_timings", &self.collect_timings)
+            .finish_non_exhaustive()
+    }
+}
+
+#[track_caller]
+pub(super) fn built<T>(pool: Result<T, BuildError>) -> T {
+    match pool {
+        Ok(pool) => pool,
+        Err(error) => panic!("could not build the pool: {error}"),
+    }
+}
