@@ -10,6 +10,7 @@ mod log;
 mod manual;
 mod pools;
 mod probe;
+mod rig;
 mod waker;
 mod watchdog;
 
@@ -20,6 +21,7 @@ pub use crate::log::Log;
 pub use crate::pools::{
     assert_balanced, occupy, occupy_worker, pinned, queue_lengths, settle, worker,
 };
-pub use crate::probe::{Probe, locks_held};
-pub use crate::waker::{poll_with, waker_from};
+pub use crate::probe::{Probe, locks_held, locks_taken};
+pub use crate::rig::{AnyHandle, Death, HOUR, Kind, Plan, Producer, Rig, SECOND, Wait, millis};
+pub use crate::waker::{block_on, poll_with, waker_from};
 pub use crate::watchdog::{PATIENCE, Watchdog, eventually, watchdog};

@@ -1,6 +1,9 @@
 //! Recording what ran, in order.
 
 use std::sync::{Arc, Mutex};
+use std::task::Waker;
+
+use crate::waker_from;
 
 /// A list that any thread can append to. Clones share one list.
 #[derive(Debug)]
@@ -21,6 +24,15 @@ impl<T> Log<T> {
     pub fn task(&self, entry: T) -> impl FnOnce() + use<T> {
         let log = self.clone();
         move || log.push(entry)
+    }
+
+    /// A waker that appends what `entry` gives, on the thread that wakes it.
+    pub fn waker(&self, entry: impl Fn() -> T + Send + Sync + 'static) -> Waker
+    where
+        T: Send + 'static,
+    {
+        let log = self.clone();
+        waker_from(move || log.push(entry()))
     }
 
     /// How many entries there are.

@@ -167,6 +167,12 @@ unsafe impl Platform for Probe {
 
 thread_local! {
     static LOCKS_HELD: Cell<usize> = const { Cell::new(0) };
+    static LOCKS_TAKEN: Cell<usize> = const { Cell::new(0) };
+}
+
+/// How many times the calling thread has taken a lock of a pool on a [`Probe`].
+pub fn locks_taken() -> usize {
+    LOCKS_TAKEN.get()
 }
 
 /// How many locks of pools on a [`Probe`] the calling thread holds.
@@ -191,6 +197,7 @@ unsafe impl Lock for ProbeLock {
         if locks_held() == 2 {
             fail_without_unwinding("a pool took three locks at once");
         }
+        LOCKS_TAKEN.set(locks_taken() + 1);
         LOCKS_HELD.set(locks_held() + 1);
         let _released = OnDrop::new(|| LOCKS_HELD.set(locks_held() - 1));
         self.0.with(f)

@@ -3,19 +3,18 @@
 use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
 use std::panic::resume_unwind;
-use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Context, Poll};
+use std::task::{Poll, Waker};
 use std::time::Duration;
 
 use millpond::mock::MockPlatform;
-use millpond::{Panic, Platform, RejectReason, TaskError};
-use millpond_tests::waker_from;
+use millpond::{Panic, RejectReason, TaskContext, TaskError, Timer};
+use millpond_tests::{block_on, poll_with};
 
-use crate::journal::{Execution, Journal, Moment, Record, Span, Step};
+use crate::journal::{Execution, Journal, Moment, Record, ScopeRecord, Span, Step};
 use crate::outcomes::Ending;
 use crate::pools::{self, Handle, Pool};
-use crate::program::{Body, Call, Op, Program};
+use crate::program::{Body, Call, LONGEST, Op, Polling, Program, SLOW_RUNS};
 
 type Handles = BTreeMap<usize, Box<dyn Handle>>;
 
@@ -31,10 +30,8 @@ pub fn run(mock: &MockPlatform, program: &Program) -> Journal {
         mock: mock.clone(),
         program: program.clone(),
         pool: pools::build(mock, program),
-        journal: Mutex::new(Journal {
-            tasks: vec![Record::default(); program.tasks.len()],
-            ..Journal::default()
-        }),
+        timers: Mutex::default(),
+        journal: Mutex::new(Journal::new(program)),
     });
     let others = Vec::from_iter((1..program.clients.len()).map(|client| {
         let stage = Arc::clone(&stage);
@@ -43,6 +40,13 @@ pub fn run(mock: &MockPlatform, program: &Program) -> Journal {
     let mut handles = stage.client(0);
     handles.extend(others.into_iter().flat_map(|client| client.join()));
 
+    if program.waits_idle && !program.timers.is_empty() {
+        // `wait_idle` does not wait for timed work, which could move the counters afterwards.
+        for timer in 0..program.timers.len() {
+            stage.step(Op::CancelTimer { timer }, &mut handles);
+        }
+        stage.step(Op::Sleep(LONGEST + Duration::from_secs(1)), &mut handles);
+    }
     let endgame = [Op::WaitIdle, Op::Shutdown];
     for &op in &endgame[usize::from(!program.waits_idle)..] {
         stage.step(op, &mut handles);
@@ -55,6 +59,7 @@ pub fn run(mock: &MockPlatform, program: &Program) -> Journal {
     }
 
     let stage = Arc::into_inner(stage).expect("a closure or a panic was never dropped");
+    drop(stage.timers);
     stage.pool.dispose();
     stage.journal.into_inner().unwrap()
 }
@@ -63,7 +68,8 @@ struct Stage {
     mock: MockPlatform,
     program: Program,
     pool: Box<dyn Pool>,
-    /// Never held across a switch of threads.
+    /// Neither lock is ever held across a switch of threads.
+    timers: Mutex<BTreeMap<usize, Timer>>,
     journal: Mutex<Journal>,
 }
 
@@ -108,6 +114,14 @@ impl Stage {
             Op::WaitTimeout(id, limit) => succeeded = handles[&id].wait_timeout(limit),
             Op::Cancel(id) => succeeded = handles[&id].cancel(),
             Op::Detach(id) => drop(handles.remove(&id)),
+            Op::Schedule { timer } => self.schedule(timer),
+            Op::CancelTimer { timer } => {
+                let timer = self.timers.lock().unwrap().get(&timer).cloned();
+                succeeded = timer.is_some_and(|timer| timer.cancel());
+            }
+            Op::Scope { scope } => self.scope(scope),
+            Op::CancelScope { .. } => unreachable!("only a scope's body can cancel it"),
+            Op::Metrics => _ = pool.metrics(),
             Op::CancelToken => pool.cancel_token(),
             Op::Clear => pool.clear(),
             Op::CancelAll => pool.cancel_all(),
@@ -122,6 +136,10 @@ impl Stage {
                 assert!(waited == limit || succeeded && waited < limit, "{op:?}");
             }
         }
+        self.record_step(op, from, succeeded);
+    }
+
+    fn record_step(&self, op: Op, from: Moment, succeeded: bool) {
         let span = self.since(from);
         self.journal().steps.push(Step {
             op,
@@ -130,18 +148,25 @@ impl Stage {
         });
     }
 
-    fn hand_in(self: &Arc<Self>, id: usize) -> Option<Box<dyn Handle>> {
-        let task = &self.program.tasks[id];
-        let job = Job(Arc::clone(self), id);
+    /// Records `call` as the one that hands task `id` in.
+    fn handing_in<T>(self: &Arc<Self>, id: usize, call: impl FnOnce(Job) -> T) -> T {
         let from = self.moment();
         HANDING_IN.with_borrow_mut(|ids| ids.push(id));
-        let (handle, refusal) = match task.call {
-            Call::Post | Call::TryPost => (None, self.pool.post(task, job).err()),
-            Call::Submit | Call::SubmitWhenReady => (Some(self.pool.submit(task, job)), None),
-        };
+        let result = call(Job(Arc::clone(self), id));
         HANDING_IN.with_borrow_mut(Vec::pop);
         let call = self.since(from);
         self.record(id, |record| record.call = Some(call));
+        result
+    }
+
+    fn hand_in(self: &Arc<Self>, id: usize) -> Option<Box<dyn Handle>> {
+        let task = &self.program.tasks[id];
+        let (handle, refusal) = self.handing_in(id, |job| match task.call {
+            Call::Post | Call::TryPost => (None, self.pool.post(task, job).err()),
+            Call::Submit => (Some(self.pool.submit(task, job)), None),
+            Call::SubmitWhenReady(polling) => (self.await_room(job, polling), None),
+            Call::Spawn => unreachable!("only a scope's body can spawn"),
+        });
 
         let reason = handle.as_ref().map_or(refusal, |h| h.reject_reason());
         self.record(id, |record| record.reason = reason);
@@ -149,6 +174,77 @@ impl Stage {
             self.report(id, Err(reason.into()));
         }
         handle
+    }
+
+    fn await_room(&self, job: Job, polling: Polling) -> Option<Box<dyn Handle>> {
+        let id = job.id();
+        let mut room = self.pool.submit_when_ready(&self.program.tasks[id], job);
+        if let Polling::Late(pause) | Polling::Never(pause) = polling {
+            if let Poll::Ready(handle) = poll_with(&mut room, Waker::noop()) {
+                return Some(handle);
+            }
+            let from = self.moment();
+            self.mock.sleep(pause);
+            let (unpolled, withdrawn) = (self.since(from), polling == Polling::Never(pause));
+            self.record(id, |record| {
+                (record.unpolled, record.withdrawn) = (Some(unpolled), withdrawn);
+            });
+            if withdrawn {
+                return None;
+            }
+        }
+        Some(block_on(&self.mock, room))
+    }
+
+    fn schedule(self: &Arc<Self>, id: usize) {
+        let (from, tick) = (self.moment(), Tick(Arc::clone(self), id));
+        let timer = self.pool.schedule(&self.program.timers[id], tick);
+        let call = self.since(from);
+        let record = &mut self.journal().timers[id];
+        (record.call, record.accepted) = (Some(call), timer.is_some());
+        let mut timers = self.timers.lock().unwrap();
+        timers.extend(timer.map(|timer| (id, timer)));
+    }
+
+    fn scope(self: &Arc<Self>, id: usize) {
+        let (plan, mut body_end) = (&self.program.scopes[id], None);
+        let result = self.pool.scope(&mut |scope| {
+            let cancel_if_due = |spawned| {
+                if plan.cancel_after == Some(spawned) {
+                    let from = self.moment();
+                    (scope.cancel)();
+                    self.record_step(Op::CancelScope { scope: id }, from, true);
+                }
+            };
+            cancel_if_due(0);
+            for (spawned, task) in (1..).zip(plan.tasks.clone()) {
+                self.handing_in(task, |job| (scope.spawn)(&self.program.tasks[task], job));
+                cancel_if_due(spawned);
+            }
+            body_end = Some(self.moment());
+        });
+        let wait = self.since(body_end.unwrap());
+        let ending = (result.as_ref()).map_or_else(Ending::of, |()| Ending::Completed);
+        self.journal().scopes[id] = Some(ScopeRecord { wait, ending });
+        if let Err(TaskError::Panicked(panic)) = result {
+            let Payload(_, task) = Payload::of(panic);
+            assert!(plan.tasks.contains(&task), "scope {id} gave a stray panic");
+            self.record(task, |record| record.ending = Some(Ending::Panicked));
+        }
+    }
+
+    /// Calls `body` as one run of a task or of timed work.
+    fn execute(&self, inline: bool, body: impl FnOnce()) -> Execution {
+        let (from, worker) = (self.moment(), self.pool.current_worker());
+        let depth = DEPTH.replace(DEPTH.get() + 1);
+        body();
+        DEPTH.set(depth);
+        Execution {
+            span: self.since(from),
+            worker,
+            nested: depth > 0,
+            inline,
+        }
     }
 
     fn report(&self, id: usize, result: Result<usize, TaskError>) {
@@ -177,30 +273,33 @@ impl Job {
         self.1
     }
 
+    /// [`run`](Self::run), and then asks `context` whether the task is cancelled.
+    pub fn run_in(self, context: &TaskContext<'_>) -> usize {
+        let stage = Arc::clone(&self.0);
+        let id = self.run();
+        let flagged = context.is_cancelled();
+        stage.record(id, |record| record.flagged = Some(flagged));
+        id
+    }
+
     /// Returns the task's number.
     pub fn run(self) -> usize {
         let (stage, id) = (&self.0, self.1);
-        let from = stage.moment();
-        let worker = stage.pool.current_worker();
-        let depth = DEPTH.replace(DEPTH.get() + 1);
         let body = stage.program.tasks[id].body;
-        let mut handles = Handles::new();
-        match body {
-            Body::Return | Body::Panic => {}
-            Body::Sleep(duration) => stage.mock.sleep(duration),
-            Body::Stop => stage.step(Op::Stop, &mut handles),
-            Body::Nest(child) => stage.step(Op::HandIn(child), &mut handles),
-        }
-        if let Some(&child) = handles.keys().next() {
-            stage.step(Op::Join(child), &mut handles);
-        }
-        DEPTH.set(depth);
-        let execution = Execution {
-            span: stage.since(from),
-            worker,
-            nested: depth > 0,
-            inline: HANDING_IN.with_borrow(|ids| ids.contains(&id)),
-        };
+        let inline = HANDING_IN.with_borrow(|ids| ids.contains(&id));
+        let execution = stage.execute(inline, || {
+            let mut handles = Handles::new();
+            match body {
+                Body::Return | Body::Panic => {}
+                Body::Sleep(duration) => stage.mock.sleep(duration),
+                Body::Stop => stage.step(Op::Stop, &mut handles),
+                Body::Nest(child) => stage.step(Op::HandIn(child), &mut handles),
+                Body::Scope(scope) => stage.step(Op::Scope { scope }, &mut handles),
+            }
+            if let Some(&child) = handles.keys().next() {
+                stage.step(Op::Join(child), &mut handles);
+            }
+        });
         stage.record(id, |record| record.executions.push(execution));
         if body == Body::Panic {
             // Unlike `panic!`, this prints nothing.
@@ -213,13 +312,35 @@ impl Job {
 impl Drop for Job {
     fn drop(&mut self) {
         let (stage, id) = (&self.0, self.1);
-        if stage.program.tasks[id].reenters {
+        if let Some(op) = stage.program.tasks[id].on_drop {
             // The mock fails a run that sleeps under a lock.
             stage.mock.sleep(Duration::ZERO);
-            stage.pool.metrics();
+            stage.step(op, &mut Handles::new());
         }
         let at = stage.moment();
         stage.record(id, |record| record.drops.push(at));
+    }
+}
+
+/// What the closure of timed work captures.
+pub struct Tick(Arc<Stage>, usize);
+
+impl Tick {
+    pub fn run(&self) {
+        let (stage, id) = (&self.0, self.1);
+        let slow = stage.journal().timers[id].runs.len() < SLOW_RUNS;
+        let run_time = stage.program.timers[id].run_time * u32::from(slow);
+        let run = stage.execute(false, || stage.mock.sleep(run_time));
+        stage.journal().timers[id].runs.push(run);
+    }
+}
+
+impl Drop for Tick {
+    fn drop(&mut self) {
+        // The mock fails a run that sleeps under a lock.
+        self.0.mock.sleep(Duration::ZERO);
+        let at = self.0.moment();
+        self.0.journal().timers[self.1].drops.push(at);
     }
 }
 
@@ -236,23 +357,4 @@ impl Payload {
 pub fn on_panic(panic: Panic) {
     let Payload(stage, id) = Payload::of(panic);
     stage.record(id, |record| record.hooked += 1);
-}
-
-/// Polls only after a wake, and with a new waker each time, so that a lost or stale one deadlocks.
-pub fn block_on<F: Future>(mock: &MockPlatform, future: F) -> F::Output {
-    let mut future = pin!(future);
-    loop {
-        let woken = Arc::new(Mutex::new(false));
-        let (flag, me) = (Arc::clone(&woken), mock.current());
-        let waker = waker_from(move || {
-            *flag.lock().unwrap() = true;
-            MockPlatform::unpark(&me);
-        });
-        if let Poll::Ready(output) = future.as_mut().poll(&mut Context::from_waker(&waker)) {
-            return output;
-        }
-        while !*woken.lock().unwrap() {
-            mock.park(&mock.current(), None);
-        }
-    }
 }

@@ -1,7 +1,7 @@
 //! Seeded random programs on the mock. A seed decides both the program and its schedule.
 //!
 //! [`program`] invents a pool and some clients, [`interpreter`] runs them and fills a [`journal`],
-//! and [`outcomes`] and [`queues`] hold the journal to the pool's rules. A failure prints the
+//! and each of the [`ORACLES`] holds the journal to some of the pool's rules. A failure prints the
 //! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
 
 mod interpreter;
@@ -9,7 +9,10 @@ mod journal;
 mod outcomes;
 mod pools;
 mod program;
+mod progress;
 mod queues;
+mod scopes;
+mod timers;
 
 use std::collections::BTreeSet;
 use std::env;
@@ -17,8 +20,17 @@ use std::sync::{Arc, Mutex};
 
 use millpond::mock::Runner;
 
+use crate::journal::{Journal, Verdict};
 use crate::outcomes::Ending;
 use crate::program::{Kind, Program};
+
+/// Later ones rely on the first, which checks that every task ended once.
+const ORACLES: [fn(&Program, &Journal) -> Verdict; 4] = [
+    outcomes::check,
+    timers::check,
+    queues::check,
+    progress::check,
+];
 
 fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
     let scale = env::var("MILLPOND_SCALE").map_or(1, |text| {
@@ -37,7 +49,7 @@ fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
             println!("{program}");
         }
         let journal = interpreter::run(mock, &program);
-        let verdict = outcomes::check(&program, &journal).and(queues::check(&program, &journal));
+        let verdict = ORACLES.iter().try_for_each(|it| it(&program, &journal));
         if let Err(violation) = verdict {
             panic!("{violation}\n{program}\n{journal}");
         }

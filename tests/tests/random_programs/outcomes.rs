@@ -6,6 +6,7 @@ use millpond::{Metrics, QueuePolicy, RejectReason, RejectionPolicy, TaskError};
 
 use crate::journal::{Journal, Moment, Record, Span, Verdict, ensure};
 use crate::program::{Body, Call, Op, Program, Task};
+use crate::{scopes, timers};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Ending {
@@ -55,7 +56,8 @@ impl Ending {
 }
 
 pub fn check(program: &Program, journal: &Journal) -> Verdict {
-    let mut candidates = Vec::new();
+    let mut endings = vec![Vec::new(); journal.tasks.len()];
+    let mut overruns = 0;
     for (id, record) in journal.tasks.iter().enumerate() {
         let Some(call) = record.call else { continue };
         let case = Case {
@@ -66,11 +68,20 @@ pub fn check(program: &Program, journal: &Journal) -> Verdict {
             record,
             call,
         };
-        let endings = case.check().map_err(|rule| format!("task {id} {rule}"))?;
-        candidates.push(endings);
+        endings[id] = case.check().map_err(|rule| format!("task {id} {rule}"))?;
+        overruns += u64::from(case.overran());
     }
-    let mut snapshots = journal.metrics.iter();
-    snapshots.try_for_each(|metrics| check_counters(metrics, &candidates))
+    scopes::check(program, journal, &endings)?;
+
+    endings.retain(|candidates| !candidates.is_empty());
+    let (timed, optional) = timers::endings(program, journal);
+    endings.extend(timed.into_iter().map(|ending| vec![ending]));
+    journal.metrics.iter().try_for_each(|metrics| {
+        ensure!(metrics.overran == overruns, "{overruns} tasks overran");
+        let surplus = (metrics.submitted as usize).saturating_sub(endings.len());
+        let cancelled = vec![vec![Ending::Cancelled]; surplus.min(optional)];
+        check_counters(metrics, &[&endings[..], &cancelled].concat())
+    })
 }
 
 /// Nobody is told how a posted or detached task ended, so it may have several `candidates`.
@@ -108,12 +119,16 @@ struct Case<'a> {
 }
 
 impl Case<'_> {
-    /// Returns the endings that it may have had.
+    /// Returns the endings that it may have had: none, if the pool never had it.
     fn check(&self) -> Result<Vec<Ending>, String> {
         let record = self.record;
         let (drops, runs) = (record.drops.len(), record.executions.len());
         ensure!(drops == 1, "had its closure dropped {drops} times");
         ensure!(runs <= 1, "ran {runs} times");
+        if record.withdrawn {
+            ensure!(runs == 0, "ran, though its wait for room was dropped");
+            return Ok(Vec::new());
+        }
 
         let mut endings = Vec::from(Ending::ALL);
         endings.retain(|&ending| self.may_end(ending, record.drops[0]));
@@ -135,6 +150,7 @@ impl Case<'_> {
         );
         self.check_refusal()?;
         self.check_start()?;
+        self.check_flag()?;
         self.check_waits()?;
         Ok(endings)
     }
@@ -153,6 +169,9 @@ impl Case<'_> {
                 step.span.from < dropped
                     && match step.op {
                         Op::Cancel(id) => id == self.id && step.succeeded,
+                        Op::CancelScope { scope } => {
+                            self.program.scopes[scope].tasks.contains(&self.id)
+                        }
                         Op::CancelToken => task.token,
                         Op::Clear | Op::CancelAll => overlaps,
                         Op::Stop | Op::Shutdown | Op::ShutdownTimeout(_) => !setup.drain,
@@ -174,12 +193,48 @@ impl Case<'_> {
                     && under_policy
                     && dropped < self.call.to
             }
+            Ending::Rejected if task.call == Call::Spawn => {
+                setup.pin(task).is_some() && dropped < self.call.to
+            }
             Ending::Rejected => self.record.reason.is_some(),
         }
     }
 
     fn deadline(&self) -> Option<Duration> {
-        Some(self.call.from.time + self.task.deadline_in?)
+        self.record.deadline(self.task)
+    }
+
+    /// When its run budget was spent, if it ran with one.
+    fn budget_end(&self) -> Option<Duration> {
+        Some(self.record.execution()?.span.from.time + self.task.run_budget?)
+    }
+
+    fn overran(&self) -> bool {
+        (self.budget_end()).is_some_and(|end| end < self.record.drops[0].time)
+    }
+
+    /// What its context told it.
+    fn check_flag(&self) -> Verdict {
+        let (Some(flagged), Some(run)) = (self.record.flagged, self.record.execution()) else {
+            return Ok(());
+        };
+        let end = run.span.to.time;
+        let mut limits = self.budget_end().into_iter().chain(self.deadline());
+        let out_of_time = limits.any(|limit| limit <= end);
+        let mut cancels = self.journal.spans(|op| match op {
+            Op::Cancel(id) => id == self.id,
+            Op::CancelToken => self.task.token,
+            Op::CancelAll => true,
+            Op::Stop | Op::Shutdown | Op::ShutdownTimeout(_) => !self.program.setup.drain,
+            _ => false,
+        });
+        let cancelled = cancels.any(|cancel| cancel.from.time <= end);
+        ensure!(flagged || !out_of_time, "was not told that its time was up");
+        ensure!(
+            !flagged || out_of_time || cancelled,
+            "was flagged without cause"
+        );
+        Ok(())
     }
 
     fn check_refusal(&self) -> Verdict {
@@ -191,8 +246,8 @@ impl Case<'_> {
         let pinned = setup.pin(task).is_some();
         let allowed = match (reason, task.call, setup.rejection) {
             (RejectReason::Cancelled | RejectReason::Expired, ..) => true,
-            (RejectReason::QueueFull, Call::SubmitWhenReady, _) => false,
-            (_, Call::TryPost | Call::SubmitWhenReady, _) => true,
+            (RejectReason::QueueFull, Call::SubmitWhenReady(_), _) => false,
+            (_, Call::TryPost | Call::SubmitWhenReady(_), _) => true,
             (_, _, Discard) => false,
             (_, _, CallerRuns) | (RejectReason::QueueFull, _, Block) => pinned,
             _ => true,
@@ -245,7 +300,11 @@ impl Case<'_> {
                 _ => false,
             };
             let under_policy = matches!(task.call, Call::Post | Call::Submit);
-            ensure!(allowed && under_policy, "ran inline against the policy");
+            let scoped = task.call == Call::Spawn;
+            ensure!(
+                scoped || allowed && under_policy,
+                "ran inline against the policy"
+            );
             return Ok(());
         }
         ensure!(execution.worker.is_some(), "ran on a client's thread");
@@ -279,12 +338,6 @@ impl Case<'_> {
                 }
                 Op::Join(id) | Op::Await(id) if id == self.id => {
                     ensure!(to.time == from.time.max(dropped.time), "was joined late");
-                    let blocks = step.op == Op::Join(id) && record.execution().is_none();
-                    let limit = self.deadline().filter(|_| blocks);
-                    ensure!(
-                        limit.is_none_or(|limit| to.time <= limit.max(from.time)),
-                        "held a join past its deadline"
-                    );
                 }
                 Op::WaitTimeout(id, limit) if id == self.id => {
                     let end = (from.time + limit).min(dropped.time.max(from.time));

@@ -1,16 +1,18 @@
 //! The three pools behind one interface.
 
+use std::pin::Pin;
 use std::time::Duration;
 
+use futures::FutureExt;
 use millpond::mock::MockPlatform;
 use millpond::{
     CancelSource, CpuPool, Metrics, RejectReason, TaskError, TaskHandle, TaskOptions, ThreadPool,
-    WorkerId, this_worker,
+    Timer, WorkerId, this_worker,
 };
 use millpond_core::{Config, ResultSlot, Scheduler};
 
-use crate::interpreter::{Job, block_on, on_panic};
-use crate::program::{Call, FIXED_CAPACITY, Kind, MAX_WORKERS, Program, Task};
+use crate::interpreter::{Job, Tick, on_panic};
+use crate::program::{Call, FIXED_CAPACITY, Kind, MAX_TIMERS, MAX_WORKERS, Program, Task, Timed};
 
 pub trait Handle: Future<Output = Result<usize, TaskError>> + Send + Unpin {
     fn join(self: Box<Self>) -> Result<usize, TaskError>;
@@ -45,6 +47,14 @@ macro_rules! impl_handle {
 impl_handle!(TaskHandle<usize, MockPlatform>);
 impl_handle!(millpond_core::Handle<MockPlatform, usize>);
 
+pub type Admission<'a> = Pin<Box<dyn Future<Output = Box<dyn Handle>> + 'a>>;
+
+/// What the body of a scope can do.
+pub struct Scope<'a> {
+    pub spawn: &'a dyn Fn(&Task, Job),
+    pub cancel: &'a dyn Fn(),
+}
+
 pub trait Pool: Send + Sync {
     fn post(&self, task: &Task, job: Job) -> Result<(), RejectReason>;
     fn submit(&self, task: &Task, job: Job) -> Box<dyn Handle>;
@@ -65,22 +75,33 @@ pub trait Pool: Send + Sync {
         unreachable!("no program resizes a pool that cannot be resized");
     }
 
-    /// Frees the pool. It must have shut down, and no handle may be left.
+    fn submit_when_ready(&self, _task: &Task, _job: Job) -> Admission<'_> {
+        unreachable!("no program awaits room in a pool that has no way to");
+    }
+
+    /// Gives `None` if the pool refuses it.
+    fn schedule(&self, _timed: &Timed, _tick: Tick) -> Option<Timer> {
+        unreachable!("no program schedules work on a pool that has no timers");
+    }
+
+    fn scope(&self, _body: &mut dyn FnMut(Scope<'_>)) -> Result<(), TaskError> {
+        unreachable!("no program opens a scope on a pool that has none");
+    }
+
+    /// Frees the pool. It must have shut down, and no handle or timer may be left.
     fn dispose(self: Box<Self>) {}
 }
 
 struct Subject<T> {
     pool: T,
-    mock: MockPlatform,
     source: CancelSource,
     slots: &'static [ResultSlot<MockPlatform, usize>],
 }
 
 impl<T> Subject<T> {
-    fn new(mock: &MockPlatform, pool: T) -> Self {
+    fn new(pool: T) -> Self {
         Self {
             pool,
-            mock: mock.clone(),
             source: CancelSource::new(),
             slots: &[],
         }
@@ -93,6 +114,9 @@ impl<T> Subject<T> {
         }
         if let Some(duration) = task.deadline_in {
             options = options.deadline_in(duration);
+        }
+        if let Some(budget) = task.run_budget {
+            options = options.run_budget(budget);
         }
         if task.token {
             options = options.cancel_token(self.source.token());
@@ -138,11 +162,17 @@ macro_rules! common_methods {
 macro_rules! hosted_methods {
     () => {
         fn submit(&self, task: &Task, job: Job) -> Box<dyn Handle> {
-            let (options, closure) = (self.options(task), move || job.run());
-            Box::new(match task.call {
-                Call::Submit => self.pool.submit_with(options, closure),
-                _ => block_on(&self.mock, self.pool.submit_when_ready(options, closure)),
+            let options = self.options(task);
+            Box::new(match task.run_budget {
+                Some(_) => self.pool.handle_with(options, |it| job.run_in(it)),
+                None => self.pool.submit_with(options, || job.run()),
             })
+        }
+        fn submit_when_ready(&self, task: &Task, job: Job) -> Admission<'_> {
+            let room = self
+                .pool
+                .submit_when_ready(self.options(task), || job.run());
+            Box::pin(room.map(|handle| Box::new(handle) as Box<dyn Handle>))
         }
         fn current_worker(&self) -> Option<usize> {
             this_worker::id().map(WorkerId::index)
@@ -159,6 +189,13 @@ macro_rules! per_worker_methods {
             let worker = self.pool.worker(WorkerId::from_index(worker)).unwrap();
             worker.set_max_queue_size(bound);
         }
+        fn schedule(&self, timed: &Timed, tick: Tick) -> Option<Timer> {
+            let run = move || tick.run();
+            match timed.periodic {
+                true => self.pool.post_every(timed.delay, run).ok(),
+                false => self.pool.post_after(timed.delay, run).ok(),
+            }
+        }
     };
 }
 
@@ -166,6 +203,15 @@ impl Pool for Subject<ThreadPool<MockPlatform>> {
     common_methods!();
     hosted_methods!();
     per_worker_methods!();
+
+    fn scope(&self, body: &mut dyn FnMut(Scope<'_>)) -> Result<(), TaskError> {
+        self.pool.scope(|scope| {
+            body(Scope {
+                spawn: &|task, job| scope.spawn_with(self.options(task), || _ = job.run()),
+                cancel: &|| scope.cancel(),
+            });
+        })
+    }
 }
 
 impl Pool for Subject<CpuPool<MockPlatform>> {
@@ -173,7 +219,7 @@ impl Pool for Subject<CpuPool<MockPlatform>> {
     hosted_methods!();
 }
 
-type StaticPool = Scheduler<MockPlatform, MAX_WORKERS, FIXED_CAPACITY>;
+type StaticPool = Scheduler<MockPlatform, MAX_WORKERS, FIXED_CAPACITY, 16, MAX_TIMERS>;
 
 impl Pool for Subject<&'static StaticPool> {
     common_methods!();
@@ -181,7 +227,13 @@ impl Pool for Subject<&'static StaticPool> {
 
     fn submit(&self, task: &Task, job: Job) -> Box<dyn Handle> {
         let (options, slot) = (self.options(task), &self.slots[job.id()]);
-        let handle = self.pool.submit_with(options, slot, move || job.run());
+        let handle = match task.run_budget {
+            Some(_) => self
+                .pool
+                .handle_with(options, slot, |it| job.run_in(it))
+                .ok(),
+            None => self.pool.submit_with(options, slot, || job.run()).ok(),
+        };
         Box::new(handle.unwrap())
     }
 
@@ -195,7 +247,7 @@ impl Pool for Subject<&'static StaticPool> {
         let (pool, slots) = (&raw const *self.pool, &raw const *self.slots);
         drop(self);
         // SAFETY: both came from `Box::leak`. The only other references were those of the workers,
-        // which shutdown has joined, and of the handles, which are gone.
+        // which shutdown has joined, and of the handles and timers, which are gone.
         unsafe {
             drop(Box::from_raw(pool.cast_mut()));
             drop(Box::from_raw(slots.cast_mut()));
@@ -221,7 +273,7 @@ pub fn build(mock: &MockPlatform, program: &Program) -> Box<dyn Pool> {
             let builder = with_policies!(ThreadPool::builder())
                 .thread_count(setup.workers)
                 .max_queue_size(setup.max_queue_size);
-            Box::new(Subject::new(mock, builder.build_on(mock.clone()).unwrap()))
+            Box::new(Subject::new(builder.build_on(mock.clone()).unwrap()))
         }
         Kind::Cpu => {
             let builder = CpuPool::builder()
@@ -229,7 +281,7 @@ pub fn build(mock: &MockPlatform, program: &Program) -> Box<dyn Pool> {
                 .max_queue_size(setup.max_queue_size)
                 .drain_on_shutdown(setup.drain)
                 .on_panic(on_panic);
-            Box::new(Subject::new(mock, builder.build_on(mock.clone()).unwrap()))
+            Box::new(Subject::new(builder.build_on(mock.clone()).unwrap()))
         }
         Kind::Static => {
             let pool = StaticPool::new(mock.clone(), with_policies!(Config::new()));
@@ -239,7 +291,7 @@ pub fn build(mock: &MockPlatform, program: &Program) -> Box<dyn Pool> {
             let slots = program.tasks.iter().map(|_| ResultSlot::new());
             Box::new(Subject {
                 slots: Box::leak(slots.collect()),
-                ..Subject::new(mock, pool)
+                ..Subject::new(pool)
             })
         }
     }

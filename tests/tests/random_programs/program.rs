@@ -1,6 +1,7 @@
 //! What a seed asks of a pool. No program can deadlock a correct one.
 
 use std::fmt;
+use std::ops::Range;
 use std::time::Duration;
 
 use millpond::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
@@ -9,6 +10,11 @@ use oorandom::Rand32;
 /// The room in each queue of the static scheduler.
 pub const FIXED_CAPACITY: usize = 4;
 pub const MAX_WORKERS: usize = 3;
+pub const MAX_TIMERS: usize = 3;
+/// Every duration in a program is a whole number of seconds, and none is longer than this.
+pub const LONGEST: Duration = Duration::from_secs(3);
+/// How many runs of periodic work take time. If all did, the pool might never be idle.
+pub const SLOW_RUNS: usize = 2;
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Kind {
@@ -34,7 +40,19 @@ pub enum Call {
     Post,
     TryPost,
     Submit,
-    SubmitWhenReady,
+    SubmitWhenReady(Polling),
+    /// `spawn_with`, in the scope that lists the task.
+    Spawn,
+}
+
+/// How a client treats a future that has found no room.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Polling {
+    Prompt,
+    /// Leaves it unpolled for this long, and then awaits it.
+    Late(Duration),
+    /// Leaves it unpolled for this long, and then drops it.
+    Never(Duration),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -44,6 +62,8 @@ pub enum Body {
     Panic,
     /// Hands in another task, and joins it if that gives a handle.
     Nest(usize),
+    /// Owns a scope.
+    Scope(usize),
     Stop,
 }
 
@@ -54,11 +74,27 @@ pub struct Task {
     pub priority: Priority,
     pub affinity: Option<usize>,
     pub deadline_in: Option<Duration>,
+    pub run_budget: Option<Duration>,
     /// Whether it carries the program's one cancel token.
     pub token: bool,
     pub allow_after_stop: bool,
-    /// Whether dropping its closure calls the pool.
-    pub reenters: bool,
+    /// The step that dropping its closure takes. It takes no time.
+    pub on_drop: Option<Op>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Timed {
+    /// Also the period.
+    pub delay: Duration,
+    pub periodic: bool,
+    pub run_time: Duration,
+}
+
+#[derive(Clone, Debug)]
+pub struct Scope {
+    pub tasks: Range<usize>,
+    /// How many tasks its body spawns before it cancels the scope, if it does.
+    pub cancel_after: Option<usize>,
 }
 
 /// One step of a client. The numbers are tasks, unless named.
@@ -70,10 +106,27 @@ pub enum Op {
     WaitTimeout(usize, Duration),
     Cancel(usize),
     Detach(usize),
+    Schedule {
+        timer: usize,
+    },
+    CancelTimer {
+        timer: usize,
+    },
+    Scope {
+        scope: usize,
+    },
+    /// Only ever taken by that scope's body.
+    CancelScope {
+        scope: usize,
+    },
+    Metrics,
     CancelToken,
     Clear,
     CancelAll,
-    Resize { worker: usize, bound: usize },
+    Resize {
+        worker: usize,
+        bound: usize,
+    },
     Sleep(Duration),
     WaitIdle,
     Stop,
@@ -85,9 +138,21 @@ pub enum Op {
 pub struct Program {
     pub setup: Setup,
     pub tasks: Vec<Task>,
+    pub timers: Vec<Timed>,
+    pub scopes: Vec<Scope>,
     pub clients: Vec<Vec<Op>>,
     /// Whether the pool must go idle by itself. A shutdown wakes workers, and could hide a lost wake.
     pub waits_idle: bool,
+}
+
+/// Who hands a task in, which limits what the task may do.
+#[derive(Clone, Copy, PartialEq)]
+enum Origin {
+    Client,
+    Task,
+    ClientScope,
+    TaskScope,
+    Drop,
 }
 
 impl Setup {
@@ -129,6 +194,8 @@ impl Program {
         let mut program = Self {
             setup: dice.setup(kind),
             tasks: Vec::new(),
+            timers: Vec::new(),
+            scopes: Vec::new(),
             clients: Vec::new(),
             waits_idle: dice.one_in(2),
         };
@@ -148,6 +215,7 @@ impl Program {
     fn op(&mut self, dice: &mut Dice, calm: bool, handles: &mut Vec<usize>) -> Op {
         let per_worker = self.setup.kind != Kind::Cpu;
         let held = (!handles.is_empty()).then(|| dice.below(handles.len()));
+        let timers = self.timers.len();
         match (dice.below(if calm { 40 } else { 54 }), held) {
             (0..=2, Some(held)) => Op::Join(handles.remove(held)),
             (3..=4, Some(held)) => Op::Await(handles.remove(held)),
@@ -155,6 +223,13 @@ impl Program {
             (6, Some(held)) => Op::Detach(handles.remove(held)),
             (7..=9, _) => Op::Sleep(dice.duration()),
             (10, _) => Op::WaitIdle,
+            (11..=12, _) if per_worker && timers < MAX_TIMERS => self.add_timer(dice),
+            (13, _) if timers > 0 => Op::CancelTimer {
+                timer: dice.below(timers),
+            },
+            (14..=15, _) if self.setup.kind == Kind::Hosted => Op::Scope {
+                scope: self.add_scope(dice, calm, Origin::ClientScope),
+            },
             (40..=44, Some(held)) => Op::Cancel(handles[held]),
             (45, _) => Op::CancelToken,
             (46, _) if per_worker => Op::Clear,
@@ -169,8 +244,10 @@ impl Program {
                 dice.pick(&[Op::Shutdown, Op::ShutdownTimeout(limit)])
             }
             _ => {
-                let id = self.add_task(dice, calm, false);
-                if matches!(self.tasks[id].call, Call::Submit | Call::SubmitWhenReady) {
+                let id = self.add_task(dice, calm, Origin::Client);
+                if let Call::Submit | Call::SubmitWhenReady(Polling::Prompt | Polling::Late(_)) =
+                    self.tasks[id].call
+                {
                     handles.push(id);
                 }
                 Op::HandIn(id)
@@ -178,35 +255,87 @@ impl Program {
         }
     }
 
-    fn add_task(&mut self, dice: &mut Dice, calm: bool, nested: bool) -> usize {
+    fn add_timer(&mut self, dice: &mut Dice) -> Op {
+        let delay = dice.duration();
+        self.timers.push(Timed {
+            delay,
+            periodic: !delay.is_zero() && dice.one_in(2),
+            run_time: dice.duration(),
+        });
+        let timer = self.timers.len() - 1;
+        Op::Schedule { timer }
+    }
+
+    fn add_scope(&mut self, dice: &mut Dice, calm: bool, origin: Origin) -> usize {
+        let count = 1 + dice.below(3);
+        // Whatever these add comes first, so that their own numbers are consecutive.
+        let tasks = Vec::from_iter((0..count).map(|_| self.task(dice, calm, origin)));
+        let first = self.tasks.len();
+        self.tasks.extend(tasks);
+        self.scopes.push(Scope {
+            tasks: first..first + count,
+            cancel_after: (!calm && dice.one_in(4)).then(|| dice.below(count + 1)),
+        });
+        self.scopes.len() - 1
+    }
+
+    fn add_task(&mut self, dice: &mut Dice, calm: bool, origin: Origin) -> usize {
+        let task = self.task(dice, calm, origin);
+        self.tasks.push(task);
+        self.tasks.len() - 1
+    }
+
+    fn task(&mut self, dice: &mut Dice, calm: bool, origin: Origin) -> Task {
+        let Setup { kind, sharing, .. } = self.setup;
+        let outermost = origin == Origin::Client;
         let body = match dice.below(40) {
             0..=15 => Body::Sleep(dice.duration()),
             16..=19 => Body::Panic,
-            20..=26 if !nested => Body::Nest(self.add_task(dice, calm, true)),
+            20..=26 if outermost => Body::Nest(self.add_task(dice, calm, Origin::Task)),
             27 if !calm => Body::Stop,
+            28..=29 if outermost && sharing && kind == Kind::Hosted => {
+                Body::Scope(self.add_scope(dice, calm, Origin::TaskScope))
+            }
             _ => Body::Return,
         };
-        let affinity = dice.one_in(3).then(|| dice.below(MAX_WORKERS + 1));
-        let call = match dice.below(10) {
-            0..=2 => Call::Post,
-            3 => Call::TryPost,
-            // A worker may wait only for a task that it could run itself.
-            _ if nested && (affinity.is_some() || !self.setup.sharing) => Call::Post,
-            4 if !nested && self.setup.kind != Kind::Static => Call::SubmitWhenReady,
+        // A worker may wait only for a task that it could run itself.
+        let pinnable = origin != Origin::TaskScope;
+        let affinity = (pinnable && dice.one_in(3)).then(|| dice.below(MAX_WORKERS + 1));
+        let call = match (origin, dice.below(11)) {
+            (Origin::ClientScope | Origin::TaskScope, _) => Call::Spawn,
+            (Origin::Drop, _) | (_, 3) => Call::TryPost,
+            (_, 0..=2) => Call::Post,
+            (Origin::Task, _) if affinity.is_some() || !sharing => Call::Post,
+            (Origin::Client, 4..=6) if kind != Kind::Static => {
+                let pause = dice.duration();
+                let ways = [Polling::Prompt, Polling::Late(pause), Polling::Never(pause)];
+                Call::SubmitWhenReady(dice.pick(&ways))
+            }
             _ => Call::Submit,
         };
+        let on_drop = match dice.below(40) {
+            0..=3 => Some(Op::Metrics),
+            4..=5 if origin != Origin::Drop => {
+                Some(Op::HandIn(self.add_task(dice, calm, Origin::Drop)))
+            }
+            6 if !calm => Some(dice.pick(&[Op::CancelToken, Op::CancelAll, Op::Stop])),
+            7 if !self.timers.is_empty() => Some(Op::CancelTimer {
+                timer: dice.below(self.timers.len()),
+            }),
+            _ => None,
+        };
         use Priority::{High, Highest, Low, Lowest, Normal};
-        self.tasks.push(Task {
+        Task {
             call,
             body,
             priority: dice.pick(&[Lowest, Low, Normal, Normal, Normal, High, Highest]),
             affinity,
             deadline_in: (!calm && dice.one_in(4)).then(|| dice.duration()),
+            run_budget: dice.one_in(5).then(|| dice.duration()),
             token: dice.one_in(3),
             allow_after_stop: dice.one_in(4),
-            reenters: dice.one_in(6),
-        });
-        self.tasks.len() - 1
+            on_drop,
+        }
     }
 }
 
@@ -216,6 +345,7 @@ impl fmt::Display for Program {
         for (id, task) in self.tasks.iter().enumerate() {
             writeln!(f, "task {id}: {task:?}")?;
         }
+        writeln!(f, "timers: {:?}\nscopes: {:?}", self.timers, self.scopes)?;
         let mut clients = self.clients.iter();
         clients.try_for_each(|ops| writeln!(f, "client: {ops:?}"))
     }
@@ -238,7 +368,7 @@ impl Dice {
 
     /// Few values, so that sleeps, timeouts and deadlines often end together and race.
     fn duration(&mut self) -> Duration {
-        Duration::from_secs(self.pick(&[0, 1, 1, 2, 2, 3]))
+        Duration::from_secs(self.pick(&[0, 1, 1, 2, 2, LONGEST.as_secs()]))
     }
 
     fn setup(&mut self, kind: Kind) -> Setup {

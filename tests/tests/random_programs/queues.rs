@@ -1,24 +1,16 @@
-//! Queues keep their bounds and their order, and no worker sleeps on work that it could take.
+//! Queues keep their bounds and their order.
 
-use std::collections::BTreeSet;
 use std::time::Duration;
 
 use millpond::{QueuePolicy, RejectReason};
 
-use crate::journal::{Execution, Journal, Record, Verdict, ensure};
+use crate::journal::{Journal, Record, Verdict, ensure};
 use crate::program::{Call, Op, Program, Task};
 
 pub fn check(program: &Program, journal: &Journal) -> Verdict {
     let queues = Queues { program, journal };
-    let waits = journal.tasks.iter().filter_map(Record::wait);
-    let runs = queues.executions().map(|execution| execution.span);
-    let times = waits
-        .chain(runs)
-        .flat_map(|span| [span.from.time, span.to.time]);
-    for time in BTreeSet::from_iter(times) {
+    for time in journal.times() {
         queues.check_bounds(time)?;
-        queues.check_nobody_idles(time)?;
-        queues.check_producers(time)?;
     }
     for (id, ..) in queues.tasks() {
         queues.check_was_full(id)?;
@@ -27,25 +19,22 @@ pub fn check(program: &Program, journal: &Journal) -> Verdict {
     Ok(())
 }
 
-struct Queues<'a> {
-    program: &'a Program,
-    journal: &'a Journal,
+/// What the journal says of the places in the pool.
+pub struct Queues<'a> {
+    pub program: &'a Program,
+    pub journal: &'a Journal,
 }
 
 impl Queues<'_> {
-    fn tasks(&self) -> impl Iterator<Item = (usize, &Task, &Record)> {
+    pub fn tasks(&self) -> impl Iterator<Item = (usize, &Task, &Record)> {
         let pairs = self.program.tasks.iter().zip(&self.journal.tasks);
         pairs
             .enumerate()
             .map(|(id, (task, record))| (id, task, record))
     }
 
-    fn executions(&self) -> impl Iterator<Item = Execution> {
-        self.journal.tasks.iter().filter_map(Record::execution)
-    }
-
     /// The tasks that were queued when every thread had gone to sleep at `time`.
-    fn waiting(&self, time: Duration) -> impl Iterator<Item = (usize, &Task)> {
+    pub fn waiting(&self, time: Duration) -> impl Iterator<Item = (usize, &Task)> {
         self.tasks().filter_map(move |(id, task, record)| {
             record.wait()?.outlasts(time).then_some((id, task))
         })
@@ -85,26 +74,8 @@ impl Queues<'_> {
         Ok(())
     }
 
-    /// A lost wake shows here even if a later submission happens to mend it.
-    fn check_nobody_idles(&self, time: Duration) -> Verdict {
-        let setup = &self.program.setup;
-        let busy = |worker| {
-            let mut executions = self.executions();
-            executions.any(|e| e.worker == Some(worker) && e.span.outlasts(time))
-        };
-        for (id, task) in self.waiting(time) {
-            let excused = match setup.pin(task) {
-                Some(worker) => busy(worker),
-                None if setup.sharing => (0..setup.workers).all(busy),
-                None => (0..setup.workers).any(busy),
-            };
-            ensure!(excused, "task {id} waited at {time:?} while a worker slept");
-        }
-        Ok(())
-    }
-
     /// The fewest waiting tasks that can have left no room for `task`, at any point up to `time`.
-    fn crowd(&self, task: &Task, time: Duration) -> usize {
+    pub fn crowd(&self, task: &Task, time: Duration) -> usize {
         let setup = &self.program.setup;
         let least_room = |queue| self.rooms(queue, time).min().unwrap();
         let rooms = (0..setup.queues()).map(least_room);
@@ -113,27 +84,6 @@ impl Queues<'_> {
             None if setup.sharing => rooms.fold(0, usize::saturating_add),
             None => rooms.min().unwrap(),
         }
-    }
-
-    /// A producer that waits for room has not missed its wake.
-    fn check_producers(&self, time: Duration) -> Verdict {
-        for (id, task, record) in self.tasks() {
-            let inline = record.execution().is_some_and(|execution| execution.inline);
-            let Some(call) = record.call.filter(|call| call.outlasts(time) && !inline) else {
-                continue;
-            };
-            let stopped = self.journal.stops().any(|stop| stop.from.time <= time);
-            let deadline = task
-                .deadline_in
-                .filter(|_| task.call != Call::SubmitWhenReady);
-            ensure!(
-                self.waiting(time).count() >= self.crowd(task, time)
-                    && (!stopped || task.allow_after_stop)
-                    && deadline.is_none_or(|limit| time < call.from.time + limit),
-                "task {id} had no reason to wait for room at {time:?}"
-            );
-        }
-        Ok(())
     }
 
     /// A refusal as full needs enough live tasks that might have been queued during the call.
@@ -171,7 +121,10 @@ impl Queues<'_> {
             return Ok(());
         }
         let start = taken.span.from;
-        let on_this_worker = self.executions().filter(|e| e.worker == taken.worker);
+        let on_this_worker = self
+            .journal
+            .executions()
+            .filter(|e| e.worker == taken.worker);
         let ends = on_this_worker.map(|execution| execution.span.to);
         let free_since = ends.filter(|&end| end < start).max();
 
