@@ -3,7 +3,7 @@
 use super::hooks::Hooks;
 use super::parts::Engine;
 use crate::Instant;
-use crate::backlog::{Backlog, QueueId, Reach};
+use crate::backlog::{Backlog, Queue, QueueId, Reach};
 use crate::state::Grant;
 use crate::sync::Rank;
 use crate::sync::atomic::Ordering::Relaxed;
