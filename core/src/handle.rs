@@ -213,7 +213,7 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
 }
 
 impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> Drop for RawHandle<P, T, S> {
-    #[inline]
+    #[inline(always)]
     fn drop(&mut self) {
         if self.taken.is_none() {
             self.abandon();

@@ -152,6 +152,23 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
         Some((lane, link(lane)))
     }
 
+    #[inline(never)]
+    fn pop_locked(
+        &self,
+        lists: &mut Lists<T, N>,
+        order: QueuePolicy,
+        eligible: Lanes,
+        into: &mut Option<Queued<T>>,
+    ) -> Option<Lane> {
+        let (lane, link) = self.first(lists, order, eligible)?;
+        // `into` is vacant, and this spares the pop the code to drop a task.
+        core::mem::forget(core::mem::replace(
+            into,
+            self.take(lists, lane.index(), link),
+        ));
+        Some(lane)
+    }
+
     fn take(&self, lists: &mut Lists<T, N>, list: usize, link: Link) -> Option<Queued<T>> {
         link?;
         let queued = lists.remove(list, link);
@@ -179,11 +196,13 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
             None => unreachable!("a task is queued once"),
         });
         self.len.store(self.len.load(Relaxed) + 1, Release);
-        let occupied = self.occupied();
-        self.occupied.set(occupied | lane.into());
+        let opened_lane = !self.occupied().contains(lane);
+        if opened_lane {
+            self.occupied.set(self.occupied() | lane.into());
+        }
         Pushed {
             sequence,
-            opened_lane: !occupied.contains(lane),
+            opened_lane,
             lowered_deadline,
         }
     }
@@ -205,7 +224,7 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
             #[inline(always)]
             |contents| {
                 gate()?;
-                if self.len() >= self.bound() {
+                if self.len.load(Relaxed) >= self.bound() {
                     return Err(RejectReason::QueueFull);
                 }
                 Ok(self.append(contents, item, lane))
@@ -242,14 +261,11 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
         into: &mut Option<Queued<T>>,
         stamp: impl FnOnce() -> R,
     ) -> Option<(Lane, R)> {
-        self.contents.with(|Contents { lists, .. }| {
-            let (lane, link) = self.first(lists, order, eligible)?;
-            // `into` is vacant, and this spares the pop the code to drop a task.
-            core::mem::forget(core::mem::replace(
-                into,
-                self.take(lists, lane.index(), link),
-            ));
-            Some((lane, stamp()))
+        (self.contents).with(|contents| {
+            Some((
+                self.pop_locked(&mut contents.lists, order, eligible, into)?,
+                stamp(),
+            ))
         })
     }
 

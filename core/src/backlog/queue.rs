@@ -28,12 +28,13 @@ pub struct Queued<T> {
 
 /// A successful push.
 #[derive(Clone, Copy)]
+#[repr(C)] // Or the error beside it in a `Result` would overlap `sequence`, and split it into bytes.
 pub struct Pushed {
-    pub sequence: u64,
     /// False only if the lane held something already, whose push has seen to waking a worker.
     pub opened_lane: bool,
     /// The queue's [`next_deadline`](Queue::next_deadline) is now earlier.
     pub lowered_deadline: bool,
+    pub sequence: u64,
 }
 
 /// Items come and go through `&mut Option`, so that each is copied once: a further copy costs about

@@ -229,10 +229,10 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     /// Ties go to the lowest id.
     pub(crate) fn shortest(&self) -> QueueId {
         let (mut shortest, mut least) = (QueueId::FIRST, usize::MAX);
-        for queue in self.ids(Reach::All) {
-            let len = self.get(queue).len();
+        for (index, queue) in self.every().take(self.count()).enumerate() {
+            let len = queue.len();
             if len < least {
-                (shortest, least) = (queue, len);
+                (shortest, least) = (QueueId::new(index), len);
             }
         }
         shortest
@@ -246,18 +246,17 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
             .map_or(Reach::All, Reach::Only)
     }
 
-    /// The other queues that `route` may enter, in the order to try them after `first`.
-    pub(crate) fn alternatives(
-        &self,
-        route: &Route,
-        first: QueueId,
-    ) -> impl Iterator<Item = QueueId> + use<P, Q, M> {
+    /// `route` with each other queue that it may enter as its first, in the order to try them.
+    pub(crate) fn alternatives(&self, route: Route) -> impl Iterator<Item = Route> + use<P, Q, M> {
         let count = if route.lane.is_pinned() {
             1
         } else {
             self.count()
         };
-        (1..count).map(move |steps| first.advance(steps, count))
+        (1..count).map(move |steps| Route {
+            first: route.first.map(|first| first.advance(steps, count)),
+            ..route
+        })
     }
 
     /// Admits the item in place of one of strictly lower priority, which it returns. `None` if no

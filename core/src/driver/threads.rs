@@ -1,8 +1,10 @@
 //! A thread for each worker, which parks when it is idle.
 
+use core::time::Duration;
+
 use crate::backlog::Backlog;
 use crate::engine::{Engine, Hooks, Step};
-use crate::platform::{Runnable, park_until};
+use crate::platform::Runnable;
 use crate::shared::{Shared, erase};
 use crate::{Entry, Instant, Platform, StartError, ThreadSettings, WorkerId};
 
@@ -15,7 +17,11 @@ impl<B: Backlog, H: Hooks<B>> Runnable for Engine<B, H> {
             match self.run_one(&mut worker) {
                 Step::Ran => {}
                 Step::Idle(until) => {
-                    while self.is_asleep(&worker) && park_until(self.platform(), &me, until) {}
+                    while let timeout = self.time_to_sleep(&worker, until)
+                        && timeout != Some(Duration::ZERO)
+                    {
+                        self.platform().park(&me, timeout);
+                    }
                     self.resume(&worker);
                 }
                 Step::Closed => return self.leave(id),

@@ -18,6 +18,8 @@ pub(super) struct Request<B: Backlog> {
     priority: Priority,
     pub(super) deadline: Instant,
     pub(super) has_limits: bool,
+    /// Whether the deadline has just been set in the future, so that its first check needs no clock.
+    pub(super) is_fresh: bool,
     pub(super) allow_after_stop: bool,
 }
 
@@ -67,6 +69,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             priority,
             deadline,
             has_limits,
+            is_fresh: matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
             allow_after_stop: options.allow_after_stop && policies.drain_on_shutdown,
         }
     }
@@ -79,6 +82,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Switches on the checks that a pool skips until it has seen a task that can die.
     fn expect_limits(&self) {
+        self.expect_clock_duties();
         if !self.limits_used.load(Relaxed) {
             self.limits_used.store(true, Relaxed);
         }
@@ -101,42 +105,23 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         })
     }
 
-    #[inline(never)]
+    #[inline(always)]
     fn push(&self, request: &mut Request<B>, holds_open: bool) -> Result<Ticket, RejectReason> {
-        let Some(first) = self.first_queue(request) else {
-            return self.gate.check(false).and(Err(RejectReason::NotStarted));
-        };
-        match self.push_to(first, request, holds_open) {
-            Err(RejectReason::QueueFull) => self.spill(first, request, holds_open),
+        match self.push_to_first(request, holds_open) {
+            Err(RejectReason::QueueFull) => self.spill(request, holds_open),
             admission => admission,
         }
     }
 
-    #[cold]
     #[inline(never)]
-    fn spill(
+    fn push_to_first(
         &self,
-        first: QueueId,
         request: &mut Request<B>,
         holds_open: bool,
     ) -> Result<Ticket, RejectReason> {
-        for queue in self.queues().alternatives(&request.route, first) {
-            match self.push_to(queue, request, holds_open) {
-                Err(RejectReason::QueueFull) => {}
-                admission => return admission.inspect(|_| self.backlog.spilled_to(queue)),
-            }
-        }
-        Err(RejectReason::QueueFull)
-    }
-
-    // Firmware keeps one copy.
-    #[cfg_attr(not(target_os = "none"), inline(always))]
-    fn push_to(
-        &self,
-        queue: QueueId,
-        request: &mut Request<B>,
-        holds_open: bool,
-    ) -> Result<Ticket, RejectReason> {
+        let Some(queue) = self.first_queue(request) else {
+            return self.gate.check(false).and(Err(RejectReason::NotStarted));
+        };
         let (lane, gate) = (request.route.lane(), || self.gate.check(holds_open));
         let pushed = self
             .queues()
@@ -147,6 +132,21 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             lane,
             pushed,
         }))
+    }
+
+    #[cold]
+    #[inline(never)]
+    fn spill(&self, request: &mut Request<B>, holds_open: bool) -> Result<Ticket, RejectReason> {
+        let chosen = request.route;
+        for alternative in self.queues().alternatives(chosen) {
+            request.route = alternative;
+            let admission = self.push_to_first(request, holds_open);
+            request.route = chosen;
+            if admission != Err(RejectReason::QueueFull) {
+                return admission.inspect(|ticket| self.backlog.spilled_to(ticket.queue()));
+            }
+        }
+        Err(RejectReason::QueueFull)
     }
 
     /// The queue that the task tries first, or `None` before the start.
@@ -173,8 +173,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 self.announce_work(queue.owner());
             }
         }
-        if pushed.lowered_deadline {
-            self.note_deadline(queue);
+        if pushed.lowered_deadline
+            && let Some(duties) = self.clock_duties.get()
+        {
+            (duties.note_deadline)(self, queue);
         }
         Ticket::new(queue, lane, pushed.sequence)
     }
@@ -182,9 +184,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Whether the task may still start.
     #[inline(always)]
     pub(super) fn check_limits(&self, request: &mut Request<B>) -> Result<(), RejectReason> {
+        let is_fresh = core::mem::take(&mut request.is_fresh);
+        let now = || if is_fresh { Instant::ZERO } else { self.now() };
         let job = request.job.as_mut().filter(|_| request.has_limits);
         job.and_then(Job::limits)
-            .map_or(Ok(()), |limits| limits.check(|| self.now()))
+            .map_or(Ok(()), |limits| limits.check(now))
     }
 
     /// Calls `push`, telling it whether it may ignore a stop. It may if the task is allowed in after

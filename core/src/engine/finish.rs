@@ -3,7 +3,8 @@
 use core::task::Waker;
 
 use super::hooks::Hooks;
-use super::parts::{Engine, JobOf, LockOf, Seat};
+use super::local::Seat;
+use super::parts::{Engine, JobOf, LockOf};
 use crate::backlog::{Backlog, Generation, Origin, QueueId};
 use crate::state::{Counter, Counters};
 use crate::task::{Ending, Fate, Progress, Step, Supervisor, Terms};
@@ -38,7 +39,7 @@ impl<L: Lock> Ender<'_, L> {
 }
 
 /// The engine, at the end of one task.
-struct Finish<'a, B: Backlog, H> {
+struct Finish<'a, B: Backlog, H: 'static> {
     engine: &'a Engine<B, H>,
     ender: Ender<'a, LockOf<B>>,
     id: TaskId,
@@ -65,9 +66,6 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
         step: Step<'_>,
         past_limits: impl Fn() -> bool + Sync,
     ) -> Result<(), Panic> {
-        if let Ender::Caller { refused_by, .. } = self.ender {
-            refused_by.add(Counter::CallerRuns);
-        }
         if let Some(progress) = progress {
             progress.set_status(TaskStatus::Running);
         }
@@ -88,6 +86,9 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
             engine.contain(&mut || step(None));
             self.ender.count(Counter::of_outcome(error.status()));
         })?;
+        if let Ender::Caller { refused_by, .. } = self.ender {
+            refused_by.add(Counter::CallerRuns);
+        }
         let mut run = || {
             let budget_end =
                 limits.map_or(Instant::NEVER, |it| it.run_budget.after(|| engine.now()));
@@ -121,7 +122,7 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
                 limits: None,
                 around: None,
                 progress,
-            } if cfg!(feature = "alloc") => {
+            } if cfg!(feature = "alloc") && matches!(self.ender, Ender::Worker(_)) => {
                 (self.run(*progress, step, || false)).map_err(TaskError::Panicked)
             }
             _ => self.run_within_limits(terms, step),

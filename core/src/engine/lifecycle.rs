@@ -7,11 +7,12 @@ use core::time::Duration;
 
 use super::hooks::Hooks;
 use super::parts::{Engine, TimersOf};
-use crate::backlog::{Backlog, Queue};
+use crate::backlog::{Backlog, Lanes, Queue, Reach};
 use crate::state::Idleness;
 use crate::sync::atomic::Ordering::Release;
 use crate::sync::{Rank, Waiter, Wake};
-use crate::{Instant, ShutdownTimeout, StartError, WorkerId};
+use crate::task::Fate;
+use crate::{Instant, QueuePolicy, ShutdownTimeout, StartError, WorkerId};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Admits tasks from now on. The caller must see that `workers` workers come to run them.
@@ -44,7 +45,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .with(|state| self.gate.abandon(&mut state.lifecycle));
         self.stop_timers(false);
         self.announce_idleness(Idleness::Closing);
-        self.clear();
+        // Not `clear`, which would bring all its code to firmware that never calls it.
+        for id in self.queues().ids(Reach::All) {
+            let (queue, mut task) = (self.queues().get(id), None);
+            while queue
+                .pop(QueuePolicy::Priority, Lanes::ALL, &mut task, || ())
+                .is_some()
+            {
+                task.take()
+                    .into_iter()
+                    .for_each(|it| self.dismiss(it.item, Fate::CANCEL, Some(id)));
+            }
+        }
         self.cancel_ruled_out_timers();
         self.workers_ended(missing);
     }

@@ -3,22 +3,24 @@
 //! A task is handed over in `submit`, enters its queue in `enqueue`, is taken in `step`, and ends in
 //! `finish`. A module calls only those in the rows below its own:
 //!
-//! | Layer            | Modules                                          |
-//! |------------------|--------------------------------------------------|
-//! | what is called   | `submit`, `step`, `lifecycle`                    |
-//! | going without    | `reject`, then `wait`                            |
-//! | in and out       | `enqueue`, `timed`, then `owner`, then `remove`  |
-//! | telling others   | `clock`, `idleness`, then `room`, then `wake`    |
-//! | ending a task    | `finish`                                         |
-//! | the state        | `inspect`, then `parts` and `hooks`              |
+//! | Layer          | Modules                                         |
+//! |----------------|-------------------------------------------------|
+//! | what is called | `submit`, `step`, `lifecycle`, `owner`          |
+//! | going without  | `reject`, then `wait`                           |
+//! | in and out     | `enqueue`, then `due`, then `timed`, `remove`   |
+//! | telling others | `clock`, `idleness`, then `room`, then `wake`   |
+//! | ending a task  | `finish`                                        |
+//! | the state      | `inspect`, then `parts`, then `local`, `hooks`  |
 
 mod clock;
+mod due;
 mod enqueue;
 mod finish;
 mod hooks;
 mod idleness;
 mod inspect;
 mod lifecycle;
+mod local;
 mod owner;
 mod parts;
 mod reject;
@@ -31,6 +33,6 @@ mod wait;
 mod wake;
 
 pub use self::hooks::Hooks;
+pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
-pub(crate) use self::parts::Seat;
 pub(crate) use self::step::Step;

@@ -2,7 +2,7 @@
 
 use super::hooks::Hooks;
 use super::parts::Engine;
-use crate::backlog::{Backlog, Queue, Ticket};
+use crate::backlog::{Backlog, Queue, Reach, Ticket};
 use crate::handle::{Owner, Submitted, Watch};
 use crate::task::Notice;
 use crate::worker::Inspect;
@@ -65,8 +65,10 @@ impl<B: Backlog, H: Hooks<B>> Inspect for Engine<B, H> {
         let queue = self.queues().home(worker);
         self.queues().get(queue).set_bound(bound);
         self.backlog.bounds_changed();
-        self.made_room(queue);
-        self.note_deadline(queue);
+        self.made_room(Reach::Only(queue));
+        if let Some(duties) = self.clock_duties.get() {
+            (duties.note_deadline)(self, queue);
+        }
     }
 
     fn metrics(&self, worker: WorkerId) -> Metrics {

@@ -1,16 +1,17 @@
 //! What an engine is made of.
 
+use core::time::Duration;
+
 use super::hooks::Hooks;
-use crate::backlog::{Backlog, QueueId, Queues};
+use super::local::{Local, Seat};
+use crate::backlog::{Backlog, QueueId, Queues, Reach};
 use crate::handle::Watch;
 use crate::memory::Memory;
 use crate::policies::Policies;
-use crate::state::{
-    ClockWatch, Counters, Gate, Idle, Lifecycle, Producers, Timekeeping, Timers, WorkerCounters,
-};
+use crate::state::{ClockWatch, Counters, Gate, Idle, Lifecycle, Producers, Timekeeping, Timers};
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
-use crate::sync::{CachePadded, Mutex, WaitList, const_fn};
+use crate::sync::{CachePadded, Late, Mutex, WaitList, const_fn};
 use crate::task::Job;
 use crate::{CancelToken, Instant, Platform, WorkerId};
 
@@ -20,12 +21,14 @@ pub(super) type TimersOf<B> =
     Timers<JobOf<B>, <<B as Backlog>::Memory as Memory>::Timers<JobOf<B>>>;
 type TableOf<B, T> = <<B as Backlog>::Memory as Memory>::Table<T>;
 
-pub struct Engine<B: Backlog, H> {
+pub struct Engine<B: Backlog, H: 'static> {
     // Read on every task, and hardly ever written.
     pub(super) platform: B::Platform,
     pub(super) hooks: H,
     pub(super) gate: Gate,
     pub(super) clock_watch: ClockWatch,
+    pub(super) clock_duties: Late<ClockDuties<B, H>>,
+    pub(super) room_duties: Late<RoomDuties<B, H>>,
     /// Whether any task has had limits. If not, none can have died.
     pub(super) limits_used: AtomicBool,
     /// How many of `seats` are in use: 0 until the start.
@@ -51,19 +54,20 @@ pub(super) struct State<B: Backlog> {
     pub(super) timers: TimersOf<B>,
 }
 
-/// What other threads can see of a worker.
-pub(crate) struct Seat<P: Platform> {
-    pub(super) counters: WorkerCounters<P::Lock>,
-    /// `None` until the thread has begun to run.
-    pub(super) thread: Mutex<P::Lock, Option<P::Thread>>,
+/// Code that an engine calls through a pointer, which the first deadline or timer sets. Firmware
+/// that has neither links none of it.
+pub(super) struct ClockDuties<B: Backlog, H: 'static> {
+    pub(super) attend: fn(&Engine<B, H>, &mut Local<'_, B>) -> bool,
+    pub(super) before_sleep: fn(&Engine<B, H>),
+    pub(super) time_until: fn(&Engine<B, H>, Instant) -> Duration,
+    pub(super) note_deadline: fn(&Engine<B, H>, QueueId),
 }
 
-impl<P: Platform> Seat<P> {
-    const_fn! {
-        pub(crate) fn new() -> Self {
-            Self { counters: WorkerCounters::new(), thread: Mutex::new(None) }
-        }
-    }
+/// Likewise, set by the first producer to wait for room.
+pub(super) struct RoomDuties<B: Backlog, H: 'static> {
+    pub(super) hand_out_places: fn(&Engine<B, H>, Reach),
+    pub(super) pass_turns_on: fn(&Engine<B, H>),
+    pub(super) wake_all: fn(&Engine<B, H>),
 }
 
 #[cfg(feature = "alloc")]
@@ -95,6 +99,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 hooks,
                 gate: Gate::new(),
                 clock_watch: ClockWatch::new(),
+                clock_duties: Late::new(),
+                room_duties: Late::new(),
                 limits_used: AtomicBool::new(false),
                 worker_count: AtomicUsize::new(0),
                 seats,

@@ -36,7 +36,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 let Some((job, fate)) = self.backlog.reclaim(ticket) else {
                     return false;
                 };
-                self.made_room(ticket.queue());
+                self.made_room(Reach::Only(ticket.queue()));
                 self.dismiss(job, fate, Some(ticket.queue()));
                 true
             })
@@ -68,7 +68,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     fn take(&self, ticket: Ticket) -> Option<(JobOf<B>, Generation)> {
         let taken = self.queues().remove(ticket)?;
-        self.made_room(ticket.queue());
+        self.made_room(Reach::Only(ticket.queue()));
         Some(taken)
     }
 
@@ -121,12 +121,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     fn end_batch(&self, batch: &mut B::Batch) {
-        if self.producers.any_waiting() {
-            self.every_reach()
-                .for_each(|reach| self.hand_out_places(reach, None));
-        }
+        self.made_room(Reach::All);
         while let Some((queue, job, fate)) = self.backlog.next_condemned(batch) {
-            self.made_room(queue); // In fixed storage it has kept its place until now.
+            self.made_room(Reach::Only(queue)); // In fixed storage it has kept its place until now.
             self.dismiss(job, fate, Some(queue));
         }
     }

@@ -1,7 +1,7 @@
 //! Waking the producers that wait for room, as their rooms decide.
 
 use super::hooks::Hooks;
-use super::parts::Engine;
+use super::parts::{Engine, RoomDuties};
 use crate::Instant;
 use crate::backlog::{Backlog, Queue, QueueId, Reach};
 use crate::state::Grant;
@@ -9,20 +9,33 @@ use crate::sync::Rank;
 use crate::sync::atomic::Ordering::Relaxed;
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
-    /// Places have come free in `queue`.
+    /// Comes before a producer waits.
+    pub(super) fn expect_room_duties(&self) {
+        self.room_duties.set(&RoomDuties {
+            hand_out_places: Self::hand_out_places_in,
+            pass_turns_on: Self::pass_turns_on,
+            wake_all: |engine| {
+                let rooms = engine
+                    .rooms_for(Reach::All)
+                    .map(|reach| engine.queues().room(reach));
+                rooms.for_each(|room| room.wake_all(&|waker| engine.wake_task(waker)));
+            },
+        });
+    }
+
+    /// Places may have come free in `queues`.
     #[inline]
-    pub(super) fn made_room(&self, queue: QueueId) {
-        if self.producers.any_waiting() {
-            self.hand_out_places_in(queue);
+    pub(super) fn made_room(&self, queues: Reach) {
+        if self.producers.any_waiting()
+            && let Some(duties) = self.room_duties.get()
+        {
+            (duties.hand_out_places)(self, queues);
         }
     }
 
-    #[cold]
-    #[inline(never)]
-    pub(super) fn hand_out_places_in(&self, queue: QueueId) {
-        for reach in [Reach::Only(queue), Reach::All] {
-            self.hand_out_places(reach, None);
-        }
+    fn hand_out_places_in(&self, queues: Reach) {
+        self.rooms_for(queues)
+            .for_each(|reach| self.hand_out_places(reach, None));
     }
 
     /// Gives as many sleepers a turn as places are free. The `caller`, if among them, is awake.
@@ -60,18 +73,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Passes on the turns of futures that have not used them.
-    pub(super) fn pass_turns_on(&self) {
-        for reach in self.every_reach() {
-            if self.queues().room(reach).lapse() {
-                self.move_line_up(reach);
-            }
+    fn pass_turns_on(&self) {
+        while self.producers.claim_lapsing() {
+            let lapsed = self
+                .rooms_for(Reach::All)
+                .filter(|&reach| self.queues().room(reach).lapse());
+            lapsed.for_each(|reach| self.move_line_up(reach));
         }
     }
 
     /// A task in `queue` has died, or will sooner than its producers have been told.
     pub fn nudge_producers(&self, queue: QueueId) {
-        [Reach::Only(queue), Reach::All]
-            .into_iter()
+        self.rooms_for(Reach::Only(queue))
             .for_each(|reach| self.nudge(reach));
     }
 
@@ -83,10 +96,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Has every waiting producer see whether the pool still admits it.
     pub(super) fn wake_all_producers(&self) {
-        for reach in self.every_reach() {
-            self.queues()
-                .room(reach)
-                .wake_all(&|waker| self.wake_task(waker));
+        if let Some(duties) = self.room_duties.get() {
+            (duties.wake_all)(self);
         }
     }
 
@@ -98,9 +109,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    pub(super) fn every_reach(&self) -> impl Iterator<Item = Reach> {
+    /// The rooms whose producers may enter any of `queues`.
+    fn rooms_for(&self, queues: Reach) -> impl Iterator<Item = Reach> {
         self.queues()
-            .ids(Reach::All)
+            .ids(queues)
             .map(Reach::Only)
             .chain([Reach::All])
     }

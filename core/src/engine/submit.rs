@@ -1,5 +1,7 @@
 //! The ways of handing a task over.
 
+use core::time::Duration;
+
 use super::enqueue::Request;
 use super::hooks::Hooks;
 use super::parts::Engine;
@@ -8,8 +10,14 @@ use crate::error::rejected;
 use crate::handle::{RawHandle, Submitted};
 use crate::shared::{Shared, erase};
 use crate::state::Counter;
-use crate::task::{Call, Fate, Limits, Posted, Receipt, SlotRef, ToSlot, WithContext};
-use crate::{RejectReason, Rejected, RejectionPolicy, TaskContext, TaskError, TaskOptions};
+use crate::task::{
+    Call, Fate, Job, Limits, Posted, Receipt, Repeating, SlotRef, ToSlot, WithContext, Work,
+};
+use crate::time::Nanos;
+use crate::{
+    RejectReason, Rejected, RejectionPolicy, TaskContext, TaskError, TaskOptions, Timer,
+    TimerError, TimerErrorKind,
+};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
@@ -91,6 +99,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let (this, token) = (this.into(), options.token.clone());
         let mut request = this.request(options, WithContext(f), ToSlot(slot.clone()));
         this.wrap(&mut request);
+        request.is_fresh = false; // The first poll may be long after this.
         async move {
             let admission = this.await_room(&mut request).await;
             let ticket = admission
@@ -101,6 +110,54 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 token,
             };
             RawHandle::new(erase!(this), slot, task, S::notice)
+        }
+    }
+
+    pub fn post_after<F>(
+        this: impl Into<Shared<Self>>,
+        delay: Duration,
+        f: F,
+    ) -> Result<Timer, TimerError<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        Self::schedule(this.into(), Call::posted(f), delay, None)
+            .map_err(|(kind, call)| TimerError::new(kind, call.body.0))
+    }
+
+    pub fn post_every<F>(
+        this: impl Into<Shared<Self>>,
+        period: Duration,
+        f: F,
+    ) -> Result<Timer, TimerError<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        if period.is_zero() {
+            return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
+        }
+        Self::schedule(this.into(), Repeating(f), period, Some(Nanos::new(period)))
+            .map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
+    }
+
+    fn schedule<W: Work>(
+        this: Shared<Self>,
+        work: W,
+        delay: Duration,
+        period: Option<Nanos>,
+    ) -> Result<Timer, (TimerErrorKind, W)> {
+        this.expect_clock_duties();
+        let mut job = Some(Job::new(work));
+        this.hooks.wrap(&mut job, None);
+        match this.add_timed(&mut job, delay, period) {
+            Ok(id) => Ok(Timer {
+                engine: erase!(this),
+                id,
+            }),
+            Err(kind) => match job.map(|job| H::unwrap(job).downcast()) {
+                Some(Ok(work)) => Err((kind, work)),
+                _ => unreachable!("refused work keeps its closure"),
+            },
         }
     }
 

@@ -3,14 +3,14 @@
 use core::time::Duration;
 
 use super::hooks::Hooks;
-use super::parts::{Engine, JobOf, Seat, TimersOf};
+use super::local::{Search, Seat};
+use super::parts::{Engine, JobOf, TimersOf};
 use crate::backlog::Backlog;
-use crate::shared::{Shared, erase};
 use crate::state::{Counter, Due, TimerId};
-use crate::task::{Call, Fate, Job, Repeating, Work};
+use crate::task::Fate;
 use crate::time::Nanos;
 use crate::timer::CancelTimer;
-use crate::{RejectReason, Timer, TimerError, TimerErrorKind};
+use crate::{RejectReason, TimerErrorKind};
 
 impl<B: Backlog, H: Hooks<B>> CancelTimer for Engine<B, H> {
     fn cancel_timer(&self, id: TimerId) -> bool {
@@ -22,55 +22,8 @@ impl<B: Backlog, H: Hooks<B>> CancelTimer for Engine<B, H> {
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
-    pub fn post_after<F>(
-        this: impl Into<Shared<Self>>,
-        delay: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        Self::schedule(this.into(), Call::posted(f), delay, None)
-            .map_err(|(kind, call)| TimerError::new(kind, call.body.0))
-    }
-
-    pub fn post_every<F>(
-        this: impl Into<Shared<Self>>,
-        period: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>>
-    where
-        F: FnMut() + Send + 'static,
-    {
-        if period.is_zero() {
-            return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
-        }
-        Self::schedule(this.into(), Repeating(f), period, Some(Nanos::new(period)))
-            .map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
-    }
-
-    fn schedule<W: Work>(
-        this: Shared<Self>,
-        work: W,
-        delay: Duration,
-        period: Option<Nanos>,
-    ) -> Result<Timer, (TimerErrorKind, W)> {
-        let mut job = Some(Job::new(work));
-        this.hooks.wrap(&mut job, None);
-        match this.add_timed(&mut job, delay, period) {
-            Ok(id) => Ok(Timer {
-                engine: erase!(this),
-                id,
-            }),
-            Err(kind) => match job.map(|job| H::unwrap(job).downcast()) {
-                Some(Ok(work)) => Err((kind, work)),
-                _ => unreachable!("refused work keeps its closure"),
-            },
-        }
-    }
-
     /// Takes the job out of `job`, unless it is refused.
-    fn add_timed(
+    pub(super) fn add_timed(
         &self,
         job: &mut Option<JobOf<B>>,
         delay: Duration,
@@ -93,25 +46,28 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         })
     }
 
-    /// The caller is the worker in `seat`. `before_booking` is called between a periodic run and
-    /// the booking of the next. Returns the job of periodic work that was cancelled meanwhile.
+    /// The caller is the worker in `seat`.
     pub(super) fn run_due(
         &self,
         seat: &Seat<B::Platform>,
+        search: &mut Search,
         due: Due<JobOf<B>>,
-        before_booking: impl FnOnce(),
-    ) -> Option<JobOf<B>> {
+    ) {
         match due {
             Due::Once(job) => self.run_timed(seat, |ending| job.end(ending)),
             Due::Periodic(mut job, repeat) => {
                 self.run_timed(seat, |ending| job.repeat(ending));
-                before_booking();
+                // As a searcher, this worker will watch the next tick unless it finds other work.
+                self.start_searching(search);
                 let now = self.now();
-                return self.change_timers(|state| state.timers.repeat(job, repeat, now));
+                let cancelled = self.change_timers(|state| state.timers.repeat(job, repeat, now));
+                if cancelled.is_some() {
+                    self.stop_searching(search);
+                    self.dismiss_timed(cancelled);
+                }
             }
-            Due::Cancelled(job) => return Some(job),
+            Due::Cancelled(job) => self.dismiss_timed(Some(job)),
         }
-        None
     }
 
     /// Cancels the timed work that a stop has ruled out.
@@ -126,7 +82,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Counts the run that was waiting, if one was, as submitted and cancelled.
-    pub(super) fn dismiss_timed(&self, job: Option<JobOf<B>>) {
+    fn dismiss_timed(&self, job: Option<JobOf<B>>) {
         if let Some(job) = job {
             self.counters.add(Counter::Unqueued);
             self.dismiss(job, Fate::CANCEL, None);

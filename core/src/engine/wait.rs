@@ -35,6 +35,7 @@ impl<'a, B: Backlog, H: Hooks<B>> Stay<'a, B, H> {
         reach: Reach,
         producer: Pin<&'a Producer<'a, B::Platform>>,
     ) -> Self {
+        engine.expect_room_duties();
         engine.producers.arrived();
         Self {
             engine,

@@ -1,6 +1,7 @@
 //! Waking workers, as the idle state decides.
 
 use super::hooks::Hooks;
+use super::local::Search;
 use super::parts::Engine;
 use crate::backlog::Backlog;
 use crate::{Platform, WorkerId};
@@ -41,9 +42,23 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             || self.producers.futures_have_turns()
     }
 
-    /// `worker` has found something to do, and hands the search on if there is more to find.
+    pub(super) fn start_searching(&self, search: &mut Search) {
+        if !core::mem::replace(&mut search.is_searching, true) {
+            self.idle.start_searching();
+        }
+    }
+
+    /// The worker has found something to do. A searcher runs no user code.
+    #[inline]
+    pub(super) fn stop_searching(&self, search: &mut Search) {
+        if search.is_searching {
+            search.is_searching = false;
+            self.hand_search_on(search.worker);
+        }
+    }
+
     #[inline(never)]
-    pub(super) fn end_search(&self, worker: WorkerId) {
+    fn hand_search_on(&self, worker: WorkerId) {
         if self.idle.stop_searching() && self.has_work_for_anyone() {
             self.wake_searcher(worker);
         }

@@ -1,5 +1,6 @@
 //! The primitives the engine is built from. Atomics come from here alone, so loom can model them.
 
+mod late;
 mod mutex;
 mod padded;
 mod wait_list;
@@ -9,6 +10,7 @@ pub(crate) use loom::sync::atomic;
 #[cfg(not(loom))]
 pub(crate) use portable_atomic as atomic;
 
+pub(crate) use self::late::Late;
 pub use self::mutex::Mutex;
 pub(crate) use self::padded::CachePadded;
 pub(crate) use self::wait_list::{Rank, WaitList, Waiter, Wake};

@@ -14,14 +14,17 @@ pub struct Limits {
 }
 
 impl Limits {
+    #[inline]
     pub fn deadline(&self) -> Instant {
         self.deadline
     }
 
+    #[inline]
     pub fn token(&self) -> Option<&CancelToken> {
         self.token.as_ref().map(CarriedToken::get)
     }
 
+    #[inline]
     pub fn is_cancelled(&self) -> bool {
         self.token.as_ref().is_some_and(CarriedToken::is_cancelled)
     }

@@ -1,5 +1,6 @@
 //! Where a result waits for its handle.
 
+use core::mem;
 use core::ops::Deref;
 use core::task::{Poll, Waker};
 
@@ -112,7 +113,7 @@ impl<P: Platform, T> Slot<P, T> {
             if self.is_finished() {
                 return Poll::Ready(());
             }
-            core::mem::swap(&mut state.waker, &mut waker);
+            mem::swap(&mut state.waker, &mut waker);
             Poll::Pending
         })
     }
@@ -142,25 +143,42 @@ impl<P: Platform, T> Slot<P, T> {
         if status == TaskStatus::Panicked {
             supervisor.retain_hooks();
         }
-        let (unread, mut waker) = self.state.with(
+        let (mut unread, mut waker) = (Some(outcome), None);
+        let is_awaited = self.state.with(
             #[inline(always)]
             |state| {
-                let unread = if self.has_handle.load(Relaxed) {
-                    state.outcome.replace(outcome)
-                } else {
-                    Some(outcome)
-                };
+                if self.has_handle.load(Relaxed) {
+                    // The slot is empty, and this spares every task the code to drop an outcome.
+                    mem::forget(mem::replace(&mut state.outcome, unread.take()));
+                }
                 self.progress.set_status(status);
-                (unread, state.waker.take())
+                if state.waker.is_some() {
+                    waker = state.waker.take();
+                }
+                waker.is_some() || self.had_sleeper.load(Relaxed)
             },
         );
+        if is_awaited {
+            self.wake(waker, supervisor);
+        }
+        if let Some(unread) = unread {
+            Self::discard(unread, supervisor);
+        }
+    }
+
+    #[inline(never)]
+    fn wake(&self, mut waker: Option<Waker>, supervisor: &dyn Supervisor) {
         if self.had_sleeper.load(Relaxed) {
             self.sleepers.wake_threads();
         }
         if waker.is_some() {
             supervisor.contain(&mut || waker.take().into_iter().for_each(Waker::wake));
         }
-        match unread {
+    }
+
+    #[inline(never)]
+    fn discard(unread: Result<T, TaskError>, supervisor: &dyn Supervisor) {
+        match Some(unread) {
             Some(Err(TaskError::Panicked(panic))) => {
                 supervisor.report(panic);
                 supervisor.release_hooks();

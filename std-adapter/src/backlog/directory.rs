@@ -50,8 +50,10 @@ impl Directory {
     /// The priorities at which anything is listed, from the highest.
     #[inline]
     pub(super) fn priorities(&self) -> impl Iterator<Item = Priority> {
-        let all = Lanes::UNPINNED.map(Lane::priority);
-        all.filter(|&priority| self.counts[priority as usize].load(Acquire) > 0)
+        use Priority::{High, Highest, Low, Lowest, Normal};
+        [Highest, High, Normal, Low, Lowest]
+            .into_iter()
+            .filter(|&priority| self.counts[priority as usize].load(Acquire) > 0)
     }
 
     /// The queues listed at `priority`, in rotation from `first`.

@@ -105,6 +105,7 @@ impl Deaths {
         self.inbox.has_news.load(Acquire)
     }
 
+    #[inline]
     pub(super) fn are_tracked(&self) -> bool {
         self.is_tracking.load(Relaxed)
     }
@@ -124,7 +125,7 @@ impl Mortals {
     const KEPT: usize = 1024;
 
     /// Returns whether that has lowered the next deadline.
-    #[inline(never)]
+    #[inline]
     pub(super) fn note(
         &mut self,
         deaths: &Deaths,
@@ -155,6 +156,7 @@ impl Mortals {
     }
 
     /// Returns false if the token is cancelled already.
+    #[inline(never)]
     fn note_token(&mut self, deaths: &Deaths, task: Place, token: &CancelToken) -> bool {
         let Some(source) = Listener::source_id(token) else {
             self.static_tokens_live_at

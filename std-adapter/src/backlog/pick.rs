@@ -61,9 +61,19 @@ struct Streak<'a, P: Platform> {
     /// The lanes of its queue, and of the worker's own, that end it by holding anything.
     rivals: Lanes,
     rivals_at_home: Lanes,
-    /// Whether the queue is another worker's, and whether it is not even this one's home.
-    is_guest: bool,
+    company: Company,
+    /// Whether the queue is not the worker's home.
     stolen: bool,
+}
+
+/// Who else a streak must mind.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Company {
+    Nobody,
+    /// Other queues, which may get something more urgent.
+    Siblings,
+    /// Those, and the worker whose queue it is.
+    Owner,
 }
 
 /// Where to take from, and how many at most before choosing again.
@@ -120,7 +130,7 @@ impl<P: Platform> Picker<P> {
                 end: 0,
                 rivals: Lanes::NONE,
                 rivals_at_home: Lanes::NONE,
-                is_guest: false,
+                company: Company::Nobody,
                 stolen: false,
             },
             worker,
@@ -181,9 +191,10 @@ impl<P: Platform> Picker<P> {
             cursor.pace.is_alone(streak.queue.consumed(), more)
                 && (home.occupied() & streak.rivals_at_home).is_empty()
         };
+        let is_outranked = || self.directory.lists_any_above(streak.priority);
         cursor.started != streak.end
-            && !self.directory.lists_any_above(streak.priority)
-            && (!streak.is_guest || is_welcome())
+            && (streak.company == Company::Nobody
+                || (!is_outranked() && (streak.company == Company::Siblings || is_welcome())))
     }
 
     /// Chooses afresh, and moves the first task into the vacant `into`.
@@ -238,7 +249,11 @@ impl<P: Platform> Picker<P> {
                     (true, false) => equal_or_better,
                     (true, true) => equal_or_better & !Lanes::of(priority),
                 },
-                is_guest,
+                company: match (is_guest, self.steals()) {
+                    (true, _) => Company::Owner,
+                    (false, true) => Company::Siblings,
+                    (false, false) => Company::Nobody,
+                },
                 stolen,
             };
             return Some(generation);

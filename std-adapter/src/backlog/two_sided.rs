@@ -349,6 +349,7 @@ impl<L: Lock, T: Item> Queue for TwoSided<L, T> {
         ))
     }
 
+    #[inline]
     fn pop<R>(
         &self,
         order: QueuePolicy,

@@ -33,15 +33,12 @@ impl<P: Platform> Pool<P> {
     #[inline(always)]
     pub(super) fn submit<T: Send + 'static>(
         &self,
-        options: TaskOptions,
+        options: impl FnOnce() -> TaskOptions,
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
-        TaskHandle(Engine::submit(
-            self.engine.clone(),
-            options,
-            Arc::new(Slot::claimed()),
-            f,
-        ))
+        // Options that are made last need no clean-up, and so fold away if they are constant.
+        let (engine, slot) = (self.engine.clone(), Arc::new(Slot::claimed()));
+        TaskHandle(Engine::submit(engine, options(), slot, f))
     }
 
     pub(super) fn submit_when_ready<T: Send + 'static>(
@@ -132,7 +129,7 @@ macro_rules! pool_methods {
             &self,
             f: impl FnOnce() -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.0.submit($crate::TaskOptions::new(), |_| f())
+            self.0.submit($crate::TaskOptions::new, |_| f())
         }
 
         /// As [`submit`](Self::submit), with options.
@@ -142,7 +139,7 @@ macro_rules! pool_methods {
             options: impl Into<$crate::TaskOptions>,
             f: impl FnOnce() -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.0.submit(options.into(), |_| f())
+            self.0.submit(|| options.into(), |_| f())
         }
 
         /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -159,7 +156,7 @@ macro_rules! pool_methods {
             options: impl Into<$crate::TaskOptions>,
             f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
         ) -> $crate::TaskHandle<T, P> {
-            self.0.submit(options.into(), f)
+            self.0.submit(|| options.into(), f)
         }
 
         /// Awaits room, whatever the rejection policy and without blocking a thread, then queues
