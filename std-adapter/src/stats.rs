@@ -1,19 +1,13 @@
 //! How long tasks waited and ran.
 
 use std::fmt;
-use std::sync::Mutex;
 use std::time::Duration;
 
-use crossbeam_utils::CachePadded;
 use hdrhistogram::Histogram;
 
-use crate::sync::lock;
-use crate::{Priority, WorkerId, this_worker};
+use crate::Priority;
 
-const PRIORITIES: usize = Priority::Highest as usize + 1;
-
-/// More workers than this share their histograms, which bounds the memory taken.
-const MAX_SHARDS: usize = 16;
+pub(crate) const PRIORITIES: usize = Priority::Highest as usize + 1;
 
 /// A snapshot of how long a pool's tasks have waited and run, since it was built.
 ///
@@ -36,8 +30,8 @@ const MAX_SHARDS: usize = 16;
 /// ```
 #[derive(Clone, Default)]
 pub struct Stats {
-    queue_wait: [Timing; PRIORITIES],
-    run_time: [Timing; PRIORITIES],
+    pub(crate) queue_wait: [Timing; PRIORITIES],
+    pub(crate) run_time: [Timing; PRIORITIES],
 }
 
 impl Stats {
@@ -102,9 +96,13 @@ impl Timing {
             (0.0..=100.0).contains(&percent),
             "a percentile must be between 0 and 100, not {percent}"
         );
-        // The histogram rounds the 0th down, and all others up.
-        let quantile = (percent / 100.0).max(f64::MIN_POSITIVE);
-        let nanos = (self.histogram.as_ref()).map_or(0, |all| all.value_at_quantile(quantile));
+        let mut left = rank(percent, self.count());
+        let mut buckets = self.histogram.iter().flat_map(Histogram::iter_recorded);
+        let reached = buckets.find(|bucket| {
+            left = left.saturating_sub(bucket.count_at_value());
+            left == 0
+        });
+        let nanos = reached.map_or(0, |bucket| bucket.value_iterated_to());
         Duration::from_nanos(nanos).min(self.max)
     }
 
@@ -124,15 +122,21 @@ impl Timing {
         self.histogram.get_or_insert_with(new)
     }
 
-    fn record(&mut self, duration: Duration) {
+    /// Adds durations that are given as nanoseconds, rounded, each with how often it occurred.
+    pub(crate) fn add(
+        &mut self,
+        counts: impl Iterator<Item = (u64, u64)>,
+        total_nanos: u128,
+        max: Duration,
+    ) {
         /// 146 years. A histogram cannot grow to the whole range of `u64`.
-        const LONGEST: u128 = (1 << 62) - 1;
-        let recorded = self
-            .histogram()
-            .record(duration.as_nanos().min(LONGEST) as u64);
-        recorded.expect("the histogram grows to fit");
-        self.total_nanos += duration.as_nanos();
-        self.max = self.max.max(duration);
+        const LONGEST: u64 = (1 << 62) - 1;
+        for (nanos, count) in counts {
+            let recorded = self.histogram().record_n(nanos.min(LONGEST), count);
+            recorded.expect("the histogram grows to fit");
+        }
+        self.total_nanos += total_nanos;
+        self.max = self.max.max(max);
     }
 
     fn merge(&mut self, other: &Self) {
@@ -155,36 +159,47 @@ impl fmt::Debug for Timing {
     }
 }
 
-/// A pool's live timings, split so that workers do not contend.
-pub(crate) struct Recorder {
-    // Not the platform's lock: nothing is called while one is held, so no schedule depends on it.
-    shards: Box<[CachePadded<Mutex<Stats>>]>,
+/// The least rank, from 1, that has `percent` of `count` values at or below it.
+///
+/// An `f64` only comes near what its writer meant, and a hair too much is a whole rank too high.
+fn rank(percent: f64, count: u64) -> u64 {
+    const MILLION: f64 = 1e6;
+    let millionths = (percent * MILLION).round();
+    let rank = if millionths / MILLION == percent {
+        // A decimal, such as 99.9.
+        (millionths as u128 * u128::from(count)).div_ceil(100 * MILLION as u128) as u64
+    } else {
+        // A result, such as 100.0 / 3.0. This allows for its rounding errors and for ours.
+        (percent / 100.0 * count as f64 * (1.0 - 4.0 * f64::EPSILON)).ceil() as u64
+    };
+    rank.min(count).max(1)
 }
 
-impl Recorder {
-    pub(crate) fn new(workers: usize) -> Self {
-        let shards = (0..workers.min(MAX_SHARDS)).map(|_| CachePadded::default());
-        Self {
-            shards: shards.collect(),
-        }
-    }
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::rank;
 
-    pub(crate) fn record(&self, priority: Priority, queue_wait: Duration, run_time: Duration) {
-        let worker = this_worker::id().map_or(0, WorkerId::index);
-        let mut shard = lock(&self.shards[worker % self.shards.len()]);
-        shard.queue_wait[priority as usize].record(queue_wait);
-        shard.run_time[priority as usize].record(run_time);
-    }
-
-    pub(crate) fn snapshot(&self) -> Stats {
-        let mut all = Stats::default();
-        for shard in &self.shards {
-            let shard = lock(shard);
-            for priority in 0..PRIORITIES {
-                all.queue_wait[priority].merge(&shard.queue_wait[priority]);
-                all.run_time[priority].merge(&shard.run_time[priority]);
+    #[test]
+    fn a_decimal_percent_has_its_exact_rank_at_any_count() {
+        let large = [1_000, 100_000, 10_u64.pow(15), (1 << 53) + 1, u64::MAX];
+        for thousandths in 0..=100_000_u32 {
+            for count in (1..20).chain(large) {
+                let exact = (u128::from(thousandths) * u128::from(count)).div_ceil(100_000);
+                let found = rank(f64::from(thousandths) / 1e3, count);
+                assert_eq!(u128::from(found), exact.max(1), "{thousandths}, {count}");
             }
         }
-        all
+    }
+
+    #[test]
+    fn a_percent_that_is_computed_from_a_rank_gives_it_back() {
+        for count in (1..500).chain([999_983]) {
+            for wanted in 1..=count {
+                let (part, all) = (wanted as f64, count as f64);
+                for percent in [100.0 * part / all, part / all * 100.0] {
+                    assert_eq!(rank(percent, count), wanted, "{percent} of {count}");
+                }
+            }
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! What is ready to run on a context, and the sleep of its thread when nothing is.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeMap, VecDeque};
 use std::mem;
 use std::sync::Arc;
 use std::task::{Wake, Waker};
@@ -8,7 +8,9 @@ use std::task::{Wake, Waker};
 use async_task::Runnable;
 use millpond_core::Platform;
 use millpond_core::internal::Mutex;
-use slab::Slab;
+
+/// The room for ready work that is never given back, so that a steady flow does not reallocate.
+const KEPT: usize = 1024;
 
 pub(super) enum Ready {
     Task(Runnable),
@@ -36,7 +38,10 @@ struct State {
     ready: VecDeque<Ready>,
     /// A waker for every unfinished task. Holding it also means that no other thread can drop a
     /// task's last reference, and so its future.
-    tasks: Slab<Waker>,
+    ///
+    /// Not a slab, where one survivor of a burst would keep every slot before its own.
+    tasks: BTreeMap<u64, Waker>,
+    admitted: u64,
     root_is_queued: bool,
     owner_is_asleep: bool,
     stop_requested: bool,
@@ -65,13 +70,13 @@ impl<P: Platform> ReadyQueue<P> {
             if state.closed {
                 return Err(work);
             }
-            let entry = state.tasks.vacant_entry();
+            state.admitted += 1;
             let registration = Registration {
                 queue: Arc::clone(self),
-                key: entry.key(),
+                key: state.admitted,
             };
             let task = into_task(work, registration);
-            entry.insert(task.waker());
+            state.tasks.insert(state.admitted, task.waker());
             state.ready.push_back(Ready::Task(task));
             Ok(())
         })
@@ -120,7 +125,7 @@ impl<P: Platform> ReadyQueue<P> {
 
     pub(super) fn wake_all_tasks(&self) {
         let tasks = self.state.with(|state| state.tasks.clone());
-        tasks.into_iter().for_each(|(_, task)| task.wake());
+        tasks.into_values().for_each(Waker::wake);
     }
 
     /// Changes the state, then wakes the owner to look at it.
@@ -141,6 +146,11 @@ impl State {
         if matches!(next, Ready::Root) {
             self.root_is_queued = false;
         }
+        // As it drains, and not once it is empty: a task that keeps waking itself never lets it be.
+        let room = self.ready.capacity();
+        if room > KEPT && self.ready.len() < room / 4 {
+            self.ready.shrink_to(room / 2);
+        }
         Some(next)
     }
 }
@@ -159,7 +169,7 @@ impl<P: Platform> Wake for ReadyQueue<P> {
 /// Counts a task as unfinished until dropped, which happens on the owner's thread.
 pub(super) struct Registration<P: Platform> {
     queue: Arc<ReadyQueue<P>>,
-    key: usize,
+    key: u64,
 }
 
 impl<P: Platform> Registration<P> {
@@ -172,7 +182,7 @@ impl<P: Platform> Registration<P> {
 
 impl<P: Platform> Drop for Registration<P> {
     fn drop(&mut self) {
-        let waker = self.queue.state.with(|state| state.tasks.remove(self.key));
+        let waker = self.queue.state.with(|state| state.tasks.remove(&self.key));
         drop(waker);
     }
 }

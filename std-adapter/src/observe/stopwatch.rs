@@ -2,7 +2,7 @@
 
 use std::sync::{Arc, Weak};
 
-use crate::stats::Recorder;
+use super::recorder::Recorder;
 use crate::{Instant, Priority, Stats};
 
 /// A pool, as a task that is being timed sees it.

@@ -1,0 +1,153 @@
+//! A pool's live timings, kept small: with its queues, an idle worker may hold only 1 MiB.
+
+use std::sync::Mutex;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+
+use crate::stats::PRIORITIES;
+use crate::sync::lock;
+use crate::{Priority, Stats, Timing, WorkerId, this_worker};
+
+/// More workers than this share their tallies, which bounds the memory taken.
+const MAX_SHARDS: usize = 16;
+
+/// Buckets for each doubling of the duration. None is as wide as 1% of what it holds.
+const BUCKETS: usize = 128;
+
+/// Split so that workers do not contend.
+pub(super) struct Recorder {
+    // Not the platform's lock: nothing is called while one is held, so no schedule depends on it.
+    shards: Box<[CachePadded<Mutex<Shard>>]>,
+}
+
+#[derive(Clone, Default)]
+struct Shard {
+    queue_wait: [Tally; PRIORITIES],
+    run_time: [Tally; PRIORITIES],
+}
+
+impl Recorder {
+    pub(super) fn new(workers: usize) -> Self {
+        let shards = (0..workers.min(MAX_SHARDS)).map(|_| CachePadded::default());
+        Self {
+            shards: shards.collect(),
+        }
+    }
+
+    pub(super) fn record(&self, priority: Priority, queue_wait: Duration, run_time: Duration) {
+        let worker = this_worker::id().map_or(0, WorkerId::index);
+        let mut shard = lock(&self.shards[worker % self.shards.len()]);
+        shard.queue_wait[priority as usize].record(queue_wait);
+        shard.run_time[priority as usize].record(run_time);
+    }
+
+    pub(super) fn snapshot(&self) -> Stats {
+        let mut all = Stats::default();
+        for shard in &self.shards {
+            // Copied, so that its workers do not wait for the conversion.
+            let shard = lock(shard).clone();
+            for priority in 0..PRIORITIES {
+                shard.queue_wait[priority].add_to(&mut all.queue_wait[priority]);
+                shard.run_time[priority].add_to(&mut all.run_time[priority]);
+            }
+        }
+        all
+    }
+}
+
+/// A histogram with the buckets of a [`Timing`], in a fraction of the memory.
+#[derive(Clone, Default)]
+struct Tally {
+    /// The first counts single nanoseconds from 0, and each of the rest covers one doubling.
+    octaves: Vec<Octave>,
+    total_nanos: u128,
+    max: Duration,
+}
+
+impl Tally {
+    fn record(&mut self, duration: Duration) {
+        let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
+        let octave = (nanos / BUCKETS as u64)
+            .checked_ilog2()
+            .map_or(0, |log| log as usize + 1);
+        if self.octaves.len() <= octave {
+            self.octaves.reserve_exact(octave + 1 - self.octaves.len());
+            self.octaves.resize_with(octave + 1, Octave::default);
+        }
+        self.octaves[octave].count((nanos >> octave.saturating_sub(1)) as usize % BUCKETS);
+        self.total_nanos += duration.as_nanos();
+        self.max = self.max.max(duration);
+    }
+
+    fn add_to(&self, timing: &mut Timing) {
+        let counts = self.octaves.iter().enumerate().flat_map(|(index, octave)| {
+            let least = move |bucket: usize| match index {
+                0 => bucket as u64,
+                _ => ((BUCKETS + bucket) as u64) << (index - 1),
+            };
+            octave.counts().map(move |(at, count)| (least(at), count))
+        });
+        timing.add(counts, self.total_nanos, self.max);
+    }
+}
+
+/// Counts in base 256, the lowest digits first, with only as many digits as the largest needs.
+#[derive(Clone, Default)]
+struct Octave(Vec<[u8; BUCKETS]>);
+
+impl Octave {
+    fn count(&mut self, bucket: usize) {
+        for digits in &mut self.0 {
+            digits[bucket] = digits[bucket].wrapping_add(1);
+            if digits[bucket] != 0 {
+                return;
+            }
+        }
+        let mut digits = [0; BUCKETS];
+        digits[bucket] = 1;
+        self.0.reserve_exact(1);
+        self.0.push(digits);
+    }
+
+    /// Each bucket that is not empty, and its count.
+    fn counts(&self) -> impl Iterator<Item = (usize, u64)> {
+        let count = |bucket: usize| {
+            let digits = self.0.iter().rev().map(|digits| u64::from(digits[bucket]));
+            (bucket, digits.fold(0, |high, low| high << 8 | low))
+        };
+        let buckets = if self.0.is_empty() { 0 } else { BUCKETS };
+        (0..buckets).map(count).filter(|&(_, count)| count > 0)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    fn timing(durations: impl Iterator<Item = u64>) -> Timing {
+        let (mut tally, mut timing) = (Tally::default(), Timing::default());
+        durations.for_each(|nanos| tally.record(Duration::from_nanos(nanos)));
+        tally.add_to(&mut timing);
+        timing
+    }
+
+    #[test]
+    fn a_duration_of_any_magnitude_is_rounded_up_by_less_than_one_percent() {
+        let edges = (9..62).flat_map(|log| [(1 << log) - 1, 1 << log, (3 << log) / 2 + 1]);
+        for nanos in (0..512).chain(edges) {
+            let least = timing([nanos, u64::MAX].into_iter()).percentile(0.0);
+            let allowed = u128::from(nanos)..=u128::from(nanos + nanos / 128);
+            assert!(allowed.contains(&least.as_nanos()), "{nanos}: {least:?}");
+        }
+    }
+
+    #[test]
+    fn counts_carry_without_disturbing_their_neighbours() {
+        for count in [255, 256, 257, 65_536, 70_000] {
+            let timing = timing((0..count).map(|_| 5).chain([4, 6]));
+            let ends = [0.0, 50.0, 100.0].map(|percent| timing.percentile(percent).as_nanos());
+            assert_eq!((timing.count(), ends), (count + 2, [4, 5, 6]));
+        }
+    }
+}

@@ -1,0 +1,117 @@
+//! What an idle context, or an idle pool that collects timings, keeps of a burst.
+
+use std::future::pending;
+use std::time::Duration;
+
+use millpond::{CancelSource, IoContext, Priority, TaskOptions, ThreadPool, WorkerId};
+use millpond_tests::{CountingAllocator, HOUR, Ledger, Probe, occupy, settle, watchdog};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
+
+const KIB: isize = 1 << 10;
+const BURST: usize = 100_000;
+
+const PRIORITIES: [Priority; 5] = [
+    Priority::Lowest,
+    Priority::Low,
+    Priority::Normal,
+    Priority::High,
+    Priority::Highest,
+];
+
+fn new_ledger() -> &'static Ledger {
+    let ledger: &Ledger = Box::leak(Box::default());
+    ledger.enrol();
+    ledger
+}
+
+#[track_caller]
+fn assert_context_keeps_little(burst: impl FnOnce(&IoContext)) {
+    let _watchdog = watchdog();
+    let (context, ledger) = (IoContext::new(), new_ledger());
+    burst(&context);
+    let kept = ledger.live_bytes();
+    assert!(kept <= 64 * KIB, "{kept} bytes are kept");
+}
+
+#[test]
+fn a_context_gives_back_a_burst_of_callbacks() {
+    assert_context_keeps_little(|context| {
+        (0..BURST).for_each(|_| context.post(|| ()).unwrap());
+        context.run();
+    });
+}
+
+#[test]
+fn futures_that_stay_suspended_do_not_hold_the_rest_of_their_burst() {
+    assert_context_keeps_little(|context| {
+        for _ in 0..10 {
+            (0..BURST / 10).for_each(|_| drop(context.spawn(async {})));
+            context.spawn(pending::<()>());
+        }
+        context.block_on(async {});
+    });
+}
+
+#[test]
+fn a_context_gives_back_a_burst_even_if_it_never_runs_out_of_work() {
+    assert_context_keeps_little(|context| {
+        context.spawn(async {
+            loop {
+                smol::future::yield_now().await;
+            }
+        });
+        (0..BURST).for_each(|_| context.post(|| ()).unwrap());
+        context.block_on(async {});
+    });
+}
+
+#[test]
+fn an_idle_pool_that_collects_timings_is_within_a_mebibyte_a_worker() {
+    let _watchdog = watchdog();
+    for workers in [1, 2] {
+        let (clock, ledger) = (Probe::new(), new_ledger());
+        let builder = ThreadPool::builder().thread_count(workers);
+        let builder = builder.collect_timings(true);
+        let builder = builder.on_thread_start(move |_| ledger.enrol());
+        let pool = builder.build_on(clock.clone()).unwrap();
+        let places = || {
+            let ids = (0..workers).map(WorkerId::from_index);
+            ids.flat_map(|id| PRIORITIES.map(|it| TaskOptions::from(id).priority(it)))
+        };
+
+        // Waits and runs of every magnitude, up to years.
+        for magnitude in 0..58 {
+            let (gate, step) = (occupy(&pool), Duration::from_nanos(1 << magnitude));
+            for options in places() {
+                let clock = clock.clone();
+                pool.post_with(options.clone(), move || clock.advance(step))
+                    .unwrap();
+                // These wait as long, and are enough to outgrow the smallest counts.
+                (0..300).for_each(|_| pool.post_with(options.clone(), || ()).unwrap());
+            }
+            clock.advance(step);
+            gate.open();
+            settle(&pool);
+        }
+        let gate = occupy(&pool);
+        for options in places() {
+            for _ in 0..BURST / 5 {
+                pool.post_with(options.clone(), || ()).unwrap();
+                pool.post_with(PRIORITIES[pool.pending() % 5], || ())
+                    .unwrap();
+            }
+        }
+        for _ in 0..BURST / 10 {
+            let options = TaskOptions::from(CancelSource::new().token()).deadline_in(HOUR);
+            pool.post_with(options, || ()).unwrap();
+        }
+        gate.open();
+        settle(&pool);
+
+        let each = ledger.live_bytes() / workers as isize;
+        println!("{each} bytes a worker");
+        assert!(each <= 1024 * KIB, "{each} bytes a worker are kept");
+    }
+}
