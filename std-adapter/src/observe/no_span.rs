@@ -5,6 +5,14 @@ pub(super) enum Span {}
 
 pub(super) enum Entered {}
 
+pub(super) struct Suspended;
+
+impl Suspended {
+    pub(super) fn new() -> Self {
+        Self
+    }
+}
+
 impl Span {
     #[inline]
     pub(super) fn may_exist() -> bool {

@@ -3,7 +3,7 @@
 use millpond_core::Priority;
 use millpond_core::internal::Observer;
 
-use super::span::Span;
+use super::span::{Span, Suspended};
 use super::stopwatch::{Stopwatch, Timings};
 use crate::job::Job;
 
@@ -29,9 +29,10 @@ pub(crate) fn unwrap(job: Job) -> Job {
     job.unobserved::<Observation>()
 }
 
-/// Calls `run`, which runs a task in the middle of another.
+/// Calls `run`, which runs a task in the middle of another, as if the worker were between tasks.
 #[inline]
 pub(crate) fn apart(run: impl FnOnce()) {
+    let _joiner = Span::may_exist().then(Suspended::new);
     run();
 }
 

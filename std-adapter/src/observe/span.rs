@@ -1,8 +1,32 @@
 //! The `tracing` span that a task carries.
+//!
+//! The submitter's subscriber may be local to its thread. So whichever thread runs the task, or drops
+//! it, borrows that subscriber: events go to the thread's default, and so does the closing of a
+//! span's parent.
 
+use std::cell::Cell;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+use tracing::Dispatch;
 use tracing::dispatcher::{self, DefaultGuard};
 use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
+use tracing::subscriber::NoSubscriber;
+
+use crate::sync::local;
+
+/// The most spans that a joiner leaves. A subscriber may go on naming one that has been left.
+const MAX_SUSPENDED: usize = 1024;
+
+local! {
+    /// The thread's own subscriber, while it has borrowed a task's.
+    static OWN: Cell<Option<Dispatch>> = Cell::new(None);
+}
+
+fn replace_own(own: Option<Dispatch>) -> Option<Dispatch> {
+    OWN.try_with(|cell| cell.replace(own)).ok().flatten()
+}
 
 #[derive(Clone)]
 pub(super) struct Span(tracing::Span);
@@ -10,7 +34,7 @@ pub(super) struct Span(tracing::Span);
 /// Leaves the span, and then its subscriber, when dropped.
 pub(super) struct Entered {
     _span: EnteredSpan,
-    _subscriber: Option<DefaultGuard>,
+    _subscriber: Option<Loan>,
 }
 
 impl Span {
@@ -25,11 +49,109 @@ impl Span {
         (!span.is_disabled()).then_some(Self(span))
     }
 
-    pub(super) fn enter(self) -> Entered {
-        // The submitter's subscriber may be local to its thread. Without it, the task's events
-        // would go to one that has never heard of the span.
-        let _subscriber = (self.0).with_subscriber(|(_, its)| dispatcher::set_default(its));
-        let _span = self.0.entered();
+    pub(super) fn enter(mut self) -> Entered {
+        let _subscriber = self.0.with_subscriber(|(_, its)| Loan::new(its));
+        let _span = self.take().entered();
         Entered { _span, _subscriber }
+    }
+
+    fn take(&mut self) -> tracing::Span {
+        mem::replace(&mut self.0, tracing::Span::none())
+    }
+}
+
+impl Drop for Span {
+    fn drop(&mut self) {
+        let _subscriber = (self.0).with_subscriber(|(_, its)| dispatcher::set_default(its));
+        drop(self.take());
+    }
+}
+
+/// Makes a task's subscriber the thread's default, until it is dropped.
+struct Loan {
+    is_outermost: bool,
+    _default: DefaultGuard,
+}
+
+impl Loan {
+    fn new(subscriber: &Dispatch) -> Self {
+        let before = dispatcher::get_default(Dispatch::clone);
+        let _default = dispatcher::set_default(subscriber);
+        let own = replace_own(None);
+        let is_outermost = own.is_none();
+        replace_own(own.or(Some(before)));
+        Self {
+            is_outermost,
+            _default,
+        }
+    }
+}
+
+impl Drop for Loan {
+    fn drop(&mut self) {
+        if self.is_outermost {
+            replace_own(None);
+        }
+    }
+}
+
+/// Takes the thread out of the running task's spans and subscriber, until it is dropped.
+pub(super) struct Suspended {
+    /// The innermost first.
+    spans: Vec<tracing::Span>,
+    own: Option<Dispatch>,
+    default: Option<DefaultGuard>,
+}
+
+impl Suspended {
+    #[inline(never)]
+    pub(super) fn new() -> Self {
+        let mut this = Self {
+            spans: Vec::new(),
+            own: replace_own(None),
+            default: None,
+        };
+        this.leave_spans();
+        // There seems to be none inside a subscriber's own methods, where setting one would panic.
+        if let Some(own) = &this.own
+            && !dispatcher::get_default(|default| default.is::<NoSubscriber>())
+        {
+            this.default = Some(dispatcher::set_default(own));
+            // The task may have had spans here too, and then set a subscriber of its own.
+            this.leave_spans();
+        }
+        this
+    }
+
+    fn leave_spans(&mut self) {
+        let mut has_more = true;
+        while mem::take(&mut has_more) && self.spans.len() < MAX_SUSPENDED {
+            contain_panic(|| {
+                let span = tracing::Span::current();
+                if !span.is_disabled() {
+                    has_more = true;
+                    self.spans.push(span.clone());
+                    span.with_subscriber(|(id, its)| its.exit(id));
+                }
+            });
+        }
+    }
+}
+
+impl Drop for Suspended {
+    #[inline(never)]
+    fn drop(&mut self) {
+        self.default = None;
+        replace_own(self.own.take());
+        while let Some(span) = self.spans.pop() {
+            contain_panic(move || _ = span.with_subscriber(|(id, its)| its.enter(id)));
+        }
+    }
+}
+
+/// The helped task has left its queue by now, so a subscriber's panic must not keep it from running.
+fn contain_panic(f: impl FnOnce()) {
+    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
+        catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(mem::forget);
     }
 }
