@@ -1,12 +1,12 @@
 //! An operating-system thread that can be parked, and joined by anyone.
 
 use std::cell::{Cell, OnceCell};
-use std::io;
 use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
 use std::time::Duration;
+use std::{fs, io};
 
 use crossbeam_utils::sync::{Parker, Unparker};
 use millpond_core::{Entry, ThreadSettings};
@@ -56,8 +56,9 @@ impl StdThread {
     }
 
     pub(super) fn spawn(settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
-        let mut builder =
-            thread::Builder::new().name(format!("{}-{}", settings.name, entry.worker()));
+        let number = format!("-{}", entry.worker());
+        let kernel_name = shortened_for_kernel(settings.name, &number);
+        let mut builder = thread::Builder::new().name(format!("{}{number}", settings.name));
         if let Some(bytes) = settings.stack_size {
             builder = builder.stack_size(bytes);
         }
@@ -66,6 +67,10 @@ impl StdThread {
         // Locked first, so that nobody who learns of the thread can find it without its handle.
         let mut handle = lock(&thread.0.handle);
         *handle = Some(builder.spawn(move || {
+            if let Some(name) = kernel_name {
+                // With no `/proc`, the thread only keeps the name that the kernel has cut.
+                drop(fs::write("/proc/thread-self/comm", name));
+            }
             IDENTITY.set(Some(itself.0.identity));
             CURRENT.with(|current| drop(current.set(itself)));
             entry.run();
@@ -102,6 +107,16 @@ impl PartialEq for StdThread {
 }
 
 impl Eq for StdThread {}
+
+/// Linux keeps 15 bytes of a thread's name. If that would cut `number`, this cuts `name` instead.
+fn shortened_for_kernel(name: &str, number: &str) -> Option<String> {
+    let room = 15_usize.saturating_sub(number.len());
+    if !cfg!(any(target_os = "linux", target_os = "android")) || cfg!(miri) || name.len() <= room {
+        return None;
+    }
+    let kept = (0..=room).rev().find_map(|end| name.get(..end))?;
+    Some(format!("{kept}{number}"))
+}
 
 fn new_identity() -> NonZeroUsize {
     static TAKEN: AtomicUsize = AtomicUsize::new(0);
