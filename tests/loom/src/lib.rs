@@ -1,4 +1,4 @@
-//! Loom models of the real engine, over both storages. Empty unless built with `--cfg loom`.
+//! Loom models of `ThreadPool` and the static `Scheduler`. Empty unless built with `--cfg loom`.
 //!
 //! No model has a timeout, so a lost wake shows as loom's deadlock report.
 #![cfg(all(loom, test))]

@@ -5,7 +5,7 @@ use std::io;
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use loom::sync::{Condvar, Mutex};
+use loom::sync::{Condvar, Mutex, Notify};
 use loom::thread::JoinHandle;
 use millpond_core::{Entry, Instant, Lock, Platform, ThreadSettings};
 
@@ -44,27 +44,18 @@ impl PartialEq for Signal {
 
 impl Eq for Signal {}
 
-/// Its clock stands still, so a timeout never comes.
-#[derive(Default)]
+/// Its clock stands still, so a timeout never comes. Clones share their list of threads.
+#[derive(Clone, Default)]
 pub struct LoomPlatform {
     /// Not loom's mutex: this is no part of any model.
-    threads: std::sync::Mutex<Vec<JoinHandle<()>>>,
+    threads: Arc<std::sync::Mutex<Vec<JoinHandle<()>>>>,
     refuses_threads: bool,
-    yields_in_pauses: bool,
 }
 
 impl LoomPlatform {
     pub fn refusing_threads() -> Self {
         Self {
             refuses_threads: true,
-            ..Self::default()
-        }
-    }
-
-    /// Lets the other threads run during a pause. Loom's own search can miss that schedule.
-    pub fn yielding_in_pauses() -> Self {
-        Self {
-            yields_in_pauses: true,
             ..Self::default()
         }
     }
@@ -110,10 +101,20 @@ unsafe impl Platform for LoomPlatform {
     }
 
     fn pause(&self, _: Duration) {
-        if self.yields_in_pauses {
-            loom::thread::yield_now();
-        }
+        switch_point();
     }
+
+    fn give_way(&self) {
+        switch_point();
+    }
+}
+
+/// Has loom try both going straight on and letting the others run, which costs no preemption.
+fn switch_point() {
+    // A wait that need not block is explored twice: as itself, and as a spurious wake, which yields.
+    let notify = Notify::new();
+    notify.notify();
+    notify.wait();
 }
 
 /// Made on first use, since a loom mutex cannot be a constant.

@@ -1,31 +1,39 @@
-//! Running one model on both storages.
+//! Running one model on both kinds of pool, through their public API.
 #![allow(unsafe_code)]
 
+use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
-use millpond_core::internal::{
-    Call, Engine, OnRefusal, Plain, Policies, RawHandle, Shared, Slot, ToSlot, WorkerState,
+use millpond::{
+    Metrics, RejectReason, RejectionPolicy, TaskError, TaskHandle, TaskOptions, ThreadPool,
 };
-use millpond_core::{
-    Config, Metrics, RejectReason, RejectionPolicy, Scheduler, TaskError, TaskOptions,
-};
+use millpond_core::{Config, Scheduler};
 
-use crate::hosted::Hosted;
 use crate::platform::LoomPlatform;
 
-type Fixed = Scheduler<LoomPlatform, 2, 4, 32, 1>;
+type Static = Scheduler<LoomPlatform, 2, 4, 32, 1>;
+type Hosted = ThreadPool<LoomPlatform>;
 
 /// A pool to explore. A full queue blocks its producers.
 #[derive(Clone, Copy)]
 pub struct Model {
-    pub workers: usize,
-    pub bound: usize,
+    workers: usize,
+    bound: usize,
     /// `LOOM_MAX_PREEMPTIONS` overrides this.
-    pub preemptions: usize,
-    pub platform: fn() -> LoomPlatform,
+    preemptions: usize,
+    kinds: &'static [Kind],
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Kind {
+    Hosted,
+    Static,
+    /// Not yet started, and unable to. A hosted pool in that state is never handed out.
+    StaticWithoutThreads,
 }
 
 impl Model {
@@ -34,7 +42,7 @@ impl Model {
             workers,
             bound: 4,
             preemptions,
-            platform: LoomPlatform::default,
+            kinds: &[Kind::Hosted, Kind::Static],
         }
     }
 
@@ -42,13 +50,17 @@ impl Model {
         Self { bound, ..self }
     }
 
-    /// Explores `race`, on a pool whose workers are asleep.
-    pub fn check(self, race: fn(&Pool)) {
-        self.check_after(Pool::start, move |pool, ()| race(pool));
+    pub fn on(self, kinds: &'static [Kind]) -> Self {
+        Self { kinds, ..self }
     }
 
-    /// Explores `race`. The pool is not started, and `prepare` runs under one schedule only, as
-    /// does the shutdown afterwards.
+    /// Explores `race`, on a pool whose workers are asleep.
+    pub fn check(self, race: fn(&Pool)) {
+        self.check_after(|_| (), move |pool, ()| race(pool));
+    }
+
+    /// Explores `race`. `prepare` is given a pool whose workers are asleep, and runs under one
+    /// schedule only, as does the shutdown afterwards.
     pub fn check_after<S: 'static>(
         self,
         prepare: fn(&Pool) -> S,
@@ -58,69 +70,86 @@ impl Model {
         builder.preemption_bound.get_or_insert(self.preemptions);
         builder.max_branches = 10_000;
         builder.expect_explicit_explore = true;
-        let run = move |storage| {
-            let pool = Pool(storage, self);
-            let prepared = prepare(&pool);
-            loom::explore();
-            race(&pool, prepared);
-            loom::skip_branch();
-            pool.finish();
-        };
-        builder.check(move || run(Storage::TwoSided(Arc::new(self.engine()))));
-        builder.check(move || {
-            let config = Config::new().rejection_policy(RejectionPolicy::Block);
-            let scheduler = Box::into_raw(Box::new(Fixed::new((self.platform)(), config)));
-            // SAFETY: it is freed only below. Leaking one for each schedule would take gigabytes.
-            run(Storage::Fixed(unsafe { &*scheduler }));
-            // SAFETY: `finish` has joined the workers, and each model joins its own threads.
-            drop(unsafe { Box::from_raw(scheduler) });
-        });
+        for &kind in self.kinds {
+            println!("exploring {kind:?}");
+            let schedules = Arc::new(AtomicUsize::new(0));
+            let count = schedules.clone();
+            builder.check(move || {
+                count.fetch_add(1, Relaxed);
+                self.with_pool(kind, |pool| {
+                    let prepared = prepare(pool);
+                    loom::explore();
+                    race(pool, prepared);
+                    loom::skip_branch();
+                });
+            });
+            println!("{schedules:?} schedules passed");
+        }
     }
 
-    fn engine(self) -> Engine<Hosted> {
-        let mut policies = Policies::DEFAULT;
-        policies.rejection = RejectionPolicy::Block;
-        let workers = (0..self.workers).map(|_| WorkerState::default()).collect();
-        Engine::new((self.platform)(), Hosted, workers, policies)
+    fn with_pool(self, kind: Kind, f: impl FnOnce(&Pool)) {
+        let platform = match kind {
+            Kind::StaticWithoutThreads => LoomPlatform::refusing_threads(),
+            _ => LoomPlatform::default(),
+        };
+        let run = |subject| {
+            // Dropping a hosted pool waits for its workers, which a failed model cannot do.
+            let pool = ManuallyDrop::new(Pool(subject, self));
+            if let Kind::Static = kind {
+                assert!(pool.try_start());
+            }
+            pool.wait_idle();
+            f(&pool);
+            ManuallyDrop::into_inner(pool).finish(&platform);
+        };
+        if let Kind::Hosted = kind {
+            let builder = ThreadPool::builder()
+                .thread_count(self.workers)
+                .max_queue_size(self.bound)
+                .rejection_policy(RejectionPolicy::Block);
+            let pool = builder.build_on(platform.clone()).unwrap();
+            return run(Subject::Hosted(Arc::new(pool)));
+        }
+        let scheduler = Box::into_raw(new_scheduler(platform.clone()));
+        // SAFETY: it is freed only below. Leaking one for each schedule would take gigabytes.
+        run(Subject::Static(unsafe { &*scheduler }));
+        // SAFETY: `finish` has joined the workers, and each model joins its own threads.
+        drop(unsafe { Box::from_raw(scheduler) });
     }
 }
 
+/// Not inlined, since it takes much of a loom thread's small stack.
+#[inline(never)]
+fn new_scheduler(platform: LoomPlatform) -> Box<Static> {
+    let config = Config::new().rejection_policy(RejectionPolicy::Block);
+    Box::new(Static::new(platform, config))
+}
+
 #[derive(Clone)]
-enum Storage {
-    Fixed(&'static Fixed),
-    TwoSided(Arc<Engine<Hosted>>),
+enum Subject {
+    Static(&'static Static),
+    Hosted(Arc<Hosted>),
 }
 
 /// Evaluates one expression for whichever variant `$value` is.
 macro_rules! either {
     ($enum:ident, $value:expr, $inner:pat => $body:expr) => {
         match $value {
-            $enum::Fixed($inner) => $body,
-            $enum::TwoSided($inner) => $body,
+            $enum::Static($inner) => $body,
+            $enum::Hosted($inner) => $body,
         }
     };
 }
 
 #[derive(Clone)]
-pub struct Pool(Storage, Model);
+pub struct Pool(Subject, Model);
 
 impl Pool {
     pub fn try_start(&self) -> bool {
-        let Model { workers, bound, .. } = self.1;
-        match &self.0 {
-            Storage::Fixed(pool) => pool.start_with(workers, bound),
-            Storage::TwoSided(engine) => {
-                let this = Shared::Counted(engine.clone() as _);
-                engine.start(&this, workers, bound, &Default::default())
-            }
-        }
-        .is_ok()
-    }
-
-    /// Starts the workers, and lets them fall asleep.
-    pub fn start(&self) {
-        assert!(self.try_start());
-        self.wait_idle();
+        let Subject::Static(pool) = self.0 else {
+            panic!("a hosted pool starts as it is built");
+        };
+        pool.start_with(self.1.workers, self.1.bound).is_ok()
     }
 
     /// Calls `f` on another thread, which the model must join.
@@ -143,71 +172,62 @@ impl Pool {
         f: impl FnOnce() + Send + 'static,
     ) -> Result<(), RejectReason> {
         let f: Box<dyn FnOnce() + Send> = Box::new(f);
-        match &self.0 {
-            Storage::Fixed(pool) => pool.post_with(options, f),
-            Storage::TwoSided(engine) => engine.post(options.into(), f),
-        }
-        .map_err(|rejected| rejected.reason())
+        either!(Subject, &self.0, pool => pool.post_with(options, f))
+            .map_err(|rejected| rejected.reason())
     }
 
     pub fn try_post(&self, f: impl FnOnce() + Send + 'static) -> Result<(), RejectReason> {
-        either!(Storage, &self.0, pool => pool.try_post(TaskOptions::new(), f))
+        either!(Subject, &self.0, pool => pool.try_post(TaskOptions::new(), f))
             .map_err(|rejected| rejected.reason())
     }
 
     /// Posts timed work that is already due, and returns whether it was accepted.
     pub fn post_due(&self, f: impl FnOnce() + Send + 'static) -> bool {
-        match &self.0 {
-            Storage::Fixed(pool) => pool.post_after(Duration::ZERO, f),
-            Storage::TwoSided(engine) => {
-                engine.post_after(Shared::Counted(engine.clone() as _), Duration::ZERO, f)
-            }
-        }
-        .is_ok()
+        either!(Subject, &self.0, pool => pool.post_after(Duration::ZERO, f)).is_ok()
     }
 
     pub fn submit<T: Send>(&self, f: impl FnOnce() -> T + Send + 'static) -> Handle<T> {
+        self.submit_with(TaskOptions::new(), f)
+    }
+
+    pub fn submit_with<T: Send>(
+        &self,
+        options: impl Into<TaskOptions>,
+        f: impl FnOnce() -> T + Send + 'static,
+    ) -> Handle<T> {
         match &self.0 {
-            Storage::Fixed(pool) => {
-                Handle::Fixed(pool.submit(Box::leak(Box::default()), f).unwrap())
+            Subject::Static(pool) => {
+                let slot = Box::leak(Box::default());
+                Handle::Static(pool.submit_with(options, slot, f).unwrap())
             }
-            Storage::TwoSided(engine) => {
-                let slot = Arc::new(Slot::claimed());
-                let call = Call {
-                    body: Plain(f),
-                    receipt: ToSlot(slot.clone()),
-                };
-                let task = engine.submit(TaskOptions::new(), call, OnRefusal::FollowPolicy);
-                let owner = Shared::Counted(engine.clone() as _);
-                Handle::TwoSided(RawHandle::new(owner, slot, task))
-            }
+            Subject::Hosted(pool) => Handle::Hosted(pool.submit_with(options, f)),
         }
     }
 
     pub fn metrics(&self) -> Metrics {
-        either!(Storage, &self.0, pool => pool.metrics())
+        either!(Subject, &self.0, pool => pool.metrics())
     }
 
     pub fn clear(&self) -> usize {
-        either!(Storage, &self.0, pool => pool.clear())
+        either!(Subject, &self.0, pool => pool.clear())
     }
 
     pub fn wait_idle(&self) {
-        either!(Storage, &self.0, pool => pool.wait_idle()).unwrap();
+        either!(Subject, &self.0, pool => pool.wait_idle()).unwrap();
     }
 
     pub fn stop(&self) {
-        either!(Storage, &self.0, pool => pool.stop());
+        either!(Subject, &self.0, pool => pool.stop());
     }
 
     pub fn shutdown(&self) {
-        either!(Storage, &self.0, pool => pool.shutdown());
+        either!(Subject, &self.0, pool => pool.shutdown());
     }
 
     /// Shuts down, and checks that every task was counted under one outcome.
-    fn finish(self) {
+    fn finish(self, platform: &LoomPlatform) {
         self.shutdown();
-        either!(Storage, &self.0, pool => pool.platform().join_all());
+        platform.join_all();
         let metrics = self.metrics();
         let ended = metrics.completed + metrics.cancelled + metrics.rejected;
         assert_eq!(metrics.submitted, ended, "{metrics:?}");
@@ -216,8 +236,8 @@ impl Pool {
 }
 
 pub enum Handle<T: 'static> {
-    Fixed(millpond_core::Handle<LoomPlatform, T>),
-    TwoSided(RawHandle<LoomPlatform, T, Arc<Slot<LoomPlatform, T>>>),
+    Static(millpond_core::Handle<LoomPlatform, T>),
+    Hosted(TaskHandle<T, LoomPlatform>),
 }
 
 impl<T> Handle<T> {
@@ -230,9 +250,6 @@ impl<T> Handle<T> {
     }
 
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<T, TaskError>> {
-        match self {
-            Self::Fixed(handle) => Pin::new(handle).poll(context),
-            Self::TwoSided(handle) => handle.poll(context),
-        }
+        either!(Handle, self, handle => Pin::new(handle).poll(context))
     }
 }

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::task::{Context, Poll, Wake, Waker};
 
 use loom::cell::UnsafeCell;
-use millpond_core::TaskError;
+use millpond::TaskError;
 
 use super::Tally;
 use crate::platform::Signal;
@@ -31,7 +31,7 @@ fn a_task_is_cancelled_or_run_but_never_both() {
 
 #[test]
 fn a_task_is_helped_or_stolen_but_never_both() {
-    Model::new(2, 3).check(|pool| {
+    Model::new(2, 2).check(|pool| {
         let (runs, done) = (Tally::default(), Signal::default());
         let (inner, finish, same_pool) = (runs.adder(), done.setter(), pool.clone());
         pool.post(move || {

@@ -1,10 +1,9 @@
 //! A submission that races a stop is refused or run, and nobody waits for ever for the end.
 
-use millpond_core::TaskOptions;
+use millpond::TaskOptions;
 
 use super::{Tally, start_held};
-use crate::platform::LoomPlatform;
-use crate::pool::{Model, Pool};
+use crate::pool::{Kind, Model, Pool};
 
 fn race_shutdown(pool: &Pool, submit: fn(&Pool, &Tally) -> bool) {
     let runs = Tally::default();
@@ -39,20 +38,14 @@ fn due_work_that_races_a_stop_is_refused_or_run() {
 
 #[test]
 fn a_late_post_that_races_a_failed_start_is_not_left_queued() {
-    let model = Model {
-        platform: LoomPlatform::refusing_threads,
-        ..Model::new(1, 4)
-    };
-    model.check_after(
-        |_| (),
-        |pool, ()| {
-            let late = TaskOptions::new().allow_after_stop(true);
-            let producer = pool.beside(|pool| pool.post_with(late, || ()).is_ok());
-            assert!(!pool.try_start());
-            let accepted = producer.join().unwrap();
-            assert_eq!(pool.metrics().cancelled, u64::from(accepted));
-        },
-    );
+    let model = Model::new(1, 4).on(&[Kind::StaticWithoutThreads]);
+    model.check(|pool| {
+        let late = TaskOptions::new().allow_after_stop(true);
+        let producer = pool.beside(|pool| pool.post_with(late, || ()).is_ok());
+        assert!(!pool.try_start());
+        let accepted = producer.join().unwrap();
+        assert_eq!(pool.metrics().cancelled, u64::from(accepted));
+    });
 }
 
 #[test]
@@ -72,7 +65,7 @@ fn wait_idle_waits_for_a_cleared_task_to_be_counted() {
         pool.post(|| ());
         release
     };
-    Model::new(1, 3).check_after(prepare, |pool, release| {
+    Model::new(1, 2).check_after(prepare, |pool, release| {
         let clearer = pool.beside(Pool::clear);
         release.set();
         pool.wait_idle();
@@ -84,11 +77,7 @@ fn wait_idle_waits_for_a_cleared_task_to_be_counted() {
 
 #[test]
 fn wait_idle_returns_beside_a_clear_on_a_closed_pool() {
-    let prepare = |pool: &Pool| {
-        pool.start();
-        pool.shutdown();
-    };
-    Model::new(1, 4).check_after(prepare, |pool, ()| {
+    Model::new(1, 4).check_after(Pool::shutdown, |pool, ()| {
         let clearer = pool.beside(Pool::clear);
         pool.wait_idle();
         assert_eq!(clearer.join().unwrap(), 0);

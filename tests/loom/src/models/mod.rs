@@ -26,9 +26,8 @@ impl Tally {
     }
 }
 
-/// Starts the pool, and keeps one worker in a task until the signal is set.
+/// Keeps one worker in a task until the signal is set.
 fn start_held(pool: &Pool) -> Signal {
-    pool.start();
     let (started, release) = (Signal::default(), Signal::default());
     let (start, released) = (started.setter(), release.clone());
     pool.post(move || {

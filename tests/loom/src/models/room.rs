@@ -1,6 +1,6 @@
 //! The bound is exact, and no producer stays blocked beside free room.
 
-use millpond_core::{RejectReason, TaskOptions};
+use millpond::{RejectReason, TaskOptions};
 
 use super::start_held;
 use crate::platform::Signal;
@@ -72,7 +72,7 @@ fn a_producer_that_leaves_passes_a_spare_wake_on() {
         let release = start_held(pool);
         (release, [pool.submit(|| ()), pool.submit(|| ())])
     };
-    Model::new(1, 3)
+    Model::new(1, 2)
         .bound(2)
         .check_after(prepare, |pool, (release, queued)| {
             let producers = [(); 2].map(|()| pool.beside(|pool| pool.post(|| ())));

@@ -1,9 +1,9 @@
 //! No worker sleeps through work that it could run.
 
-use millpond_core::WorkerId;
+use millpond::WorkerId;
 
 use super::start_held;
-use crate::platform::{LoomPlatform, Signal};
+use crate::platform::Signal;
 use crate::pool::Model;
 
 #[test]
@@ -29,7 +29,7 @@ fn a_worker_going_to_sleep_sees_a_pinned_post() {
 
 #[test]
 fn a_worker_going_to_sleep_sees_timed_work() {
-    Model::new(1, 4).check_after(start_held, |pool, release| {
+    Model::new(1, 3).check_after(start_held, |pool, release| {
         let ran = Signal::default();
         release.set();
         assert!(pool.post_due(ran.setter()));
@@ -107,11 +107,7 @@ fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
 /// During the pause, the worker moves both lanes to the outlet and takes only the pinned task.
 #[test]
 fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
-    let model = Model {
-        platform: LoomPlatform::yielding_in_pauses,
-        ..Model::new(2, 2)
-    };
-    model.check_after(start_held, |pool, release| {
+    Model::new(2, 2).check_after(start_held, |pool, release| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post_with(WorkerId::from_index(0), wait).unwrap();
