@@ -6,7 +6,7 @@ use core::ops::Deref;
 use core::task::{Context, Poll, ready};
 use core::time::Duration;
 
-use crate::backlog::Ticket;
+use crate::backlog::{Help, Ticket};
 use crate::shared::Shared;
 use crate::task::{Notice, Slot};
 use crate::{CancelToken, Instant, Panic, Platform, RejectReason, TaskError, TaskId, TaskStatus};
@@ -31,7 +31,7 @@ pub(crate) trait Owner<P: Platform>: Send + Sync {
     fn id_of(&self, ticket: Ticket) -> TaskId;
     fn cancel(&self, ticket: Ticket) -> bool;
     fn end_if_dead(&self, task: &Submitted) -> bool;
-    fn help(&self, ticket: Ticket) -> bool;
+    fn help(&self, ticket: Ticket) -> Help;
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch;
     fn report(&self, panic: Panic);
     fn release_hooks(&self);
@@ -116,13 +116,28 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
 
     #[inline(never)]
     fn help_or_wait(&self) {
-        if !(self.is_waiting() && self.engine.help(self.task.ticket)) {
-            self.wait_until(Instant::NEVER);
+        match self.help() {
+            Help::Given => {}
+            Help::Impossible => {
+                _ = self.linger(Instant::NEVER) || self.sleep(Instant::NEVER, || false)
+            }
+            Help::Later => _ = self.sleep(Instant::NEVER, || self.help() == Help::Given),
+        }
+    }
+
+    fn help(&self) -> Help {
+        if self.is_waiting() {
+            self.engine.help(self.task.ticket)
+        } else {
+            Help::Impossible
         }
     }
 
     pub fn wait_timeout(&self, limit: Duration) -> bool {
-        self.is_finished() || self.wait_until(self.engine.platform().now() + limit)
+        self.is_finished() || {
+            let limit = self.engine.platform().now() + limit;
+            self.linger(limit) || self.sleep(limit, || false)
+        }
     }
 
     #[inline]
@@ -158,15 +173,21 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         })?
     }
 
-    fn wait_until(&self, limit: Instant) -> bool {
+    /// Returns whether the task has ended.
+    fn linger(&self, limit: Instant) -> bool {
         let platform = self.engine.platform();
-        if self.is_finished()
+        self.is_finished()
             || (!limit.has_passed(|| platform.now()) && platform.linger(|| self.is_finished()))
-        {
-            return true;
-        }
+    }
+
+    /// Returns whether the task has ended, or `give_up`, which is asked at each wake, has said so.
+    fn sleep(&self, limit: Instant, give_up: impl Fn() -> bool) -> bool {
+        let platform = self.engine.platform();
         let _watch = self.watch(Instant::NEVER);
-        let sleep = |until| self.slot.sleep(platform, until, || self.end_if_dead());
+        let sleep = |until| {
+            self.slot
+                .sleep(platform, until, || self.end_if_dead() || give_up())
+        };
         let deadline = self.task.deadline;
         (deadline != Instant::NEVER && deadline <= limit && sleep(deadline)) || sleep(limit)
     }

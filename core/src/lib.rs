@@ -24,7 +24,7 @@
 //! | `alloc` | `CancelSource`, and the payloads of panics |
 //! | `defmt` | `defmt::Format` for every public type |
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
-//! | `std` | `alloc`, and a `CancelSource` that wakes whoever waits on a hosted pool |
+//! | `std` | `alloc`, child sources, and tokens that wake whoever waits for them |
 #![no_std]
 
 #[cfg(feature = "alloc")]
@@ -51,6 +51,7 @@ mod id;
 mod memory;
 mod metrics;
 mod name;
+#[allow(missing_docs, reason = "the defaults are internal")]
 mod options;
 mod panic;
 mod platform;
@@ -58,6 +59,7 @@ mod platform;
 mod policies;
 mod policy;
 mod scheduler;
+#[allow(missing_docs, reason = "internal")]
 mod shared;
 #[allow(missing_docs, reason = "internal")]
 mod state;
@@ -95,17 +97,21 @@ pub use crate::worker::Worker;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::backlog::{
-        AtomicLanes, Backlog, Condemn, Generation, Item, Lane, Lanes, Origin, Pushed, Queue,
-        QueueId, Queued, Queues, Reach, Standalone, Tagged, Ticket,
+        AtomicLanes, Backlog, Condemn, Entrance, Generation, Group, Groups, Help, Item, Lane,
+        Lanes, Next, Origin, Pushed, Queue, QueueId, Queued, Queues, Reach, Standalone, Tagged,
+        Ticket,
     };
     #[cfg(feature = "std")]
     pub use crate::cancel::Listener;
-    pub use crate::engine::{Engine, Hooks};
+    pub use crate::engine::{Engine, Hooks, Target};
     pub use crate::error::rejected;
     pub use crate::handle::{RawHandle, Submitted};
     #[cfg(feature = "alloc")]
     pub use crate::memory::Growable;
+    #[cfg(feature = "std")]
+    pub use crate::options::Defaults;
     pub use crate::policies::Policies;
+    pub use crate::shared::Shared;
     pub use crate::sync::Mutex;
     #[cfg(feature = "alloc")]
     pub use crate::task::Observer;

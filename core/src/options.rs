@@ -15,7 +15,7 @@ pub struct TaskOptions {
     pub(crate) token: Option<CancelToken>,
     pub(crate) deadline: Option<Deadline>,
     pub(crate) run_budget: Option<Nanos>,
-    pub(crate) allow_after_stop: bool,
+    pub(crate) allow_after_stop: Option<bool>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -84,7 +84,7 @@ impl TaskOptions {
     /// does not drain.
     #[inline]
     pub fn allow_after_stop(mut self, allow: bool) -> Self {
-        self.allow_after_stop = allow;
+        self.allow_after_stop = Some(allow);
         self
     }
 }
@@ -107,5 +107,40 @@ impl From<CancelToken> for TaskOptions {
     #[inline]
     fn from(token: CancelToken) -> Self {
         Self::new().cancel_token(token)
+    }
+}
+
+/// Options that stand wherever a call sets none of its own.
+#[cfg(feature = "std")]
+#[derive(Clone, Debug, Default)]
+pub struct Defaults(pub TaskOptions);
+
+#[cfg(feature = "std")]
+impl Defaults {
+    /// Tokens add up: the result is cancelled with either.
+    pub fn apply(&self, options: TaskOptions) -> TaskOptions {
+        let defaults = &self.0;
+        TaskOptions {
+            priority: options.priority.or(defaults.priority),
+            affinity: options.affinity.or(defaults.affinity),
+            token: match (options.token, &defaults.token) {
+                (Some(own), Some(inherited)) => Some(own.or(inherited)),
+                (own, inherited) => own.or_else(|| inherited.clone()),
+            },
+            deadline: options.deadline.or(defaults.deadline),
+            run_budget: options.run_budget.or(defaults.run_budget),
+            allow_after_stop: options.allow_after_stop.or(defaults.allow_after_stop),
+        }
+    }
+
+    pub fn without_affinity(&self) -> Self {
+        Self(TaskOptions {
+            affinity: None,
+            ..self.0.clone()
+        })
+    }
+
+    pub fn token(&self) -> Option<&CancelToken> {
+        self.0.token.as_ref()
     }
 }

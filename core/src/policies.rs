@@ -27,6 +27,9 @@ pub struct Policies {
     pub drain_on_shutdown: bool,
     pub(crate) topology: Topology,
     pub(crate) default_run_budget: Nanos,
+    #[cfg(feature = "alloc")]
+    pub(crate) max_queue_delay: Nanos,
+    pub adaptive_lifo: bool,
 }
 
 impl Policies {
@@ -38,6 +41,9 @@ impl Policies {
         drain_on_shutdown: true,
         topology: Topology::Sharing,
         default_run_budget: Nanos::FOR_EVER,
+        #[cfg(feature = "alloc")]
+        max_queue_delay: Nanos::FOR_EVER,
+        adaptive_lifo: false,
     };
 
     /// One first-in, first-out queue for all workers.
@@ -50,6 +56,18 @@ impl Policies {
 
     pub const fn set_default_run_budget(&mut self, budget: Duration) {
         self.default_run_budget = Nanos::new(budget);
+    }
+
+    #[cfg(feature = "alloc")]
+    pub const fn set_max_queue_delay(&mut self, delay: Duration) {
+        self.max_queue_delay = Nanos::new(delay);
+    }
+
+    /// Whether it matters how long a task has waited.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    pub(crate) fn minds_overload(&self) -> bool {
+        self.adaptive_lifo || self.max_queue_delay != Nanos::FOR_EVER
     }
 
     pub const fn set_work_sharing(&mut self, share: bool) {

@@ -18,6 +18,8 @@
 //! - [`ThreadPool`] has priorities, affinity, bounds, [rejection policies](RejectionPolicy), scopes
 //!   and timed work.
 //! - [`CpuPool`] is one first-in, first-out queue, for moving work off an async executor.
+//! - A [`Spawner`] is a cheap way into either, with options that all its work shares.
+//! - A [`Group`] gives a tenant its share of a pool, or a key its serial lane.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -26,7 +28,10 @@
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
 mod backlog;
+mod contain;
 mod context;
+mod current;
+mod group;
 mod handle;
 mod host;
 mod job;
@@ -37,6 +42,7 @@ mod parallel;
 mod platform;
 mod pool;
 mod scope;
+mod spawner;
 mod stats;
 mod sync;
 mod task_queue;
@@ -50,9 +56,11 @@ pub use millpond_core::{
 };
 
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
+pub use crate::group::{Group, GroupBuilder};
 pub use crate::handle::TaskHandle;
 pub use crate::platform::StdPlatform;
 pub use crate::pool::{BuildError, Builder, CpuPool, CpuPoolBuilder, ThreadPool};
 pub use crate::scope::Scope;
+pub use crate::spawner::Spawner;
 pub use crate::stats::{Stats, Timing};
 pub use crate::task_queue::{Task, TaskQueue};

@@ -1,10 +1,11 @@
 //! The backlog of the static scheduler: a few fixed queues, all of which a worker looks at.
 
 use super::fixed_queue::{Condemned, FixedQueue};
+use super::group::Origin;
 use super::lane::Lanes;
 use super::queue::{Queue, Queued};
-use super::queues::{Queues, Reach};
-use super::seam::{Backlog, Condemn, Origin};
+use super::queues::Queues;
+use super::seam::{Backlog, Condemn, Next};
 use super::ticket::{QueueId, Ticket};
 use crate::memory::Fixed;
 use crate::policies::Policies;
@@ -50,7 +51,11 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
         }
     }
 
-    fn pick(&self, cursor: &mut Cursor, into: &mut Option<Queued<Job<B>>>) -> Option<Origin> {
+    fn pick(
+        &self,
+        cursor: &mut Cursor,
+        into: &mut Option<Queued<Job<B>>>,
+    ) -> Option<Origin<'_, P>> {
         loop {
             let (queue, lanes) = self.choose(cursor)?;
             let (order, stamp) = (self.queues.policies().order, || self.queues.generation());
@@ -59,6 +64,7 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
                 let sequence = into.as_ref()?.sequence;
                 return Some(Origin {
                     queue,
+                    group: None,
                     sequence,
                     generation,
                     stolen: queue != cursor.home,
@@ -110,6 +116,8 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
     /// Condemned tasks stay in their queues, so this is only the first that may still hold one.
     type Batch = QueueId;
 
+    const CONDEMNED_KEEP_PLACES: bool = true;
+
     #[inline]
     fn queues(&self) -> &Queues<P, Self::Queue, Self::Memory> {
         &self.queues
@@ -123,13 +131,18 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
     }
 
     #[inline]
-    fn next(&self, cursor: &mut Cursor, _: &P, run: impl FnOnce(&mut Job<B>, Origin)) -> bool {
+    fn next(
+        &self,
+        cursor: &mut Cursor,
+        _: &P,
+        run: impl FnOnce(&mut Job<B>, Origin<'_, P>),
+    ) -> Next {
         let mut picked = None;
         let (Some(origin), Some(task)) = (self.pick(cursor, &mut picked), &mut picked) else {
-            return false;
+            return Next::Nothing;
         };
         run(&mut task.item, origin);
-        true
+        Next::Ran
     }
 
     fn has_shared_work(&self) -> bool {
@@ -138,17 +151,20 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
 
     /// One task for each critical section.
     #[inline]
-    fn condemn(&self, which: Condemn, _: &mut QueueId, notify: &mut dyn FnMut(Notice)) -> usize {
-        let reach = match which {
-            Condemn::All => Reach::All,
-            Condemn::Dead(reach, _) => reach,
-        };
+    fn condemn(
+        &self,
+        which: Condemn,
+        _: &mut QueueId,
+        once_condemned: &mut dyn FnMut(),
+        notify: &mut dyn FnMut(Notice),
+    ) -> usize {
+        let (Condemn::All(reach) | Condemn::Dead(reach, _)) = which;
         let mut count = 0;
         for queue in self.queues.ids(reach).map(|queue| self.queues.get(queue)) {
             // A notice may call a waker, which may submit more. That is not ours to clear.
             let end = queue.accepted();
             while let Some(notice) = match which {
-                Condemn::All => queue.condemn_older(end, Job::notice),
+                Condemn::All(_) => queue.condemn_older(end, Job::notice),
                 Condemn::Dead(_, now) => queue.condemn_dead(now, Job::notice),
             } {
                 count += 1;
@@ -157,6 +173,7 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
             // Those that others have condemned still hold their places, so a shed ends them too.
             count += usize::from(matches!(which, Condemn::Dead(..)) && queue.has_condemned());
         }
+        once_condemned();
         count
     }
 

@@ -3,6 +3,7 @@
 mod expiry_hint;
 mod fixed;
 mod fixed_queue;
+mod group;
 mod lane;
 mod queue;
 mod queues;
@@ -13,10 +14,11 @@ mod ticket;
 
 pub(crate) use self::fixed::FixedBacklog;
 pub(crate) use self::fixed_queue::FixedQueue;
+pub use self::group::{Entrance, Group, Groups, Help, Origin};
 pub use self::lane::{AtomicLanes, Lane, Lanes};
 pub use self::queue::{Item, Pushed, Queue, Queued};
 pub(crate) use self::queues::{Admitted, Route};
 pub use self::queues::{Generation, Queues, Reach};
-pub use self::seam::{Backlog, Condemn, Origin};
+pub use self::seam::{Backlog, Condemn, Next};
 pub use self::standalone::{Standalone, Tagged, TaskInfo};
 pub use self::ticket::{QueueId, Ticket};

@@ -39,6 +39,7 @@ pub struct Pushed {
 
 /// Items come and go through `&mut Option`, so that each is copied once: a further copy costs about
 /// as much as the rest of the operation. Every `gate` and `stamp` is called under the lock.
+#[expect(clippy::len_without_is_empty, reason = "`occupied` says that")]
 pub trait Queue: Sync {
     type Item: Item;
 

@@ -9,7 +9,7 @@ use crate::state::Room;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{CachePadded, const_fn};
-use crate::{Instant, Platform, Priority, RejectReason, WorkerId};
+use crate::{Instant, Platform, Priority, QueuePolicy, RejectReason, WorkerId};
 
 /// Where a task may go.
 #[derive(Clone, Copy)]
@@ -22,6 +22,15 @@ pub struct Route {
 }
 
 impl Route {
+    #[inline]
+    pub(crate) fn to_group(order: QueuePolicy, priority: Priority) -> Self {
+        Self {
+            lane: Lane::new(order, priority, false),
+            affinity: None,
+            first: None,
+        }
+    }
+
     #[inline]
     pub(crate) fn lane(&self) -> Lane {
         self.lane
@@ -46,7 +55,7 @@ pub enum Reach {
 
 /// Counts the calls of `cancel_all`. A task is cancelled if it has moved since the task left its queue.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub struct Generation(usize);
+pub struct Generation(pub(super) usize);
 
 /// A task that a queue has accepted.
 #[derive(Clone, Copy)]
@@ -55,6 +64,9 @@ pub struct Admitted {
     pub lane: Lane,
     pub pushed: Pushed,
 }
+
+/// An admission, and the item that made room for it.
+type Eviction<T> = (Admitted, Option<T>);
 
 pub struct Queues<P: Platform, Q: Queue + Send, M: Memory> {
     policies: Policies,
@@ -266,7 +278,7 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
         item: &mut Option<Q::Item>,
         route: &Route,
         gate: impl Fn() -> Result<(), RejectReason>,
-    ) -> Option<Result<(Admitted, Option<Q::Item>), RejectReason>> {
+    ) -> Option<Result<Eviction<Q::Item>, RejectReason>> {
         let lane = route.lane;
         loop {
             let lowest_in = |queue| Some((self.get(queue).occupied().lowest()?, queue));

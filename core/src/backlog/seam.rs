@@ -2,8 +2,9 @@
 
 use core::time::Duration;
 
+use super::group::{Groups, Origin};
 use super::queue::Queue;
-use super::queues::{Generation, Queues, Reach};
+use super::queues::{Queues, Reach};
 use super::ticket::{QueueId, Ticket};
 use crate::memory::Memory;
 use crate::task::{Fate, Job, Notice};
@@ -30,7 +31,15 @@ pub trait Backlog: Sized + Send + Sync + 'static {
     /// How long a producer that finds no room stands back, before it tries again or waits.
     const RETRY_DELAY: Option<Duration> = None;
 
+    /// Whether a condemned task keeps its place until it is ended.
+    const CONDEMNED_KEEP_PLACES: bool;
+
     fn queues(&self) -> &Queues<Self::Platform, Self::Queue, Self::Memory>;
+
+    #[inline]
+    fn groups(&self) -> Option<&dyn Groups<Self::Platform, Self::Buffer>> {
+        None
+    }
 
     /// A queue for a task that any worker may run. There are at least two.
     fn suggest_queue(&self) -> QueueId {
@@ -45,24 +54,25 @@ pub trait Backlog: Sized + Send + Sync + 'static {
 
     fn cursor(&self, worker: WorkerId) -> Self::Cursor<'_>;
 
-    /// Takes the worker's next task and calls `run` with it. Returns false if it has none.
+    /// Takes the worker's next task and calls `run` with it.
     fn next<'a>(
         &'a self,
         cursor: &mut Self::Cursor<'a>,
         platform: &Self::Platform,
-        run: impl FnOnce(&mut Job<Self::Buffer>, Origin),
-    ) -> bool;
+        run: impl FnOnce(&mut Job<Self::Buffer>, Origin<'_, Self::Platform>),
+    ) -> Next;
 
     /// Whether a task waits that any worker may run. Takes no lock.
     fn has_shared_work(&self) -> bool;
 
     /// Takes tasks out of the running order, and passes on each one's notice. They stay where
     /// [`reclaim`](Self::reclaim) finds them, since ending one may wait for the end of another.
-    /// Returns how many there were.
+    /// Calls `once_condemned` as soon as the last has left, and returns how many there were.
     fn condemn(
         &self,
         which: Condemn,
         batch: &mut Self::Batch,
+        once_condemned: &mut dyn FnMut(),
         notify: &mut dyn FnMut(Notice),
     ) -> usize;
 
@@ -77,22 +87,20 @@ pub trait Backlog: Sized + Send + Sync + 'static {
     fn reclaim(&self, ticket: Ticket) -> Option<(Job<Self::Buffer>, Fate)>;
 }
 
-/// Where a task that has left its queue to be run came from.
-#[derive(Clone, Copy)]
-pub struct Origin {
-    pub queue: QueueId,
-    pub sequence: u64,
-    /// Read under the queue's lock.
-    pub generation: Generation,
-    /// Whether that queue is not the worker's home.
-    pub stolen: bool,
+/// What came of asking for a worker's next task.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Next {
+    Nothing,
+    Ran,
+    /// And its end has let other work through, of which nobody has been told.
+    RanAndReleased,
 }
 
 /// Which tasks to condemn.
 #[derive(Clone, Copy)]
 pub enum Condemn {
     /// All that are waiting now. Their fate is [`Fate::CANCEL`].
-    All,
+    All(Reach),
     /// Those whose token is cancelled, or whose deadline is not after this instant. Their fate is
     /// [`Fate::EXPIRE`].
     Dead(Reach, Instant),

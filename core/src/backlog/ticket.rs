@@ -6,7 +6,7 @@ use super::lane::Lane;
 use crate::WorkerId;
 
 /// A queue of a pool. Queues are fixed when it is built, and count from 0.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct QueueId(usize);
 
 impl QueueId {
@@ -21,6 +21,16 @@ impl QueueId {
     pub const fn index(self) -> usize {
         self.0
     }
+
+    /// The least id of a group, in a pool with room for `workers`. Those between the workers' queues
+    /// and this name the tasks that were never queued.
+    #[inline]
+    pub const fn first_group(workers: usize) -> Self {
+        Self(2 * workers + 1)
+    }
+
+    /// The greatest that a [`Ticket`] has room for.
+    pub const LAST: Self = Self(usize::MAX / Ticket::LANES - 1);
 
     /// The worker that runs its pinned tasks.
     #[inline]

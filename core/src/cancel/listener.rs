@@ -1,39 +1,86 @@
-//! Being woken when a token is cancelled.
+//! What tokens can do where there is `std`: tell listeners, have children, and be awaited.
 
 use alloc::sync::Arc;
-use core::task::Waker;
+use alloc::vec::Vec;
+use core::future::poll_fn;
+use core::task::{Poll, Waker};
 
 use portable_atomic::Ordering::Acquire;
 
-use super::counted::Source;
 use super::flag::UNHEARD_CANCELLATIONS;
-use super::token::{CancelToken, Kind};
+use super::token::{CancelSource, CancelToken, Kind};
+use super::tree::{Listener, Member, Source};
 
-/// Has a waker woken when a token is cancelled, until it is dropped.
-pub struct Listener {
-    source: Arc<Source>,
-    key: usize,
+impl CancelSource {
+    /// A source that is cancelled when this one is, and whose own cancellation leaves this one alone.
+    ///
+    /// It stays attached for as long as it, or any of its tokens or children, is alive.
+    ///
+    /// ```
+    /// let service = millpond_core::CancelSource::new();
+    /// let (first, second) = (service.child(), service.child().token());
+    /// first.cancel();
+    /// assert!(!service.is_cancelled() && !second.is_cancelled());
+    /// service.cancel();
+    /// assert!(second.is_cancelled());
+    /// ```
+    pub fn child(&self) -> Self {
+        Self(Source::child_of(&[&self.0], &[]))
+    }
+}
+
+impl CancelToken {
+    /// Completes once the source has been cancelled. It can be awaited on any executor.
+    ///
+    /// A [`StaticCancelSource`](super::StaticCancelSource) wakes nobody. With one of its tokens, this
+    /// completes only when something else has it polled after the cancellation.
+    pub fn cancelled(&self) -> impl Future<Output = ()> + Send + '_ {
+        let mut _listener = None;
+        poll_fn(move |context| {
+            _listener = Listener::new(self, context.waker().clone());
+            if self.is_cancelled() {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+    }
+
+    /// A token that is cancelled with either.
+    pub(crate) fn or(self, other: &Self) -> Self {
+        if core::ptr::eq(self.flag(), other.flag()) {
+            return self;
+        }
+        let (mut parents, mut statics) = (Vec::new(), Vec::new());
+        for token in [&self, other] {
+            match &token.0 {
+                Kind::Static(flag) => statics.push(*flag),
+                Kind::Counted(source) => parents.push(source),
+            }
+        }
+        Self(Kind::Counted(Source::child_of(&parents, &statics)))
+    }
 }
 
 impl Listener {
     /// `None` if the token is cancelled already, or is static: an interrupt cannot call a waker.
     pub fn new(token: &CancelToken, waker: Waker) -> Option<Self> {
-        let Kind::Counted(source) = &token.0 else {
-            return None;
-        };
-        let mut listeners = source.listeners();
-        if source.flag.is_cancelled() {
-            drop(listeners); // Before the waker, whose drop is user code.
-            return None;
+        match &token.0 {
+            Kind::Static(_) => None,
+            Kind::Counted(source) => source.listen(Member::Waker(waker)),
         }
-        let key = listeners.get_or_insert_default().insert(waker);
-        Some(Self {
-            source: Arc::clone(source),
-            key,
-        })
     }
 
-    /// Tells the sources that have listeners apart, for as long as they live. `None` if it is static.
+    /// As [`new`](Self::new). `record` is woken first, before anybody who waits for the token, and
+    /// must run no user code.
+    pub fn reporting(token: &CancelToken, record: Waker, waker: Waker) -> Option<Self> {
+        match &token.0 {
+            Kind::Static(_) => None,
+            Kind::Counted(source) => source.listen(Member::Reporter(record, waker)),
+        }
+    }
+
+    /// Tells sources apart, for as long as they live. `None` if the token is static.
     #[inline]
     pub fn source_id(token: &CancelToken) -> Option<usize> {
         match &token.0 {
@@ -42,15 +89,14 @@ impl Listener {
         }
     }
 
-    /// Moves whenever a static token that some task carries is cancelled.
+    /// Whether the token can be cancelled without its listeners being told.
+    #[inline]
+    pub fn may_miss(token: &CancelToken) -> bool {
+        !matches!(&token.0, Kind::Counted(source) if source.static_ancestors.is_empty())
+    }
+
+    /// Moves whenever that happens to a token that some task carries.
     pub fn unheard_cancellations() -> usize {
         UNHEARD_CANCELLATIONS.load(Acquire)
-    }
-}
-
-impl Drop for Listener {
-    fn drop(&mut self) {
-        let waker = (self.source.listeners().as_mut()).and_then(|all| all.try_remove(self.key));
-        drop(waker); // User code, so outside the lock.
     }
 }

@@ -1,16 +1,18 @@
 //! Cancelling any number of tasks with one call.
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(feature = "std")))]
 mod counted;
 mod flag;
 #[cfg(feature = "std")]
 mod listener;
 mod token;
+#[cfg(feature = "std")]
+mod tree;
 
 pub(crate) use self::flag::cancellations;
-#[cfg(feature = "std")]
-pub use self::listener::Listener;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use self::token::CancelSource;
 pub(crate) use self::token::CarriedToken;
 pub use self::token::{CancelToken, StaticCancelSource};
+#[cfg(feature = "std")]
+pub use self::tree::Listener;

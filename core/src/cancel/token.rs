@@ -6,9 +6,11 @@ use core::fmt;
 
 use portable_atomic::Ordering::AcqRel;
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(feature = "std")))]
 use super::counted::Source;
 use super::flag::{Flag, UNHEARD_CANCELLATIONS};
+#[cfg(feature = "std")]
+use super::tree::Source;
 
 /// A source of cancellation that lives in a `static` and needs no allocator.
 ///
@@ -51,7 +53,7 @@ impl fmt::Debug for StaticCancelSource {
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 #[derive(Clone, Default)]
 #[doc(alias = "CancellationSource", alias = "cancel_source")]
-pub struct CancelSource(Arc<Source>);
+pub struct CancelSource(pub(super) Arc<Source>);
 
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 impl CancelSource {
@@ -103,11 +105,15 @@ impl CancelToken {
     /// Whether the source has been cancelled.
     #[inline]
     pub fn is_cancelled(&self) -> bool {
-        self.flag().is_cancelled()
+        match &self.0 {
+            Kind::Static(flag) => flag.is_cancelled(),
+            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+            Kind::Counted(source) => source.is_cancelled(),
+        }
     }
 
     #[inline]
-    fn flag(&self) -> &Flag {
+    pub(super) fn flag(&self) -> &Flag {
         match &self.0 {
             Kind::Static(flag) => flag,
             #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]

@@ -12,21 +12,26 @@ type SpawnError<B> = <<B as Backlog>::Platform as Platform>::SpawnError;
 
 impl<B: Backlog, H: Hooks<B>> Runnable for Engine<B, H> {
     fn run(&self, id: WorkerId) {
-        let (mut worker, me) = (self.enter(id), self.platform().current());
-        loop {
-            match self.run_one(&mut worker) {
-                Step::Ran => {}
-                Step::Idle(until) => {
-                    while let timeout = self.time_to_sleep(&worker, until)
-                        && timeout != Some(Duration::ZERO)
-                    {
-                        self.platform().park(&me, timeout);
+        let (mut worker, me) = (self.take_seat(id), self.platform().current());
+        self.hooks().enter(
+            None,
+            #[inline(always)]
+            || loop {
+                match self.run_one(&mut worker) {
+                    Step::Ran => {}
+                    Step::Idle(until) => {
+                        while let timeout = self.time_to_sleep(&worker, until)
+                            && timeout != Some(Duration::ZERO)
+                        {
+                            self.platform().park(&me, timeout);
+                        }
+                        self.resume(&worker);
                     }
-                    self.resume(&worker);
+                    Step::Closed => return,
                 }
-                Step::Closed => return self.leave(id),
-            }
-        }
+            },
+        );
+        self.leave(id);
     }
 }
 

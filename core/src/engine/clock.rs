@@ -53,7 +53,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// The next deadline in `queue` may have come forward.
     #[cold]
     pub(super) fn note_deadline(&self, queue: QueueId) {
-        let deadline = self.queues().next_deadline(Reach::Only(queue));
+        let deadline = self.next_deadline(Reach::Only(queue));
         self.change_timers(|State { timers, .. }| timers.set_expiry(timers.expiry().min(deadline)));
         if self.producers.any_waiting() {
             self.nudge_producers(queue);
@@ -63,11 +63,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Queues may have forgotten deadlines. They are asked under the lock, so that this cannot
     /// overwrite a later [`note_deadline`](Self::note_deadline).
     pub(super) fn recompute_expiry(&self) {
-        self.change_timers(|state| {
-            state
-                .timers
-                .set_expiry(self.queues().next_deadline(Reach::All))
-        });
+        self.change_timers(|state| state.timers.set_expiry(self.next_deadline(Reach::All)));
     }
 }
 

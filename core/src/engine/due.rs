@@ -62,6 +62,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             && let Some(due) = self.change_timers(|state| state.timers.take_due(now))
         {
             clock.ran_timed_last = true;
+            #[cfg(feature = "alloc")]
+            let Some(due) = self.send_to_group(due) else {
+                return true;
+            };
             self.run_due(seat, search, due);
         }
         true

@@ -1,112 +1,65 @@
-//! From a closure and its options to a task in a queue.
+//! Getting a job into a queue.
 
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
-use crate::backlog::{Admitted, Backlog, Queue, QueueId, Route, Ticket};
-use crate::cancel::CarriedToken;
-use crate::options::Deadline;
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Body, Call, Job, Limits, Receipt};
-use crate::time::Nanos;
-use crate::{Instant, Priority, RejectReason, TaskOptions};
-
-/// A job on its way in.
-pub(super) struct Request<B: Backlog> {
-    /// Taken by the queue that accepts it.
-    pub(super) job: Option<JobOf<B>>,
-    pub(super) route: Route,
-    priority: Priority,
-    pub(super) deadline: Instant,
-    pub(super) has_limits: bool,
-    /// Whether the deadline has just been set in the future, so that its first check needs no clock.
-    pub(super) is_fresh: bool,
-    pub(super) allow_after_stop: bool,
-}
+use super::request::Request;
+use crate::RejectReason;
+use crate::backlog::{Admitted, Backlog, Entrance, Group, Queue, QueueId, Ticket};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
-    /// Inlined, so that the options that a caller does not set cost nothing.
-    #[inline(always)]
-    pub(super) fn request<F: Body>(
-        &self,
-        options: TaskOptions,
-        body: F,
-        receipt: impl Receipt<F::Output>,
-    ) -> Request<B> {
-        let policies = self.policies();
-        let priority = options.priority.unwrap_or(policies.default_priority);
-        let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
-        let deadline = match options.deadline {
-            None => Instant::NEVER,
-            Some(Deadline::At(instant)) => instant,
-            Some(Deadline::In(delay)) => delay.after(|| self.now()),
-        };
-        let has_limits = options.token.is_some() || deadline != Instant::NEVER;
-        if has_limits {
-            self.expect_limits();
-        }
-        let job = if has_limits || run_budget != Nanos::FOR_EVER {
-            let token = options.token.map(CarriedToken::new);
-            let limits = Limits {
-                deadline,
-                run_budget,
-                token,
-            };
-            Job::new(Call {
-                body,
-                receipt,
-                limits,
-            })
-        } else {
-            Job::new(Call {
-                body,
-                receipt,
-                limits: (),
-            })
-        };
-        Request {
-            job: Some(job),
-            route: self.queues().route(priority, options.affinity),
-            priority,
-            deadline,
-            has_limits,
-            is_fresh: matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
-            allow_after_stop: options.allow_after_stop && policies.drain_on_shutdown,
-        }
-    }
-
-    /// Lets the host observe the task. In place, and so apart from making it, which spares a copy.
-    #[inline(always)]
-    pub(super) fn wrap(&self, request: &mut Request<B>) {
-        self.hooks.wrap(&mut request.job, Some(request.priority));
-    }
-
-    /// Switches on the checks that a pool skips until it has seen a task that can die.
-    fn expect_limits(&self) {
-        self.expect_clock_duties();
-        if !self.limits_used.load(Relaxed) {
-            self.limits_used.store(true, Relaxed);
-        }
-    }
-
     /// Checks the task's limits, then tries each queue that it may enter, once.
     #[inline(always)]
-    pub(super) fn enqueue(&self, request: &mut Request<B>) -> Result<Ticket, RejectReason> {
-        if request.has_limits || request.allow_after_stop {
+    pub(super) fn enqueue(&self, request: &mut Request<'_, B>) -> Result<Ticket, RejectReason> {
+        if request.has_limits || request.allow_after_stop || request.target.group.is_some() {
             return self.check_and_push(request);
         }
         self.push(request, false)
     }
 
     #[inline(never)]
-    fn check_and_push(&self, request: &mut Request<B>) -> Result<Ticket, RejectReason> {
+    fn check_and_push(&self, request: &mut Request<'_, B>) -> Result<Ticket, RejectReason> {
         self.check_limits(request)?;
         self.through_gate(request.allow_after_stop, |holds_open| {
-            self.push(request, holds_open)
+            match request.target.group {
+                Some(group) => {
+                    let entrance = if request.target.is_scoped {
+                        Entrance::Scoped
+                    } else {
+                        Entrance::Ordinary
+                    };
+                    self.push_to_group(group, request, entrance, holds_open)
+                        .map(|(ticket, _)| ticket)
+                }
+                None => self.push(request, holds_open),
+            }
         })
     }
 
+    /// Also returns the task that was evicted, if one was.
+    pub(super) fn push_to_group(
+        &self,
+        group: &Group<B::Platform>,
+        request: &mut Request<'_, B>,
+        entrance: Entrance,
+        holds_open: bool,
+    ) -> Result<(Ticket, Option<JobOf<B>>), RejectReason> {
+        let groups = self.backlog.groups().ok_or(RejectReason::Stopped)?;
+        let gate = &|| self.gate.check(holds_open);
+        let (pushed, victim) =
+            groups.push(group, &mut request.job, request.priority, entrance, gate)?;
+        let (queue, lane) = (group.id(), request.route.lane());
+        Ok((
+            self.announce(Admitted {
+                queue,
+                lane,
+                pushed,
+            }),
+            victim,
+        ))
+    }
+
     #[inline(always)]
-    fn push(&self, request: &mut Request<B>, holds_open: bool) -> Result<Ticket, RejectReason> {
+    fn push(&self, request: &mut Request<'_, B>, holds_open: bool) -> Result<Ticket, RejectReason> {
         match self.push_to_first(request, holds_open) {
             Err(RejectReason::QueueFull) => self.spill(request, holds_open),
             admission => admission,
@@ -116,7 +69,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(never)]
     fn push_to_first(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         holds_open: bool,
     ) -> Result<Ticket, RejectReason> {
         let Some(queue) = self.first_queue(request) else {
@@ -136,7 +89,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[cold]
     #[inline(never)]
-    fn spill(&self, request: &mut Request<B>, holds_open: bool) -> Result<Ticket, RejectReason> {
+    fn spill(
+        &self,
+        request: &mut Request<'_, B>,
+        holds_open: bool,
+    ) -> Result<Ticket, RejectReason> {
         let chosen = request.route;
         for alternative in self.queues().alternatives(chosen) {
             request.route = alternative;
@@ -149,9 +106,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         Err(RejectReason::QueueFull)
     }
 
-    /// The queue that the task tries first, or `None` before the start.
+    /// The worker's queue that the task tries first, or `None` before the start.
     #[inline(always)]
-    pub(super) fn first_queue(&self, request: &mut Request<B>) -> Option<QueueId> {
+    pub(super) fn first_queue(&self, request: &mut Request<'_, B>) -> Option<QueueId> {
         self.queues()
             .choose(&mut request.route, || self.backlog.suggest_queue())
     }
@@ -179,16 +136,6 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             (duties.note_deadline)(self, queue);
         }
         Ticket::new(queue, lane, pushed.sequence)
-    }
-
-    /// Whether the task may still start.
-    #[inline(always)]
-    pub(super) fn check_limits(&self, request: &mut Request<B>) -> Result<(), RejectReason> {
-        let is_fresh = core::mem::take(&mut request.is_fresh);
-        let now = || if is_fresh { Instant::ZERO } else { self.now() };
-        let job = request.job.as_mut().filter(|_| request.has_limits);
-        job.and_then(Job::limits)
-            .map_or(Ok(()), |limits| limits.check(now))
     }
 
     /// Calls `push`, telling it whether it may ignore a stop. It may if the task is allowed in after

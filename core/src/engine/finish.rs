@@ -5,9 +5,9 @@ use core::task::Waker;
 use super::hooks::Hooks;
 use super::local::Seat;
 use super::parts::{Engine, JobOf, LockOf};
-use crate::backlog::{Backlog, Generation, Origin, QueueId};
+use crate::backlog::{Backlog, Generation, Group, Origin, QueueId};
 use crate::state::{Counter, Counters};
-use crate::task::{Ending, Fate, Progress, Step, Supervisor, Terms};
+use crate::task::{Ending, Fate, Limits, Progress, Step, Supervisor, Terms};
 use crate::{Instant, Lock, Panic, Platform, TaskContext, TaskError, TaskId, TaskStatus};
 
 /// How many times in a row a panic's payload may panic on drop before it is leaked instead.
@@ -38,16 +38,30 @@ impl<L: Lock> Ender<'_, L> {
     }
 }
 
+#[inline]
+pub(super) fn count_for<P: Platform>(group: Option<&Group<P>>, counter: Counter) {
+    if let Some(group) = group {
+        group.counters.add(counter);
+    }
+}
+
 /// The engine, at the end of one task.
 struct Finish<'a, B: Backlog, H: 'static> {
     engine: &'a Engine<B, H>,
     ender: Ender<'a, LockOf<B>>,
+    group: Option<&'a Group<B::Platform>>,
     id: TaskId,
     /// The generation in which the task left its queue.
     generation: Generation,
 }
 
 impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
+    #[inline]
+    fn count(&self, counter: Counter) {
+        self.ender.count(counter);
+        count_for(self.group, counter);
+    }
+
     fn verdict(&self, terms: &Terms<'_>) -> Result<(), TaskError> {
         match (terms.fate, terms.limits) {
             (Fate::Run, None) => Ok(()),
@@ -71,11 +85,12 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
         }
         let is_cancelled = move || {
             progress.is_some_and(Progress::cancel_requested)
-                || self.engine.queues().generation() != self.generation
+                || self.engine.generation_of(self.group) != self.generation
                 || past_limits()
         };
         let context = TaskContext::new(self.id, &is_cancelled);
-        self.engine.call(|| step(Some(&context)), &self.ender)
+        self.engine
+            .call(|| step(Some(&context)), |counter| self.count(counter))
     }
 
     /// Runs the task if its fate and limits allow, and otherwise drops it.
@@ -84,24 +99,29 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
         let (engine, limits) = (self.engine, terms.limits);
         self.verdict(terms).inspect_err(|error| {
             engine.contain(&mut || step(None));
-            self.ender.count(Counter::of_outcome(error.status()));
+            self.count(Counter::of_outcome(error.status()));
         })?;
         if let Ender::Caller { refused_by, .. } = self.ender {
             refused_by.add(Counter::CallerRuns);
+            count_for(self.group, Counter::CallerRuns);
         }
         let mut run = || {
             let budget_end =
                 limits.map_or(Instant::NEVER, |it| it.run_budget.after(|| engine.now()));
-            let outcome = self.run(terms.progress, step, || {
+            let past_limits = || {
                 limits.is_some_and(|limits| {
                     limits.is_cancelled()
                         || budget_end
                             .min(limits.deadline())
                             .has_passed(|| engine.now())
                 })
-            });
+            };
+            let token = limits.and_then(Limits::token);
+            let outcome = engine
+                .hooks
+                .with_token(token, || self.run(terms.progress, step, past_limits));
             if budget_end != Instant::NEVER && engine.now() > budget_end {
-                self.ender.count(Counter::Overran);
+                self.count(Counter::Overran);
             }
             outcome
         };
@@ -137,6 +157,11 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
         self.engine.report(panic);
     }
 
+    #[cfg(feature = "alloc")]
+    fn now(&self) -> Instant {
+        self.engine.now()
+    }
+
     fn retain_hooks(&self) {
         self.engine.hooks.retain();
     }
@@ -149,14 +174,14 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// The one place where a task's closure is called, and its outcome counted.
     #[inline(always)]
-    fn call(&self, closure: impl FnOnce(), ender: &Ender<'_, LockOf<B>>) -> Result<(), Panic> {
+    fn call(&self, closure: impl FnOnce(), count: impl FnOnce(Counter)) -> Result<(), Panic> {
         match self.platform.catch_panic(closure) {
             Ok(()) => {
-                ender.count(Counter::Completed);
+                count(Counter::Completed);
                 Ok(())
             }
             Err(panic) => {
-                ender.count(Counter::Panicked);
+                count(Counter::Panicked);
                 Err(panic)
             }
         }
@@ -164,28 +189,41 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Runs a job that has left its queue. The caller is the worker in `seat`.
     #[inline(always)]
-    pub(super) fn run_job(&self, seat: &Seat<B::Platform>, job: &mut JobOf<B>, origin: Origin) {
+    pub(super) fn run_job(
+        &self,
+        seat: &Seat<B::Platform>,
+        job: &mut JobOf<B>,
+        origin: Origin<'_, B::Platform>,
+    ) {
+        let Origin {
+            queue,
+            group,
+            sequence,
+            generation,
+            stolen,
+        } = origin;
         let counters = &seat.counters;
-        if origin.stolen {
+        if stolen {
             counters.own().add_alone(Counter::Stolen);
         }
         counters.while_active(
             #[inline(always)]
             || {
-                let ender = Ender::Worker(counters.own());
                 // A bare closure has no terms to meet and nobody to tell, so only the call is left.
                 if let Some(closure) = job.as_bare() {
+                    let count = |counter| {
+                        counters.own().add_alone(counter);
+                        count_for(group, counter);
+                    };
                     return self
-                        .call(closure, &ender)
+                        .call(closure, count)
                         .unwrap_or_else(|panic| self.report(panic));
                 }
-                let (id, generation) = (
-                    self.task_id(origin.queue, origin.sequence),
-                    origin.generation,
-                );
+                let (ender, id) = (Ender::Worker(counters.own()), self.task_id(queue, sequence));
                 let finish = Finish {
                     engine: self,
                     ender,
+                    group,
                     id,
                     generation,
                 };
@@ -199,33 +237,67 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) fn run_timed(&self, seat: &Seat<B::Platform>, run: impl FnOnce(&Ending<'_>)) {
         let counters = &seat.counters;
         counters.own().add_alone(Counter::Unqueued);
-        let finish = self.finish(Ender::Worker(counters.own()), TaskId::UNSEEN);
-        counters.while_active(|| run(&Ending::new(&finish, Fate::Run)));
+        let finish = self.finish(Ender::Worker(counters.own()), None, TaskId::UNSEEN);
+        counters.while_active(|| {
+            self.hooks
+                .enter(None, || run(&Ending::new(&finish, Fate::Run)))
+        });
     }
 
-    /// Runs a job on its submitter's thread, because `queue` would not take it.
-    pub(super) fn run_inline(&self, job: JobOf<B>, id: TaskId, queue: Option<QueueId>) {
+    /// Runs a job on its submitter's thread, because `queue` or `group` would not take it.
+    pub(super) fn run_inline(
+        &self,
+        job: JobOf<B>,
+        id: TaskId,
+        queue: Option<QueueId>,
+        group: Option<&Group<B::Platform>>,
+    ) {
         let ender = Ender::Caller {
             pool: &self.counters,
             refused_by: self.counters_of(queue),
         };
-        job.end(&Ending::new(&self.finish(ender, id), Fate::Run));
+        job.end(&Ending::new(&self.finish(ender, group, id), Fate::Run));
     }
 
-    /// Ends a job that will not run, and counts it for `queue`.
-    pub(super) fn dismiss(&self, job: JobOf<B>, fate: Fate, queue: Option<QueueId>) {
+    /// Ends a job that has left `queue` and will not run.
+    pub(super) fn dismiss(&self, job: JobOf<B>, fate: Fate, queue: QueueId) {
+        let group = self.group_of(queue);
+        self.refuse(job, fate, Some(queue), group.as_deref());
+        if let Some(groups) = self.backlog.groups().filter(|_| group.is_some()) {
+            groups.ended(queue);
+        }
+    }
+
+    /// Ends a job that will not run, and counts it for `queue` and `group`.
+    pub(super) fn refuse(
+        &self,
+        job: JobOf<B>,
+        fate: Fate,
+        queue: Option<QueueId>,
+        group: Option<&Group<B::Platform>>,
+    ) {
         debug_assert!(fate != Fate::Run);
-        let finish = self.finish(Ender::Other(self.counters_of(queue)), TaskId::UNSEEN);
+        let finish = self.finish(Ender::Other(self.counters_of(queue)), group, TaskId::UNSEEN);
         job.end(&Ending::new(&finish, fate));
     }
 
-    fn finish<'a>(&'a self, ender: Ender<'a, LockOf<B>>, id: TaskId) -> Finish<'a, B, H> {
+    fn finish<'a>(
+        &'a self,
+        ender: Ender<'a, LockOf<B>>,
+        group: Option<&'a Group<B::Platform>>,
+        id: TaskId,
+    ) -> Finish<'a, B, H> {
         Finish {
             engine: self,
             ender,
+            group,
             id,
-            generation: self.queues().generation(),
+            generation: self.generation_of(group),
         }
+    }
+
+    fn generation_of(&self, group: Option<&Group<B::Platform>>) -> Generation {
+        group.map_or_else(|| self.queues().generation(), Group::generation)
     }
 
     /// Calls user code that must not take the thread down with it.

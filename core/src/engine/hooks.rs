@@ -37,6 +37,19 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
         job
     }
 
+    /// Calls `run`, which runs tasks of this pool: a worker's whole loop, or one task out of turn, of
+    /// `priority` if that is known.
+    #[inline(always)]
+    fn enter(&self, _priority: Option<Priority>, run: impl FnOnce()) {
+        run();
+    }
+
+    /// Calls `run`, which runs a task that carries `token`.
+    #[inline]
+    fn with_token<R>(&self, _token: Option<&CancelToken>, run: impl FnOnce() -> R) -> R {
+        run()
+    }
+
     /// Calls `run`, which runs a task in the middle of the one that is waiting for it.
     #[inline]
     fn helping(&self, run: impl FnOnce()) {

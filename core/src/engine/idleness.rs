@@ -37,7 +37,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     fn is_quiet(&self, state: &State<B>) -> bool {
-        (state.lifecycle).is_quiet(self.idle.sleeping(), || !self.queues().hold(Lanes::ALL))
+        (state.lifecycle).is_quiet(self.idle.sleeping(), || {
+            !self.queues().hold(Lanes::ALL) && self.pending_in_groups() == 0
+        })
     }
 
     pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {

@@ -1,7 +1,7 @@
 //! What can be read off an engine: its counters, and the ids of its tasks.
 //!
 //! A shared counter of ids would halve throughput. Instead ids form a table, with a column for each
-//! counter that a task has just moved anyway: a queue's, a queue's refusals, and the pool's.
+//! counter that a task has just moved anyway: a queue's, a queue's refusals, the pool's, and the groups'.
 
 use core::fmt;
 
@@ -19,7 +19,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         };
         self.counters.add_to(&mut metrics);
         (self.seats.as_ref().iter()).for_each(|seat| seat.counters.add_to(&mut metrics));
-        metrics.submitted += self.queues().every().map(Queue::accepted).sum::<u64>();
+        metrics.submitted += self.accepted();
         metrics
     }
 
@@ -39,7 +39,17 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     pub fn pending(&self) -> usize {
-        self.queues().every().map(Queue::len).sum()
+        self.queues().every().map(Queue::len).sum::<usize>() + self.pending_in_groups()
+    }
+
+    pub(super) fn pending_in_groups(&self) -> usize {
+        self.backlog.groups().map_or(0, |groups| groups.pending())
+    }
+
+    /// How many tasks have ever been queued. It takes every queue's locks.
+    pub(super) fn accepted(&self) -> u64 {
+        let in_groups = self.backlog.groups().map_or(0, |groups| groups.accepted());
+        self.queues().every().map(Queue::accepted).sum::<u64>() + in_groups
     }
 
     pub fn is_stopped(&self) -> bool {
@@ -65,8 +75,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[inline]
     pub(super) fn task_id(&self, queue: QueueId, sequence: u64) -> TaskId {
-        let columns = 2 * self.seats.as_ref().len() as u64 + 1;
-        let row = sequence.wrapping_mul(columns);
-        TaskId::from_index(row.wrapping_add(queue.index() as u64))
+        let last = QueueId::first_group(self.seats.as_ref().len());
+        let row = sequence.wrapping_mul(last.index() as u64 + 1);
+        TaskId::from_index(row.wrapping_add(queue.min(last).index() as u64))
     }
 }

@@ -54,7 +54,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             {
                 task.take()
                     .into_iter()
-                    .for_each(|it| self.dismiss(it.item, Fate::CANCEL, Some(id)));
+                    .for_each(|it| self.dismiss(it.item, Fate::CANCEL, id));
             }
         }
         self.cancel_ruled_out_timers();
@@ -73,8 +73,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .with(|state| state.lifecycle.workers_ended(count))
         {
             self.contain(&mut || self.hooks.on_ended());
-            self.exit_waiters
-                .wake_all(0, &|waker| self.wake_task(waker));
+            self.exit_waiters.wake_all(&|waker| self.wake_task(waker));
         }
     }
 
@@ -82,7 +81,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub fn stop(&self) {
         let drain = self.policies().drain_on_shutdown;
         self.stop_timers(drain);
-        self.queues().every().for_each(|queue| _ = queue.accepted());
+        self.accepted();
         self.wake_all_producers();
         if !drain {
             self.cancel_all();

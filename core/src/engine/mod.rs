@@ -3,21 +3,25 @@
 //! A task is handed over in `submit`, enters its queue in `enqueue`, is taken in `step`, and ends in
 //! `finish`. A module calls only those in the rows below its own:
 //!
-//! | Layer          | Modules                                         |
-//! |----------------|-------------------------------------------------|
-//! | what is called | `submit`, `step`, `lifecycle`, `owner`          |
-//! | going without  | `reject`, then `wait`                           |
-//! | in and out     | `enqueue`, then `due`, then `timed`, `remove`   |
-//! | telling others | `clock`, `idleness`, then `room`, then `wake`   |
-//! | ending a task  | `finish`                                        |
-//! | the state      | `inspect`, then `parts`, then `local`, `hooks`  |
+//! | Layer          | Modules                                                      |
+//! |----------------|--------------------------------------------------------------|
+//! | what is called | `submit`, `schedule`, `step`, `lifecycle`, `owner`           |
+//! | going without  | `reject`, then `wait`                                        |
+//! | in             | `enqueue`, then `request`                                    |
+//! | out            | `due`, then `group_timer`, then `timed`, `remove`            |
+//! | telling others | `clock`, `idleness`, then `room`, then `wake`                |
+//! | ending a task  | `finish`                                                     |
+//! | the state      | `inspect`, `inlet`, then `parts`, then `local`, `hooks`      |
 
 mod clock;
 mod due;
 mod enqueue;
 mod finish;
+#[cfg(feature = "alloc")]
+mod group_timer;
 mod hooks;
 mod idleness;
+mod inlet;
 mod inspect;
 mod lifecycle;
 mod local;
@@ -25,7 +29,9 @@ mod owner;
 mod parts;
 mod reject;
 mod remove;
+mod request;
 mod room;
+mod schedule;
 mod step;
 mod submit;
 mod timed;
@@ -35,4 +41,5 @@ mod wake;
 pub use self::hooks::Hooks;
 pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
+pub use self::request::Target;
 pub(crate) use self::step::Step;

@@ -2,7 +2,7 @@
 
 use super::hooks::Hooks;
 use super::parts::Engine;
-use crate::backlog::{Backlog, Queue, Reach, Ticket};
+use crate::backlog::{Backlog, Help, Queue, Reach, Ticket};
 use crate::handle::{Owner, Submitted, Watch};
 use crate::task::Notice;
 use crate::worker::Inspect;
@@ -25,7 +25,7 @@ impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
         self.end_if_dead(task)
     }
 
-    fn help(&self, ticket: Ticket) -> bool {
+    fn help(&self, ticket: Ticket) -> Help {
         self.help(ticket)
     }
 

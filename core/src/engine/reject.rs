@@ -1,10 +1,9 @@
 //! The rejection policies.
 
-use super::enqueue::Request;
 use super::hooks::Hooks;
 use super::parts::Engine;
-use crate::backlog::{Backlog, Ticket};
-use crate::sync::atomic::Ordering::Relaxed;
+use super::request::Request;
+use crate::backlog::{Backlog, Entrance, Ticket};
 use crate::task::Fate;
 use crate::{RejectReason, RejectionPolicy};
 
@@ -13,7 +12,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
     pub(super) fn admit(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
         if self.producers.any_waiting() && self.must_wait_its_turn(request, policy) {
@@ -24,7 +23,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     #[cold]
-    fn must_wait_its_turn(&self, request: &mut Request<B>, policy: RejectionPolicy) -> bool {
+    fn must_wait_its_turn(&self, request: &mut Request<'_, B>, policy: RejectionPolicy) -> bool {
         self.may_block(policy) && self.is_behind_others(request)
     }
 
@@ -36,16 +35,16 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(never)]
     fn handle_refusal(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         mut reason: RejectReason,
         policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
         if reason == RejectReason::QueueFull && self.may_block(policy) {
             return self.block_for_room(request).map_err(Fate::Refuse);
         }
-        if reason == RejectReason::QueueFull && self.limits_used.load(Relaxed) {
+        if reason == RejectReason::QueueFull && self.may_have_dead() {
             // Even if we find no dead tasks: somebody else may just have removed them.
-            self.shed(self.reach_of(request));
+            self.shed(self.inlet_of(request).reach());
             match self.enqueue(request) {
                 Ok(ticket) => return Ok(ticket),
                 Err(again) => reason = again,
@@ -55,7 +54,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             (_, RejectReason::Cancelled | RejectReason::Expired) => Err(Fate::Refuse(reason)),
             (RejectionPolicy::CallerRuns, _)
             | (RejectionPolicy::Block, RejectReason::QueueFull)
-                if !request.route.has_affinity() =>
+                if self.may_run_inline(request) =>
             {
                 Err(Fate::Run)
             }
@@ -67,8 +66,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    fn evict_for(&self, request: &mut Request<B>) -> Result<Ticket, RejectReason> {
+    fn may_run_inline(&self, request: &Request<'_, B>) -> bool {
+        match request.target.group.zip(self.backlog.groups()) {
+            Some((group, groups)) => request.target.is_scoped || groups.may_run_inline(group),
+            None => !request.route.has_affinity(),
+        }
+    }
+
+    fn evict_for(&self, request: &mut Request<'_, B>) -> Result<Ticket, RejectReason> {
         let evicted = self.through_gate(request.allow_after_stop, |holds_open| {
+            if let Some(group) = request.target.group {
+                return Some(self.push_to_group(group, request, Entrance::Evicting, holds_open));
+            }
             let gate = || self.gate.check(holds_open);
             let evicted = self
                 .queues()
@@ -80,7 +89,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             return self.enqueue(request);
         };
         if let Some(victim) = victim {
-            self.dismiss(victim, Fate::Evict, Some(ticket.queue()));
+            self.dismiss(victim, Fate::Evict, ticket.queue());
         }
         Ok(ticket)
     }

@@ -2,19 +2,18 @@
 
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
-use crate::backlog::{Backlog, Condemn, Generation, Origin, Reach, Ticket};
+use crate::backlog::{Backlog, Condemn, Group, Help, Origin, Reach, Ticket};
 use crate::handle::Submitted;
-use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::Fate;
+use crate::task::{Fate, Notice};
 use crate::{CancelToken, Instant};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Cancels a task if it is still waiting, and returns whether it was.
     pub fn cancel(&self, ticket: Ticket) -> bool {
         self.removing(|| {
-            let end = |job| self.dismiss(job, Fate::CANCEL, Some(ticket.queue()));
+            let end = |job| self.dismiss(job, Fate::CANCEL, ticket.queue());
             self.take(ticket)
-                .map(|(job, _)| self.hooks.nest(ticket, job, end))
+                .map(|job| self.hooks.nest(ticket, job, end))
                 .is_some()
         })
     }
@@ -24,7 +23,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub fn end_if_dead(&self, task: &Submitted) -> bool {
         let is_dead = task.token.as_ref().is_some_and(CancelToken::is_cancelled)
             || task.deadline.has_passed(|| self.now());
-        let expire = |(job, _)| self.dismiss(job, Fate::EXPIRE, Some(task.ticket.queue()));
+        let expire = |job| self.dismiss(job, Fate::EXPIRE, task.ticket.queue());
         (is_dead && self.removing(|| self.take(task.ticket).map(expire).is_some()))
             || self.reclaim(task.ticket)
     }
@@ -37,94 +36,143 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                     return false;
                 };
                 self.made_room(Reach::Only(ticket.queue()));
-                self.dismiss(job, fate, Some(ticket.queue()));
+                self.dismiss(job, fate, ticket.queue());
                 true
             })
     }
 
-    /// Runs a task here and now, if it is still waiting and the caller is a worker that may run
-    /// it. Returns whether it did.
-    pub fn help(&self, ticket: Ticket) -> bool {
+    /// Runs a task here and now, if it is still waiting and the caller is a worker that may run it.
+    pub fn help(&self, ticket: Ticket) -> Help {
         let Some(worker) = self.current_worker() else {
-            return false;
+            return Help::Impossible;
         };
-        let stolen = ticket.queue() != self.queues().home(worker);
-        if stolen && ticket.lane().is_pinned() {
-            return false;
+        let (queue, lane) = (ticket.queue(), ticket.lane());
+        let mut run = |job: &mut JobOf<B>, origin: Origin<'_, _>| {
+            self.made_room(Reach::Only(queue));
+            self.hooks
+                .helping(|| self.run_job(self.seat(worker), job, origin));
+        };
+        if let Some(groups) = self.backlog.groups().filter(|_| self.is_group(queue)) {
+            let (help, released) = groups.help(ticket, worker, &self.platform, &mut run);
+            if released {
+                self.announce_work(worker);
+            }
+            return help;
         }
-        let Some((mut job, generation)) = self.take(ticket) else {
-            return false;
+        let stolen = queue != self.queues().home(worker);
+        let taken = (!stolen || !lane.is_pinned()).then(|| self.queues().remove(ticket));
+        let Some((mut job, generation)) = taken.flatten() else {
+            return Help::Impossible;
         };
         let origin = Origin {
-            queue: ticket.queue(),
+            queue,
+            group: None,
             sequence: ticket.sequence(),
             generation,
             stolen,
         };
-        self.hooks
-            .helping(|| self.run_job(self.seat(worker), &mut job, origin));
-        true
+        let priority = self
+            .policies()
+            .order
+            .uses_priority()
+            .then(|| lane.priority());
+        self.hooks.enter(priority, || run(&mut job, origin));
+        Help::Given
     }
 
-    fn take(&self, ticket: Ticket) -> Option<(JobOf<B>, Generation)> {
-        let taken = self.queues().remove(ticket)?;
+    fn take(&self, ticket: Ticket) -> Option<JobOf<B>> {
+        let job = match self
+            .backlog
+            .groups()
+            .filter(|_| self.is_group(ticket.queue()))
+        {
+            Some(groups) => groups.remove(ticket)?,
+            None => self.queues().remove(ticket)?.0,
+        };
         self.made_room(Reach::Only(ticket.queue()));
-        Some(taken)
+        Some(job)
     }
 
     pub fn clear(&self) -> usize {
-        self.removing(|| self.remove_all(Condemn::All, || ()))
+        self.clear_and(Reach::All, &mut || ())
     }
 
+    // Running tasks are flagged after the queues are emptied, so that none slips between the two.
     pub fn cancel_all(&self) -> usize {
-        // After the queues are emptied, so no task slips between being cleared and being flagged.
-        self.removing(|| self.remove_all(Condemn::All, || self.queues().next_generation()))
+        self.clear_and(Reach::All, &mut || {
+            self.queues().next_generation();
+            self.backlog
+                .groups()
+                .iter()
+                .for_each(|groups| groups.flag_running());
+        })
+    }
+
+    pub fn cancel_group(&self, group: &Group<B::Platform>) -> usize {
+        self.clear_and(Reach::Only(group.id()), &mut || group.next_generation())
     }
 
     /// Ends the dead tasks within `reach`, and returns whether there were any.
     pub(super) fn shed(&self, reach: Reach) -> bool {
-        if !self.limits_used.load(Relaxed) {
+        self.shed_and(reach, &mut || ())
+    }
+
+    /// As [`shed`](Self::shed). `before_drop` is called when places are free, before each closure goes.
+    pub(super) fn shed_and(&self, reach: Reach, before_drop: &mut dyn FnMut()) -> bool {
+        if !self.may_have_dead() {
             return false;
         }
-        let deadline = self.queues().next_deadline(reach);
+        let deadline = self.next_deadline(reach);
         let now = if deadline == Instant::NEVER {
             Instant::ZERO
         } else {
             self.now()
         };
-        let count = self.remove_all(Condemn::Dead(reach, now), || {
+        let once_condemned = &mut || {
             if deadline <= now {
                 self.recompute_expiry();
             }
-        });
+        };
+        let count = self.remove_all(Condemn::Dead(reach, now), once_condemned, before_drop);
         if count > 0 {
             self.notice_idleness(|_| ());
         }
         count > 0
     }
 
+    fn clear_and(&self, reach: Reach, once_condemned: &mut dyn FnMut()) -> usize {
+        self.removing(|| self.remove_all(Condemn::All(reach), once_condemned, &mut || ()))
+    }
+
     /// Everybody who may be waiting is told before any closure is dropped, since that may block.
     #[inline]
-    fn remove_all(&self, which: Condemn, once_condemned: impl FnOnce()) -> usize {
+    fn remove_all(
+        &self,
+        which: Condemn,
+        once_condemned: &mut dyn FnMut(),
+        before_drop: &mut dyn FnMut(),
+    ) -> usize {
         let mut batch = B::Batch::default();
-        let count = self.backlog.condemn(which, &mut batch, &mut |notice| {
-            notice
-                .deliver()
-                .into_iter()
-                .for_each(|waker| self.wake_task(waker));
-        });
-        once_condemned();
+        let count = self
+            .backlog
+            .condemn(which, &mut batch, once_condemned, &mut |notice| {
+                self.deliver(notice)
+            });
         if count > 0 {
-            self.end_batch(&mut batch);
+            self.made_room(Reach::All);
+            while let Some((queue, job, fate)) = self.backlog.next_condemned(&mut batch) {
+                self.made_room(Reach::Only(queue)); // In fixed storage it has kept its place until now.
+                before_drop();
+                self.dismiss(job, fate, queue);
+            }
         }
         count
     }
 
-    fn end_batch(&self, batch: &mut B::Batch) {
-        self.made_room(Reach::All);
-        while let Some((queue, job, fate)) = self.backlog.next_condemned(batch) {
-            self.made_room(Reach::Only(queue)); // In fixed storage it has kept its place until now.
-            self.dismiss(job, fate, Some(queue));
-        }
+    pub fn deliver(&self, notice: Notice) {
+        notice
+            .deliver()
+            .into_iter()
+            .for_each(|waker| self.wake_task(waker));
     }
 }

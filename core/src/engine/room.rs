@@ -1,49 +1,42 @@
 //! Waking the producers that wait for room, as their rooms decide.
 
 use super::hooks::Hooks;
+use super::inlet::Inlet;
 use super::parts::{Engine, RoomDuties};
-use crate::Instant;
-use crate::backlog::{Backlog, Queue, QueueId, Reach};
+use crate::backlog::{Backlog, QueueId, Reach};
 use crate::state::Grant;
 use crate::sync::Rank;
-use crate::sync::atomic::Ordering::Relaxed;
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Comes before a producer waits.
     pub(super) fn expect_room_duties(&self) {
         self.room_duties.set(&RoomDuties {
-            hand_out_places: Self::hand_out_places_in,
+            hand_out_places: |engine, reach| {
+                engine.for_each_inlet(reach, |inlet| engine.hand_out_places(inlet, None))
+            },
             pass_turns_on: Self::pass_turns_on,
             wake_all: |engine| {
-                let rooms = engine
-                    .rooms_for(Reach::All)
-                    .map(|reach| engine.queues().room(reach));
-                rooms.for_each(|room| room.wake_all(&|waker| engine.wake_task(waker)));
+                let wake_task = |waker| engine.wake_task(waker);
+                engine.for_each_inlet(Reach::All, |inlet| engine.room(inlet).wake_all(&wake_task));
             },
         });
     }
 
-    /// Places may have come free in `queues`.
+    /// Places may have come free within `reach`.
     #[inline]
-    pub(super) fn made_room(&self, queues: Reach) {
+    pub fn made_room(&self, reach: Reach) {
         if self.producers.any_waiting()
             && let Some(duties) = self.room_duties.get()
         {
-            (duties.hand_out_places)(self, queues);
+            (duties.hand_out_places)(self, reach);
         }
     }
 
-    fn hand_out_places_in(&self, queues: Reach) {
-        self.rooms_for(queues)
-            .for_each(|reach| self.hand_out_places(reach, None));
-    }
-
     /// Gives as many sleepers a turn as places are free. The `caller`, if among them, is awake.
-    pub(super) fn hand_out_places(&self, reach: Reach, caller: Option<Rank>) {
-        let queues = self.queues();
-        let room = queues.room(reach);
+    pub(super) fn hand_out_places(&self, inlet: Inlet<'_, B::Platform>, caller: Option<Rank>) {
+        let room = self.room(inlet);
         while room.has_sleepers()
-            && let Some(Grant { to, wake }) = room.grant(|held| queues.has_more_free(reach, held))
+            && let Some(Grant { to, wake }) = room.grant(|held| self.has_more_free(inlet, held))
         {
             if Some(to) == caller {
                 continue;
@@ -59,37 +52,31 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// A producer has given up its turn or its place, which may have been the first.
-    pub(super) fn move_line_up(&self, reach: Reach) {
-        self.hand_out_places(reach, None);
-        let queues = self.queues();
-        let needs_watching = || {
-            queues
-                .ids(reach)
-                .any(|queue| queues.get(queue).needs_watching())
-        };
-        if queues.room(reach).has_sleepers() && self.limits_used.load(Relaxed) && needs_watching() {
-            self.nudge(reach);
+    pub(super) fn move_line_up(&self, inlet: Inlet<'_, B::Platform>) {
+        self.hand_out_places(inlet, None);
+        if self.room(inlet).has_sleepers() && self.needs_watching(inlet) {
+            self.nudge(inlet);
         }
     }
 
     /// Passes on the turns of futures that have not used them.
     fn pass_turns_on(&self) {
-        while self.producers.claim_lapsing() {
-            let lapsed = self
-                .rooms_for(Reach::All)
-                .filter(|&reach| self.queues().room(reach).lapse());
-            lapsed.for_each(|reach| self.move_line_up(reach));
+        if self.producers.claim_lapsing() {
+            self.for_each_inlet(Reach::All, |inlet| {
+                if self.room(inlet).lapse() {
+                    self.move_line_up(inlet);
+                }
+            });
         }
     }
 
     /// A task in `queue` has died, or will sooner than its producers have been told.
     pub fn nudge_producers(&self, queue: QueueId) {
-        self.rooms_for(Reach::Only(queue))
-            .for_each(|reach| self.nudge(reach));
+        self.for_each_inlet(Reach::Only(queue), |inlet| self.nudge(inlet));
     }
 
-    fn nudge(&self, reach: Reach) {
-        if let Some(wake) = self.queues().room(reach).nudge() {
+    fn nudge(&self, inlet: Inlet<'_, B::Platform>) {
+        for wake in self.room(inlet).nudge(self.producers.any_threads()) {
             wake.wake(&|waker| self.wake_task(waker));
         }
     }
@@ -99,21 +86,5 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if let Some(duties) = self.room_duties.get() {
             (duties.wake_all)(self);
         }
-    }
-
-    pub(super) fn next_deadline(&self, reach: Reach) -> Instant {
-        if self.limits_used.load(Relaxed) {
-            self.queues().next_deadline(reach)
-        } else {
-            Instant::NEVER
-        }
-    }
-
-    /// The rooms whose producers may enter any of `queues`.
-    fn rooms_for(&self, queues: Reach) -> impl Iterator<Item = Reach> {
-        self.queues()
-            .ids(queues)
-            .map(Reach::Only)
-            .chain([Reach::All])
     }
 }

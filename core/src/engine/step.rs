@@ -5,7 +5,7 @@ use core::time::Duration;
 use super::hooks::Hooks;
 use super::local::{ClockView, Local, Search};
 use super::parts::Engine;
-use crate::backlog::{Backlog, Queue, Reach};
+use crate::backlog::{Backlog, Next, Queue, Reach};
 use crate::{Instant, Platform, WorkerId};
 
 pub(crate) enum Step {
@@ -18,7 +18,7 @@ pub(crate) enum Step {
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes the calling thread the worker `id`.
-    pub(crate) fn enter(&self, id: WorkerId) -> Local<'_, B> {
+    pub(crate) fn take_seat(&self, id: WorkerId) -> Local<'_, B> {
         let (seat, me) = (self.seat(id), self.platform.current());
         seat.thread.with(|thread| *thread = Some(me));
         self.contain(&mut || self.hooks.on_thread_start(id));
@@ -41,7 +41,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             if self.ran_due_work(worker) {
                 return Step::Ran;
             }
-            let ran = self.backlog.next(
+            let next = self.backlog.next(
                 &mut worker.cursor,
                 &self.platform,
                 #[inline(always)]
@@ -51,7 +51,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                     self.run_job(worker.seat, job, origin);
                 },
             );
-            if ran {
+            if next == Next::RanAndReleased {
+                // It will find that work itself, or else hand the search on.
+                self.start_searching(&mut worker.search);
+            }
+            if next != Next::Nothing {
                 return Step::Ran;
             }
             if let Some(step) = self.run_out_of_work(worker) {

@@ -1,35 +1,37 @@
 //! The ways of handing a task over.
 
-use core::time::Duration;
-
-use super::enqueue::Request;
+use super::finish::count_for;
 use super::hooks::Hooks;
-use super::parts::Engine;
-use crate::backlog::{Backlog, Ticket};
+use super::parts::{Engine, JobOf};
+use super::request::{Request, Target};
+use crate::backlog::{Backlog, QueueId, Ticket};
 use crate::error::rejected;
 use crate::handle::{RawHandle, Submitted};
 use crate::shared::{Shared, erase};
 use crate::state::Counter;
-use crate::task::{
-    Call, Fate, Job, Limits, Posted, Receipt, Repeating, SlotRef, ToSlot, WithContext, Work,
-};
-use crate::time::Nanos;
-use crate::{
-    RejectReason, Rejected, RejectionPolicy, TaskContext, TaskError, TaskOptions, Timer,
-    TimerError, TimerErrorKind,
-};
+use crate::task::{Body, Call, Fate, Limits, Plain, Posted, Receipt, SlotRef, ToSlot, WithContext};
+use crate::{RejectReason, Rejected, RejectionPolicy, TaskContext, TaskError, TaskOptions};
 
+/// Each `slot` must have been claimed.
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
-    pub fn post<F>(&self, options: TaskOptions, f: F) -> Result<(), Rejected<F>>
+    pub fn post<F>(
+        &self,
+        target: Target<'_, B::Platform>,
+        options: TaskOptions,
+        f: F,
+    ) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        let request = &mut self.request(options, Posted(f), ());
+        let request = &mut self.request(target, options, Posted(f), ());
         self.wrap(request);
-        match self.admit(request, self.policies().rejection) {
+        match self.admit(request, self.policies_for(request).rejection) {
             Ok(_) => Ok(()),
-            Err(Fate::Refuse(reason)) => Err(self.hand_back(request, reason)),
+            Err(Fate::Refuse(reason)) => Err(rejected(
+                reason,
+                self.hand_back::<Posted<F>, ()>(request, reason).0,
+            )),
             Err(fate) => {
                 self.end_unqueued(request, fate);
                 Ok(())
@@ -39,32 +41,44 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Never blocks, and never runs or drops a task, so an interrupt handler may call it.
     #[inline]
-    pub fn try_post<F>(&self, options: TaskOptions, f: F) -> Result<(), Rejected<F>>
+    pub fn try_post<F>(
+        &self,
+        target: Target<'_, B::Platform>,
+        options: TaskOptions,
+        f: F,
+    ) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
-        let request = &mut self.request(options, Posted(f), ());
+        let request = &mut self.request(target, options, Posted(f), ());
         self.wrap(request);
-        self.enqueue(request)
-            .map(drop)
-            .map_err(|reason| self.hand_back(request, reason))
+        match self.enqueue(request) {
+            Ok(_) => Ok(()),
+            Err(reason) => Err(rejected(
+                reason,
+                self.hand_back::<Posted<F>, ()>(request, reason).0,
+            )),
+        }
     }
 
     /// Whatever happens, `receipt` is resolved exactly once.
     #[inline(always)]
     pub fn submit_to<T>(
         &self,
+        target: Target<'_, B::Platform>,
         options: TaskOptions,
-        policy: RejectionPolicy,
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
         receipt: impl Receipt<T>,
     ) -> Submitted {
         let token = options.token.clone();
-        let request = &mut self.request(options, WithContext(f), receipt);
+        let request = &mut self.request(target, options, WithContext(f), receipt);
         self.wrap(request);
-        let ticket = self
-            .admit(request, policy)
-            .unwrap_or_else(|fate| self.end_unqueued(request, fate));
+        let policy = match request.target.is_scoped {
+            true => RejectionPolicy::CallerRuns,
+            false => self.policies_for(request).rejection,
+        };
+        let ticket =
+            (self.admit(request, policy)).unwrap_or_else(|fate| self.end_unqueued(request, fate));
         Submitted {
             ticket,
             deadline: request.deadline,
@@ -72,32 +86,85 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    /// `slot` must have been claimed.
+    /// As [`submit_to`](Self::submit_to), but a task that is not queued comes back, uncounted.
+    pub fn offer_to<T, F: FnOnce() -> T + Send + 'static, R: Receipt<T>>(
+        &self,
+        target: Target<'_, B::Platform>,
+        options: TaskOptions,
+        f: F,
+        receipt: R,
+    ) -> Result<Submitted, (F, R)> {
+        let token = options.token.clone();
+        let request = &mut self.request(target, options, Plain(f), receipt);
+        self.wrap(request);
+        match self.enqueue(request) {
+            Ok(ticket) => Ok(Submitted {
+                ticket,
+                deadline: request.deadline,
+                token,
+            }),
+            Err(_) => {
+                let (Plain(f), receipt) = Self::take_apart(request);
+                Err((f, receipt))
+            }
+        }
+    }
+
     #[inline(always)]
     pub fn submit<T: Send + 'static, S: SlotRef<B::Platform, T>>(
         this: impl Into<Shared<Self>>,
+        target: Target<'_, B::Platform>,
         options: TaskOptions,
         slot: S,
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     ) -> RawHandle<B::Platform, T, S> {
         let this = this.into();
-        let task = this.submit_to(options, this.policies().rejection, f, ToSlot(slot.clone()));
+        let task = this.submit_to(target, options, f, ToSlot(slot.clone()));
         RawHandle::new(erase!(this), slot, task, S::notice)
     }
 
-    /// Submits once there is room. If the future is dropped first, `f` is dropped and not counted.
-    #[expect(
-        clippy::async_yields_async,
-        reason = "the caller awaits room, and then the result"
-    )]
-    pub fn submit_when_ready<T: Send + 'static, S: SlotRef<B::Platform, T>>(
+    /// As [`try_post`](Self::try_post), with a handle.
+    pub fn try_submit<
+        T: Send + 'static,
+        S: SlotRef<B::Platform, T>,
+        F: FnOnce() -> T + Send + 'static,
+    >(
         this: impl Into<Shared<Self>>,
+        target: Target<'_, B::Platform>,
         options: TaskOptions,
         slot: S,
-        f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+        f: F,
+    ) -> Result<RawHandle<B::Platform, T, S>, Rejected<F>> {
+        let (this, token) = (this.into(), options.token.clone());
+        let request = &mut this.request(target, options, Plain(f), ToSlot(slot.clone()));
+        this.wrap(request);
+        let ticket = match this.enqueue(request) {
+            Ok(ticket) => ticket,
+            Err(reason) => {
+                return Err(rejected(
+                    reason,
+                    this.hand_back::<Plain<F>, ToSlot<S>>(request, reason).0,
+                ));
+            }
+        };
+        let task = Submitted {
+            ticket,
+            deadline: request.deadline,
+            token,
+        };
+        Ok(RawHandle::new(erase!(this), slot, task, S::notice))
+    }
+
+    /// Submits once there is room. If the future is dropped first, `f` is dropped and not counted.
+    pub fn submit_when_ready<T: Send + 'static, S: SlotRef<B::Platform, T>>(
+        this: impl Into<Shared<Self>>,
+        target: Target<'_, B::Platform>,
+        options: TaskOptions,
+        slot: S,
+        f: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = RawHandle<B::Platform, T, S>> + Send {
         let (this, token) = (this.into(), options.token.clone());
-        let mut request = this.request(options, WithContext(f), ToSlot(slot.clone()));
+        let mut request = this.request(target, options, Plain(f), ToSlot(slot.clone()));
         this.wrap(&mut request);
         request.is_fresh = false; // The first poll may be long after this.
         async move {
@@ -113,96 +180,78 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    pub fn post_after<F>(
-        this: impl Into<Shared<Self>>,
-        delay: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        Self::schedule(this.into(), Call::posted(f), delay, None)
-            .map_err(|(kind, call)| TimerError::new(kind, call.body.0))
-    }
-
-    pub fn post_every<F>(
-        this: impl Into<Shared<Self>>,
-        period: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>>
-    where
-        F: FnMut() + Send + 'static,
-    {
-        if period.is_zero() {
-            return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
-        }
-        Self::schedule(this.into(), Repeating(f), period, Some(Nanos::new(period)))
-            .map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
-    }
-
-    fn schedule<W: Work>(
-        this: Shared<Self>,
-        work: W,
-        delay: Duration,
-        period: Option<Nanos>,
-    ) -> Result<Timer, (TimerErrorKind, W)> {
-        this.expect_clock_duties();
-        let mut job = Some(Job::new(work));
-        this.hooks.wrap(&mut job, None);
-        match this.add_timed(&mut job, delay, period) {
-            Ok(id) => Ok(Timer {
-                engine: erase!(this),
-                id,
-            }),
-            Err(kind) => match job.map(|job| H::unwrap(job).downcast()) {
-                Some(Ok(work)) => Err((kind, work)),
-                _ => unreachable!("refused work keeps its closure"),
-            },
-        }
-    }
-
     /// Ends a task that no queue has accepted.
     #[cold]
     #[inline(never)]
-    fn end_unqueued(&self, request: &mut Request<B>, fate: Fate) -> Ticket {
-        let queue = self.first_queue(request);
+    fn end_unqueued(&self, request: &mut Request<'_, B>, fate: Fate) -> Ticket {
+        let (queue, group) = (self.refusing_queue(request), request.target.group);
         let counted_for = queue.filter(|_| fate != Fate::Run);
         let earlier = self.counters_of(counted_for).add(Counter::Unqueued);
+        count_for(group, Counter::Unqueued);
         let ticket = self.unqueued_ticket(counted_for, earlier);
-        match request.job.take() {
-            Some(job) if fate == Fate::Run => {
-                self.run_inline(job, self.task_id(ticket.queue(), ticket.sequence()), queue)
-            }
-            Some(job) => self.dismiss(job, fate, queue),
+        let (id, priority) = (
+            self.task_id(ticket.queue(), ticket.sequence()),
+            request.priority,
+        );
+        let mut end = || match request.job.take() {
+            Some(job) if fate == Fate::Run => self.run_inline(job, id, queue, group),
+            Some(job) => self.refuse(job, fate, queue, group),
             None => unreachable!("a refused task keeps its closure"),
+        };
+        match (fate, group.zip(self.backlog.groups())) {
+            (Fate::Run, None) => self.hooks.enter(Some(priority), end),
+            (Fate::Run, Some((group, groups))) => self.hooks.enter(Some(priority), || {
+                if groups.run_inline(group, priority, &self.platform, &mut end) {
+                    self.announce_work(QueueId::FIRST.owner());
+                }
+            }),
+            _ => end(),
         }
         ticket
     }
 
-    /// Counts a refused post, and takes its closure back.
+    /// Counts a refusal, and takes the closure back.
     #[cold]
-    fn hand_back<F: FnOnce() + Send + 'static>(
+    fn hand_back<F: Body, R: Receipt<F::Output>>(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         reason: RejectReason,
-    ) -> Rejected<F> {
+    ) -> F {
         self.count_refusal(request, reason);
-        let closure = request.job.take().map(H::unwrap).and_then(|job| {
-            let plain = job.downcast::<Call<Posted<F>>>().map(|call| call.body);
+        Self::take_apart::<F, R>(request).0
+    }
+
+    fn take_apart<F: Body, R: Receipt<F::Output>>(request: &mut Request<'_, B>) -> (F, R) {
+        let parts = request.job.take().map(Self::unwrap).and_then(|job| {
+            let plain = job
+                .downcast::<Call<F, R>>()
+                .map(|call| (call.body, call.receipt));
+            let limited = |job: JobOf<B>| job.downcast::<Call<F, R, Limits>>();
             plain
-                .or_else(|job| job.downcast::<Call<_, (), Limits>>().map(|call| call.body))
+                .or_else(|job| limited(job).map(|call| (call.body, call.receipt)))
                 .ok()
         });
-        let Some(Posted(f)) = closure else {
-            unreachable!("a refused post keeps its closure");
-        };
-        rejected(reason, f)
+        parts.unwrap_or_else(|| unreachable!("a refused task keeps its closure"))
     }
 
     #[inline(never)]
-    fn count_refusal(&self, request: &mut Request<B>, reason: RejectReason) {
-        let counters = self.counters_of(self.first_queue(request));
-        counters.add(Counter::Unqueued);
-        counters.add(Counter::of_outcome(TaskError::from(reason).status()));
+    fn count_refusal(&self, request: &mut Request<'_, B>, reason: RejectReason) {
+        let counters = self.counters_of(self.refusing_queue(request));
+        for counter in [
+            Counter::Unqueued,
+            Counter::of_outcome(TaskError::from(reason).status()),
+        ] {
+            counters.add(counter);
+            count_for(request.target.group, counter);
+        }
+    }
+
+    /// The worker's queue that a refusal is counted for, if one was chosen.
+    fn refusing_queue(&self, request: &mut Request<'_, B>) -> Option<QueueId> {
+        request
+            .target
+            .group
+            .is_none()
+            .then(|| self.first_queue(request))?
     }
 }

@@ -6,8 +6,8 @@ use super::hooks::Hooks;
 use super::local::{Search, Seat};
 use super::parts::{Engine, JobOf, TimersOf};
 use crate::backlog::Backlog;
-use crate::state::{Counter, Due, TimerId};
-use crate::task::Fate;
+use crate::state::{Counter, Due, Repeat, TimerId};
+use crate::task::{Fate, Limits};
 use crate::time::Nanos;
 use crate::timer::CancelTimer;
 use crate::{RejectReason, TimerErrorKind};
@@ -55,19 +55,27 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     ) {
         match due {
             Due::Once(job) => self.run_timed(seat, |ending| job.end(ending)),
-            Due::Periodic(mut job, repeat) => {
+            Due::Periodic(mut job, tick) => {
+                if job.limits().is_some_and(Limits::is_cancelled) {
+                    self.change_timers(|state| state.timers.cancel(tick.id()));
+                    return self.dismiss_timed(Some(job));
+                }
                 self.run_timed(seat, |ending| job.repeat(ending));
                 // As a searcher, this worker will watch the next tick unless it finds other work.
                 self.start_searching(search);
-                let now = self.now();
-                let cancelled = self.change_timers(|state| state.timers.repeat(job, repeat, now));
-                if cancelled.is_some() {
+                if let cancelled @ Some(_) = self.book_next_tick(job, tick) {
                     self.stop_searching(search);
                     self.dismiss_timed(cancelled);
                 }
             }
             Due::Cancelled(job) => self.dismiss_timed(Some(job)),
         }
+    }
+
+    /// Returns `job` if it was cancelled while it ran.
+    pub(super) fn book_next_tick(&self, job: JobOf<B>, last: Repeat) -> Option<JobOf<B>> {
+        let now = self.now();
+        self.change_timers(|state| state.timers.repeat(job, last, now))
     }
 
     /// Cancels the timed work that a stop has ruled out.
@@ -82,10 +90,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Counts the run that was waiting, if one was, as submitted and cancelled.
-    fn dismiss_timed(&self, job: Option<JobOf<B>>) {
+    pub(super) fn dismiss_timed(&self, job: Option<JobOf<B>>) {
         if let Some(job) = job {
             self.counters.add(Counter::Unqueued);
-            self.dismiss(job, Fate::CANCEL, None);
+            self.refuse(job, Fate::CANCEL, None, None);
         }
     }
 }

@@ -8,10 +8,11 @@ use core::future::poll_fn;
 use core::pin::{Pin, pin};
 use core::task::Poll;
 
-use super::enqueue::Request;
 use super::hooks::Hooks;
+use super::inlet::Inlet;
 use super::parts::Engine;
-use crate::backlog::{Backlog, Queue, Reach, Ticket};
+use super::request::Request;
+use crate::backlog::{Backlog, Queue, Ticket};
 use crate::handle::Watch;
 use crate::platform::park_until;
 use crate::state::{Producer, Room};
@@ -24,7 +25,7 @@ type Admission = Result<Ticket, RejectReason>;
 /// A producer's stay in a room.
 struct Stay<'a, B: Backlog, H: Hooks<B>> {
     engine: &'a Engine<B, H>,
-    reach: Reach,
+    inlet: Inlet<'a, B::Platform>,
     room: &'a Room<B::Platform>,
     producer: Pin<&'a Producer<'a, B::Platform>>,
 }
@@ -32,32 +33,39 @@ struct Stay<'a, B: Backlog, H: Hooks<B>> {
 impl<'a, B: Backlog, H: Hooks<B>> Stay<'a, B, H> {
     fn begin(
         engine: &'a Engine<B, H>,
-        reach: Reach,
+        inlet: Inlet<'a, B::Platform>,
         producer: Pin<&'a Producer<'a, B::Platform>>,
     ) -> Self {
         engine.expect_room_duties();
-        engine.producers.arrived();
-        Self {
+        engine.producers.arrived(producer.rank());
+        let stay = Self {
             engine,
-            reach,
-            room: engine.queues().room(reach),
+            inlet,
+            room: engine.room(inlet),
             producer,
+        };
+        stay.tell_group(true);
+        stay
+    }
+
+    fn tell_group(&self, is_waiting: bool) {
+        if let (Inlet::Group(group), Some(groups)) = (self.inlet, self.engine.backlog.groups()) {
+            groups.set_waiting(group.id(), is_waiting);
         }
     }
 
     fn poll(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         wake: impl Fn() -> Wake<B::Platform>,
     ) -> Poll<Admission> {
         let Self {
             engine,
-            reach,
+            inlet,
             room,
             producer,
         } = *self;
-        let queues = engine.queues();
-        let may_push = || room.may_push(&producer, |held| queues.has_more_free(reach, held));
+        let may_push = || room.may_push(&producer, |held| engine.has_more_free(inlet, held));
         loop {
             if may_push()
                 && let admission @ Poll::Ready(_) = unless_full(engine.enqueue(request))
@@ -65,26 +73,52 @@ impl<'a, B: Backlog, H: Hooks<B>> Stay<'a, B, H> {
                 return admission;
             }
             room.wait(producer, wake());
-            queues
-                .ids(reach)
-                .for_each(|queue| _ = queues.get(queue).accepted());
+            // A group's free places are counted under its lock.
+            if let Inlet::Queues(reach) = inlet {
+                engine
+                    .queues()
+                    .ids(reach)
+                    .for_each(|queue| _ = engine.queues().get(queue).accepted());
+            }
             engine.check_limits(request)?;
             engine.through_gate(request.allow_after_stop, |holds_open| {
                 engine.gate.check(holds_open)
             })?;
-            engine.hand_out_places(reach, Some(producer.rank()));
-            // Shedding runs user code, which may park and so use up our wake: start again.
-            if producer.stamp().is_none() && !engine.shed(reach) {
-                return Poll::Pending;
+            engine.hand_out_places(inlet, Some(producer.rank()));
+            if producer.stamp().is_some() {
+                continue;
+            }
+            // A closure's `Drop` may block, or submit, so we take our place or give it up first.
+            let mut admission = None;
+            let has_shed = engine.shed_and(inlet.reach(), &mut || {
+                admission.get_or_insert_with(|| {
+                    let admission = if may_push() {
+                        unless_full(engine.enqueue(request))
+                    } else {
+                        Poll::Pending
+                    };
+                    room.leave(&producer);
+                    engine.move_line_up(inlet);
+                    admission
+                });
+            });
+            match admission {
+                Some(admission @ Poll::Ready(_)) => return admission,
+                _ if !has_shed => return Poll::Pending,
+                _ => {} // User code may have parked, and so used up our wake: start again.
             }
         }
     }
 
     /// When to look again unasked. A queued task that expires makes room too, and no worker may be
-    /// free to notice, so the first in line watches for that.
-    fn alarm(&self, request: &Request<B>) -> Instant {
-        let queued = self.engine.next_deadline(self.reach);
-        if queued < request.deadline && self.producer.is_first() {
+    /// free to notice, so a lookout watches for that.
+    fn alarm(&self, request: &Request<'_, B>) -> Instant {
+        let queued = match self.inlet {
+            _ if !self.engine.needs_watching(self.inlet) => Instant::NEVER,
+            Inlet::Queues(reach) => self.engine.queues().next_deadline(reach),
+            group => self.engine.next_deadline(group.reach()),
+        };
+        if queued < request.deadline && self.room.is_lookout(&self.producer) {
             queued
         } else {
             request.deadline
@@ -95,24 +129,27 @@ impl<'a, B: Backlog, H: Hooks<B>> Stay<'a, B, H> {
 impl<B: Backlog, H: Hooks<B>> Drop for Stay<'_, B, H> {
     fn drop(&mut self) {
         self.room.leave(&self.producer);
-        self.engine.producers.left();
-        self.engine.move_line_up(self.reach);
+        self.engine.producers.left(self.producer.rank());
+        self.tell_group(false);
+        self.engine.move_line_up(self.inlet);
     }
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
-    pub(super) fn reach_of(&self, request: &mut Request<B>) -> Reach {
-        self.first_queue(request);
-        self.queues().reach(&request.route)
+    pub(super) fn inlet_of<'a>(&self, request: &mut Request<'a, B>) -> Inlet<'a, B::Platform> {
+        request.target.group.map(Inlet::Group).unwrap_or_else(|| {
+            self.first_queue(request);
+            Inlet::Queues(self.queues().reach(&request.route))
+        })
     }
 
     /// Whether others are already waiting for the queues that `request` may enter.
     #[inline]
-    pub(super) fn is_behind_others(&self, request: &mut Request<B>) -> bool {
-        self.producers.any_waiting() && self.queues().room(self.reach_of(request)).is_in_use()
+    pub(super) fn is_behind_others(&self, request: &mut Request<'_, B>) -> bool {
+        self.producers.any_waiting() && self.room(self.inlet_of(request)).is_in_use()
     }
 
-    fn enqueue_unless_behind(&self, request: &mut Request<B>) -> Poll<Admission> {
+    fn enqueue_unless_behind(&self, request: &mut Request<'_, B>) -> Poll<Admission> {
         if self.is_behind_others(request) {
             Poll::Pending
         } else {
@@ -120,22 +157,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    pub(super) fn block_for_room(&self, request: &mut Request<B>) -> Admission {
+    pub(super) fn block_for_room(&self, request: &mut Request<'_, B>) -> Admission {
         if let Some(delay) = B::RETRY_DELAY.filter(|_| !self.is_behind_others(request)) {
             self.platform.pause(delay);
             if let Poll::Ready(admission) = self.enqueue_unless_behind(request) {
                 return admission;
             }
         }
-        let (me, reach) = (self.platform.current(), self.reach_of(request));
+        let (me, inlet) = (self.platform.current(), self.inlet_of(request));
         let wake = || Wake::Thread(me.clone());
         let _watch = self.watch_limits(request, wake, Instant::NEVER);
-        let producer = pin!(
-            self.queues()
-                .room(reach)
-                .arrive(request.route.priority(), false)
-        );
-        let stay = Stay::begin(self, reach, producer.as_ref());
+        let producer = pin!(self.room(inlet).arrive(request.route.priority(), false));
+        let stay = Stay::begin(self, inlet, producer.as_ref());
         let mut may_linger = true;
         loop {
             if let Poll::Ready(admission) = stay.poll(request, wake) {
@@ -148,17 +181,13 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    pub(super) async fn await_room(&self, request: &mut Request<B>) -> Admission {
+    pub(super) async fn await_room(&self, request: &mut Request<'_, B>) -> Admission {
         if let Poll::Ready(admission) = self.enqueue_unless_behind(request) {
             return admission;
         }
-        let reach = self.reach_of(request);
-        let producer = pin!(
-            self.queues()
-                .room(reach)
-                .arrive(request.route.priority(), true)
-        );
-        let (stay, mut _watch) = (Stay::begin(self, reach, producer.as_ref()), None);
+        let inlet = self.inlet_of(request);
+        let producer = pin!(self.room(inlet).arrive(request.route.priority(), true));
+        let (stay, mut _watch) = (Stay::begin(self, inlet, producer.as_ref()), None);
         poll_fn(|context| {
             let wake = || Wake::Task(context.waker().clone());
             let polled = stay.poll(request, wake);
@@ -173,7 +202,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     fn watch_limits(
         &self,
-        request: &mut Request<B>,
+        request: &mut Request<'_, B>,
         wake: impl FnOnce() -> Wake<B::Platform>,
         alarm: Instant,
     ) -> Watch {

@@ -9,7 +9,7 @@ use crate::{Platform, WorkerId};
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// There is new work that any worker may do. Wakes `preferred`, or else another, if need be.
     #[inline]
-    pub(super) fn announce_work(&self, preferred: WorkerId) {
+    pub fn announce_work(&self, preferred: WorkerId) {
         if self.idle.work_appeared() && !B::WAKE_DELAY.is_some_and(|_| self.is_soon_taken()) {
             self.wake_searcher(preferred);
         }

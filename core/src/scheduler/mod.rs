@@ -16,7 +16,7 @@ use self::config::Hooks;
 pub use self::handle::{Handle, ResultSlot, SlotInUse};
 pub use self::task_queue::{Task, TaskQueue};
 use crate::backlog::FixedBacklog;
-use crate::engine::{Engine, Seat};
+use crate::engine::{Engine, Seat, Target};
 use crate::sync::atomic::AtomicBool;
 use crate::sync::{array, const_fn};
 use crate::{
@@ -108,7 +108,7 @@ impl<
         f: F,
     ) -> Result<(), Rejected<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine.post(options.into(), f)
+        self.engine.post(Target::POOL, options.into(), f)
     }
 
     /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and never
@@ -123,7 +123,7 @@ impl<
         f: F,
     ) -> Result<(), Rejected<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine.try_post(options.into(), f)
+        self.engine.try_post(Target::POOL, options.into(), f)
     }
 
     /// Queues `f`, with its result going to `slot`. A refused task gives a finished handle. The
@@ -204,7 +204,13 @@ impl<
         if !slot.claim() {
             return Err(SlotInUse(SyncWrapper::new(f)));
         }
-        Ok(Handle(Engine::submit(&self.engine, options, slot, body(f))))
+        Ok(Handle(Engine::submit(
+            &self.engine,
+            Target::POOL,
+            options,
+            slot,
+            body(f),
+        )))
     }
 
     /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
@@ -218,7 +224,7 @@ impl<
         f: F,
     ) -> Result<Timer, TimerError<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Engine::post_after(&self.engine, delay, f)
+        Engine::post_after(&self.engine, (), delay, f)
     }
 
     /// Runs `f` every `period`, starting one period from now, until it is cancelled or the
@@ -233,7 +239,7 @@ impl<
         f: F,
     ) -> Result<Timer, TimerError<F>> {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Engine::post_every(&self.engine, period, f)
+        Engine::post_every(&self.engine, (), period, f)
     }
 
     /// The platform it runs on.

@@ -20,7 +20,7 @@ impl<const CLOSURE_BYTES: usize> Task<CLOSURE_BYTES> {
     /// A task of normal priority. A closure that is too large fails the build.
     pub fn new<F: FnOnce() + Send + 'static>(id: TaskId, f: F) -> Self {
         Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Self(Tagged::new(id, Job::new(Call::posted(f))))
+        Self(Tagged::new(id, Job::new(Call::posted(f, ()))))
     }
 
     crate::__task_methods!();

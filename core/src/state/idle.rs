@@ -143,7 +143,10 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
             return None;
         }
         // The timekeeper goes last, since another sleeper would have to take over from it.
-        let is_free = |&worker: &WorkerId| self.is_asleep(worker) && Some(worker) != time.keeper;
+        let is_free = |&worker: &WorkerId| {
+            let flag = self.asleep.as_ref().get(worker.index());
+            flag.is_some_and(|asleep| asleep.load(Relaxed)) && Some(worker) != time.keeper
+        };
         let all = (0..self.asleep.as_ref().len()).map(WorkerId::from_index);
         let worker = Some(preferred)
             .into_iter()

@@ -19,4 +19,4 @@ pub(crate) use self::room::{Grant, Producer, Producers, Room};
 #[cfg(feature = "alloc")]
 pub(crate) use self::timer_store::GrowableTimers;
 pub(crate) use self::timer_store::{FixedTimers, TimerId, TimerStore};
-pub(crate) use self::timers::{ClockWatch, Due, Timers, Version};
+pub(crate) use self::timers::{ClockWatch, Due, Repeat, Timers, Version};

@@ -94,7 +94,7 @@ impl<P: Platform> Room<P> {
             if !self.has_sleepers() || !exceeds(turns.held_from(0)) {
                 return None;
             }
-            let (to, wake) = self.sleepers.call_first(stamp)?;
+            let (to, wake) = self.sleepers.call(stamp, |_| true)?;
             turns.grant(to);
             Some(Grant { to, wake })
         })
@@ -105,35 +105,57 @@ impl<P: Platform> Room<P> {
         self.turns.with(Turns::lapse)
     }
 
-    /// Returns the first sleeper's wake. It is the one that watches the queues for dead tasks.
-    pub(crate) fn nudge(&self) -> Option<Wake<P>> {
-        self.sleepers.nudge_first()
+    /// The first sleeper watches the queues for dead tasks. So does the first thread, since a future
+    /// may never be polled.
+    pub(crate) fn is_lookout(&self, producer: &Producer<'_, P>) -> bool {
+        let me = producer.rank();
+        self.sleepers
+            .first(|other| me.is_future || !other.is_future)
+            == Some(me)
     }
 
-    /// Has every sleeper look again, with no turn.
+    /// Returns the lookouts' wakes. Threads are looked for only if there `may_be_threads`.
+    pub(crate) fn nudge(&self, may_be_threads: bool) -> impl Iterator<Item = Wake<P>> {
+        let thread = may_be_threads.then(|| self.sleepers.nudge(|rank| !rank.is_future));
+        thread
+            .flatten()
+            .into_iter()
+            .chain(self.sleepers.nudge(|_| true))
+    }
+
+    /// Has every sleeper look again, with no turn. One that comes straight back is not woken twice.
     pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
-        self.sleepers.wake_all(Turns::NONE, wake_task);
+        let mut last = None;
+        let is_next = |rank: Rank, last: Option<Rank>| last.is_none_or(|last| rank.is_behind(last));
+        while let Some((rank, wake)) = self.sleepers.call(Turns::NONE, |rank| is_next(rank, last)) {
+            last = Some(rank);
+            wake.into_iter().for_each(|wake| wake.wake(wake_task));
+        }
     }
 }
 
 /// What is known of all a pool's rooms, so that one load can tell that none needs a look.
 pub(crate) struct Producers {
     waiting: AtomicUsize,
+    /// Of those, the ones that are not futures.
+    threads: AtomicUsize,
     futures_have_turns: AtomicBool,
 }
 
 impl Producers {
     const_fn! {
         pub(crate) fn new() -> Self {
-            Self { waiting: AtomicUsize::new(0), futures_have_turns: AtomicBool::new(false) }
+            Self { waiting: AtomicUsize::new(0), threads: AtomicUsize::new(0), futures_have_turns: AtomicBool::new(false) }
         }
     }
 
-    pub(crate) fn arrived(&self) {
+    pub(crate) fn arrived(&self, rank: Rank) {
+        self.threads.fetch_add((!rank.is_future).into(), Relaxed);
         self.waiting.fetch_add(1, Relaxed);
     }
 
-    pub(crate) fn left(&self) {
+    pub(crate) fn left(&self, rank: Rank) {
+        self.threads.fetch_sub((!rank.is_future).into(), Relaxed);
         let before = self.waiting.fetch_sub(1, Relaxed);
         debug_assert!(before > 0);
     }
@@ -141,6 +163,10 @@ impl Producers {
     #[inline]
     pub(crate) fn any_waiting(&self) -> bool {
         self.waiting.load(Relaxed) > 0
+    }
+
+    pub(crate) fn any_threads(&self) -> bool {
+        self.threads.load(Relaxed) > 0
     }
 
     /// A future has been given a turn. Until it has been made to lapse, that counts as work.

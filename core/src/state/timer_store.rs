@@ -42,6 +42,8 @@ pub trait TimerStore<J>: Send {
 
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>>;
 
+    fn contains(&self, id: TimerId) -> bool;
+
     fn first(&self) -> Option<Key>;
 
     fn last(&self) -> Option<Key>;
@@ -61,6 +63,10 @@ impl<J: Send, const N: usize> TimerStore<J> for FixedTimers<J, N> {
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
         let index = self.0.iter().position(|(key, _)| key.id == id)?;
         Some(self.0.swap_remove(index).1)
+    }
+
+    fn contains(&self, id: TimerId) -> bool {
+        self.0.iter().any(|(key, _)| key.id == id)
     }
 
     fn first(&self) -> Option<Key> {
@@ -95,6 +101,10 @@ impl<J: Send> TimerStore<J> for GrowableTimers<J> {
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
         let due = self.due_by_id.remove(&id)?;
         self.in_order.remove(&Key { due, id })
+    }
+
+    fn contains(&self, id: TimerId) -> bool {
+        self.due_by_id.contains_key(&id)
     }
 
     fn first(&self) -> Option<Key> {

@@ -45,6 +45,12 @@ pub(crate) struct Repeat {
     period: Nanos,
 }
 
+impl Repeat {
+    pub(crate) fn id(self) -> TimerId {
+        self.last.id
+    }
+}
+
 impl<J, S: TimerStore<J>> Timers<J, S> {
     pub(crate) const NEW: Self = Self {
         store: S::EMPTY,
@@ -139,6 +145,12 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
                 )
             }
         })
+    }
+
+    /// Whether the periodic work whose tick has been taken is still wanted.
+    #[cfg(feature = "alloc")]
+    pub(crate) fn is_booked(&self, repeat: Repeat) -> bool {
+        self.store.contains(repeat.id())
     }
 
     /// Books the first tick after `now`. Returns `job` if it was cancelled while it ran.

@@ -61,6 +61,13 @@ pub(crate) struct Rank {
     pub(crate) is_future: bool,
 }
 
+impl Rank {
+    pub(crate) fn is_behind(self, other: Self) -> bool {
+        let is_later = self.arrival.wrapping_sub(other.arrival).cast_signed() > 0;
+        self.line < other.line || (self.line == other.line && is_later)
+    }
+}
+
 /// Waiters, in order of [`Rank`].
 pub(crate) struct WaitList<P: Platform, const LINES: usize = 1> {
     /// Written under the lock.
@@ -124,9 +131,7 @@ impl<P: Platform> Line<P> {
     /// A newcomer belongs at the back and a returning waiter near the front, so this closes in from
     /// both ends.
     fn link(&mut self, node: &Node<P>) {
-        let is_later = |other: &Node<P>| {
-            (other.rank.arrival.wrapping_sub(node.rank.arrival)).cast_signed() > 0
-        };
+        let is_later = |other: &Node<P>| other.rank.is_behind(node.rank);
         let (mut front, mut back) = (self.first, self.last);
         let (previous, next) = loop {
             match (self.follow(front), self.follow(back)) {
@@ -160,32 +165,41 @@ impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
         self.lines.with(|_| self.len.load(Relaxed))
     }
 
-    /// Removes the first waiter, and leaves it `stamp`. Gives its wake, unless a nudge has used it.
-    pub(crate) fn call_first(&self, stamp: usize) -> Option<(Rank, Option<Wake<P>>)> {
+    /// Removes the first waiter that `select` picks, and leaves it `stamp`. Gives its wake, unless a
+    /// nudge has used it.
+    pub(crate) fn call(
+        &self,
+        stamp: usize,
+        select: impl Fn(Rank) -> bool,
+    ) -> Option<(Rank, Option<Wake<P>>)> {
         self.lines.with(|lines| {
-            let node = Self::first(lines)?;
+            let node = Self::find(lines, select)?;
             self.set_standing(lines, node, Standing::Called(stamp));
             Some((node.rank, node.wake.take()))
         })
     }
 
-    /// Takes the first waiter's wake, but leaves it its place.
-    pub(crate) fn nudge_first(&self) -> Option<Wake<P>> {
-        self.lines.with(|lines| Self::first(lines)?.wake.take())
+    /// Takes the wake of the first waiter that `select` picks, but leaves it its place.
+    pub(crate) fn nudge(&self, select: impl Fn(Rank) -> bool) -> Option<Wake<P>> {
+        self.lines
+            .with(|lines| Self::find(lines, select)?.wake.take())
     }
 
-    /// Wakes everyone who is waiting now, one per critical section.
-    pub(crate) fn wake_all(&self, stamp: usize, wake_task: &dyn Fn(Waker)) {
-        // Counted first, or an urgent thread that enlists again would keep us here for ever.
-        for _ in 0..self.len() {
-            if let Some((_, Some(wake))) = self.call_first(stamp) {
-                wake.wake(wake_task);
+    /// The first waiter that `select` picks.
+    pub(crate) fn first(&self, select: impl Fn(Rank) -> bool) -> Option<Rank> {
+        self.lines
+            .with(|lines| Some(Self::find(lines, select)?.rank))
+    }
+
+    #[inline]
+    fn find<'a>(lines: &[Line<P>; LINES], select: impl Fn(Rank) -> bool) -> Option<&'a Node<P>> {
+        lines.iter().rev().find_map(|line| {
+            let mut node = line.follow(line.first)?;
+            while !select(node.rank) {
+                node = line.follow(node.next.get())?;
             }
-        }
-    }
-
-    fn first<'a>(lines: &[Line<P>; LINES]) -> Option<&'a Node<P>> {
-        lines.iter().rev().find_map(|line| line.follow(line.first))
+            Some(node)
+        })
     }
 
     /// The one place that changes a standing, and so keeps rule 2. Returns the one before.
@@ -226,9 +240,19 @@ impl<P: Platform> WaitList<P> {
         })
     }
 
+    /// Wakes everyone who is waiting now, one per critical section.
+    pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
+        // Counted first, or an urgent thread that enlists again would keep us here for ever.
+        for _ in 0..self.len() {
+            if let Some((_, Some(wake))) = self.call(0, |_| true) {
+                wake.wake(wake_task);
+            }
+        }
+    }
+
     /// Wakes every waiter of a list in which only threads wait.
     pub(crate) fn wake_threads(&self) {
-        self.wake_all(0, &drop);
+        self.wake_all(&drop);
     }
 
     /// Parks until `done` or the deadline, and returns `done`'s last answer.
@@ -299,11 +323,6 @@ impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
             Standing::Called(stamp) => Some(stamp),
             _ => None,
         }
-    }
-
-    pub(crate) fn is_first(&self) -> bool {
-        let is_me = |node: &Node<P>| core::ptr::eq(node, &self.node);
-        (self.list.lines).with(|lines| WaitList::first(lines).is_some_and(is_me))
     }
 
     /// Gives up its place, and forgets any stamp. Its wake goes when it is dropped.

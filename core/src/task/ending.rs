@@ -39,6 +39,11 @@ pub trait Supervisor {
     /// Gives the panic hook a panic that nobody else will see.
     fn report(&self, panic: Panic);
 
+    #[cfg(feature = "alloc")]
+    fn now(&self) -> crate::Instant {
+        crate::Instant::ZERO
+    }
+
     /// Keeps the panic hook alive, for a panic that may outlast the pool unread.
     fn retain_hooks(&self) {}
 
@@ -61,7 +66,9 @@ pub(crate) enum Recipient {
 }
 
 impl Notice {
-    pub(crate) fn deliver(self) -> Option<Waker> {
+    /// A waker is returned, to be called where a panic is contained.
+    #[must_use]
+    pub fn deliver(self) -> Option<Waker> {
         match self.0 {
             Recipient::Waiters(waiters) => waiters.rouse(),
             Recipient::Waker(waker) => Some(waker),

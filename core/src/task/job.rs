@@ -11,6 +11,8 @@ use core::mem::{ManuallyDrop, MaybeUninit};
 
 use super::ending::{Ending, Notice};
 use super::limits::Limits;
+#[cfg(feature = "alloc")]
+use crate::Instant;
 
 /// What a pool needs from a task, whatever its closure.
 pub trait Work: Sized + Send + 'static {
@@ -22,6 +24,12 @@ pub trait Work: Sized + Send + 'static {
 
     fn limits(&mut self) -> Option<&Limits> {
         None
+    }
+
+    /// When it will have used a quarter of its time to wait.
+    #[cfg(feature = "alloc")]
+    fn behind_at(&mut self) -> Instant {
+        Instant::NEVER
     }
 
     /// A way to rouse whoever waits for this work, if anybody may. It runs no user code.
@@ -39,6 +47,10 @@ pub trait Work: Sized + Send + 'static {
 #[cfg(feature = "alloc")]
 impl<W: Work> Work for Box<W> {
     const MAY_HAVE_LIMITS: bool = W::MAY_HAVE_LIMITS;
+
+    fn behind_at(&mut self) -> Instant {
+        W::behind_at(self)
+    }
 
     fn notice(&mut self) -> Option<Notice> {
         W::notice(self)
@@ -64,7 +76,7 @@ impl Work for Spent {
     fn end(self, _: &Ending<'_>) {}
 }
 
-/// Some [`Work`], in a buffer with the size of `B`, aligned to at least 8 bytes.
+/// Some `Work`, in a buffer with the size of `B`, aligned to at least 8 bytes.
 ///
 /// A move need not copy the padding of a `B`, so it must have none where the work may lie.
 // The buffer comes first, so it has the job's alignment without being padded out to it.
@@ -79,6 +91,8 @@ pub struct Job<B> {
 /// Each function takes a pointer to a live `W`; `end`, `call_bare` and `drop` consume it.
 struct Vtable {
     limits: Option<LimitsFn>,
+    #[cfg(feature = "alloc")]
+    behind_at: unsafe fn(*mut ()) -> Instant,
     notice: unsafe fn(*mut ()) -> Option<Notice>,
     end: unsafe fn(*mut (), &Ending<'_>),
     call_bare: Option<unsafe fn(*mut ())>,
@@ -100,6 +114,9 @@ impl Vtable {
                 }),
                 false => None,
             },
+            #[cfg(feature = "alloc")]
+            // SAFETY: the caller passes a live `W`, borrowed exclusively.
+            behind_at: |work| unsafe { &mut *work.cast::<W>() }.behind_at(),
             // SAFETY: the caller passes a live `W`, borrowed exclusively.
             notice: |work| unsafe { &mut *work.cast::<W>() }.notice(),
             // SAFETY: the caller passes a live `W`, and never uses it again.
@@ -177,6 +194,12 @@ impl<B> Job<B> {
         let limits = self.vtable.limits?;
         // SAFETY: by the invariant. The limits are borrowed from the contents, and so from `self`.
         unsafe { limits(self.contents()).map(|limits| &*limits) }
+    }
+
+    #[cfg(feature = "alloc")]
+    pub fn behind_at(&mut self) -> Instant {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.behind_at)(self.contents()) }
     }
 
     pub fn notice(&mut self) -> Option<Notice> {

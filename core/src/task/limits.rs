@@ -14,6 +14,15 @@ pub struct Limits {
 }
 
 impl Limits {
+    #[cfg(feature = "alloc")]
+    pub(crate) fn of_token(token: Option<CancelToken>) -> Self {
+        Self {
+            deadline: Instant::NEVER,
+            run_budget: Nanos::FOR_EVER,
+            token: token.map(CarriedToken::new),
+        }
+    }
+
     #[inline]
     pub fn deadline(&self) -> Instant {
         self.deadline

@@ -6,6 +6,8 @@ mod job;
 mod limits;
 #[cfg(feature = "alloc")]
 mod observed;
+#[cfg(feature = "alloc")]
+mod patient;
 mod slot;
 mod work;
 
@@ -20,4 +22,4 @@ pub use self::observed::Observer;
 pub use self::slot::Slot;
 pub(crate) use self::slot::{SlotRef, ToSlot};
 pub use self::work::Receipt;
-pub(crate) use self::work::{Body, Call, Posted, Repeating, WithContext};
+pub(crate) use self::work::{Body, Call, MaybeLimits, Plain, Posted, Repeating, WithContext};

@@ -11,7 +11,7 @@ pub trait Receipt<T>: Send + 'static {
         None
     }
 
-    /// See [`Work::notice`].
+    /// See `Work::notice`.
     fn notice(&self) -> Option<Notice> {
         None
     }
@@ -58,6 +58,17 @@ impl<F: FnOnce() + Send + 'static> Body for Posted<F> {
     }
 }
 
+pub(crate) struct Plain<F>(pub(crate) F);
+
+impl<T, F: FnOnce() -> T + Send + 'static> Body for Plain<F> {
+    type Output = T;
+
+    #[inline]
+    fn call(self, _: &TaskContext<'_>) -> T {
+        self.0()
+    }
+}
+
 pub(crate) struct WithContext<F>(pub(crate) F);
 
 impl<T, F: FnOnce(&TaskContext<'_>) -> T + Send + 'static> Body for WithContext<F> {
@@ -70,7 +81,7 @@ impl<T, F: FnOnce(&TaskContext<'_>) -> T + Send + 'static> Body for WithContext<
 }
 
 /// [`Limits`], or `()` for none: an `Option` that takes no room when it is empty.
-pub(crate) trait MaybeLimits: Send + 'static {
+pub trait MaybeLimits: Send + 'static {
     const PRESENT: bool;
 
     fn get(&self) -> Option<&Limits>;
@@ -101,12 +112,12 @@ pub(crate) struct Call<B, R = (), L = ()> {
     pub(crate) limits: L,
 }
 
-impl<F> Call<Posted<F>> {
-    pub(crate) fn posted(f: F) -> Self {
+impl<F, L> Call<Posted<F>, (), L> {
+    pub(crate) fn posted(f: F, limits: L) -> Self {
         Self {
             body: Posted(f),
             receipt: (),
-            limits: (),
+            limits,
         }
     }
 }
@@ -161,21 +172,29 @@ impl<B: Body, R: Receipt<B::Output>, L: MaybeLimits> Work for Call<B, R, L> {
 }
 
 /// A closure to call on every tick.
-pub(crate) struct Repeating<F>(pub(crate) F);
+pub(crate) struct Repeating<F, L>(pub(crate) F, pub(crate) L);
 
-impl<F: FnMut() + Send + 'static> Work for Repeating<F> {
+impl<F: FnMut() + Send + 'static, L: MaybeLimits> Work for Repeating<F, L> {
+    const MAY_HAVE_LIMITS: bool = L::PRESENT;
+
+    fn limits(&mut self) -> Option<&Limits> {
+        self.1.get()
+    }
+
     fn end(self, ending: &Ending<'_>) {
-        Call::posted(self.0).end(ending);
+        Call::posted(self.0, self.1).end(ending);
     }
 
     fn repeat(&mut self, ending: &Ending<'_>) {
         let terms = Terms {
             fate: ending.fate,
-            limits: None,
+            limits: self.1.get(),
             around: ending.around,
             progress: None,
         };
-        let outcome = ending.supervisor.conclude(&terms, &mut |_| self.0());
+        let outcome = (ending.supervisor).conclude(&terms, &mut |context| {
+            context.into_iter().for_each(|_| self.0())
+        });
         ().resolve(outcome, ending.supervisor);
     }
 }

@@ -3,12 +3,14 @@
 use std::time::Duration;
 
 use millpond_core::internal::{
-    Backlog, Condemn, Fate, Growable, Notice, Origin, Policies, Queue, QueueId, Queues, Reach,
-    Ticket,
+    Backlog, Condemn, Fate, Groups, Growable, Next, Notice, Origin, Policies, Queue, QueueId,
+    Queued, Queues, Reach, Ticket,
 };
 use millpond_core::{Platform, WorkerId};
 
 use super::condemned::{Batch, Condemned};
+use super::groups::{GroupLayer, Taken};
+use super::mortals::OnCancel;
 use super::pick::{Cursor, Picker, QueueOf};
 use super::{favourite, pace};
 use crate::job::{Buffer, Job};
@@ -17,26 +19,52 @@ use crate::this_worker::PoolId;
 pub(crate) struct HostedBacklog<P: Platform> {
     pool: PoolId,
     picker: Picker<P>,
+    groups: GroupLayer<P>,
     condemned: Condemned<P::Lock>,
 }
 
 impl<P: Platform> HostedBacklog<P> {
-    /// `on_cancel` is told of a queue in which a token may have killed a task.
     pub(crate) fn new(
         pool: PoolId,
         policies: Policies,
         workers: usize,
-        on_cancel: impl Fn(QueueId) + Clone + Send + Sync + 'static,
+        on_cancel: OnCancel,
     ) -> Self {
         Self {
             pool,
-            picker: Picker::new(policies, workers, on_cancel),
+            picker: Picker::new(policies, workers, &on_cancel),
+            groups: GroupLayer::new(pool, &policies, workers, on_cancel),
             condemned: Condemned::new(),
         }
     }
 
     pub(crate) fn condemned(&self) -> &Condemned<P::Lock> {
         &self.condemned
+    }
+
+    pub(crate) fn group_layer(&self) -> &GroupLayer<P> {
+        &self.groups
+    }
+
+    #[inline(never)]
+    fn next_among_groups<'a>(
+        &'a self,
+        cursor: &mut Cursor<'a, P>,
+        platform: &P,
+        run: impl FnOnce(&mut Job, Origin<'_, P>),
+    ) -> Next {
+        match self
+            .groups
+            .take(cursor.worker, self.picker.best_priority(cursor), platform)
+        {
+            Taken::Task(task) => self.groups.run(task, platform, run),
+            Taken::Ungrouped(turn) => {
+                let next = self.picker.next(cursor, platform, run);
+                self.groups.ran_ungrouped(turn, platform);
+                next
+            }
+            Taken::Nothing => Next::Nothing,
+        }
     }
 }
 
@@ -53,6 +81,13 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
 
     /// Otherwise it would take places one by one as they appear, with a cache miss for each.
     const RETRY_DELAY: Option<Duration> = Some(pace::PAUSE);
+
+    const CONDEMNED_KEEP_PLACES: bool = false;
+
+    #[inline]
+    fn groups(&self) -> Option<&dyn Groups<P, Buffer>> {
+        Some(&self.groups)
+    }
 
     #[inline]
     fn queues(&self) -> &Queues<P, Self::Queue, Growable> {
@@ -85,30 +120,47 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
         &'a self,
         cursor: &mut Cursor<'a, P>,
         platform: &P,
-        run: impl FnOnce(&mut Job, Origin),
-    ) -> bool {
+        run: impl FnOnce(&mut Job, Origin<'_, P>),
+    ) -> Next {
+        if self.groups.is_busy() {
+            return self.next_among_groups(cursor, platform, run);
+        }
         self.picker.next(cursor, platform, run)
     }
 
     fn has_shared_work(&self) -> bool {
-        self.picker.has_unpinned_work()
+        self.picker.has_unpinned_work() || self.groups.has_runnable()
     }
 
-    fn condemn(&self, which: Condemn, batch: &mut Batch, notify: &mut dyn FnMut(Notice)) -> usize {
-        let (reach, fate) = match which {
-            Condemn::All => (Reach::All, Fate::CANCEL),
-            Condemn::Dead(reach, _) => (reach, Fate::EXPIRE),
+    fn condemn(
+        &self,
+        which: Condemn,
+        batch: &mut Batch,
+        once_condemned: &mut dyn FnMut(),
+        notify: &mut dyn FnMut(Notice),
+    ) -> usize {
+        let (reach, dead_by, fate) = match which {
+            Condemn::All(reach) => (reach, None, Fate::CANCEL),
+            Condemn::Dead(reach, now) => (reach, Some(now), Fate::EXPIRE),
         };
-        let jobs = self.queues().ids(reach).flat_map(|id| {
-            let taken = match which {
-                Condemn::All => self.queues().get(id).take_all(),
-                Condemn::Dead(_, now) => self.queues().get(id).take_dead(now),
-            };
-            (taken.into_iter())
-                .map(move |(lane, task)| (Ticket::new(id, lane, task.sequence), task.item))
-        });
+        let mut jobs = Vec::new();
+        let group = match reach {
+            Reach::Only(id) if id.index() >= self.queues().count() => Some(id),
+            _ => None,
+        };
+        for id in self.queues().ids(reach).filter(|_| group.is_none()) {
+            let queue = self.queues().get(id);
+            let taken = dead_by.map_or_else(|| queue.take_all(), |now| queue.take_dead(now));
+            let ticketed =
+                |(lane, task): (_, Queued<Job>)| (Ticket::new(id, lane, task.sequence), task.item);
+            jobs.extend(taken.into_iter().map(ticketed));
+        }
+        if group.is_some() || reach == Reach::All {
+            self.groups.take_many(group, dead_by, &mut jobs);
+        }
+        once_condemned();
         self.condemned
-            .add_all(jobs, fate, batch)
+            .add_all(jobs.into_iter(), fate, batch)
             .into_iter()
             .for_each(notify);
         batch.len()

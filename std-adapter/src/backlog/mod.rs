@@ -4,6 +4,7 @@ mod chunks;
 mod condemned;
 mod directory;
 mod favourite;
+mod groups;
 mod hosted;
 mod mortals;
 mod pace;
@@ -12,5 +13,6 @@ mod pick;
 mod side;
 mod two_sided;
 
+pub(crate) use self::groups::{GroupLayer, Terms, Weight};
 pub(crate) use self::hosted::HostedBacklog;
 pub(crate) use self::two_sided::TwoSided;

@@ -13,14 +13,21 @@ use std::sync::{Arc, Mutex};
 use std::task::Wake;
 
 use crossbeam_utils::atomic::AtomicCell;
-use millpond_core::internal::{Item, Lane, Limits, Listener};
+use millpond_core::internal::{Lane, Limits, Listener, QueueId};
 use millpond_core::{CancelToken, Instant};
 
-use super::side::Store;
 use crate::sync::lock;
 
 /// A task's lane and sequence number.
-type Place = (Lane, u64);
+pub(super) type Place = (Lane, u64);
+
+pub(super) type Visitor<'a> = &'a mut dyn FnMut(Place, &Limits);
+
+/// Shows a visitor each task in a queue that has limits.
+pub(super) type Census<'a> = &'a mut dyn FnMut(Visitor<'_>);
+
+/// Is told, under no lock, of a queue in which a token may have killed a task.
+pub(crate) type OnCancel = Arc<dyn Fn(QueueId) + Send + Sync>;
 
 /// The half under the intake's lock.
 #[derive(Default)]
@@ -54,7 +61,7 @@ pub(super) struct Deaths {
 struct Inbox {
     sources: Mutex<Vec<usize>>,
     has_news: AtomicBool,
-    on_news: Box<dyn Fn() + Send + Sync>,
+    on_news: Option<(OnCancel, QueueId)>,
 }
 
 struct Reporter {
@@ -64,15 +71,31 @@ struct Reporter {
 
 impl Wake for Reporter {
     fn wake(self: Arc<Self>) {
+        self.wake_by_ref();
+    }
+
+    fn wake_by_ref(self: &Arc<Self>) {
         let mut sources = lock(&self.inbox.sources);
         sources.push(self.source);
         self.inbox.has_news.store(true, Release);
-        drop(sources);
-        (self.inbox.on_news)();
+    }
+}
+
+impl Wake for Inbox {
+    fn wake(self: Arc<Self>) {
+        if let Some((on_cancel, queue)) = &self.on_news {
+            on_cancel(*queue);
+        }
     }
 }
 
 impl Inbox {
+    fn retain(&self, keep: impl FnMut(&usize) -> bool) {
+        let mut sources = lock(&self.sources);
+        sources.retain(keep);
+        self.has_news.store(!sources.is_empty(), Release);
+    }
+
     fn take(&self) -> Vec<usize> {
         let mut sources = lock(&self.sources);
         self.has_news.store(false, Release);
@@ -81,8 +104,7 @@ impl Inbox {
 }
 
 impl Deaths {
-    /// `on_cancel` is called, under no lock, when a token that a task here may carry is cancelled.
-    pub(super) fn new(on_cancel: impl Fn() + Send + Sync + 'static) -> Self {
+    pub(super) fn new(on_news: Option<(OnCancel, QueueId)>) -> Self {
         Self {
             next_deadline: AtomicCell::new(Instant::NEVER),
             is_tracking: AtomicBool::new(false),
@@ -90,7 +112,7 @@ impl Deaths {
             inbox: Arc::new(Inbox {
                 sources: Mutex::default(),
                 has_news: AtomicBool::new(false),
-                on_news: Box::new(on_cancel),
+                on_news,
             }),
         }
     }
@@ -101,8 +123,12 @@ impl Deaths {
     }
 
     /// Whether a token has reported its cancellation since the last look for the dead.
-    pub(super) fn has_news(&self) -> bool {
+    fn has_news(&self) -> bool {
         self.inbox.has_news.load(Acquire)
+    }
+
+    pub(super) fn need_watching(&self) -> bool {
+        self.next_deadline() != Instant::NEVER || self.has_news()
     }
 
     #[inline]
@@ -158,11 +184,16 @@ impl Mortals {
     /// Returns false if the token is cancelled already.
     #[inline(never)]
     fn note_token(&mut self, deaths: &Deaths, task: Place, token: &CancelToken) -> bool {
-        let Some(source) = Listener::source_id(token) else {
+        if Listener::may_miss(token) {
             self.static_tokens_live_at
                 .get_or_insert_with(Listener::unheard_cancellations);
             deaths.has_static_tokens.store(true, Relaxed);
-            return !token.is_cancelled();
+            if token.is_cancelled() {
+                return false;
+            }
+        }
+        let Some(source) = Listener::source_id(token) else {
+            return true;
         };
         if let Some(carriers) = self.by_token.get_mut(&source) {
             carriers.tasks.push(task);
@@ -172,7 +203,8 @@ impl Mortals {
             inbox: Arc::clone(&deaths.inbox),
             source,
         });
-        let Some(_listener) = Listener::new(token, reporter.into()) else {
+        let nudge = Arc::clone(&deaths.inbox).into();
+        let Some(_listener) = Listener::reporting(token, reporter.into(), nudge) else {
             return false;
         };
         let (token, tasks) = (token.clone(), vec![task]);
@@ -194,20 +226,21 @@ impl Mortals {
     }
 
     /// Makes the index anew, and returns whether that has lowered the next deadline.
-    pub(super) fn rebuild<T: Item>(
+    pub(super) fn rebuild(
         &mut self,
         deaths: &Deaths,
-        sides: [&mut Store<T>; 2],
+        census: Census<'_>,
         is_bounded: bool,
     ) -> bool {
         self.by_deadline.clear();
         self.by_token.clear();
-        deaths.inbox.take();
         (self.noted, self.static_tokens_live_at) = (0, None);
         let mut is_earlier = false;
-        each_mortal(sides, |task, limits| {
-            is_earlier |= self.note(deaths, task, limits, is_bounded)
-        });
+        census(&mut |task, limits| is_earlier |= self.note(deaths, task, limits, is_bounded));
+        // Last, so that nobody sees neither a report nor the deadline that has replaced it.
+        deaths
+            .inbox
+            .retain(|source| self.by_token.contains_key(source));
         self.by_deadline.shrink_to(Self::KEPT.max(4 * self.noted));
         deaths.is_tracking.store(true, Relaxed);
         deaths
@@ -217,23 +250,18 @@ impl Mortals {
     }
 
     /// As [`rebuild`](Self::rebuild), and the next deadline may rise. The caller must read it again.
-    pub(super) fn tidy<T: Item>(
-        &mut self,
-        deaths: &Deaths,
-        sides: [&mut Store<T>; 2],
-        is_bounded: bool,
-    ) {
-        self.rebuild(deaths, sides, is_bounded);
+    pub(super) fn tidy(&mut self, deaths: &Deaths, census: Census<'_>, is_bounded: bool) {
+        self.rebuild(deaths, census, is_bounded);
         deaths.is_tracking.store(self.noted > 0, Relaxed);
         self.publish_next_deadline(deaths);
     }
 
     /// The tasks that are dead by `now`, and some that have gone already.
-    pub(super) fn find_dead<T: Item>(
+    pub(super) fn find_dead(
         &mut self,
         deaths: &Deaths,
         now: Instant,
-        sides: [&mut Store<T>; 2],
+        census: Census<'_>,
     ) -> Vec<Place> {
         let mut dead = Vec::new();
         if deaths.next_deadline() <= now {
@@ -263,9 +291,7 @@ impl Mortals {
         let count = Listener::unheard_cancellations();
         if self.static_tokens_live_at.is_some_and(|seen| seen != count) {
             self.static_tokens_live_at = Some(count);
-            each_mortal(sides, |task, limits| {
-                dead.extend(limits.is_cancelled().then_some(task))
-            });
+            census(&mut |task, limits| dead.extend(limits.is_cancelled().then_some(task)));
         }
         dead
     }
@@ -276,15 +302,5 @@ impl Mortals {
             .peek()
             .map(|Reverse((deadline, _))| *deadline);
         deaths.next_deadline.store(first.unwrap_or(Instant::NEVER));
-    }
-}
-
-fn each_mortal<T: Item>(sides: [&mut Store<T>; 2], mut visit: impl FnMut(Place, &Limits)) {
-    for side in sides {
-        side.for_each(|lane, queued| {
-            if let Some(limits) = queued.item.limits() {
-                visit((lane, queued.sequence), limits);
-            }
-        });
     }
 }

@@ -1,8 +1,8 @@
 //! Noticing the queues whose owners are stuck in a long task, and sharing the other workers out to them.
 //!
 //! After each *period* of tasks at one priority, a worker looks at one queue, the next in a rotation
-//! that all share. If that queue's owner has started nothing since the last look, the queue is
-//! *stalled*. While any is, workers give every other period to the stalled queues in turn.
+//! that all share. If that queue's owner has started nothing of a priority since the last look, the
+//! queue is *stalled* at that priority. While any is, workers give every other period to the stalled queues in turn.
 //!
 //! With `w` workers, a stalled queue thus begins to be served within `5 * w` periods, and then gets at
 //! least one in `2 * w` of the tasks started at its priority. A period is a quarter of the least
@@ -23,14 +23,15 @@ pub(super) struct Patrol<L> {
     period: AtomicUsize,
     /// The lanes that have a stalled queue. Written under the lock.
     stalled: AtomicLanes,
-    owners: Box<[CachePadded<Owner>]>,
+    owners: Box<[CachePadded<[Progress; PRIORITIES]>]>,
     /// The next queue to look at. A race only repeats a look.
     position: CachePadded<AtomicUsize>,
     rota: Mutex<L, Rota>,
 }
 
-struct Owner {
-    /// Counts, with wrapping, the tasks that it has started.
+/// One owner's, at one priority.
+struct Progress {
+    /// Changes whenever it starts such a task.
     started: AtomicUsize,
     /// `started`, at the last look.
     seen: AtomicUsize,
@@ -45,12 +46,11 @@ struct Rota {
 
 impl<L: Lock> Patrol<L> {
     pub(super) fn new(workers: usize) -> Self {
-        let owner = |_| {
-            CachePadded::new(Owner {
-                started: AtomicUsize::new(0),
-                seen: AtomicUsize::new(usize::MAX),
-            })
+        let progress = |_| Progress {
+            started: AtomicUsize::new(0),
+            seen: AtomicUsize::new(usize::MAX),
         };
+        let owner = |_| CachePadded::new(std::array::from_fn(progress));
         Self {
             period: AtomicUsize::new(LONGEST_PERIOD),
             stalled: AtomicLanes::new(),
@@ -81,8 +81,8 @@ impl<L: Lock> Patrol<L> {
     }
 
     /// Where the worker at `index` publishes how many tasks it has started.
-    pub(super) fn progress_of(&self, index: usize) -> &AtomicUsize {
-        &self.owners[index].started
+    pub(super) fn progress_of(&self, index: usize, priority: Priority) -> &AtomicUsize {
+        &self.owners[index][priority as usize].started
     }
 
     /// `next_holder` gives the first queue, from the one given, that holds unpinned tasks, and in
@@ -93,9 +93,15 @@ impl<L: Lock> Patrol<L> {
         };
         self.position
             .store(queue.advance(1, self.owners.len()).index(), Relaxed);
-        let owner = &self.owners[queue.index()];
-        let started = owner.started.load(Relaxed);
-        if owner.seen.swap(started, Relaxed) != started {
+        let is_stalled = |lane: &Lane| {
+            let Progress { started, seen } = &self.owners[queue.index()][lane.priority() as usize];
+            let started = started.load(Relaxed);
+            seen.swap(started, Relaxed) == started
+        };
+        let lanes = lanes
+            .filter(is_stalled)
+            .fold(Lanes::NONE, |lanes, lane| lanes | lane.into());
+        if lanes.is_empty() {
             return;
         }
         self.rota.with(|Rota { queues, members }| {
@@ -121,7 +127,7 @@ impl<L: Lock> Patrol<L> {
         self.rota.with(|Rota { queues, members }| {
             let queues = &mut queues[priority as usize];
             while let Some(queue) = queues.pop_front() {
-                let Owner { started, seen } = &*self.owners[queue.index()];
+                let Progress { started, seen } = &self.owners[queue.index()][priority as usize];
                 if started.load(Relaxed) == seen.load(Relaxed) && holds(queue) {
                     queues.push_back(queue);
                     return Some(queue);
@@ -154,12 +160,12 @@ mod tests {
         };
         go_round();
         assert!(!patrol.has_stalled(Priority::Low));
-        patrol.progress_of(1).store(1, Relaxed);
+        patrol.progress_of(1, Priority::Low).store(1, Relaxed);
         go_round();
         assert_eq!([(); 3].map(|()| serve()), [Some(0), Some(2), Some(0)]);
         [0, 2]
             .into_iter()
-            .for_each(|owner| patrol.progress_of(owner).store(1, Relaxed));
+            .for_each(|owner| patrol.progress_of(owner, Priority::Low).store(1, Relaxed));
         assert_eq!((serve(), patrol.has_stalled(Priority::Low)), (None, false));
     }
 }

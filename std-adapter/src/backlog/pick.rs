@@ -7,15 +7,16 @@
 use std::sync::Arc;
 
 use millpond_core::internal::{
-    Generation, Growable, Lane, Lanes, Origin, Policies, Queue, QueueId, Queued, Queues,
+    Generation, Growable, Lane, Lanes, Next, Origin, Policies, Queue, QueueId, Queued, Queues,
 };
-use millpond_core::{Platform, Priority, WorkerId};
+use millpond_core::{Instant, Platform, Priority, WorkerId};
 
 use super::directory::{Directory, Listing, PRIORITIES};
-use super::mortals::Deaths;
+use super::mortals::{Deaths, OnCancel};
 use super::pace::Pace;
 use super::patrol::Patrol;
 use super::two_sided::TwoSided;
+use crate::current;
 use crate::job::Job;
 use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
@@ -34,9 +35,10 @@ pub(super) struct Picker<P: Platform> {
 pub(crate) struct Cursor<'a, P: Platform> {
     /// Counts, with wrapping, the tasks that this worker has taken.
     started: usize,
+    /// Where it publishes `started`, for the priority of its streak.
     published: &'a AtomicUsize,
     streak: Streak<'a, P>,
-    worker: WorkerId,
+    pub(super) worker: WorkerId,
     home: (QueueId, &'a QueueOf<P>),
     pace: Pace,
     periods: [Period; PRIORITIES],
@@ -86,12 +88,7 @@ struct Choice {
 }
 
 impl<P: Platform> Picker<P> {
-    /// `on_cancel` is told of a queue in which a token may have killed a task.
-    pub(super) fn new(
-        policies: Policies,
-        workers: usize,
-        on_cancel: impl Fn(QueueId) + Clone + Send + Sync + 'static,
-    ) -> Self {
+    pub(super) fn new(policies: Policies, workers: usize, on_cancel: &OnCancel) -> Self {
         let count = policies.queue_count(workers);
         let directory = Arc::new(Directory::new(count));
         let queues = (0..count).map(QueueId::new).map(|queue| {
@@ -99,8 +96,11 @@ impl<P: Platform> Picker<P> {
                 true => Listing::new(Arc::clone(&directory), queue),
                 false => Listing::NONE,
             };
-            let on_cancel = on_cancel.clone();
-            TwoSided::new(0, listing, Deaths::new(move || on_cancel(queue)))
+            TwoSided::new(
+                0,
+                listing,
+                Deaths::new(Some((Arc::clone(on_cancel), queue))),
+            )
         });
         Self {
             queues: Queues::on_heap(policies, queues),
@@ -120,7 +120,7 @@ impl<P: Platform> Picker<P> {
         let queue = self.queues.get(id);
         Cursor {
             started: 0,
-            published: self.patrol.progress_of(worker.index()),
+            published: self.patrol.progress_of(worker.index(), priority),
             streak: Streak {
                 queue,
                 id,
@@ -140,14 +140,14 @@ impl<P: Platform> Picker<P> {
         }
     }
 
-    /// Calls `run` with the worker's next task. Returns false if it has none.
+    /// Calls `run` with the worker's next task.
     #[inline(always)]
     pub(super) fn next<'a>(
         &'a self,
         cursor: &mut Cursor<'a, P>,
         platform: &P,
-        run: impl FnOnce(&mut Job, Origin),
-    ) -> bool {
+        run: impl FnOnce(&mut Job, Origin<'_, P>),
+    ) -> Next {
         let (mut picked, mut generation) = (None, None);
         if self.may_go_on(cursor) {
             let Streak {
@@ -165,7 +165,7 @@ impl<P: Platform> Picker<P> {
             generation = self.begin_streak(cursor, platform, &mut picked);
         }
         let (Some(task), Some(generation)) = (&mut picked, generation) else {
-            return false;
+            return Next::Nothing;
         };
         cursor.started = cursor.started.wrapping_add(1);
         cursor.published.store(cursor.started, Relaxed);
@@ -174,13 +174,14 @@ impl<P: Platform> Picker<P> {
             &mut task.item,
             Origin {
                 queue: id,
+                group: None,
                 sequence: task.sequence,
                 generation,
                 stolen,
             },
         );
         std::mem::forget(picked); // It is spent, and dropping it is an indirect call.
-        true
+        Next::Ran
     }
 
     #[inline(always)]
@@ -206,7 +207,7 @@ impl<P: Platform> Picker<P> {
         into: &mut Option<Queued<Job>>,
     ) -> Option<Generation> {
         self.end_streak(cursor, platform);
-        let (started, home) = (cursor.started, cursor.home.0);
+        let (started, home, order) = (cursor.started, cursor.home.0, self.queues.policies().order);
         loop {
             let Choice {
                 queue: id,
@@ -220,17 +221,23 @@ impl<P: Platform> Picker<P> {
                 continue;
             }
             let allowed = if stolen { Lanes::UNPINNED } else { Lanes::ALL };
-            let (order, stamp) = (self.queues.policies().order, || {
-                (self.queues.generation(), queue.consumed())
-            });
+            let eligible = allowed & Lanes::at_least(priority);
+            let stamp = || (self.queues.generation(), queue.consumed());
+            let popped = if self.may_fall_behind(queue) {
+                let now = platform.now();
+                queue.pop_adapting(order, eligible, |job| job.behind_at() <= now, into, stamp)
+            } else {
+                queue.pop(order, eligible, into, stamp)
+            };
             // It fails only if somebody else has taken the task, which is progress.
-            let Some((lane, (generation, consumed))) =
-                queue.pop(order, allowed & Lanes::at_least(priority), into, stamp)
-            else {
+            let Some((lane, (generation, consumed))) = popped else {
                 continue;
             };
             cursor.pace.took_from(id, consumed);
             let priority = lane.priority();
+            cursor.published = self.patrol.progress_of(cursor.worker.index(), priority);
+            current::set_priority(order.uses_priority().then_some(priority));
+            let may_go_on = queue.batched().contains(lane) && !self.may_fall_behind(queue);
             let equal_or_better = Lanes::at_least(priority);
             cursor.streak = Streak {
                 queue,
@@ -238,11 +245,7 @@ impl<P: Platform> Picker<P> {
                 lane,
                 priority,
                 start: started,
-                end: started.wrapping_add(if queue.batched().contains(lane) {
-                    limit
-                } else {
-                    1
-                }),
+                end: started.wrapping_add(if may_go_on { limit } else { 1 }),
                 rivals: allowed & equal_or_better & !Lanes::from(lane),
                 rivals_at_home: match (stolen, is_relief) {
                     (false, _) => Lanes::NONE,
@@ -258,6 +261,26 @@ impl<P: Platform> Picker<P> {
             };
             return Some(generation);
         }
+    }
+
+    #[inline]
+    fn may_fall_behind(&self, queue: &QueueOf<P>) -> bool {
+        let Policies {
+            adaptive_lifo,
+            order,
+            ..
+        } = self.queues.policies();
+        *adaptive_lifo && !order.is_lifo() && queue.next_deadline() != Instant::NEVER
+    }
+
+    /// The priority of the most urgent task that this worker may run.
+    pub(super) fn best_priority(&self, cursor: &Cursor<'_, P>) -> Option<Priority> {
+        let own = cursor.home.1.occupied().highest();
+        let better = self
+            .steals()
+            .then(|| self.outranking(cursor, own))
+            .flatten();
+        better.map(|(_, priority)| priority).or(own)
     }
 
     fn end_streak(&self, cursor: &mut Cursor<'_, P>, platform: &P) {

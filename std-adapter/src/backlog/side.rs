@@ -3,9 +3,10 @@
 use std::mem;
 
 use millpond_core::QueuePolicy;
-use millpond_core::internal::{AtomicLanes, Lane, Lanes, Queued};
+use millpond_core::internal::{AtomicLanes, Item, Lane, Lanes, Queued};
 
 use super::chunks::{ChunkedLane, End, Remains, Spares};
+use super::mortals::Visitor;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Relaxed, Release};
 
@@ -45,7 +46,11 @@ impl<T> Store<T> {
         Some(&mut self.lanes[lane.index()].newest_mut()?.item)
     }
 
-    pub(super) fn for_each(&mut self, mut visit: impl FnMut(Lane, &mut Queued<T>)) {
+    pub(super) fn oldest_mut(&mut self, lane: Lane) -> Option<&mut T> {
+        Some(&mut self.lanes[lane.index()].iter_mut().next()?.item)
+    }
+
+    fn for_each(&mut self, mut visit: impl FnMut(Lane, &mut Queued<T>)) {
         for lane in Lanes::ALL {
             self.lanes[lane.index()]
                 .iter_mut()
@@ -142,6 +147,19 @@ impl<T> Side<'_, T> {
         if remains == Remains::Nothing {
             self.occupied.set(self.occupied.get() & !Lanes::from(lane));
             on_last();
+        }
+    }
+}
+
+/// The [`Census`](super::mortals::Census) of a queue with these two sides.
+pub(super) fn census<T: Item>(mut sides: [&mut Store<T>; 2]) -> impl FnMut(Visitor<'_>) {
+    move |visit| {
+        for side in &mut sides {
+            side.for_each(|lane, queued| {
+                if let Some(limits) = queued.item.limits() {
+                    visit((lane, queued.sequence), limits);
+                }
+            });
         }
     }
 }

@@ -1,11 +1,11 @@
 //! A context's tasks, their panic boundary and their handles.
 
+use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
-use std::{fmt, mem};
 
 use async_task::Runnable;
 use futures_channel::oneshot;
@@ -14,6 +14,7 @@ use millpond_core::{Platform, RejectReason, Rejected, TaskError};
 
 use super::ready_queue::{ReadyQueue, Registration};
 use crate::StdPlatform;
+use crate::contain::contain_panic;
 
 /// The result of a future spawned on an [`IoContext`](crate::IoContext), to await on any executor.
 ///
@@ -164,12 +165,5 @@ impl<F: Future, P: Platform> Drop for Spawned<F, P> {
         if self.future.is_some() {
             self.finish(Err(TaskError::Cancelled));
         }
-    }
-}
-
-fn contain_panic(f: impl FnOnce()) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
-        // The payload's own destructor may panic, and so on without end: leak the second.
-        catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(mem::forget);
     }
 }

@@ -10,6 +10,7 @@ use super::alarm::{AlarmClock, Ring};
 use super::callbacks::{Callbacks, Leased};
 use super::nesting;
 use crate::backlog::HostedBacklog;
+use crate::current;
 use crate::job::Job;
 use crate::observe::{self, TimedPool, Timings};
 use crate::this_worker::{self, PoolId};
@@ -65,7 +66,7 @@ pub(crate) fn new_engine<P: Platform>(
                 .iter()
                 .for_each(|it| it.nudge_producers(queue))
         };
-        let backlog = HostedBacklog::new(host.id, policies, workers, on_cancel);
+        let backlog = HostedBacklog::new(host.id, policies, workers, Arc::new(on_cancel));
         Engine::on_heap(platform, host, backlog, workers)
     })
 }
@@ -79,6 +80,10 @@ impl<P: Platform> Host<P> {
         }
         engine.shutdown();
         alarm_clock.join(platform);
+    }
+
+    pub(crate) fn engine(&self) -> Option<Arc<Engine<P>>> {
+        self.engine.upgrade()
     }
 
     fn spawn_alarm_thread(&self) -> bool {
@@ -143,16 +148,28 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         observe::unwrap(job)
     }
 
+    #[inline(always)]
+    fn enter(&self, priority: Option<Priority>, run: impl FnOnce()) {
+        current::in_pool(self.id, self, priority, run);
+    }
+
+    #[inline]
+    fn with_token<R>(&self, token: Option<&CancelToken>, run: impl FnOnce() -> R) -> R {
+        current::with_token(token, run)
+    }
+
     #[inline]
     fn helping(&self, run: impl FnOnce()) {
         observe::apart(run);
     }
 
-    fn nest(&self, ticket: Ticket, job: Job, end: impl FnOnce(Job)) {
+    fn nest(&self, ticket: Ticket, mut job: Job, end: impl FnOnce(Job)) {
         let frame = nesting::Frame::enter();
         match frame.is_none().then(|| self.engine.upgrade()).flatten() {
             Some(engine) => {
+                let notice = job.notice();
                 engine.backlog().condemned().add(ticket, job, Fate::CANCEL);
+                notice.into_iter().for_each(|notice| engine.deliver(notice));
                 nesting::defer(move || _ = engine.reclaim(ticket));
             }
             None => end(job),

@@ -36,11 +36,20 @@ impl Frame {
 impl Drop for Frame {
     #[inline]
     fn drop(&mut self) {
-        let depth = DEPTH.with(Cell::get);
-        if depth == 1 {
+        /// A deferred call may unwind.
+        struct Leave(u32);
+
+        impl Drop for Leave {
+            #[inline]
+            fn drop(&mut self) {
+                DEPTH.with(|cell| cell.set(self.0));
+            }
+        }
+
+        let leave = Leave(DEPTH.with(Cell::get) - 1);
+        if leave.0 == 0 {
             Mark(0).run_deferred();
         }
-        DEPTH.with(|cell| cell.set(depth - 1));
     }
 }
 

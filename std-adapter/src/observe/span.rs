@@ -6,7 +6,6 @@
 
 use std::cell::Cell;
 use std::mem;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tracing::Dispatch;
 use tracing::dispatcher::{self, DefaultGuard};
@@ -14,6 +13,7 @@ use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
 use tracing::subscriber::NoSubscriber;
 
+use crate::contain::contain_panic;
 use crate::sync::local;
 
 /// The most spans that a joiner leaves. A subscriber may go on naming one that has been left.
@@ -146,12 +146,5 @@ impl Drop for Suspended {
         while let Some(span) = self.spans.pop() {
             contain_panic(move || _ = span.with_subscriber(|(id, its)| its.enter(id)));
         }
-    }
-}
-
-/// The helped task has left its queue by now, so a subscriber's panic must not keep it from running.
-fn contain_panic(f: impl FnOnce()) {
-    if let Err(payload) = catch_unwind(AssertUnwindSafe(f)) {
-        catch_unwind(AssertUnwindSafe(|| drop(payload))).unwrap_or_else(mem::forget);
     }
 }

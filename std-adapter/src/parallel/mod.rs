@@ -4,17 +4,18 @@ mod fill;
 
 use std::ops::Range;
 
-use crate::{Platform, TaskError, ThreadPool};
+use crate::{Platform, Spawner, TaskError};
 
 /// Enough that uneven items even out, and that an urgent task need not wait long for a worker.
 const CHUNKS_PER_WORKER: usize = 16;
 
-impl<P: Platform> ThreadPool<P> {
+impl<P: Platform> Spawner<P> {
     /// Calls `f` once for each index, in parallel, and blocks until all calls have ended.
     ///
     /// The range is cut into at most 16 chunks a worker, each a task of one [`scope`](Self::scope).
     /// So a chunk that finds the pool full or stopped runs on the caller, and loops nest, unless
-    /// [work sharing](crate::Builder::work_sharing) is off: they can then deadlock.
+    /// [work sharing](crate::Builder::work_sharing) is off: they can then deadlock. Chunks have the
+    /// spawner's options, except for affinity.
     ///
     /// ```
     /// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
@@ -97,12 +98,12 @@ impl<P: Platform> ThreadPool<P> {
         let chunks = items.chunks(self.chunk_len(items.len()));
         let partials = self.run_chunks(chunks, |chunk| chunk.iter().map(&map).reduce(&combine))?;
         let fold = || partials.into_iter().flatten().fold(initial, combine);
-        let platform = self.0.engine.platform();
+        let platform = self.engine.platform();
         platform.catch_panic(fold).map_err(TaskError::Panicked)
     }
 
     fn chunk_len(&self, items: usize) -> usize {
-        let chunks = self.thread_count() * CHUNKS_PER_WORKER;
+        let chunks = self.engine.worker_count() * CHUNKS_PER_WORKER;
         items.div_ceil(chunks).max(1)
     }
 
@@ -113,7 +114,7 @@ impl<P: Platform> ThreadPool<P> {
         f: impl Fn(C) -> R + Sync,
     ) -> Result<Vec<R>, TaskError> {
         let mut results: Vec<Option<R>> = (0..chunks.len()).map(|_| None).collect();
-        self.scope(|scope| {
+        self.without_affinity().scope(|scope| {
             for (chunk, result) in chunks.zip(&mut results) {
                 scope.spawn(|| *result = Some(f(chunk)));
             }

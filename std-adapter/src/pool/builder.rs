@@ -4,6 +4,7 @@
 macro_rules! builder_methods {
     ($Pool:ident) => {
         /// Names the workers `name-1`, `name-2` and so on. The default is `millpond`.
+        /// On Linux, which shows 15 bytes of a name, a long one is cut so that the number shows.
         pub fn thread_name(mut self, name: impl Into<String>) -> Self {
             self.0.threads.name = name.into();
             self
@@ -18,6 +19,26 @@ macro_rules! builder_methods {
         /// Sets whether a stop lets accepted tasks run, as it does by default, or cancels them.
         pub fn drain_on_shutdown(mut self, drain: bool) -> Self {
             self.0.policies.drain_on_shutdown = drain;
+            self
+        }
+
+        /// Sets how long a task may wait. One that has not started by then is
+        /// [`Expired`](crate::TaskError::Expired). The default, `Duration::MAX`, is no limit.
+        ///
+        /// It never flags a running task, and does not apply to scopes, loops or timed work. It costs
+        /// each task an allocation and two readings of the clock.
+        pub fn max_queue_delay(mut self, delay: std::time::Duration) -> Self {
+            self.0.policies.set_max_queue_delay(delay);
+            self
+        }
+
+        /// Sets whether a queue that has fallen behind is served newest first, so that time goes to
+        /// requests that somebody still wants. It is off by default.
+        ///
+        /// A priority is behind while its oldest task has used a quarter of its time to wait, by
+        /// [`max_queue_delay`](Self::max_queue_delay) or its deadline. Tasks with neither never are.
+        pub fn adaptive_lifo(mut self, adapt: bool) -> Self {
+            self.0.policies.adaptive_lifo = adapt;
             self
         }
 

@@ -8,11 +8,12 @@ use millpond_core::internal::Policies;
 use millpond_core::{Platform, StartError, ThreadSettings};
 
 use super::common::Pool;
+use crate::backlog::Weight;
 use crate::host::{self, Callbacks, Engine, Threads};
 
 const MAX_THREADS: usize = 4096;
 
-/// Why a pool could not be built. No thread is left behind.
+/// Why a pool or a group could not be built. No thread is left behind.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
@@ -25,6 +26,9 @@ pub enum BuildError {
     /// The platform refused to start a thread.
     #[error("could not spawn a worker thread: {0}")]
     Spawn(#[source] Box<dyn Error + Send + Sync>),
+    /// A group's weight, given here, is not from 1 to 10,000.
+    #[error("invalid weight {0}: it must be from {least} to {most}", least = Weight::RANGE.start(), most = Weight::RANGE.end())]
+    InvalidWeight(u32),
 }
 
 pub(super) struct Settings {

@@ -8,10 +8,9 @@ use millpond_core::internal::Policies;
 use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
-use crate::host::Engine;
 use crate::{
-    Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform, Timer,
-    TimerError, Worker, WorkerId,
+    Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform, Worker,
+    WorkerId,
 };
 
 /// A thread pool with priorities, exact bounds and a choice of what to do under overload.
@@ -57,60 +56,6 @@ impl<P: Platform> ThreadPool<P> {
     /// Cancels every queued task, and returns how many. Running tasks and timed work go on.
     pub fn clear(&self) -> usize {
         self.0.engine.clear()
-    }
-
-    /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
-    ///
-    /// Timed work waits apart from the queues, so no bound applies. A stop cancels it unless it is
-    /// already due.
-    ///
-    /// ```
-    /// use std::{sync::mpsc, time::Duration};
-    ///
-    /// let pool = millpond::ThreadPool::new(1);
-    /// let (sender, receiver) = mpsc::channel();
-    /// pool.post_after(Duration::from_millis(5), move || sender.send("due").unwrap())?;
-    /// assert_eq!(receiver.recv()?, "due");
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if the pool is stopped.
-    pub fn post_after<F>(&self, delay: Duration, f: F) -> Result<Timer, TimerError<F>>
-    where
-        F: FnOnce() + Send + 'static,
-    {
-        Engine::post_after(self.0.engine.clone(), delay, f)
-    }
-
-    /// Runs `f` every `period`, starting one period from now, until it is cancelled or the pool
-    /// stops.
-    ///
-    /// The rate is fixed, runs never overlap, and ticks that are missed are skipped. Each run
-    /// counts as a submission, and one that panics does not end the series.
-    ///
-    /// ```
-    /// use std::{sync::mpsc, time::Duration};
-    ///
-    /// let pool = millpond::ThreadPool::new(1);
-    /// let (sender, ticks) = mpsc::channel();
-    /// let heartbeat = pool.post_every(Duration::from_millis(2), move || sender.send(()).unwrap())?;
-    /// assert_eq!(ticks.iter().take(3).count(), 3);
-    /// assert!(heartbeat.cancel());
-    /// # pool.shutdown();
-    /// # Ok::<(), Box<dyn std::error::Error>>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if `period` is zero or the pool is stopped.
-    #[doc(alias = "schedule_every")]
-    pub fn post_every<F>(&self, period: Duration, f: F) -> Result<Timer, TimerError<F>>
-    where
-        F: FnMut() + Send + 'static,
-    {
-        Engine::post_every(self.0.engine.clone(), period, f)
     }
 }
 

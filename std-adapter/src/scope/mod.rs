@@ -16,10 +16,10 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
 use self::roster::Roster;
-use crate::host::{Engine, nesting};
-use crate::{Platform, StdPlatform, TaskError, TaskOptions, ThreadPool};
+use crate::host::nesting;
+use crate::{Platform, Spawner, StdPlatform, TaskError, TaskOptions};
 
-/// Spawns tasks that may borrow whatever outlives the call to [`ThreadPool::scope`].
+/// Spawns tasks that may borrow whatever outlives the call to [`Spawner::scope`].
 ///
 /// The lifetimes are those of [`std::thread::Scope`]. A task cannot borrow the body's own locals:
 ///
@@ -61,19 +61,22 @@ use crate::{Platform, StdPlatform, TaskError, TaskOptions, ThreadPool};
 /// ```
 pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
     // Counted, not borrowed, so that the pool need not outlive `'env`.
-    engine: Arc<Engine<P>>,
+    spawner: Spawner<P>,
     roster: Arc<Roster<P>>,
     // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
 
-impl<P: Platform> ThreadPool<P> {
+impl<P: Platform> Spawner<P> {
     /// Calls `body`, whose tasks may borrow from the caller, and blocks until they have all ended.
     ///
     /// A worker of this pool runs the scope's waiting tasks while it waits, oldest first, so
     /// scopes nest even on one thread. Any other caller sleeps. Without
     /// [work sharing](crate::Builder::work_sharing) a worker can run only the tasks in its own
     /// queue, and nested scopes can deadlock.
+    ///
+    /// Its tasks have the spawner's options and group. A [capped](crate::GroupBuilder::max_running)
+    /// group takes them past its bound.
     ///
     /// ```
     /// let pool = millpond::ThreadPool::new(2);
@@ -101,9 +104,9 @@ impl<P: Platform> ThreadPool<P> {
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> T,
     ) -> Result<T, TaskError> {
-        let engine = &self.0.engine;
+        let engine = &self.engine;
         let scope = Scope {
-            engine: engine.clone(),
+            spawner: self.clone(),
             roster: Arc::new(Roster::new(engine.platform().current())),
             lifetimes: PhantomData,
         };
@@ -143,18 +146,17 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         options: impl Into<TaskOptions>,
         f: impl FnOnce() + Send + 'scope,
     ) {
-        let options = options.into();
+        let options = self.spawner.options(options);
         // Boxed, so that no borrow is still an argument of the engine's calls when the scope ends.
         let f: Box<dyn FnOnce() + Send + 'scope> = Box::new(f);
         // SAFETY: only the lifetime changes, and by rules 1 to 3 the closure is gone before it ends.
         let f: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(f) };
         let task = self.roster.enter(f);
-        match nesting::Frame::enter() {
-            Some(_frame) => task.submit(&self.engine, options),
-            None => {
-                let engine = Arc::clone(&self.engine);
-                nesting::defer(move || task.submit(&engine, options));
-            }
+        if let Some(_frame) = nesting::Frame::enter() {
+            task.submit(&self.spawner, options);
+        } else if let Err(refused) = task.offer(&self.spawner, options.clone()) {
+            let spawner = self.spawner.clone();
+            nesting::defer(move || refused.submit(&spawner, options));
         }
     }
 
@@ -163,7 +165,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// The scope then gives [`TaskError::Cancelled`], unless a task panicked.
     pub fn cancel(&self) {
         for ticket in self.roster.cancel() {
-            self.engine.cancel(ticket);
+            self.spawner.engine.cancel(ticket);
         }
     }
 }

@@ -4,11 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::task::{Wake, Waker};
 
-use millpond_core::internal::{Listener, Mutex, Notice, Receipt, Supervisor, Ticket};
+use millpond_core::internal::{
+    Listener, Mutex, Notice, Receipt, Submitted, Supervisor, Target, Ticket,
+};
 
 use super::tasks::{Serial, Step, Tasks};
 use crate::host::{Engine, nesting};
-use crate::{Instant, Platform, RejectionPolicy, TaskError, TaskOptions};
+use crate::{Instant, Platform, Spawner, TaskError, TaskOptions};
 
 type Closure = Box<dyn FnOnce() + Send>;
 
@@ -72,15 +74,19 @@ impl<P: Platform> Roster<P> {
     /// Blocks the owner until every task has ended, and returns the scope's failure, if any.
     pub(super) fn wait(&self, engine: &Engine<P>, deferred: nesting::Mark) -> Option<TaskError> {
         let (can_help, mut now) = (engine.current_worker().is_some(), Instant::ZERO);
+        let mut helped = None;
         loop {
             deferred.run_deferred();
             let step = self.state.with(|state| {
+                if let Some((serial, help)) = helped.take() {
+                    state.tasks.tried(serial, help);
+                }
                 let step = state.tasks.next_step(can_help, now);
                 state.parked = matches!(step, Step::Wait(_)).then_some(Parked { can_help });
                 step
             });
             match step {
-                Step::Help(ticket) => _ = engine.help(ticket),
+                Step::Help(serial, ticket) => helped = Some((serial, engine.help(ticket))),
                 Step::EndIfDead(task) => _ = engine.end_if_dead(&task),
                 Step::Wait(Instant::NEVER) => engine.platform().park(&self.owner, None),
                 Step::Wait(deadline) => {
@@ -114,20 +120,28 @@ pub(super) struct Scoped<P: Platform> {
 }
 
 impl<P: Platform> Scoped<P> {
-    pub(super) fn submit(self, engine: &Engine<P>, options: TaskOptions) {
+    /// Queues it, or else runs it.
+    pub(super) fn submit(self, spawner: &Spawner<P>, options: TaskOptions) {
+        let (member, f) = (self.membership.member.clone(), self.f);
+        let task = (spawner.engine).submit_to(target(spawner), options, |_| f(), self.membership);
+        member.locate(&spawner.engine, task);
+    }
+
+    /// Queues it, or else gives it back.
+    pub(super) fn offer(self, spawner: &Spawner<P>, options: TaskOptions) -> Result<(), Self> {
         let member = self.membership.member.clone();
-        let (f, policy) = (self.f, RejectionPolicy::CallerRuns);
-        let task = engine.submit_to(options, policy, |_| f(), self.membership);
-        let ticket = task.ticket;
-        let mut listener = (task.token.as_ref()).and_then(|it| Listener::new(it, member.waker()));
-        member.roster.update(|tasks, parked| {
-            let is_urgent = tasks.locate(member.serial, task, &mut listener);
-            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
-        });
-        // `cancel` may have come and gone without seeing it.
-        if member.roster.is_cancelled() {
-            engine.cancel(ticket);
+        match (spawner.engine).offer_to(target(spawner), options, self.f, self.membership) {
+            Ok(task) => member.locate(&spawner.engine, task),
+            Err((f, membership)) => return Err(Self { f, membership }),
         }
+        Ok(())
+    }
+}
+
+fn target<P: Platform>(spawner: &Spawner<P>) -> Target<'_, P> {
+    Target {
+        is_scoped: true,
+        ..spawner.target()
     }
 }
 
@@ -137,7 +151,20 @@ struct Member<P: Platform> {
 }
 
 impl<P: Platform> Member<P> {
-    /// Has the owner see whether this task is dead.
+    fn locate(&self, engine: &Engine<P>, task: Submitted) {
+        let ticket = task.ticket;
+        let mut listener = (task.token.as_ref()).and_then(|it| Listener::new(it, self.waker()));
+        self.roster.update(|tasks, parked| {
+            let is_urgent = tasks.locate(self.serial, task, &mut listener);
+            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
+        });
+        // `cancel` may have come and gone without seeing it.
+        if self.roster.is_cancelled() {
+            engine.cancel(ticket);
+        }
+    }
+
+    /// Has the owner see whether this task is dead, or may now be helped with.
     fn waker(&self) -> Waker {
         Arc::new(self.clone()).into()
     }

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use millpond_core::internal::{Listener, Submitted, Ticket};
+use millpond_core::internal::{Help, Listener, Submitted, Ticket};
 use millpond_core::{Instant, TaskError};
 
 /// Numbers a scope's tasks in the order they were spawned.
@@ -15,6 +15,8 @@ pub(super) struct Tasks {
     /// The owner has tried to run every queued task up to this one, but for the `untried`.
     tried_up_to: Serial,
     untried: Vec<Serial>,
+    /// The group may be at its cap, and no task has been roused since the owner last tried one.
+    is_held_back: bool,
     by_deadline: BTreeSet<(Instant, Serial)>,
     /// Tasks that have been condemned, or whose tokens have been cancelled.
     suspects: Vec<Serial>,
@@ -31,7 +33,8 @@ pub(super) struct Entry {
 
 /// What the owner does next.
 pub(super) enum Step {
-    Help(Ticket),
+    /// It must then say how it [`tried`](Tasks::tried).
+    Help(Serial, Ticket),
     EndIfDead(Submitted),
     /// Park, until this instant at the latest.
     Wait(Instant),
@@ -70,7 +73,16 @@ impl Tasks {
         Some(is_suspect || self.by_deadline.first() == Some(&deadline))
     }
 
+    pub(super) fn tried(&mut self, serial: Serial, help: Help) {
+        self.is_held_back &= help == Help::Later;
+        // In a serial group, help may have gone to a task that was ahead of it.
+        if help != Help::Impossible && self.unfinished.contains_key(&serial) {
+            self.untried.push(serial);
+        }
+    }
+
     pub(super) fn suspect(&mut self, serial: Serial) {
+        self.is_held_back = false;
         if let Some(entry) = self.unfinished.get_mut(&serial) {
             entry.is_suspect = true;
             self.suspects.push(serial);
@@ -111,9 +123,11 @@ impl Tasks {
                 return Step::EndIfDead(task.clone());
             }
         }
+        let can_help = can_help && !self.is_held_back;
         while can_help && let Some(serial) = self.untried.pop().or_else(|| self.next_untried()) {
-            if let Some(task) = self.task(serial) {
-                return Step::Help(task.ticket);
+            if let Some(ticket) = self.task(serial).map(|task| task.ticket) {
+                self.is_held_back = true;
+                return Step::Help(serial, ticket);
             }
         }
         Step::Wait(

@@ -6,6 +6,8 @@
 //!
 //! Whoever needs both locks takes the outlet's first.
 
+mod limited;
+
 use crossbeam_utils::CachePadded;
 use millpond_core::internal::{AtomicLanes, Item, Lane, Lanes, Mutex, Pushed, Queue, Queued};
 use millpond_core::{Instant, Lock, Priority, QueuePolicy, RejectReason};
@@ -13,7 +15,7 @@ use millpond_core::{Instant, Lock, Priority, QueuePolicy, RejectReason};
 use super::chunks::End;
 use super::directory::Listing;
 use super::mortals::{Deaths, Mortals};
-use super::side::{Side, Store};
+use super::side::{Side, Store, census};
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
@@ -60,7 +62,7 @@ struct Occupied {
 impl<L: Lock, T: Item> TwoSided<L, T> {
     /// A queue that belongs to no pool.
     pub(crate) fn alone(bound: usize) -> Self {
-        Self::new(bound, Listing::NONE, Deaths::new(|| ()))
+        Self::new(bound, Listing::NONE, Deaths::new(None))
     }
 
     pub(super) fn new(bound: usize, listing: Listing, deaths: Deaths) -> Self {
@@ -143,19 +145,6 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
         taken
     }
 
-    /// Takes the items that are dead by `now`.
-    pub(super) fn take_dead(&self, now: Instant) -> Vec<(Lane, Queued<T>)> {
-        if !self.deaths.are_possible(now) {
-            return Vec::new();
-        }
-        self.with_both(|Intake { store, mortals, .. }, outlet| {
-            let dead = mortals.find_dead(&self.deaths, now, [outlet, store]);
-            let remove =
-                |(lane, sequence)| Some((lane, self.remove_locked(store, outlet, lane, sequence)?));
-            dead.into_iter().filter_map(remove).collect()
-        })
-    }
-
     #[inline(always)]
     fn has_room(&self, intake: &mut Intake<T>) -> bool {
         let Some(last_place) = self.bound().checked_sub(1) else {
@@ -207,54 +196,6 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
         }
     }
 
-    #[inline(never)]
-    fn push_mortal(
-        &self,
-        item: &mut Option<T>,
-        lane: Lane,
-        gate: impl FnOnce() -> Result<(), RejectReason>,
-    ) -> Result<Pushed, RejectReason> {
-        let indexed = self.producers.intake.with(|intake| {
-            let pushed = self.push_locked(intake, item, lane, gate)?;
-            Ok(self.index(intake, lane, pushed))
-        })?;
-        Ok(self.reindex_if_stale(indexed))
-    }
-
-    /// Indexes the item that has just been pushed. Also returns whether the index is stale.
-    #[inline]
-    fn index(
-        &self,
-        Intake { store, mortals, .. }: &mut Intake<T>,
-        lane: Lane,
-        mut pushed: Pushed,
-    ) -> (Pushed, bool) {
-        let Some(limits) = store.newest_mut(lane).and_then(Item::limits) else {
-            return (pushed, false);
-        };
-        pushed.lowered_deadline = mortals.note(
-            &self.deaths,
-            (lane, pushed.sequence),
-            limits,
-            self.bound() != 0,
-        );
-        (pushed, mortals.is_stale(|| self.len()))
-    }
-
-    #[inline]
-    fn reindex_if_stale(&self, (mut pushed, is_stale): (Pushed, bool)) -> Pushed {
-        pushed.lowered_deadline |= is_stale && self.reindex();
-        pushed
-    }
-
-    /// Returns whether that has lowered the next deadline.
-    #[cold]
-    fn reindex(&self) -> bool {
-        self.with_both(|Intake { store, mortals, .. }, outlet| {
-            mortals.rebuild(&self.deaths, [outlet, store], self.bound() != 0)
-        })
-    }
-
     /// Moves every lane that is empty at the outlet across from the intake.
     #[inline(never)]
     fn refill(&self, intake: &mut Store<T>, outlet: &mut Store<T>) {
@@ -274,6 +215,17 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
     ) -> Option<Queued<T>> {
         (self.intake(intake).remove(lane, sequence))
             .or_else(|| self.outlet(outlet).remove(lane, sequence))
+    }
+
+    fn remove_newest(
+        &self,
+        intake: &mut Store<T>,
+        outlet: &mut Store<T>,
+        lanes: Lanes,
+    ) -> Option<(Lane, Queued<T>)> {
+        let sides = [self.intake(intake), self.outlet(outlet)];
+        let (sequence, lane) = sides.iter().filter_map(|side| side.newest(lanes)).max()?;
+        Some((lane, self.remove_locked(intake, outlet, lane, sequence)?))
     }
 
     fn with_both<R>(&self, f: impl FnOnce(&mut Intake<T>, &mut Store<T>) -> R) -> R {
@@ -332,13 +284,8 @@ impl<L: Lock, T: Item> Queue for TwoSided<L, T> {
             gate()?;
             let mut victim = None;
             if !self.has_room(intake) {
-                let sides = [self.intake(&mut intake.store), self.outlet(outlet)];
-                let newest = sides
-                    .iter()
-                    .filter_map(|side| side.newest(Lanes::of(victims)))
-                    .max();
-                let (sequence, lane) = newest.ok_or(RejectReason::QueueFull)?;
-                victim = self.remove_locked(&mut intake.store, outlet, lane, sequence);
+                let newest = self.remove_newest(&mut intake.store, outlet, Lanes::of(victims));
+                victim = Some(newest.ok_or(RejectReason::QueueFull)?.1);
             }
             let pushed = self.append(intake, item, lane);
             Ok((self.index(intake, lane, pushed), victim))
@@ -423,7 +370,7 @@ impl<L: Lock, T: Item> Queue for TwoSided<L, T> {
     fn set_bound(&self, bound: usize) {
         self.with_both(|Intake { store, mortals, .. }, outlet| {
             if self.producers.bound.swap(bound, Relaxed) == 0 && bound != 0 {
-                mortals.rebuild(&self.deaths, [outlet, store], true);
+                mortals.rebuild(&self.deaths, &mut census([outlet, store]), true);
             }
         });
     }
@@ -438,13 +385,17 @@ impl<L: Lock, T: Item> Queue for TwoSided<L, T> {
     }
 
     fn needs_watching(&self) -> bool {
-        self.next_deadline() != Instant::NEVER || self.deaths.has_news()
+        self.deaths.need_watching()
     }
 
     fn tidy(&self) {
         if self.deaths.are_tracked() && self.len() <= Mortals::FEW {
             self.with_both(|Intake { store, mortals, .. }, outlet| {
-                mortals.tidy(&self.deaths, [outlet, store], self.bound() != 0);
+                mortals.tidy(
+                    &self.deaths,
+                    &mut census([outlet, store]),
+                    self.bound() != 0,
+                );
             });
         }
     }

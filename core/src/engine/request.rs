@@ -1,0 +1,157 @@
+//! From a closure and its options to a job on its way in.
+
+use super::hooks::Hooks;
+use super::parts::{Engine, JobOf};
+use crate::backlog::{Backlog, Group, Route};
+use crate::cancel::CarriedToken;
+use crate::options::Deadline;
+use crate::policies::Policies;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{Body, Call, Job, Limits, Receipt};
+use crate::time::Nanos;
+use crate::{Instant, Platform, Priority, RejectReason, TaskOptions};
+
+/// Where a task is handed in.
+pub struct Target<'a, P: Platform> {
+    pub group: Option<&'a Group<P>>,
+    /// Whether it is a scope's, and so part of work that has begun.
+    pub is_scoped: bool,
+}
+
+impl<P: Platform> Target<'_, P> {
+    pub const POOL: Self = Self {
+        group: None,
+        is_scoped: false,
+    };
+}
+
+pub(super) struct Request<'a, B: Backlog> {
+    /// Taken by the queue that accepts it.
+    pub(super) job: Option<JobOf<B>>,
+    pub(super) target: Target<'a, B::Platform>,
+    pub(super) route: Route,
+    pub(super) priority: Priority,
+    pub(super) deadline: Instant,
+    pub(super) has_limits: bool,
+    /// Whether the deadline has just been set in the future, so that its first check needs no clock.
+    pub(super) is_fresh: bool,
+    pub(super) allow_after_stop: bool,
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// Inlined, so that the options that a caller does not set cost nothing.
+    #[inline(always)]
+    pub(super) fn request<'a, F: Body>(
+        &self,
+        target: Target<'a, B::Platform>,
+        options: TaskOptions,
+        body: F,
+        receipt: impl Receipt<F::Output>,
+    ) -> Request<'a, B> {
+        let policies = self.policies();
+        let priority = options.priority.unwrap_or(policies.default_priority);
+        let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
+        let deadline = match options.deadline {
+            None => Instant::NEVER,
+            Some(Deadline::At(instant)) => instant,
+            Some(Deadline::In(delay)) => delay.after(|| self.now()),
+        };
+        let has_limits = options.token.is_some() || deadline != Instant::NEVER;
+        if has_limits {
+            self.expect_limits();
+        }
+        let job = if has_limits || run_budget != Nanos::FOR_EVER {
+            let token = options.token.map(CarriedToken::new);
+            let limits = Limits {
+                deadline,
+                run_budget,
+                token,
+            };
+            Job::new(Call {
+                body,
+                receipt,
+                limits,
+            })
+        } else {
+            Job::new(Call {
+                body,
+                receipt,
+                limits: (),
+            })
+        };
+        Request {
+            job: Some(job),
+            route: match target.group {
+                Some(group) => Route::to_group(group.policies().order, priority),
+                None => self.queues().route(priority, options.affinity),
+            },
+            target,
+            priority,
+            deadline,
+            has_limits,
+            is_fresh: matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
+            allow_after_stop: options.allow_after_stop == Some(true) && policies.drain_on_shutdown,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn policies_for<'a>(&'a self, request: &Request<'a, B>) -> &'a Policies {
+        request
+            .target
+            .group
+            .map_or(self.policies(), Group::policies)
+    }
+
+    /// Adds what the pool, and not the caller, wants round the job. In place, and so apart from making
+    /// it, which spares a copy.
+    #[inline(always)]
+    pub(super) fn wrap(&self, request: &mut Request<'_, B>) {
+        self.hooks.wrap(&mut request.job, Some(request.priority));
+        #[cfg(feature = "alloc")]
+        if self.policies_for(request).minds_overload() && !request.target.is_scoped {
+            self.limit_wait(request);
+        }
+    }
+
+    /// Undoes [`wrap`](Self::wrap).
+    pub(super) fn unwrap(job: JobOf<B>) -> JobOf<B> {
+        #[cfg(feature = "alloc")]
+        let job = job.impatient();
+        H::unwrap(job)
+    }
+
+    #[cfg(feature = "alloc")]
+    #[inline(never)]
+    fn limit_wait(&self, request: &mut Request<'_, B>) {
+        let delay = self.policies_for(request).max_queue_delay;
+        if delay == Nanos::FOR_EVER && request.deadline == Instant::NEVER {
+            return;
+        }
+        self.expect_limits();
+        let now = self.now();
+        let by = request.deadline.min(delay.after(|| now));
+        request.job = request
+            .job
+            .take()
+            .map(|job| job.patient(by, now + (by - now) / 4));
+        (request.deadline, request.has_limits, request.is_fresh) = (by, true, now < by);
+    }
+
+    /// Switches on the checks that a pool skips until it has seen a task that can die.
+    pub(super) fn expect_limits(&self) {
+        self.expect_clock_duties();
+        if !self.limits_used.load(Relaxed) {
+            self.limits_used.store(true, Relaxed);
+        }
+    }
+
+    /// Whether the task may still start.
+    #[inline(always)]
+    pub(super) fn check_limits(&self, request: &mut Request<'_, B>) -> Result<(), RejectReason> {
+        let is_fresh = core::mem::take(&mut request.is_fresh);
+        let now = || if is_fresh { Instant::ZERO } else { self.now() };
+        let job = request.job.as_mut().filter(|_| request.has_limits);
+        job.and_then(Job::limits)
+            .map_or(Ok(()), |limits| limits.check(now))
+    }
+}

@@ -1,0 +1,121 @@
+//! The ways of handing timed work over.
+
+use core::time::Duration;
+
+#[cfg(feature = "alloc")]
+use super::group_timer::{InGroup, Lease};
+use super::hooks::Hooks;
+use super::parts::{Engine, JobOf};
+use crate::backlog::Backlog;
+use crate::shared::{Shared, erase};
+use crate::task::{Call, Job, MaybeLimits, Repeating, Work};
+use crate::time::Nanos;
+use crate::{Timer, TimerError, TimerErrorKind};
+
+/// What timed work takes from whoever hands it over: `()`, or on a host a token and a group.
+pub trait TimerTerms<B: Backlog, H> {
+    type Limits: MaybeLimits;
+
+    fn limits(&self) -> Self::Limits;
+
+    fn wrap(self, _engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B>
+    where
+        Self: Sized,
+    {
+        job
+    }
+
+    fn unwrap(job: JobOf<B>) -> JobOf<B> {
+        job
+    }
+}
+
+impl<B: Backlog, H> TimerTerms<B, H> for () {
+    type Limits = ();
+
+    fn limits(&self) {}
+}
+
+#[cfg(feature = "alloc")]
+impl<B: Backlog, H: Hooks<B>> TimerTerms<B, H>
+    for (Option<crate::CancelToken>, Option<Lease<B::Platform>>)
+{
+    type Limits = crate::task::Limits;
+
+    fn limits(&self) -> Self::Limits {
+        Self::Limits::of_token(self.0.clone())
+    }
+
+    fn wrap(self, engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B> {
+        match self.1 {
+            Some(group) => Job::new(InGroup {
+                job,
+                group,
+                engine: engine.clone(),
+                tick: None,
+            }),
+            None => job,
+        }
+    }
+
+    fn unwrap(job: JobOf<B>) -> JobOf<B> {
+        job.downcast::<InGroup<B, H>>()
+            .map_or_else(|job| job, |work| work.job)
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    pub fn post_after<F>(
+        this: impl Into<Shared<Self>>,
+        terms: impl TimerTerms<B, H>,
+        delay: Duration,
+        f: F,
+    ) -> Result<Timer, TimerError<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        let work = Call::posted(f, terms.limits());
+        Self::schedule(this.into(), terms, work, delay, None)
+            .map_err(|(kind, call)| TimerError::new(kind, call.body.0))
+    }
+
+    pub fn post_every<F>(
+        this: impl Into<Shared<Self>>,
+        terms: impl TimerTerms<B, H>,
+        period: Duration,
+        f: F,
+    ) -> Result<Timer, TimerError<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        if period.is_zero() {
+            return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
+        }
+        let work = Repeating(f, terms.limits());
+        Self::schedule(this.into(), terms, work, period, Some(Nanos::new(period)))
+            .map_err(|(kind, Repeating(f, _))| TimerError::new(kind, f))
+    }
+
+    fn schedule<W: Work, T: TimerTerms<B, H>>(
+        this: Shared<Self>,
+        terms: T,
+        work: W,
+        delay: Duration,
+        period: Option<Nanos>,
+    ) -> Result<Timer, (TimerErrorKind, W)> {
+        this.expect_clock_duties();
+        let mut job = Some(Job::new(work));
+        this.hooks.wrap(&mut job, None);
+        let mut job = job.map(|job| terms.wrap(&this, job));
+        match this.add_timed(&mut job, delay, period) {
+            Ok(id) => Ok(Timer {
+                engine: erase!(this),
+                id,
+            }),
+            Err(kind) => match job.map(|job| H::unwrap(T::unwrap(job)).downcast()) {
+                Some(Ok(work)) => Err((kind, work)),
+                _ => unreachable!("refused work keeps its closure"),
+            },
+        }
+    }
+}

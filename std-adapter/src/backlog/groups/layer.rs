@@ -1,0 +1,381 @@
+//! The groups' lock, what is published from under it, and all that must be done outside it.
+
+use std::sync::Arc;
+use std::task::Waker;
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use millpond_core::internal::{
+    Entrance, Group, Groups, Help, Mutex, Next, Origin, Policies, Pushed, QueueId, Shared, Ticket,
+};
+use millpond_core::{Instant, Metrics, Platform, Priority, RejectReason, WorkerId};
+
+use super::queue::Task;
+use super::record::{Name, Record, Terms};
+use super::table::{Charge, Choice, Started, Table, ToWake};
+use crate::backlog::mortals::{Deaths, OnCancel};
+use crate::contain::contain_panic;
+use crate::current;
+use crate::job::{Buffer, Job};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use crate::this_worker::PoolId;
+
+/// Some group has a task that may start. This is work for the sleep protocol, as an open lane is.
+const RUNNABLE: u8 = 1;
+/// Time is being charged, to ungrouped tasks too.
+const METERED: u8 = 2;
+
+pub(crate) struct GroupLayer<P: Platform> {
+    /// Written under the lock, and only when it changes.
+    flags: AtomicU8,
+    /// Whether a group has ever been made. Until then nothing need take the lock but a stop.
+    is_used: AtomicBool,
+    pool: PoolId,
+    on_cancel: OnCancel,
+    busy: CachePadded<Busy<P>>,
+}
+
+struct Busy<P: Platform> {
+    /// Written under the lock.
+    pending: AtomicUsize,
+    table: Mutex<P::Lock, Table<P>>,
+}
+
+/// What a worker has taken.
+pub(in crate::backlog) enum Taken<P: Platform> {
+    Task(Running<P>),
+    /// It is to run an ungrouped task, and then call [`GroupLayer::ran_ungrouped`].
+    Ungrouped(Ungrouped),
+    Nothing,
+}
+
+pub(in crate::backlog) struct Running<P: Platform>(Task, Started<P>);
+
+pub(in crate::backlog) struct Ungrouped(Charge);
+
+impl<P: Platform> GroupLayer<P> {
+    pub(in crate::backlog) fn new(
+        pool: PoolId,
+        policies: &Policies,
+        workers: usize,
+        on_cancel: OnCancel,
+    ) -> Self {
+        let busy = Busy {
+            pending: AtomicUsize::new(0),
+            table: Mutex::new(Table::new(policies, workers)),
+        };
+        Self {
+            flags: AtomicU8::new(0),
+            is_used: AtomicBool::new(false),
+            pool,
+            on_cancel,
+            busy: CachePadded::new(busy),
+        }
+    }
+
+    /// Whether workers must ask the groups before they take any task.
+    #[inline]
+    pub(in crate::backlog) fn is_busy(&self) -> bool {
+        self.flags.load(Acquire) != 0
+    }
+
+    #[inline]
+    pub(in crate::backlog) fn has_runnable(&self) -> bool {
+        self.flags.load(Acquire) & RUNNABLE != 0
+    }
+
+    /// Makes a `change`, and wakes whom it must. Also returns whether work has appeared, which the
+    /// caller must announce.
+    #[inline]
+    fn change<R>(&self, change: impl FnOnce(&mut Table<P>) -> R) -> (R, bool) {
+        let (result, opened, to_wake) = self.busy.table.with(|table| {
+            let result = change(table);
+            let flags = (u8::from(table.has_runnable()) * RUNNABLE)
+                | (u8::from(table.needs_time()) * METERED);
+            let before = self.flags.load(Relaxed);
+            if flags != before {
+                self.flags.store(flags, Release);
+            }
+            self.busy.pending.store(table.pending(), Release);
+            (result, flags & !before & RUNNABLE != 0, table.take_wakes())
+        });
+        if let Some(ToWake { threads, helpers }) = to_wake {
+            threads.iter().for_each(P::unpark);
+            let wakers = helpers.into_iter().filter_map(|notice| notice.deliver());
+            wakers.for_each(|waker| contain_panic(|| Waker::wake(waker)));
+        }
+        (result, opened)
+    }
+
+    fn look<R>(&self, id: QueueId, look: impl FnOnce(&mut Record<P>) -> R) -> Option<R> {
+        self.busy.table.with(|table| table.get(id).map(look))
+    }
+
+    /// `ungrouped` is the priority of the best task that `worker` has outside all groups.
+    pub(in crate::backlog) fn take(
+        &self,
+        worker: WorkerId,
+        ungrouped: Option<Priority>,
+        platform: &P,
+    ) -> Taken<P> {
+        let mut now = (self.flags.load(Relaxed) & METERED != 0).then(|| platform.now());
+        loop {
+            match self.change(|table| table.choose(worker, ungrouped, now)).0 {
+                Choice::Task(task, started) => return Taken::Task(Running(task, started)),
+                Choice::Ungrouped(charge) => return Taken::Ungrouped(Ungrouped(charge)),
+                Choice::Nothing => return Taken::Nothing,
+                Choice::NeedsTime => now = Some(platform.now()),
+            }
+        }
+    }
+
+    #[inline]
+    pub(in crate::backlog) fn run(
+        &self,
+        Running(mut task, started): Running<P>,
+        platform: &P,
+        run: impl FnOnce(&mut Job, Origin<'_, P>),
+    ) -> Next {
+        let (group, sequence) = (&*started.group, task.sequence);
+        let origin = Origin {
+            queue: group.id(),
+            group: Some(group),
+            sequence,
+            generation: started.generation,
+            stolen: false,
+        };
+        current::in_group(group.id(), task.priority, || run(&mut task.job, origin));
+        if self.finish(&started, platform) {
+            Next::RanAndReleased
+        } else {
+            Next::Ran
+        }
+    }
+
+    /// Returns whether the task's end has made work appear.
+    fn finish(&self, started: &Started<P>, platform: &P) -> bool {
+        let now = started.charge.is_metered.then(|| platform.now());
+        self.change(|table| table.finish(started, now)).1
+    }
+
+    pub(in crate::backlog) fn ran_ungrouped(&self, Ungrouped(charge): Ungrouped, platform: &P) {
+        if charge.is_metered {
+            let now = Some(platform.now());
+            self.change(|table| table.stop_meter(charge, now));
+        }
+    }
+
+    /// See [`Table::take_many`].
+    pub(in crate::backlog) fn take_many(
+        &self,
+        only: Option<QueueId>,
+        dead_by: Option<Instant>,
+        into: &mut Vec<(Ticket, Job)>,
+    ) {
+        if self.is_used.load(Acquire) {
+            self.change(|table| table.take_many(only, dead_by, into));
+        }
+    }
+
+    /// Whether the caller is inside a task of group `id`.
+    pub(crate) fn is_within(&self, id: QueueId) -> bool {
+        current::is_within(self.pool, id)
+    }
+
+    /// Makes a group, with one lease.
+    pub(crate) fn add(&self, policies: Policies, name: Name, terms: Terms) -> Arc<Group<P>> {
+        self.is_used.store(true, Release);
+        self.busy
+            .table
+            .with(|table| table.add(policies, name, terms))
+    }
+
+    /// Takes another lease on a group, and gives its name too.
+    pub(crate) fn lease(&self, id: QueueId) -> Option<(Arc<Group<P>>, Name)> {
+        self.look(id, |record| {
+            record.leases += 1;
+            (Arc::clone(&record.group), record.name.clone())
+        })
+    }
+
+    pub(crate) fn end_lease(&self, id: QueueId) {
+        self.change(|table| table.change(id, |record, _| record.leases -= 1));
+    }
+
+    /// Returns whether work has appeared.
+    pub(crate) fn set_terms(&self, id: QueueId, change: impl FnOnce(&mut Terms)) -> bool {
+        self.change(|table| table.set_terms(id, change)).1
+    }
+
+    pub(crate) fn metrics(&self, group: &Group<P>) -> Metrics {
+        let mut metrics = group.metrics(); // First, so that outcomes never add up to more.
+        self.look(group.id(), |record| {
+            metrics.submitted += record.accepted;
+            (metrics.pending, metrics.active) = (record.queue.len(), record.active);
+        });
+        metrics
+    }
+
+    pub(crate) fn busy_time(&self, id: QueueId, platform: &P) -> Duration {
+        let now = platform.now();
+        self.busy.table.with(|table| {
+            table.read_meters(now);
+            table
+                .get(id)
+                .map_or(Duration::ZERO, |record| record.busy_time)
+        })
+    }
+
+    pub(crate) fn wait_idle(&self, id: QueueId, platform: &P) {
+        let me = platform.current();
+        let must_wait =
+            |record: &mut Record<P>| !record.is_idle() && enlist(&mut record.awaiting_idle, &me);
+        while self.look(id, must_wait) == Some(true) {
+            platform.park(&me, None);
+        }
+    }
+}
+
+/// Returns true.
+fn enlist<T: Clone + Eq>(threads: &mut Vec<T>, me: &T) -> bool {
+    if !threads.contains(me) {
+        threads.push(me.clone());
+    }
+    true
+}
+
+impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
+    fn get(&self, id: QueueId) -> Option<Shared<Group<P>>> {
+        self.look(id, |record| Arc::clone(&record.group).into())
+    }
+
+    fn push(
+        &self,
+        group: &Group<P>,
+        job: &mut Option<Job>,
+        priority: Priority,
+        entrance: Entrance,
+        gate: &dyn Fn() -> Result<(), RejectReason>,
+    ) -> Result<(Pushed, Option<Job>), RejectReason> {
+        let new_deaths = || Deaths::new(Some((Arc::clone(&self.on_cancel), group.id())));
+        let push = |table: &mut Table<P>| {
+            gate().and_then(|()| table.push(group.id(), job, priority, entrance, new_deaths))
+        };
+        self.change(push).0
+    }
+
+    fn remove(&self, ticket: Ticket) -> Option<Job> {
+        self.change(|table| table.take(ticket.queue(), (ticket.lane(), ticket.sequence())))
+            .0
+    }
+
+    fn ended(&self, id: QueueId) {
+        self.change(|table| table.change(id, |record, _| record.unended -= 1));
+    }
+
+    fn help(
+        &self,
+        ticket: Ticket,
+        worker: WorkerId,
+        platform: &P,
+        run: &mut dyn FnMut(&mut Job, Origin<'_, P>),
+    ) -> (Help, bool) {
+        let (id, place) = (ticket.queue(), (ticket.lane(), ticket.sequence()));
+        let needs_time = self.flags.load(Relaxed) & METERED != 0
+            || self.look(id, |record| {
+                record.terms.weight.is_some() || record.may_fall_behind()
+            }) == Some(true);
+        let (has_place, now) = (self.is_within(id), needs_time.then(|| platform.now()));
+        match self
+            .change(|table| table.help(id, place, worker, has_place, now))
+            .0
+        {
+            Ok((task, started)) => (
+                Help::Given,
+                self.run(Running(task, started), platform, run) == Next::RanAndReleased,
+            ),
+            Err(help) => (help, false),
+        }
+    }
+
+    fn may_run_inline(&self, group: &Group<P>) -> bool {
+        self.is_within(group.id()) || self.look(group.id(), |record| record.terms.cap) == Some(0)
+    }
+
+    fn run_inline(
+        &self,
+        group: &Group<P>,
+        priority: Priority,
+        platform: &P,
+        run: &mut dyn FnMut(),
+    ) -> bool {
+        let (id, me) = (group.id(), platform.current());
+        let has_place = self.is_within(id);
+        let take_place = |record: &mut Record<P>, _: &mut _| {
+            (has_place || record.has_place() || !enlist(&mut record.awaiting_place, &me))
+                .then_some(())
+        };
+        let started = loop {
+            match self
+                .change(|table| table.start(id, None, has_place, None, take_place))
+                .0
+            {
+                Some(((), started)) => break started,
+                None => platform.park(&me, None),
+            }
+        };
+        current::in_group(id, priority, run);
+        self.finish(&started, platform)
+    }
+
+    fn flag_running(&self) {
+        if self.is_used.load(Acquire) {
+            self.busy.table.with(|table| table.flag_running());
+        }
+    }
+
+    fn free_places(&self, id: QueueId) -> usize {
+        self.look(id, |record| record.free_places()).unwrap_or(0)
+    }
+
+    fn next_deadline(&self, id: Option<QueueId>) -> Instant {
+        match id {
+            Some(id) => self
+                .look(id, |record| record.next_deadline())
+                .unwrap_or(Instant::NEVER),
+            None if self.is_used.load(Acquire) => {
+                self.busy.table.with(|table| table.next_deadline())
+            }
+            None => Instant::NEVER,
+        }
+    }
+
+    fn needs_watching(&self, id: QueueId) -> bool {
+        self.look(id, |record| {
+            record
+                .index
+                .as_ref()
+                .is_some_and(|index| index.1.need_watching())
+        }) == Some(true)
+    }
+
+    fn set_waiting(&self, id: QueueId, is_waiting: bool) {
+        self.busy
+            .table
+            .with(|table| table.set_waiting(id, is_waiting));
+    }
+
+    fn next_with_waiters(&self, id: QueueId) -> Option<Shared<Group<P>>> {
+        let next = || self.busy.table.with(|table| table.next_with_waiters(id));
+        self.is_used.load(Acquire).then(next)?.map(Shared::from)
+    }
+
+    fn pending(&self) -> usize {
+        self.busy.pending.load(Acquire)
+    }
+
+    fn accepted(&self) -> u64 {
+        self.busy.table.with(|table| table.accepted())
+    }
+}

@@ -1,0 +1,200 @@
+//! One group's waiting tasks. An empty queue holds no memory.
+
+use std::collections::VecDeque;
+use std::mem;
+
+use millpond_core::internal::{Lane, Lanes, Limits};
+use millpond_core::{Priority, QueuePolicy};
+
+use crate::backlog::chunks::End;
+use crate::backlog::directory::PRIORITIES;
+use crate::backlog::mortals::Place;
+use crate::job::Job;
+
+/// How many tasks the spare buffers may have room for between them: 144 KiB.
+const SPARE_TASKS: usize = 2048;
+
+pub(super) struct Task {
+    pub(super) job: Job,
+    pub(super) lane: Lane,
+    pub(super) sequence: u64,
+    pub(super) priority: Priority,
+}
+
+struct Entry {
+    /// `None` once it has been taken from the middle. Neither end of a lane is.
+    job: Option<Job>,
+    sequence: u64,
+    priority: Priority,
+    is_scoped: bool,
+}
+
+/// The buffers of emptied lanes, shared by all groups, so that a steady flow allocates nothing.
+#[derive(Default)]
+pub(super) struct Spares {
+    buffers: Vec<VecDeque<Entry>>,
+    room: usize,
+}
+
+impl Spares {
+    fn take(&mut self) -> VecDeque<Entry> {
+        let buffer = self.buffers.pop().unwrap_or_default();
+        self.room -= buffer.capacity();
+        buffer
+    }
+
+    fn give(&mut self, buffer: VecDeque<Entry>) {
+        if self.room + buffer.capacity() <= SPARE_TASKS {
+            self.room += buffer.capacity();
+            self.buffers.push(buffer);
+        }
+    }
+}
+
+#[derive(Default)]
+pub(super) struct GroupQueue {
+    /// By priority, or all in the lowest if the order ignores it.
+    lanes: [VecDeque<Entry>; PRIORITIES],
+    occupied: Lanes,
+    len: usize,
+    /// Entries with no job.
+    gaps: usize,
+}
+
+impl GroupQueue {
+    pub(super) fn len(&self) -> usize {
+        self.len
+    }
+
+    pub(super) fn push(&mut self, task: Task, is_scoped: bool, spares: &mut Spares) {
+        let Task {
+            job,
+            lane,
+            sequence,
+            priority,
+        } = task;
+        let entries = &mut self.lanes[level(lane)];
+        if entries.capacity() == 0 {
+            *entries = spares.take();
+        }
+        entries.push_back(Entry {
+            job: Some(job),
+            sequence,
+            priority,
+            is_scoped,
+        });
+        self.occupied = self.occupied | lane.into();
+        self.len += 1;
+    }
+
+    /// The priority of the task that `order` takes next.
+    pub(super) fn next_priority(&self, order: QueuePolicy) -> Option<Priority> {
+        let entries = &self.lanes[self.occupied.highest()? as usize];
+        Some(
+            if order.is_lifo() {
+                entries.back()?
+            } else {
+                entries.front()?
+            }
+            .priority,
+        )
+    }
+
+    /// The oldest job of the highest priority.
+    pub(super) fn oldest(&mut self) -> Option<&mut Job> {
+        self.lanes[self.occupied.highest()? as usize]
+            .front_mut()?
+            .job
+            .as_mut()
+    }
+
+    /// Takes the task at `end` of the highest priority.
+    pub(super) fn pop(&mut self, end: End, spares: &mut Spares) -> Option<Task> {
+        let lane = Lane::unpinned(self.occupied.highest()?);
+        let index = match end {
+            End::Oldest => 0,
+            End::Newest => self.lanes[level(lane)].len() - 1,
+        };
+        self.take(lane, index, spares)
+    }
+
+    /// Takes the newest task of the lowest priority, if that is below `lane`'s.
+    pub(super) fn evict(&mut self, lane: Lane, spares: &mut Spares) -> Option<Task> {
+        let lowest = self.occupied.last().filter(|&lowest| lowest < lane)?;
+        self.take(lowest, self.lanes[level(lowest)].len() - 1, spares)
+    }
+
+    /// A waiting task's job, and whether it is a scope's.
+    pub(super) fn find(&mut self, place: Place) -> Option<(&mut Job, bool)> {
+        let index = self.position(place)?;
+        let entry = &mut self.lanes[level(place.0)][index];
+        Some((entry.job.as_mut()?, entry.is_scoped))
+    }
+
+    pub(super) fn remove(&mut self, place: Place, spares: &mut Spares) -> Option<Task> {
+        self.take(place.0, self.position(place)?, spares)
+    }
+
+    pub(super) fn each_mortal(&mut self, visit: &mut dyn FnMut(Place, &Limits)) {
+        for lane in self.occupied {
+            for entry in &mut self.lanes[level(lane)] {
+                if let Some(limits) = entry.job.as_mut().and_then(Job::limits) {
+                    visit((lane, entry.sequence), limits);
+                }
+            }
+        }
+    }
+
+    fn position(&self, (lane, sequence): Place) -> Option<usize> {
+        self.lanes[level(lane)]
+            .binary_search_by_key(&sequence, |entry| entry.sequence)
+            .ok()
+    }
+
+    fn take(&mut self, lane: Lane, index: usize, spares: &mut Spares) -> Option<Task> {
+        let entries = &mut self.lanes[level(lane)];
+        let Entry {
+            job,
+            sequence,
+            priority,
+            ..
+        } = &mut entries[index];
+        let task = Task {
+            job: job.take()?,
+            lane,
+            sequence: *sequence,
+            priority: *priority,
+        };
+        self.len -= 1;
+        let is_gap = |entry: Option<&Entry>| entry.is_some_and(|entry| entry.job.is_none());
+        let before = entries.len();
+        while is_gap(entries.front()) {
+            entries.pop_front();
+        }
+        while is_gap(entries.back()) {
+            entries.pop_back();
+        }
+        self.gaps = self.gaps + 1 - (before - entries.len());
+        if entries.is_empty() {
+            spares.give(mem::take(entries));
+            self.occupied = self.occupied & !Lanes::from(lane);
+        }
+        if self.gaps > self.len / 4 {
+            self.close_gaps();
+        }
+        Some(task)
+    }
+
+    #[cold]
+    fn close_gaps(&mut self) {
+        for entries in &mut self.lanes {
+            entries.retain(|entry| entry.job.is_some());
+            entries.shrink_to(2 * entries.len());
+        }
+        self.gaps = 0;
+    }
+}
+
+fn level(lane: Lane) -> usize {
+    lane.priority() as usize
+}

@@ -1,0 +1,273 @@
+//! All of a pool's groups, under their lock. It wakes nobody, and reads no clock.
+
+mod meters;
+mod running;
+mod waiting;
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
+use std::sync::Arc;
+
+use millpond_core::internal::{Group, Notice, Policies, QueueId};
+use millpond_core::{Instant, Platform, Priority};
+use rustc_hash::FxHashMap;
+
+pub(super) use self::meters::Charge;
+use self::meters::Meter;
+pub(super) use self::running::{Choice, Started};
+use super::queue::Spares;
+use super::record::{Record, Terms};
+use super::rota::{Rota, Turn};
+use super::shares::Shares;
+
+type Records<P> = FxHashMap<QueueId, Box<Record<P>>>;
+
+pub(super) struct Table<P: Platform> {
+    records: Records<P>,
+    first_id: QueueId,
+    next_id: QueueId,
+    uses_priority: bool,
+    next_sequence: u64,
+    spares: Spares,
+    shares: Shares,
+    rota: Rota,
+    /// What each worker is charging, while weighted groups are busy.
+    meters: Vec<Option<Meter>>,
+    last_reading: Instant,
+    by_deadline: BTreeSet<(Instant, QueueId)>,
+    /// How many producers wait for room in each group.
+    producers: BTreeMap<QueueId, usize>,
+    pending: usize,
+    runnable: usize,
+    /// Weighted groups that are runnable, plus their running tasks.
+    weighted_busy: usize,
+    to_wake: ToWake<P>,
+}
+
+/// Who must be woken, once the lock is released.
+pub(super) struct ToWake<P: Platform> {
+    pub(super) threads: Vec<P::Thread>,
+    pub(super) helpers: Vec<Notice>,
+}
+
+impl<P: Platform> Table<P> {
+    pub(super) fn new(policies: &Policies, workers: usize) -> Self {
+        let first_id = QueueId::first_group(workers);
+        Self {
+            records: Records::default(),
+            first_id,
+            next_id: first_id,
+            uses_priority: policies.order.uses_priority(),
+            next_sequence: 0,
+            spares: Spares::default(),
+            shares: Shares::new(),
+            rota: Rota::default(),
+            meters: Vec::new(),
+            last_reading: Instant::ZERO,
+            by_deadline: BTreeSet::new(),
+            producers: BTreeMap::new(),
+            pending: 0,
+            runnable: 0,
+            weighted_busy: 0,
+            to_wake: ToWake {
+                threads: Vec::new(),
+                helpers: Vec::new(),
+            },
+        }
+    }
+
+    pub(super) fn pending(&self) -> usize {
+        self.pending
+    }
+
+    pub(super) fn accepted(&self) -> u64 {
+        self.next_sequence
+    }
+
+    pub(super) fn has_runnable(&self) -> bool {
+        self.runnable > 0
+    }
+
+    pub(super) fn needs_time(&self) -> bool {
+        self.weighted_busy > 0
+    }
+
+    pub(super) fn next_deadline(&self) -> Instant {
+        self.by_deadline
+            .first()
+            .map_or(Instant::NEVER, |first| first.0)
+    }
+
+    pub(super) fn take_wakes(&mut self) -> Option<ToWake<P>> {
+        let ToWake { threads, helpers } = &mut self.to_wake;
+        let has_any = !threads.is_empty() || !helpers.is_empty();
+        has_any.then(|| ToWake {
+            threads: mem::take(threads),
+            helpers: mem::take(helpers),
+        })
+    }
+
+    pub(super) fn get(&mut self, id: QueueId) -> Option<&mut Record<P>> {
+        self.records.get_mut(&id).map(|record| &mut **record)
+    }
+
+    pub(super) fn add(
+        &mut self,
+        policies: Policies,
+        name: Option<Arc<str>>,
+        terms: Terms,
+    ) -> Arc<Group<P>> {
+        let id = loop {
+            let id = self.next_id;
+            self.next_id = if id == QueueId::LAST {
+                self.first_id
+            } else {
+                QueueId::new(id.index() + 1)
+            };
+            if !self.records.contains_key(&id) {
+                break id;
+            }
+        };
+        let group = Arc::new(Group::new(id, policies));
+        self.records
+            .insert(id, Box::new(Record::new(Arc::clone(&group), name, terms)));
+        terms
+            .weight
+            .into_iter()
+            .for_each(|weight| self.shares.set_weight(id, weight));
+        group
+    }
+
+    pub(super) fn set_terms(&mut self, id: QueueId, change: impl FnOnce(&mut Terms)) {
+        // Out of the running order and back, in case it moves from the rota to a share of its own.
+        let Some(record) = self.records.get_mut(&id) else {
+            return;
+        };
+        let mut terms = record.terms;
+        change(&mut terms);
+        if terms.weight.is_some() != record.terms.weight.is_some() {
+            self.set_runnable(id, false);
+        }
+        terms
+            .weight
+            .into_iter()
+            .for_each(|weight| self.shares.set_weight(id, weight));
+        self.change(id, |record, _| record.terms = terms);
+    }
+
+    /// Makes a `change` to one group, and then brings all that follows from its state up to date.
+    pub(super) fn change<R>(
+        &mut self,
+        id: QueueId,
+        change: impl FnOnce(&mut Record<P>, &mut Spares) -> R,
+    ) -> Option<R> {
+        let record = self.records.get_mut(&id)?;
+        let (len, had_place) = (record.queue.len(), record.has_place());
+        let result = change(record, &mut self.spares);
+        self.pending = self.pending + record.queue.len() - len;
+        if record.has_place() && !had_place {
+            self.to_wake.threads.append(&mut record.awaiting_place);
+            self.to_wake
+                .helpers
+                .extend(mem::take(&mut record.helpers).into_values());
+        }
+        if record.queue.len() == 0 {
+            record.index = None;
+        }
+        if let deadline = record.next_deadline()
+            && deadline != record.listed_deadline
+        {
+            self.by_deadline
+                .remove(&(mem::replace(&mut record.listed_deadline, deadline), id));
+            self.by_deadline
+                .extend((deadline != Instant::NEVER).then_some((deadline, id)));
+        }
+        let is_idle = record.is_idle();
+        if is_idle && !record.awaiting_idle.is_empty() {
+            self.to_wake
+                .threads
+                .extend(mem::take(&mut record.awaiting_idle));
+        }
+        let (is_gone, is_runnable) = (
+            is_idle && record.leases == 0,
+            record.queue.len() > 0 && record.has_place(),
+        );
+        let turn_is_stale = record
+            .turn
+            .is_some_and(|turn| Some(turn.priority) != Self::rank(record, self.uses_priority));
+        if turn_is_stale || is_runnable != record.is_runnable {
+            self.set_runnable(id, is_runnable);
+        }
+        if is_gone {
+            self.remove(id);
+        }
+        Some(result)
+    }
+
+    /// Its priority in the rota.
+    fn rank(record: &Record<P>, uses_priority: bool) -> Option<Priority> {
+        let next = record.queue.next_priority(record.group.policies().order)?;
+        Some(if uses_priority {
+            next
+        } else {
+            Priority::Lowest
+        })
+    }
+
+    /// A group that stays runnable in the rota goes to the back of it.
+    fn set_runnable(&mut self, id: QueueId, is_runnable: bool) {
+        let Some(record) = self.records.get_mut(&id) else {
+            return;
+        };
+        let change = |count: usize, was: bool| count + usize::from(is_runnable) - usize::from(was);
+        let was_runnable = mem::replace(&mut record.is_runnable, is_runnable);
+        self.runnable = change(self.runnable, was_runnable);
+        if record.terms.weight.is_some() {
+            self.weighted_busy = change(self.weighted_busy, was_runnable);
+            return self.shares.set_runnable(id, is_runnable);
+        }
+        let rank = Self::rank(record, self.uses_priority).filter(|_| is_runnable);
+        if let Some(given_up) =
+            mem::replace(&mut record.turn, rank.map(|rank| self.rota.join(id, rank)))
+        {
+            self.rota.leave(given_up, holds_turn(&self.records));
+        }
+    }
+
+    fn remove(&mut self, id: QueueId) {
+        self.records.remove(&id);
+        self.shares.remove(id);
+        if self.records.len() < self.records.capacity() / 8 {
+            self.records.shrink_to_fit();
+        }
+    }
+
+    pub(super) fn flag_running(&self) {
+        let running = self.records.values().filter(|record| record.places > 0);
+        running.for_each(|record| record.group.next_generation());
+    }
+
+    pub(super) fn set_waiting(&mut self, id: QueueId, is_waiting: bool) {
+        let count = self.producers.entry(id).or_default();
+        *count = if is_waiting { *count + 1 } else { *count - 1 };
+        if *count == 0 {
+            self.producers.remove(&id);
+        }
+    }
+
+    pub(super) fn next_with_waiters(&self, from: QueueId) -> Option<Arc<Group<P>>> {
+        let mut records = self
+            .producers
+            .range(from..)
+            .filter_map(|(id, _)| self.records.get(id));
+        records.next().map(|record| Arc::clone(&record.group))
+    }
+}
+
+fn holds_turn<P: Platform>(records: &Records<P>) -> impl Fn(QueueId, Turn) -> bool {
+    |id, turn| {
+        records
+            .get(&id)
+            .is_some_and(|record| record.turn == Some(turn))
+    }
+}

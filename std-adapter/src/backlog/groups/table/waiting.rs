@@ -1,0 +1,122 @@
+//! Tasks entering a group's queue, and leaving it unrun.
+
+use millpond_core::internal::{Entrance, Lane, Pushed, QueueId, Ticket};
+use millpond_core::{Instant, Platform, Priority, RejectReason};
+
+use super::Table;
+use crate::backlog::chunks::End;
+use crate::backlog::groups::queue::Task;
+use crate::backlog::mortals::{Deaths, Mortals, Place};
+use crate::job::Job;
+
+impl<P: Platform> Table<P> {
+    pub(in crate::backlog::groups) fn push(
+        &mut self,
+        id: QueueId,
+        job: &mut Option<Job>,
+        priority: Priority,
+        entrance: Entrance,
+        new_deaths: impl FnOnce() -> Deaths,
+    ) -> Result<(Pushed, Option<Job>), RejectReason> {
+        let (sequence, had_runnable) = (self.next_sequence, self.has_runnable());
+        let pushed = self.change(id, |record, spares| {
+            let lane = Lane::new(record.group.policies().order, priority, false);
+            let victim = match entrance {
+                _ if record.free_places() > 0 => None,
+                Entrance::Due => None,
+                Entrance::Scoped if record.terms.cap > 0 => None,
+                Entrance::Evicting => Some(
+                    record
+                        .queue
+                        .evict(lane, spares)
+                        .ok_or(RejectReason::QueueFull)?
+                        .job,
+                ),
+                _ => return Err(RejectReason::QueueFull),
+            };
+            let Some(mut job) = job.take() else {
+                unreachable!("a task is queued once")
+            };
+            record.unended += usize::from(victim.is_some());
+            record.accepted += 1;
+            let lowered_deadline = job.limits().is_some_and(|limits| {
+                let (mortals, deaths) = &mut **record
+                    .index
+                    .get_or_insert_with(|| Box::new((Mortals::default(), new_deaths())));
+                let lowered = mortals.is_stale(|| record.queue.len())
+                    && mortals.rebuild(deaths, &mut |visit| record.queue.each_mortal(visit), true);
+                lowered | mortals.note(deaths, (lane, sequence), limits, true)
+            });
+            record.queue.push(
+                Task {
+                    job,
+                    lane,
+                    sequence,
+                    priority,
+                },
+                entrance == Entrance::Scoped,
+                spares,
+            );
+            Ok((lowered_deadline, victim))
+        });
+        let (lowered_deadline, victim) = pushed.unwrap_or(Err(RejectReason::Stopped))?;
+        self.next_sequence += 1;
+        let opened_lane = !had_runnable && self.has_runnable();
+        Ok((
+            Pushed {
+                opened_lane,
+                lowered_deadline,
+                sequence,
+            },
+            victim,
+        ))
+    }
+
+    pub(in crate::backlog::groups) fn take(&mut self, id: QueueId, place: Place) -> Option<Job> {
+        self.change(id, |record, spares| {
+            let task = record.queue.remove(place, spares)?;
+            record.unended += 1;
+            Some(task.job)
+        })?
+    }
+
+    /// Takes the tasks of one group, or else of all: those that are dead by `now`, or else all.
+    pub(in crate::backlog::groups) fn take_many(
+        &mut self,
+        only: Option<QueueId>,
+        now: Option<Instant>,
+        into: &mut Vec<(Ticket, Job)>,
+    ) {
+        let ids: Vec<_> = match (only, now) {
+            (Some(id), _) => vec![id],
+            (None, Some(now)) => self
+                .by_deadline
+                .range(..=(now, QueueId::LAST))
+                .map(|&(_, id)| id)
+                .collect(),
+            (None, None) if self.pending == 0 => return,
+            (None, None) => self.records.keys().copied().collect(),
+        };
+        for id in ids {
+            self.change(id, |record, spares| {
+                let (queue, before) = (&mut record.queue, into.len());
+                let entry = |task: Task| (Ticket::new(id, task.lane, task.sequence), task.job);
+                match (now, record.index.as_deref_mut()) {
+                    (None, _) => into
+                        .extend(std::iter::from_fn(|| queue.pop(End::Oldest, spares)).map(entry)),
+                    (Some(now), Some((mortals, deaths))) => {
+                        let dead =
+                            mortals.find_dead(deaths, now, &mut |visit| queue.each_mortal(visit));
+                        into.extend(
+                            dead.into_iter()
+                                .filter_map(|place| queue.remove(place, spares))
+                                .map(entry),
+                        );
+                    }
+                    (Some(_), None) => {}
+                }
+                record.unended += into.len() - before;
+            });
+        }
+    }
+}

@@ -1,0 +1,119 @@
+//! What the running task's own tasks inherit from it.
+#![allow(unsafe_code)]
+
+use std::any::Any;
+use std::cell::Cell;
+use std::{iter, ptr};
+
+use millpond_core::internal::QueueId;
+use millpond_core::{CancelToken, Priority};
+
+use crate::sync::local;
+use crate::this_worker::PoolId;
+
+local! {
+    /// Null, or a frame that a call of `Frame::enter` further up this stack is borrowing.
+    static FRAME: Cell<*const Frame<'static>> = Cell::new(ptr::null());
+    /// Apart from the frame, since a worker sets it for each streak and not for each task.
+    static PRIORITY: Cell<Option<Priority>> = Cell::new(None);
+}
+
+/// One of the nested tasks on this thread's stack.
+#[derive(Clone, Copy)]
+pub(crate) struct Frame<'a> {
+    pub(crate) pool: PoolId,
+    /// The pool's host, of whichever platform.
+    pub(crate) host: &'a dyn Any,
+    pub(crate) group: Option<QueueId>,
+    pub(crate) token: Option<&'a CancelToken>,
+    outer: Option<&'a Frame<'a>>,
+}
+
+impl Frame<'_> {
+    #[inline(always)]
+    fn enter<R>(&self, priority: Option<Priority>, run: impl FnOnce() -> R) -> R {
+        struct Restore(*const Frame<'static>, Option<Priority>);
+
+        impl Drop for Restore {
+            #[inline]
+            fn drop(&mut self) {
+                FRAME.with(|frame| frame.set(self.0));
+                PRIORITY.with(|priority| priority.set(self.1));
+            }
+        }
+
+        let outer = FRAME.with(|frame| frame.replace(ptr::from_ref(self).cast()));
+        let _restore = Restore(outer, PRIORITY.with(|cell| cell.replace(priority)));
+        run()
+    }
+}
+
+/// Calls `look` with the innermost frame.
+#[inline(always)]
+pub(crate) fn with<R>(look: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
+    // SAFETY: the `enter` that set the pointer cannot return before this does. `look` works for any
+    // lifetime, so it cannot keep a reference, and a frame has nothing that it could write one to.
+    look(unsafe { FRAME.with(Cell::get).as_ref() })
+}
+
+pub(crate) fn priority() -> Option<Priority> {
+    PRIORITY.with(Cell::get)
+}
+
+#[inline]
+pub(crate) fn set_priority(priority: Option<Priority>) {
+    PRIORITY.with(|cell| cell.set(priority));
+}
+
+/// Calls `run`, which runs tasks of `pool` that inherit nothing from the caller.
+#[inline(always)]
+pub(crate) fn in_pool(
+    pool: PoolId,
+    host: &dyn Any,
+    priority: Option<Priority>,
+    run: impl FnOnce(),
+) {
+    with(
+        #[inline(always)]
+        |outer| {
+            Frame {
+                pool,
+                host,
+                group: None,
+                token: None,
+                outer,
+            }
+            .enter(priority, run)
+        },
+    );
+}
+
+/// Calls `run`, which runs a task of `group`, in the pool that this thread has entered.
+pub(crate) fn in_group(group: QueueId, priority: Priority, run: impl FnOnce()) {
+    with(|outer| match outer {
+        Some(&frame) => Frame {
+            group: Some(group),
+            token: None,
+            outer,
+            ..frame
+        }
+        .enter(Some(priority), run),
+        None => run(),
+    });
+}
+
+#[inline]
+pub(crate) fn with_token<R>(token: Option<&CancelToken>, run: impl FnOnce() -> R) -> R {
+    with(|frame| match frame.filter(|_| token.is_some()) {
+        Some(&frame) => Frame { token, ..frame }.enter(priority(), run),
+        None => run(),
+    })
+}
+
+/// Whether a task of `group` is anywhere on this thread's stack.
+pub(crate) fn is_within(pool: PoolId, group: QueueId) -> bool {
+    with(|frame| {
+        let mut frames = iter::successors(frame, |frame| frame.outer);
+        frames.any(|frame| frame.pool == pool && frame.group == Some(group))
+    })
+}

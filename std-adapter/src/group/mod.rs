@@ -1,0 +1,163 @@
+//! Groups, as their users see them. How they are queued and chosen among is in `backlog::groups`.
+
+mod builder;
+mod lease;
+
+use std::fmt;
+use std::ops::Deref;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+use std::sync::Arc;
+use std::time::Duration;
+
+use millpond_core::internal::{QueueId, Reach};
+
+pub use self::builder::GroupBuilder;
+pub(crate) use self::lease::Lease;
+use crate::backlog::{Terms, Weight};
+use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock};
+
+/// A queue of its own on a pool's workers: a tenant with a weight and a bound, or a serial lane.
+///
+/// It derefs to its [`Spawner`], so it starts work in every way that a pool does. Its tasks ignore
+/// affinity. The pool's metrics, `cancel_all`, `wait_idle`, stop and drain all cover its groups.
+///
+/// Clones are the same group. Dropping the last detaches it: its tasks still run, and then nothing
+/// of it is left. An idle group takes under 1 KiB, and no time.
+///
+/// ```
+/// use std::sync::mpsc;
+///
+/// let pool = millpond::ThreadPool::new(4);
+/// let tenant = pool.group().name("acme").weight(3).max_queue_size(100).build()?;
+/// assert_eq!(tenant.submit(|| 6 * 7).join()?, 42);
+///
+/// let account = pool.group().max_running(1).build()?;
+/// let (sender, writes) = mpsc::channel();
+/// for write in 0..100 {
+///     let sender = sender.clone();
+///     account.post(move || sender.send(write).unwrap())?;
+/// }
+/// assert!(writes.iter().take(100).eq(0..100));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+pub struct Group<P: Platform = StdPlatform> {
+    spawner: Spawner<P>,
+    lease: Arc<Lease<P>>,
+}
+
+// No user code runs while a group's state is half-changed.
+impl<P: Platform> UnwindSafe for Group<P> {}
+impl<P: Platform> RefUnwindSafe for Group<P> {}
+
+impl<P: Platform> Group<P> {
+    /// A way into this group, for code that takes any pool.
+    pub fn spawner(&self) -> Spawner<P> {
+        self.spawner.clone()
+    }
+
+    /// The name that it was given, if any.
+    pub fn name(&self) -> Option<&str> {
+        self.lease.name.as_deref()
+    }
+
+    /// Changes its [weight](GroupBuilder::weight), or gives it one.
+    ///
+    /// # Errors
+    ///
+    /// A weight that is not from 1 to 10,000. Nothing changes then.
+    pub fn set_weight(&self, weight: u32) -> Result<(), BuildError> {
+        let weight = checked(weight)?;
+        self.set_terms(|terms| terms.weight = Some(weight));
+        Ok(())
+    }
+
+    /// Changes its [cap](GroupBuilder::max_running). Tasks that are running go on.
+    pub fn set_max_running(&self, count: usize) {
+        self.set_terms(|terms| terms.cap = count);
+    }
+
+    /// Changes its [bound](GroupBuilder::max_queue_size). Tasks that are waiting stay.
+    pub fn set_max_queue_size(&self, size: usize) {
+        self.set_terms(|terms| terms.bound = size);
+        self.engine.made_room(Reach::Only(self.id()));
+    }
+
+    /// How many of its tasks are queued.
+    pub fn pending(&self) -> usize {
+        self.metrics().pending
+    }
+
+    /// A snapshot of its own counters.
+    pub fn metrics(&self) -> Metrics {
+        self.lease.layer().metrics(&self.lease.group)
+    }
+
+    /// The worker time that its tasks have been charged, running ones included: at least a
+    /// microsecond each. It is zero for a group with no weight, for which no clock is read.
+    pub fn busy_time(&self) -> Duration {
+        self.lease
+            .layer()
+            .busy_time(self.id(), self.engine.platform())
+    }
+
+    /// Cancels its queued tasks and returns how many, and makes its running tasks' contexts read as
+    /// cancelled. The group stays open.
+    pub fn cancel_all(&self) -> usize {
+        self.engine.cancel_group(&self.lease.group)
+    }
+
+    /// Blocks until none of its tasks is queued or running. Timed work counts once it has entered
+    /// the group's queue.
+    ///
+    /// # Errors
+    ///
+    /// If called by one of the pool's workers, or by a task of this group that is running inline.
+    pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
+        let layer = self.lease.layer();
+        if self.engine.current_worker().is_some() || layer.is_within(self.id()) {
+            return Err(WouldDeadlock);
+        }
+        layer.wait_idle(self.id(), self.engine.platform());
+        Ok(())
+    }
+
+    fn id(&self) -> QueueId {
+        self.lease.group.id()
+    }
+
+    fn set_terms(&self, change: impl FnOnce(&mut Terms)) {
+        if self.lease.layer().set_terms(self.id(), change) {
+            self.engine.announce_work(crate::WorkerId::from_index(0));
+        }
+    }
+}
+
+fn checked(weight: u32) -> Result<Weight, BuildError> {
+    Weight::new(weight).ok_or(BuildError::InvalidWeight(weight))
+}
+
+impl<P: Platform> Deref for Group<P> {
+    type Target = Spawner<P>;
+
+    fn deref(&self) -> &Spawner<P> {
+        &self.spawner
+    }
+}
+
+impl<P: Platform> Clone for Group<P> {
+    fn clone(&self) -> Self {
+        Self {
+            spawner: self.spawner(),
+            lease: Arc::clone(&self.lease),
+        }
+    }
+}
+
+impl<P: Platform> fmt::Debug for Group<P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Group")
+            .field("name", &self.name())
+            .field("pending", &self.pending())
+            .finish_non_exhaustive()
+    }
+}

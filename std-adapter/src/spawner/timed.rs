@@ -1,0 +1,93 @@
+//! Starting work later.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use millpond_core::internal::Group;
+
+use super::Spawner;
+use crate::group::Lease;
+use crate::host::Engine;
+use crate::{CancelToken, Platform, Timer, TimerError};
+
+type Destination<P> = Box<dyn AsRef<Group<P>> + Send>;
+
+struct Bound<P: Platform>(Arc<Lease<P>>);
+
+impl<P: Platform> AsRef<Group<P>> for Bound<P> {
+    fn as_ref(&self) -> &Group<P> {
+        &self.0.group
+    }
+}
+
+impl<P: Platform> Spawner<P> {
+    /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
+    ///
+    /// Timed work waits apart from the queues, so no bound applies. A stop cancels it unless it is
+    /// already due.
+    ///
+    /// Of the spawner's options it takes only the token. That keeps it from running, but its closure
+    /// is dropped only when it comes due. In a group, due work enters the queue past the bound, and
+    /// obeys the cap and the weight.
+    ///
+    /// ```
+    /// use std::{sync::mpsc, time::Duration};
+    ///
+    /// let pool = millpond::ThreadPool::new(1);
+    /// let (sender, receiver) = mpsc::channel();
+    /// pool.post_after(Duration::from_millis(5), move || sender.send("due").unwrap())?;
+    /// assert_eq!(receiver.recv()?, "due");
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if the pool is stopped.
+    pub fn post_after<F>(&self, delay: Duration, f: F) -> Result<Timer, TimerError<F>>
+    where
+        F: FnOnce() + Send + 'static,
+    {
+        Engine::post_after(self.engine.clone(), self.timer_terms(), delay, f)
+    }
+
+    /// Runs `f` every `period`, starting one period from now, until it is cancelled or the pool
+    /// stops.
+    ///
+    /// The rate is fixed, runs never overlap, and ticks that are missed are skipped. Each run
+    /// counts as a submission, and one that panics does not end the series.
+    ///
+    /// ```
+    /// use std::{sync::mpsc, time::Duration};
+    ///
+    /// let pool = millpond::ThreadPool::new(1);
+    /// let (sender, ticks) = mpsc::channel();
+    /// let heartbeat = pool.post_every(Duration::from_millis(2), move || sender.send(()).unwrap())?;
+    /// assert_eq!(ticks.iter().take(3).count(), 3);
+    /// assert!(heartbeat.cancel());
+    /// # pool.shutdown();
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    ///
+    /// # Errors
+    ///
+    /// Hands `f` back if `period` is zero or the pool is stopped.
+    #[doc(alias = "schedule_every")]
+    pub fn post_every<F>(&self, period: Duration, f: F) -> Result<Timer, TimerError<F>>
+    where
+        F: FnMut() + Send + 'static,
+    {
+        Engine::post_every(self.engine.clone(), self.timer_terms(), period, f)
+    }
+
+    fn timer_terms(&self) -> (Option<CancelToken>, Option<Destination<P>>) {
+        let token = self
+            .setting
+            .as_ref()
+            .and_then(|it| it.defaults.token().cloned());
+        (
+            token,
+            self.lease()
+                .map(|lease| Box::new(Bound(Arc::clone(lease))) as _),
+        )
+    }
+}
