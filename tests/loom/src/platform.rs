@@ -1,8 +1,10 @@
 //! Loom's threads and locks as a [`Platform`].
 #![allow(unsafe_code)]
 
+use std::cell::Cell;
 use std::io;
 use std::sync::{Arc, OnceLock};
+use std::task::Wake;
 use std::time::Duration;
 
 use loom::sync::{Condvar, Mutex, Notify};
@@ -36,6 +38,12 @@ impl Signal {
     }
 }
 
+impl Wake for Signal {
+    fn wake(self: Arc<Self>) {
+        self.set();
+    }
+}
+
 impl PartialEq for Signal {
     fn eq(&self, other: &Self) -> bool {
         Arc::ptr_eq(&self.0, &other.0)
@@ -43,6 +51,21 @@ impl PartialEq for Signal {
 }
 
 impl Eq for Signal {}
+
+loom::thread_local! {
+    static ON_PARK: Cell<Option<Signal>> = Cell::new(None);
+    static SWITCHES_AT_CLOCK: Cell<bool> = Cell::new(false);
+}
+
+/// Makes the calling thread's next reading of the clock a [`switch_point`].
+pub fn switch_at_next_clock_reading() {
+    SWITCHES_AT_CLOCK.with(|switches| switches.set(true));
+}
+
+/// Has `signal` set when the calling thread next parks.
+pub fn on_next_park(signal: Signal) {
+    ON_PARK.with(|on_park| on_park.set(Some(signal)));
+}
 
 /// Its clock stands still, so a timeout never comes. Clones share their list of threads.
 #[derive(Clone, Default)]
@@ -89,6 +112,7 @@ unsafe impl Platform for LoomPlatform {
     }
 
     fn park(&self, thread: &Signal, _timeout: Option<Duration>) {
+        ON_PARK.with(Cell::take).iter().for_each(Signal::set);
         thread.wait();
     }
 
@@ -97,6 +121,9 @@ unsafe impl Platform for LoomPlatform {
     }
 
     fn now(&self) -> Instant {
+        if SWITCHES_AT_CLOCK.with(Cell::take) {
+            switch_point();
+        }
         Instant::ZERO
     }
 
@@ -110,7 +137,7 @@ unsafe impl Platform for LoomPlatform {
 }
 
 /// Has loom try both going straight on and letting the others run, which costs no preemption.
-fn switch_point() {
+pub fn switch_point() {
     // A wait that need not block is explored twice: as itself, and as a spurious wake, which yields.
     let notify = Notify::new();
     notify.notify();

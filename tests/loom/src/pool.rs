@@ -5,7 +5,7 @@ use std::mem::ManuallyDrop;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use millpond::{
@@ -13,16 +13,19 @@ use millpond::{
 };
 use millpond_core::{Config, Scheduler};
 
-use crate::platform::LoomPlatform;
+use crate::platform::{LoomPlatform, Signal, on_next_park};
 
-type Static = Scheduler<LoomPlatform, 2, 4, 32, 1>;
+const CAPACITY: usize = 4;
+
+type Static = Scheduler<LoomPlatform, 2, CAPACITY, 32, 1>;
 type Hosted = ThreadPool<LoomPlatform>;
 
 /// A pool to explore. A full queue blocks its producers.
 #[derive(Clone, Copy)]
 pub struct Model {
     workers: usize,
-    bound: usize,
+    /// With none, a hosted pool has streaks of full length. A small bound cuts them to one task.
+    bound: Option<usize>,
     /// `LOOM_MAX_PREEMPTIONS` overrides this.
     preemptions: usize,
     kinds: &'static [Kind],
@@ -40,14 +43,17 @@ impl Model {
     pub fn new(workers: usize, preemptions: usize) -> Self {
         Self {
             workers,
-            bound: 4,
+            bound: None,
             preemptions,
             kinds: &[Kind::Hosted, Kind::Static],
         }
     }
 
     pub fn bound(self, bound: usize) -> Self {
-        Self { bound, ..self }
+        Self {
+            bound: Some(bound),
+            ..self
+        }
     }
 
     pub fn on(self, kinds: &'static [Kind]) -> Self {
@@ -63,7 +69,7 @@ impl Model {
     /// schedule only, as does the shutdown afterwards.
     pub fn check_after<S: 'static>(
         self,
-        prepare: fn(&Pool) -> S,
+        prepare: impl Fn(&Pool) -> S + Copy + Send + Sync + 'static,
         race: impl Fn(&Pool, S) + Copy + Send + Sync + 'static,
     ) {
         let mut builder = loom::model::Builder::new();
@@ -105,7 +111,7 @@ impl Model {
         if let Kind::Hosted = kind {
             let builder = ThreadPool::builder()
                 .thread_count(self.workers)
-                .max_queue_size(self.bound)
+                .max_queue_size(self.bound.unwrap_or(0))
                 .rejection_policy(RejectionPolicy::Block);
             let pool = builder.build_on(platform.clone()).unwrap();
             return run(Subject::Hosted(Arc::new(pool)));
@@ -149,7 +155,8 @@ impl Pool {
         let Subject::Static(pool) = self.0 else {
             panic!("a hosted pool starts as it is built");
         };
-        pool.start_with(self.1.workers, self.1.bound).is_ok()
+        pool.start_with(self.1.workers, self.1.bound.unwrap_or(CAPACITY))
+            .is_ok()
     }
 
     /// Calls `f` on another thread, which the model must join.
@@ -159,6 +166,21 @@ impl Pool {
     ) -> loom::thread::JoinHandle<T> {
         let pool = self.clone();
         loom::thread::spawn(move || f(&pool))
+    }
+
+    /// As [`beside`](Self::beside), but returns only once `f` has blocked in the pool.
+    pub fn blocked_in<T: 'static>(
+        &self,
+        f: impl FnOnce(&Self) -> T + 'static,
+    ) -> loom::thread::JoinHandle<T> {
+        let parked = Signal::default();
+        let signal = parked.clone();
+        let thread = self.beside(|pool| {
+            on_next_park(signal);
+            f(pool)
+        });
+        parked.wait();
+        thread
     }
 
     #[track_caller]
@@ -204,6 +226,24 @@ impl Pool {
         }
     }
 
+    /// A future that has found no room and has taken its place in line. Only for a hosted pool.
+    pub fn waiting_future(
+        &self,
+        options: impl Into<TaskOptions>,
+    ) -> Pin<Box<dyn Future<Output = ()>>> {
+        let Subject::Hosted(pool) = self.0.clone() else {
+            panic!("the static scheduler has no such future");
+        };
+        let options = options.into();
+        let mut future =
+            Box::pin(async move { drop(pool.submit_when_ready(options, || ()).await) });
+        let polled = future
+            .as_mut()
+            .poll(&mut Context::from_waker(Waker::noop()));
+        assert!(polled.is_pending());
+        future
+    }
+
     pub fn metrics(&self) -> Metrics {
         either!(Subject, &self.0, pool => pool.metrics())
     }
@@ -247,6 +287,18 @@ impl<T> Handle<T> {
 
     pub fn cancel(&self) -> bool {
         either!(Handle, self, handle => handle.cancel())
+    }
+
+    /// Polls it whenever it is woken, as an executor would.
+    pub fn block_on(mut self) -> Result<T, TaskError> {
+        let woken = Signal::default();
+        let waker = Waker::from(Arc::new(woken.clone()));
+        loop {
+            match self.poll(&mut Context::from_waker(&waker)) {
+                Poll::Ready(outcome) => return outcome,
+                Poll::Pending => woken.wait(),
+            }
+        }
     }
 
     pub fn poll(&mut self, context: &mut Context<'_>) -> Poll<Result<T, TaskError>> {

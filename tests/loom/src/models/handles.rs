@@ -1,7 +1,7 @@
 //! A task ends once, whoever races for it, and its handle learns how.
 
 use std::sync::Arc;
-use std::task::{Context, Poll, Wake, Waker};
+use std::task::{Context, Poll, Waker};
 
 use loom::cell::UnsafeCell;
 use millpond::TaskError;
@@ -9,12 +9,6 @@ use millpond::TaskError;
 use super::Tally;
 use crate::platform::Signal;
 use crate::pool::Model;
-
-impl Wake for Signal {
-    fn wake(self: Arc<Self>) {
-        self.set();
-    }
-}
 
 #[test]
 fn a_task_is_cancelled_or_run_but_never_both() {

@@ -1,10 +1,16 @@
+mod clear;
+mod directory;
 mod handles;
 mod life;
 mod room;
 mod sleep;
+mod tokens;
+mod turns;
 
 use std::sync::Arc;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
+use millpond::TaskOptions;
 
 use crate::platform::Signal;
 use crate::pool::Pool;
@@ -28,12 +34,18 @@ impl Tally {
 
 /// Keeps one worker in a task until the signal is set.
 fn start_held(pool: &Pool) -> Signal {
+    hold(pool, TaskOptions::new())
+}
+
+/// As [`start_held`], with `options` for the task.
+fn hold(pool: &Pool, options: impl Into<TaskOptions>) -> Signal {
     let (started, release) = (Signal::default(), Signal::default());
     let (start, released) = (started.setter(), release.clone());
-    pool.post(move || {
+    pool.post_with(options, move || {
         start();
         released.wait();
-    });
+    })
+    .unwrap();
     started.wait();
     release
 }

@@ -4,7 +4,7 @@ use millpond::WorkerId;
 
 use super::start_held;
 use crate::platform::Signal;
-use crate::pool::Model;
+use crate::pool::{Model, Pool};
 
 #[test]
 fn a_worker_going_to_sleep_sees_a_post() {
@@ -94,7 +94,13 @@ fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
 /// The worker that moves the batch was never a searcher, so it will wake nobody.
 #[test]
 fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
-    Model::new(2, 2).check_after(start_held, |pool, release| {
+    let prepare = |pool: &Pool| {
+        // A searcher that has run nothing would try to unlist the lane, and so wait out the move.
+        pool.post_with(WorkerId::from_index(1), || ()).unwrap();
+        pool.wait_idle();
+        start_held(pool)
+    };
+    Model::new(2, 2).check_after(prepare, |pool, release| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post(wait);
@@ -114,5 +120,17 @@ fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
         release.set();
         pool.post(arrive);
         done.wait();
+    });
+}
+
+/// The worker that is awake is held, so the pause is in vain.
+#[test]
+fn a_producer_that_pauses_sees_that_timed_work_is_unwatched() {
+    Model::new(2, 2).check_after(start_held, |pool, release| {
+        let ran = Signal::default();
+        assert!(pool.post_due(ran.setter()));
+        ran.wait();
+        loom::skip_branch();
+        release.set();
     });
 }
