@@ -1,13 +1,15 @@
 //! The rows of the table, and who takes part in each.
 
+use millpond::GroupBuilder;
+
 use crate::contenders::{
     Affinitypool, Channel, Contender, Millpond, MillpondCpu, Pool, Rayon, Threadpool, Tokio,
 };
 use crate::loops;
 use crate::race::{Entrant, Row, Workload};
 use crate::workloads::{
-    awaited, depth, fan_out, footprint, join_futures, join_handles, join_replies, many_producers,
-    mixed_priorities, one_producer, sized_tasks, tree, trickle, urgent,
+    awaited, dealt, depth, fan_out, footprint, join_futures, join_handles, join_replies,
+    many_producers, mixed_priorities, one_producer, sized_tasks, tree, trickle, urgent,
 };
 
 /// Enters the pools named, or else all six: each is started, bound to `pool`, and given to `entrant`.
@@ -25,6 +27,7 @@ macro_rules! enter {
 
 pub fn all(cores: usize) -> Vec<Workload> {
     let mut all = headline(cores);
+    all.extend(groups(cores));
     all.extend(beside_hogs(cores));
     all.extend(offload(cores));
     all.extend(loops::all(cores));
@@ -95,6 +98,23 @@ fn headline(cores: usize) -> Vec<Workload> {
             [Row::new("CPU used at one task a millisecond").floor(0.9)],
             enter!(cores, |pool| trickle(pool)),
         ),
+    ]
+}
+
+/// Rayon has no groups, so it runs the same tasks with no shares and in no order.
+fn groups(cores: usize) -> [Workload; 2] {
+    let against_rayon = |name, count, terms: fn(GroupBuilder, u32) -> GroupBuilder| {
+        let row = Row::new(format!("groups: tiny posts round {name}"));
+        Workload::new([row.floor(1.0)], move || {
+            vec![
+                dealt(Millpond::start(cores), count, terms),
+                one_producer(Rayon::start(cores)),
+            ]
+        })
+    };
+    [
+        against_rayon("4 weighted groups", 4, |group, n| group.weight(n + 1)),
+        against_rayon("1,000 serial lanes", 1000, |group, _| group.max_running(1)),
     ]
 }
 

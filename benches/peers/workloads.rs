@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use crossbeam_channel::{Receiver, Sender};
-use millpond::Priority;
+use millpond::{GroupBuilder, Priority};
 
 use crate::contenders::{Contender, Millpond, Offload, Pool};
 use crate::load::{Effort, Hold};
@@ -24,6 +24,24 @@ fn post_tiny(pool: &impl Pool, numbers: impl Iterator<Item = u64>) -> Vec<impl S
 pub fn one_producer<P: Pool>(pool: P) -> Entrant {
     Entrant::repeating(P::CONTENDER, move || {
         tally::time(TASKS, || post_tiny(&pool, 1..TASKS + 1))
+    })
+}
+
+/// One producer deals its tasks round `count` groups, each configured by `terms` from its index.
+pub fn dealt(
+    Millpond(pool): Millpond,
+    count: u32,
+    terms: impl Fn(GroupBuilder, u32) -> GroupBuilder,
+) -> Entrant {
+    let group = |index| terms(pool.group(), index).build().unwrap();
+    let groups: Vec<_> = (0..count).map(group).collect();
+    Entrant::repeating(Contender::Millpond, move || {
+        let _running = &pool; // Groups do not keep their pool running.
+        tally::time(TASKS, || {
+            for (n, group) in (1..TASKS + 1).zip(groups.iter().cycle()) {
+                group.post(move || tally::record(n)).unwrap();
+            }
+        })
     })
 }
 
