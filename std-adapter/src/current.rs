@@ -12,7 +12,7 @@ use crate::sync::local;
 use crate::this_worker::PoolId;
 
 local! {
-    /// Null, or a frame that a call of `Frame::enter` further up this stack is borrowing.
+    /// Null, or a frame that a call of `enter` further up this stack is borrowing.
     static FRAME: Cell<*const Frame<'static>> = Cell::new(ptr::null());
     /// Apart from the frame, since a worker sets it for each streak and not for each task.
     static PRIORITY: Cell<Option<Priority>> = Cell::new(None);
@@ -29,23 +29,36 @@ pub(crate) struct Frame<'a> {
     outer: Option<&'a Frame<'a>>,
 }
 
-impl Frame<'_> {
-    #[inline(always)]
-    fn enter<R>(&self, priority: Option<Priority>, run: impl FnOnce() -> R) -> R {
-        struct Restore(*const Frame<'static>, Option<Priority>);
+/// Calls `run` with `frame`, if there is one, as the innermost.
+#[inline(always)]
+fn enter<R>(frame: Option<&Frame<'_>>, run: impl FnOnce() -> R) -> R {
+    struct Restore(*const Frame<'static>);
 
-        impl Drop for Restore {
-            #[inline]
-            fn drop(&mut self) {
-                FRAME.with(|frame| frame.set(self.0));
-                PRIORITY.with(|priority| priority.set(self.1));
-            }
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            FRAME.with(|cell| cell.set(self.0));
         }
-
-        let outer = FRAME.with(|frame| frame.replace(ptr::from_ref(self).cast()));
-        let _restore = Restore(outer, PRIORITY.with(|cell| cell.replace(priority)));
-        run()
     }
+
+    let _restore =
+        frame.map(|frame| Restore(FRAME.with(|cell| cell.replace(ptr::from_ref(frame).cast()))));
+    run()
+}
+
+#[inline(always)]
+fn at_priority(priority: Option<Priority>, run: impl FnOnce()) {
+    struct Restore(Option<Priority>);
+
+    impl Drop for Restore {
+        #[inline]
+        fn drop(&mut self) {
+            set_priority(self.0);
+        }
+    }
+
+    let _restore = Restore(PRIORITY.with(|cell| cell.replace(priority)));
+    run();
 }
 
 /// Calls `look` with the innermost frame.
@@ -76,38 +89,47 @@ pub(crate) fn in_pool(
     with(
         #[inline(always)]
         |outer| {
-            Frame {
+            let frame = Frame {
                 pool,
                 host,
                 group: None,
                 token: None,
                 outer,
-            }
-            .enter(priority, run)
+            };
+            enter(
+                Some(&frame),
+                #[inline(always)]
+                || at_priority(priority, run),
+            );
         },
     );
 }
 
 /// Calls `run`, which runs a task of `group`, in the pool that this thread has entered.
+#[inline]
 pub(crate) fn in_group(group: QueueId, priority: Priority, run: impl FnOnce()) {
-    with(|outer| match outer {
-        Some(&frame) => Frame {
+    with(|outer| {
+        let frame = outer.map(|&frame| Frame {
             group: Some(group),
             token: None,
             outer,
             ..frame
-        }
-        .enter(Some(priority), run),
-        None => run(),
+        });
+        enter(frame.as_ref(), || at_priority(Some(priority), run));
     });
 }
 
-#[inline]
+#[inline(always)]
 pub(crate) fn with_token<R>(token: Option<&CancelToken>, run: impl FnOnce() -> R) -> R {
-    with(|frame| match frame.filter(|_| token.is_some()) {
-        Some(&frame) => Frame { token, ..frame }.enter(priority(), run),
-        None => run(),
-    })
+    with(
+        #[inline(always)]
+        |frame| {
+            let frame = frame
+                .filter(|_| token.is_some())
+                .map(|&frame| Frame { token, ..frame });
+            enter(frame.as_ref(), run)
+        },
+    )
 }
 
 /// Whether a task of `group` is anywhere on this thread's stack.

@@ -62,6 +62,22 @@ pub trait Backlog: Sized + Send + Sync + 'static {
         run: impl FnOnce(&mut Job<Self::Buffer>, Origin<'_, Self::Platform>),
     ) -> Next;
 
+    /// Whether workers must call [`next_among_groups`](Self::next_among_groups) instead.
+    #[inline]
+    fn has_busy_groups(&self) -> bool {
+        false
+    }
+
+    /// As [`next`](Self::next), which looks only at the workers' own queues.
+    fn next_among_groups<'a>(
+        &'a self,
+        cursor: &mut Self::Cursor<'a>,
+        platform: &Self::Platform,
+        run: impl FnOnce(&mut Job<Self::Buffer>, Origin<'_, Self::Platform>),
+    ) -> Next {
+        self.next(cursor, platform, run)
+    }
+
     /// Whether a task waits that any worker may run. Takes no lock.
     fn has_shared_work(&self) -> bool;
 

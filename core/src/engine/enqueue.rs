@@ -10,7 +10,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Checks the task's limits, then tries each queue that it may enter, once.
     #[inline(always)]
     pub(super) fn enqueue(&self, request: &mut Request<'_, B>) -> Result<Ticket, RejectReason> {
-        if request.has_limits || request.allow_after_stop || request.target.group.is_some() {
+        if request.needs_checks {
             return self.check_and_push(request);
         }
         self.push(request, false)

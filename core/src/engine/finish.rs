@@ -117,9 +117,11 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
                 })
             };
             let token = limits.and_then(Limits::token);
-            let outcome = engine
-                .hooks
-                .with_token(token, || self.run(terms.progress, step, past_limits));
+            let outcome = engine.hooks.with_token(
+                token,
+                #[inline(always)]
+                || self.run(terms.progress, step, past_limits),
+            );
             if budget_end != Instant::NEVER && engine.now() > budget_end {
                 self.count(Counter::Overran);
             }

@@ -18,6 +18,14 @@ pub struct Target<'a, P: Platform> {
     pub is_scoped: bool,
 }
 
+impl<P: Platform> Clone for Target<'_, P> {
+    fn clone(&self) -> Self {
+        *self
+    }
+}
+
+impl<P: Platform> Copy for Target<'_, P> {}
+
 impl<P: Platform> Target<'_, P> {
     pub const POOL: Self = Self {
         group: None,
@@ -32,7 +40,8 @@ pub(super) struct Request<'a, B: Backlog> {
     pub(super) route: Route,
     pub(super) priority: Priority,
     pub(super) deadline: Instant,
-    pub(super) has_limits: bool,
+    /// False if it has no limits and no group, and is not allowed in after a stop.
+    pub(super) needs_checks: bool,
     /// Whether the deadline has just been set in the future, so that its first check needs no clock.
     pub(super) is_fresh: bool,
     pub(super) allow_after_stop: bool,
@@ -60,6 +69,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if has_limits {
             self.expect_limits();
         }
+        let allow_after_stop = options.allow_after_stop == Some(true) && policies.drain_on_shutdown;
         let job = if has_limits || run_budget != Nanos::FOR_EVER {
             let token = options.token.map(CarriedToken::new);
             let limits = Limits {
@@ -88,27 +98,27 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             target,
             priority,
             deadline,
-            has_limits,
+            needs_checks: has_limits || allow_after_stop || target.group.is_some(),
             is_fresh: matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
-            allow_after_stop: options.allow_after_stop == Some(true) && policies.drain_on_shutdown,
+            allow_after_stop,
         }
     }
 
     #[inline(always)]
-    pub(super) fn policies_for<'a>(&'a self, request: &Request<'a, B>) -> &'a Policies {
-        request
-            .target
-            .group
-            .map_or(self.policies(), Group::policies)
+    pub(super) fn policies_for<'a>(&'a self, target: Target<'a, B::Platform>) -> &'a Policies {
+        target.group.map_or(self.policies(), Group::policies)
     }
 
     /// Adds what the pool, and not the caller, wants round the job. In place, and so apart from making
     /// it, which spares a copy.
     #[inline(always)]
     pub(super) fn wrap(&self, request: &mut Request<'_, B>) {
+        // Read first, while the compiler still knows what the request holds.
+        #[cfg(feature = "alloc")]
+        let target = request.target;
         self.hooks.wrap(&mut request.job, Some(request.priority));
         #[cfg(feature = "alloc")]
-        if self.policies_for(request).minds_overload() && !request.target.is_scoped {
+        if self.policies_for(target).minds_overload() && !target.is_scoped {
             self.limit_wait(request);
         }
     }
@@ -123,7 +133,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[cfg(feature = "alloc")]
     #[inline(never)]
     fn limit_wait(&self, request: &mut Request<'_, B>) {
-        let delay = self.policies_for(request).max_queue_delay;
+        let delay = self.policies_for(request.target).max_queue_delay;
         if delay == Nanos::FOR_EVER && request.deadline == Instant::NEVER {
             return;
         }
@@ -134,7 +144,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .job
             .take()
             .map(|job| job.patient(by, now + (by - now) / 4));
-        (request.deadline, request.has_limits, request.is_fresh) = (by, true, now < by);
+        (request.deadline, request.needs_checks, request.is_fresh) = (by, true, now < by);
     }
 
     /// Switches on the checks that a pool skips until it has seen a task that can die.
@@ -150,7 +160,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) fn check_limits(&self, request: &mut Request<'_, B>) -> Result<(), RejectReason> {
         let is_fresh = core::mem::take(&mut request.is_fresh);
         let now = || if is_fresh { Instant::ZERO } else { self.now() };
-        let job = request.job.as_mut().filter(|_| request.has_limits);
+        let job = request.job.as_mut().filter(|_| request.needs_checks);
         job.and_then(Job::limits)
             .map_or(Ok(()), |limits| limits.check(now))
     }

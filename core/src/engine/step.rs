@@ -3,9 +3,9 @@
 use core::time::Duration;
 
 use super::hooks::Hooks;
-use super::local::{ClockView, Local, Search};
-use super::parts::Engine;
-use crate::backlog::{Backlog, Next, Queue, Reach};
+use super::local::{ClockView, Local, Search, Seat};
+use super::parts::{Engine, JobOf};
+use crate::backlog::{Backlog, Next, Origin, Queue, Reach};
 use crate::{Instant, Platform, WorkerId};
 
 pub(crate) enum Step {
@@ -41,26 +41,44 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             if self.ran_due_work(worker) {
                 return Step::Ran;
             }
-            let next = self.backlog.next(
-                &mut worker.cursor,
-                &self.platform,
-                #[inline(always)]
-                |job, origin| {
-                    self.stop_searching(&mut worker.search);
-                    self.made_room(Reach::Only(origin.queue));
-                    self.run_job(worker.seat, job, origin);
-                },
-            );
-            if next == Next::RanAndReleased {
-                // It will find that work itself, or else hand the search on.
-                self.start_searching(&mut worker.search);
-            }
+            let next = if self.backlog.has_busy_groups() {
+                self.run_next_among_groups(worker)
+            } else {
+                let run = self.runner(worker.seat, &mut worker.search);
+                self.backlog.next(&mut worker.cursor, &self.platform, run)
+            };
             if next != Next::Nothing {
                 return Step::Ran;
             }
             if let Some(step) = self.run_out_of_work(worker) {
                 return step;
             }
+        }
+    }
+
+    #[inline(never)]
+    fn run_next_among_groups<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
+        let run = self.runner(worker.seat, &mut worker.search);
+        let next = (self.backlog).next_among_groups(&mut worker.cursor, &self.platform, run);
+        if next == Next::RanAndReleased {
+            // It will find that work itself, or else hand the search on.
+            self.start_searching(&mut worker.search);
+        }
+        next
+    }
+
+    /// What a worker does with the task that it takes.
+    #[inline(always)]
+    fn runner(
+        &self,
+        seat: &Seat<B::Platform>,
+        search: &mut Search,
+    ) -> impl FnOnce(&mut JobOf<B>, Origin<'_, B::Platform>) {
+        #[inline(always)]
+        move |job, origin| {
+            self.stop_searching(search);
+            self.made_room(Reach::Only(origin.queue));
+            self.run_job(seat, job, origin);
         }
     }
 

@@ -26,7 +26,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     {
         let request = &mut self.request(target, options, Posted(f), ());
         self.wrap(request);
-        match self.admit(request, self.policies_for(request).rejection) {
+        match self.admit(request, self.policies_for(target).rejection) {
             Ok(_) => Ok(()),
             Err(Fate::Refuse(reason)) => Err(rejected(
                 reason,
@@ -73,9 +73,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let token = options.token.clone();
         let request = &mut self.request(target, options, WithContext(f), receipt);
         self.wrap(request);
-        let policy = match request.target.is_scoped {
+        let policy = match target.is_scoped {
             true => RejectionPolicy::CallerRuns,
-            false => self.policies_for(request).rejection,
+            false => self.policies_for(target).rejection,
         };
         let ticket =
             (self.admit(request, policy)).unwrap_or_else(|fate| self.end_unqueued(request, fate));

@@ -45,27 +45,6 @@ impl<P: Platform> HostedBacklog<P> {
     pub(crate) fn group_layer(&self) -> &GroupLayer<P> {
         &self.groups
     }
-
-    #[inline(never)]
-    fn next_among_groups<'a>(
-        &'a self,
-        cursor: &mut Cursor<'a, P>,
-        platform: &P,
-        run: impl FnOnce(&mut Job, Origin<'_, P>),
-    ) -> Next {
-        match self
-            .groups
-            .take(cursor.worker, self.picker.best_priority(cursor), platform)
-        {
-            Taken::Task(task) => self.groups.run(task, platform, run),
-            Taken::Ungrouped(turn) => {
-                let next = self.picker.next(cursor, platform, run);
-                self.groups.ran_ungrouped(turn, platform);
-                next
-            }
-            Taken::Nothing => Next::Nothing,
-        }
-    }
 }
 
 impl<P: Platform> Backlog for HostedBacklog<P> {
@@ -122,10 +101,33 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
         platform: &P,
         run: impl FnOnce(&mut Job, Origin<'_, P>),
     ) -> Next {
-        if self.groups.is_busy() {
-            return self.next_among_groups(cursor, platform, run);
-        }
         self.picker.next(cursor, platform, run)
+    }
+
+    #[inline]
+    fn has_busy_groups(&self) -> bool {
+        self.groups.is_busy()
+    }
+
+    #[inline]
+    fn next_among_groups<'a>(
+        &'a self,
+        cursor: &mut Cursor<'a, P>,
+        platform: &P,
+        run: impl FnOnce(&mut Job, Origin<'_, P>),
+    ) -> Next {
+        match self
+            .groups
+            .take(cursor.worker, self.picker.best_priority(cursor), platform)
+        {
+            Taken::Task(task) => self.groups.run(task, platform, run),
+            Taken::Ungrouped(turn) => {
+                let next = self.picker.next(cursor, platform, run);
+                self.groups.ran_ungrouped(turn, platform);
+                next
+            }
+            Taken::Nothing => Next::Nothing,
+        }
     }
 
     fn has_shared_work(&self) -> bool {

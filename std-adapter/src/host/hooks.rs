@@ -153,7 +153,7 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         current::in_pool(self.id, self, priority, run);
     }
 
-    #[inline]
+    #[inline(always)]
     fn with_token<R>(&self, token: Option<&CancelToken>, run: impl FnOnce() -> R) -> R {
         current::with_token(token, run)
     }
