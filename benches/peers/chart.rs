@@ -1,4 +1,4 @@
-//! The README's chart: one bar for each workload that has a floor, losses included.
+//! The chart of speed: one bar for each workload that has a floor, losses included.
 
 use crate::race::Standings;
 

@@ -6,6 +6,7 @@
 mod catalogue;
 mod chart;
 mod contenders;
+mod figures;
 mod heap;
 mod load;
 mod loops;

@@ -5,6 +5,7 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 use crate::contenders::Contender;
+use crate::figures::quantile;
 use crate::load::Hogs;
 
 /// The least length of a turn. Beside hogs it must span many of the kernel's time slices.
@@ -183,11 +184,4 @@ impl Standings {
         let candidates = self.readings.iter().filter(|entry| among(entry.0));
         candidates.min_by(|a, b| figure(&a.1).total_cmp(&figure(&b.1)))
     }
-}
-
-/// By nearest rank.
-fn quantile(readings: &[f64], quantile: f64) -> f64 {
-    let mut sorted = readings.to_vec();
-    sorted.sort_by(f64::total_cmp);
-    sorted[(sorted.len() as f64 * quantile).ceil() as usize - 1]
 }

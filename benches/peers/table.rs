@@ -3,6 +3,7 @@
 use std::num::NonZeroUsize;
 
 use crate::contenders::Contender;
+use crate::figures::cell;
 use crate::race::Standings;
 
 pub fn print_header(cores: usize, rounds: NonZeroUsize) {
@@ -43,13 +44,4 @@ fn verdict(standings: &Standings) -> Option<String> {
         ),
         None => format!("{}: {verdict}", floor.ratio),
     })
-}
-
-fn cell(figure: Option<f64>) -> String {
-    match figure {
-        None => "-".to_owned(),
-        Some(figure @ ..10.0) => format!("{figure:.2}"),
-        Some(figure @ ..100.0) => format!("{figure:.1}"),
-        Some(figure) => format!("{figure:.0}"),
-    }
 }
