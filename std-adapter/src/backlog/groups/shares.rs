@@ -3,6 +3,9 @@
 //! Each share has a *virtual time*: the time charged to it, divided by its weight. Of the shares with
 //! work, the one with the least goes next. A share that wakes is raised to the least among those that
 //! have been running, so idleness earns no credit, and it still pays any debt.
+//!
+//! A share that has a task running and none that may start, as a serial lane does at each task, is not
+//! idle. It keeps what it was owed, and earns no more.
 
 use std::collections::BTreeSet;
 use std::mem;
@@ -45,6 +48,8 @@ struct Share {
     standing: Standing,
     /// What it has been charged since `time` last moved.
     slice: (Duration, u32),
+    /// How far behind the others it was when it paused.
+    owed: VirtualTime,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -62,6 +67,8 @@ pub(super) struct Shares {
     waking: Vec<QueueId>,
     fresh: BTreeSet<Key>,
     running: BTreeSet<Key>,
+    /// The paused shares that are owed time, by how much.
+    creditors: BTreeSet<(VirtualTime, QueueId)>,
     /// What a waking share is raised to. It never falls.
     floor: VirtualTime,
     highest: VirtualTime,
@@ -75,6 +82,7 @@ impl Shares {
             waking: Vec::new(),
             fresh: BTreeSet::new(),
             running: BTreeSet::new(),
+            creditors: BTreeSet::new(),
             floor: 0,
             highest: 0,
             places_given: 0,
@@ -85,11 +93,13 @@ impl Shares {
 
     /// Adds the share, if it is new.
     pub(super) fn set_weight(&mut self, id: QueueId, weight: Weight) {
+        self.raise_floor();
         let new = Share {
             weight,
             time: 0,
             standing: Standing::Idle,
             slice: (Duration::ZERO, 0),
+            owed: 0,
         };
         let share = self.all.entry(id).or_insert(new);
         // A debt is in time, so what is left of it is reckoned anew.
@@ -101,6 +111,7 @@ impl Shares {
 
     pub(super) fn remove(&mut self, id: QueueId) {
         self.set_runnable(id, false);
+        self.forfeit(id);
         self.all.remove(&id);
         if self.all.len() < self.all.capacity() / 8 {
             self.all.shrink_to_fit();
@@ -126,6 +137,26 @@ impl Shares {
         }
     }
 
+    /// Notes what a share is owed, which has just ceased to be runnable but has a task running.
+    pub(super) fn pause(&mut self, id: QueueId) {
+        if let Some((share, least)) = self.all.get_mut(&id).zip(self.running.first())
+            && share.owed == 0
+            && share.time < least.0
+        {
+            share.owed = least.0 - share.time;
+            self.creditors.insert((share.owed, id));
+        }
+    }
+
+    /// A paused share has gone idle.
+    pub(super) fn forfeit(&mut self, id: QueueId) {
+        if !self.creditors.is_empty()
+            && let Some(share) = self.all.get_mut(&id)
+        {
+            self.creditors.remove(&(mem::take(&mut share.owed), id));
+        }
+    }
+
     /// The share whose turn it is.
     pub(super) fn next(&mut self) -> Option<QueueId> {
         if !self.waking.is_empty() {
@@ -146,13 +177,17 @@ impl Shares {
         }
     }
 
-    fn place_waking(&mut self) {
+    fn raise_floor(&mut self) {
         // Fresh shares count only if there are no others, or a stream of them would hold time still.
         // With nobody waiting at all, nobody is owed anything.
         let least = self.running.first().or(self.fresh.first());
-        self.floor = self
-            .floor
-            .max(least.map_or(self.highest, |&(time, ..)| time));
+        let owed = self.creditors.last().map_or(0, |&(owed, _)| owed);
+        let floor = least.map_or(self.highest, |&(time, ..)| time.saturating_sub(owed));
+        self.floor = self.floor.max(floor);
+    }
+
+    fn place_waking(&mut self) {
+        self.raise_floor();
         for id in self.waking.drain(..) {
             let Some(share) = self
                 .all
@@ -161,6 +196,9 @@ impl Shares {
             else {
                 continue;
             };
+            if share.owed > 0 {
+                self.creditors.remove(&(mem::take(&mut share.owed), id));
+            }
             self.places_given += 1;
             let set = if share.time > self.floor {
                 share.standing = Standing::Running(self.places_given);
@@ -171,6 +209,7 @@ impl Shares {
             };
             set.insert((share.time, self.places_given, id));
         }
+        self.waking.shrink_to(1024);
     }
 
     fn move_to(&mut self, id: QueueId, time: VirtualTime) {

@@ -183,6 +183,9 @@ impl<P: Platform> Table<P> {
                 .extend((deadline != Instant::NEVER).then_some((deadline, id)));
         }
         let is_idle = record.is_idle();
+        if is_idle && record.terms.weight.is_some() {
+            self.shares.forfeit(id);
+        }
         if is_idle && !record.awaiting_idle.is_empty() {
             self.to_wake
                 .threads
@@ -224,7 +227,11 @@ impl<P: Platform> Table<P> {
         self.runnable = change(self.runnable, was_runnable);
         if record.terms.weight.is_some() {
             self.weighted_busy = change(self.weighted_busy, was_runnable);
-            return self.shares.set_runnable(id, is_runnable);
+            self.shares.set_runnable(id, is_runnable);
+            if !is_runnable && record.places > 0 {
+                self.shares.pause(id);
+            }
+            return;
         }
         let rank = Self::rank(record, self.uses_priority).filter(|_| is_runnable);
         if let Some(given_up) =
