@@ -229,8 +229,9 @@ impl<P: Platform> GroupLayer<P> {
 
     pub(crate) fn wait_idle(&self, id: QueueId, platform: &P) {
         let me = platform.current();
-        let must_wait =
-            |record: &mut Record<P>| !record.is_idle() && enlist(&mut record.awaiting_idle, &me);
+        let must_wait = |record: &mut Record<P>| {
+            !record.is_idle() && enlist(&mut record.waiters().awaiting_idle, &me)
+        };
         while self.look(id, must_wait) == Some(true) {
             platform.park(&me, None);
         }
@@ -313,7 +314,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         let (id, me) = (group.id(), platform.current());
         let has_place = self.is_within(id);
         let take_place = |record: &mut Record<P>, _: &mut _| {
-            (has_place || record.has_place() || !enlist(&mut record.awaiting_place, &me))
+            (has_place || record.has_place() || !enlist(&mut record.waiters().awaiting_place, &me))
                 .then_some(())
         };
         let started = loop {

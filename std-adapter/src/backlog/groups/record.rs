@@ -48,11 +48,16 @@ pub(super) struct Record<P: Platform> {
     pub(super) turn: Option<Turn>,
     /// The deadline that the table lists it under.
     pub(super) listed_deadline: Instant,
+    /// Boxed, since few groups have any.
+    pub(super) waiters: Option<Box<Waiters<P::Thread>>>,
+}
+
+pub(super) struct Waiters<T> {
     /// Workers that wait for a place to help with a task, by its sequence number.
     pub(super) helpers: BTreeMap<u64, Notice>,
     /// Threads that wait for a place, and for the group to be idle.
-    pub(super) awaiting_place: Vec<P::Thread>,
-    pub(super) awaiting_idle: Vec<P::Thread>,
+    pub(super) awaiting_place: Vec<T>,
+    pub(super) awaiting_idle: Vec<T>,
 }
 
 impl<P: Platform> Record<P> {
@@ -72,10 +77,18 @@ impl<P: Platform> Record<P> {
             is_runnable: false,
             turn: None,
             listed_deadline: Instant::NEVER,
-            helpers: BTreeMap::new(),
-            awaiting_place: Vec::new(),
-            awaiting_idle: Vec::new(),
+            waiters: None,
         }
+    }
+
+    pub(super) fn waiters(&mut self) -> &mut Waiters<P::Thread> {
+        self.waiters.get_or_insert_with(|| {
+            Box::new(Waiters {
+                helpers: BTreeMap::new(),
+                awaiting_place: Vec::new(),
+                awaiting_idle: Vec::new(),
+            })
+        })
     }
 
     pub(super) fn has_place(&self) -> bool {

@@ -63,7 +63,8 @@ enum Standing {
 }
 
 pub(super) struct Shares {
-    all: FxHashMap<QueueId, Share>,
+    /// Boxed, since more than half of a map's places may be empty.
+    all: FxHashMap<QueueId, Box<Share>>,
     waking: Vec<QueueId>,
     fresh: BTreeSet<Key>,
     running: BTreeSet<Key>,
@@ -101,7 +102,7 @@ impl Shares {
             slice: (Duration::ZERO, 0),
             owed: 0,
         };
-        let share = self.all.entry(id).or_insert(new);
+        let share = self.all.entry(id).or_insert_with(|| Box::new(new));
         // A debt is in time, so what is left of it is reckoned anew.
         let debt = share.time.saturating_sub(self.floor) * u128::from(share.weight.0);
         share.weight = weight;

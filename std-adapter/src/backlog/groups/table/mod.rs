@@ -165,11 +165,14 @@ impl<P: Platform> Table<P> {
         let (len, had_place) = (record.queue.len(), record.has_place());
         let result = change(record, &mut self.spares);
         self.pending = self.pending + record.queue.len() - len;
-        if record.has_place() && !had_place {
-            self.to_wake.threads.append(&mut record.awaiting_place);
+        if record.has_place()
+            && !had_place
+            && let Some(waiters) = &mut record.waiters
+        {
+            self.to_wake.threads.append(&mut waiters.awaiting_place);
             self.to_wake
                 .helpers
-                .extend(mem::take(&mut record.helpers).into_values());
+                .extend(mem::take(&mut waiters.helpers).into_values());
         }
         if record.queue.len() == 0 {
             record.index = None;
@@ -186,10 +189,8 @@ impl<P: Platform> Table<P> {
         if is_idle && record.terms.weight.is_some() {
             self.shares.forfeit(id);
         }
-        if is_idle && !record.awaiting_idle.is_empty() {
-            self.to_wake
-                .threads
-                .extend(mem::take(&mut record.awaiting_idle));
+        if is_idle && let Some(waiters) = record.waiters.take() {
+            self.to_wake.threads.extend(waiters.awaiting_idle);
         }
         let (is_gone, is_runnable) = (
             is_idle && record.leases == 0,

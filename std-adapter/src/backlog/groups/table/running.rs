@@ -86,9 +86,8 @@ impl<P: Platform> Table<P> {
         let (may_start, is_serial) = (has_place || record.has_place(), record.terms.cap == 1);
         let (job, is_scoped) = record.queue.find(place).ok_or(Help::Impossible)?;
         if !may_start {
-            record
-                .helpers
-                .extend(job.notice().map(|notice| (place.1, notice)));
+            let helper = job.notice().map(|notice| (place.1, notice));
+            record.waiters().helpers.extend(helper);
             return Err(Help::Later);
         }
         let keeps_order = is_serial && !(is_scoped && has_place);
