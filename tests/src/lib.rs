@@ -11,6 +11,7 @@ mod manual;
 mod pools;
 mod probe;
 mod rig;
+mod stage;
 mod waker;
 mod watchdog;
 
@@ -23,5 +24,6 @@ pub use crate::pools::{
 };
 pub use crate::probe::{Probe, locks_held, locks_taken};
 pub use crate::rig::{AnyHandle, Death, HOUR, Kind, Plan, Producer, Rig, SECOND, Wait, millis};
+pub use crate::stage::{Crowd, MockGroup, Stage, workers};
 pub use crate::waker::{block_on, poll_with, waker_from};
 pub use crate::watchdog::{PATIENCE, Watchdog, eventually, watchdog};
