@@ -8,7 +8,7 @@ mod held;
 
 use std::time::Duration;
 
-use millpond::{CancelSource, Priority, TaskOptions, ThreadPool};
+use millpond::{CancelSource, Group, GroupBuilder, Priority, TaskOptions, ThreadPool};
 
 use crate::callgrind::counted;
 use crate::held::{FIRST, Held, TASKS, task};
@@ -34,6 +34,10 @@ const ROWS: &[(&str, fn())] = &[
     ("run-512-pinned-after-high", || {
         run_pinned(Held::after(MANY, run_high))
     }),
+    ("post-4-weighted", || post_round(4, weighted)),
+    ("run-4-weighted", || run_round(4, weighted)),
+    ("post-1000-lanes", || post_round(1000, serial)),
+    ("run-1000-lanes", || run_round(1000, serial)),
 ];
 
 fn post(held: Held) {
@@ -95,6 +99,40 @@ fn run_beside_a_deadline() {
 fn post_to_two_pools() {
     let pools = [Held::new(MANY), Held::new(MANY)];
     counted(|| (0..TASKS).for_each(|i| pools[i % 2].pool.post(task).unwrap()));
+}
+
+fn weighted(group: GroupBuilder) -> GroupBuilder {
+    group.weight(2)
+}
+
+fn serial(group: GroupBuilder) -> GroupBuilder {
+    group.max_running(1)
+}
+
+fn groups(held: &Held, count: usize, kind: fn(GroupBuilder) -> GroupBuilder) -> Vec<Group> {
+    (0..count)
+        .map(|_| kind(held.pool.group()).build().unwrap())
+        .collect()
+}
+
+fn deal(groups: &[Group]) {
+    groups
+        .iter()
+        .cycle()
+        .take(TASKS)
+        .for_each(|group| group.post(task).unwrap());
+}
+
+fn post_round(count: usize, kind: fn(GroupBuilder) -> GroupBuilder) {
+    let held = Held::new(1);
+    let groups = groups(&held, count, kind);
+    counted(|| deal(&groups));
+}
+
+fn run_round(count: usize, kind: fn(GroupBuilder) -> GroupBuilder) {
+    let held = Held::new(1);
+    deal(&groups(&held, count, kind));
+    held.count_run();
 }
 
 fn main() {

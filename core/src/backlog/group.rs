@@ -87,9 +87,6 @@ pub enum Help {
     Later,
 }
 
-/// The result of a push, and the task that was evicted for it.
-pub type Entered<Buffer> = Result<(Pushed, Option<Job<Buffer>>), RejectReason>;
-
 /// Where a task that has left its queue to be run came from.
 pub struct Origin<'a, P: Platform> {
     pub queue: QueueId,
@@ -107,14 +104,16 @@ pub trait Groups<P: Platform, Buffer> {
     fn get(&self, id: QueueId) -> Option<Shared<Group<P>>>;
 
     /// Takes the job out of `job`, if `gate`, which is asked under the lock, and the bound allow.
+    /// Leaves there the job that it has evicted, if any.
     fn push(
         &self,
         group: &Group<P>,
         job: &mut Option<Job<Buffer>>,
         priority: Priority,
         entrance: Entrance,
+        platform: &P,
         gate: &dyn Fn() -> Result<(), RejectReason>,
-    ) -> Entered<Buffer>;
+    ) -> Result<Pushed, RejectReason>;
 
     /// Takes a task out of turn.
     fn remove(&self, ticket: Ticket) -> Option<Job<Buffer>>;

@@ -1,7 +1,7 @@
 //! Getting a job into a queue.
 
 use super::hooks::Hooks;
-use super::parts::{Engine, JobOf};
+use super::parts::Engine;
 use super::request::Request;
 use crate::RejectReason;
 use crate::backlog::{Admitted, Backlog, Entrance, Group, Queue, QueueId, Ticket};
@@ -28,34 +28,37 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                         Entrance::Ordinary
                     };
                     self.push_to_group(group, request, entrance, holds_open)
-                        .map(|(ticket, _)| ticket)
                 }
                 None => self.push(request, holds_open),
             }
         })
     }
 
-    /// Also returns the task that was evicted, if one was.
+    /// Leaves in `request` the job that was evicted, if one was.
+    #[inline(always)]
     pub(super) fn push_to_group(
         &self,
         group: &Group<B::Platform>,
         request: &mut Request<'_, B>,
         entrance: Entrance,
         holds_open: bool,
-    ) -> Result<(Ticket, Option<JobOf<B>>), RejectReason> {
+    ) -> Result<Ticket, RejectReason> {
         let groups = self.backlog.groups().ok_or(RejectReason::Stopped)?;
         let gate = &|| self.gate.check(holds_open);
-        let (pushed, victim) =
-            groups.push(group, &mut request.job, request.priority, entrance, gate)?;
+        let pushed = groups.push(
+            group,
+            &mut request.job,
+            request.priority,
+            entrance,
+            &self.platform,
+            gate,
+        )?;
         let (queue, lane) = (group.id(), request.route.lane());
-        Ok((
-            self.announce(Admitted {
-                queue,
-                lane,
-                pushed,
-            }),
-            victim,
-        ))
+        Ok(self.announce(Admitted {
+            queue,
+            lane,
+            pushed,
+        }))
     }
 
     #[inline(always)]

@@ -56,13 +56,21 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let group = self.group_of((*work.group).as_ref().id());
         let (job, priority) = (&mut Some(Job::new(work)), self.policies().default_priority);
         // The caller is a worker, so the pool is open, whatever its gate says.
-        let entered =
-            group.map(|group| groups.push(&group, job, priority, Entrance::Due, &|| Ok(())));
+        let entered = group.map(|group| {
+            groups.push(
+                &group,
+                job,
+                priority,
+                Entrance::Due,
+                &self.platform,
+                &|| Ok(()),
+            )
+        });
         debug_assert!(
             job.is_none(),
             "a lease keeps its group, which refuses no due work"
         );
-        if let Some(Ok((pushed, _))) = entered
+        if let Some(Ok(pushed)) = entered
             && pushed.opened_lane
         {
             self.announce_work(QueueId::FIRST.owner());

@@ -76,7 +76,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     fn evict_for(&self, request: &mut Request<'_, B>) -> Result<Ticket, RejectReason> {
         let evicted = self.through_gate(request.allow_after_stop, |holds_open| {
             if let Some(group) = request.target.group {
-                return Some(self.push_to_group(group, request, Entrance::Evicting, holds_open));
+                return Some(
+                    self.push_to_group(group, request, Entrance::Evicting, holds_open)
+                        .map(|ticket| (ticket, request.job.take())),
+                );
             }
             let gate = || self.gate.check(holds_open);
             let evicted = self

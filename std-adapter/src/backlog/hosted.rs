@@ -9,7 +9,7 @@ use millpond_core::internal::{
 use millpond_core::{Platform, WorkerId};
 
 use super::condemned::{Batch, Condemned};
-use super::groups::{GroupLayer, Taken};
+use super::groups::GroupLayer;
 use super::mortals::OnCancel;
 use super::pick::{Cursor, Picker, QueueOf};
 use super::{favourite, pace};
@@ -116,18 +116,10 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
         platform: &P,
         run: impl FnOnce(&mut Job, Origin<'_, P>),
     ) -> Next {
-        match self
-            .groups
-            .take(cursor.worker, self.picker.best_priority(cursor), platform)
-        {
-            Taken::Task(task) => self.groups.run(task, platform, run),
-            Taken::Ungrouped(turn) => {
-                let next = self.picker.next(cursor, platform, run);
-                self.groups.ran_ungrouped(turn, platform);
-                next
-            }
-            Taken::Nothing => Next::Nothing,
-        }
+        let asker = (cursor.worker, self.picker.best_priority(cursor));
+        self.groups.next(asker, platform, run, |run| {
+            self.picker.next(cursor, platform, run)
+        })
     }
 
     fn has_shared_work(&self) -> bool {

@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::internal::{Backlog, Defaults, Policies, Queue, Reach};
+use millpond_core::internal::{Backlog, Policies, Queue, Reach};
 
 use super::{Group, Lease, checked};
 use crate::backlog::Terms;
@@ -113,7 +113,7 @@ impl<P: Platform> GroupBuilder<P> {
             self.name.map(Arc::from),
             terms,
         ));
-        let spawner = self.pool.set(Defaults::default(), Some(Arc::clone(&lease)));
+        let spawner = self.pool.set(None, Some(Arc::clone(&lease)));
         Ok(Group { spawner, lease })
     }
 

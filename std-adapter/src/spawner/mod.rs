@@ -43,7 +43,7 @@ pub struct Spawner<P: Platform = StdPlatform> {
 }
 
 struct Setting<P: Platform> {
-    defaults: Defaults,
+    defaults: Option<Defaults>,
     lease: Option<Arc<Lease<P>>>,
 }
 
@@ -67,7 +67,7 @@ impl Spawner {
                 .into_iter()
                 .fold(options, TaskOptions::cancel_token);
             let lease = frame.group.and_then(|id| Lease::renew(&engine, id));
-            Some(Self::new(engine).set(Defaults(options), lease.map(Arc::new)))
+            Some(Self::new(engine).set(Some(Defaults(options)), lease.map(Arc::new)))
         })
     }
 }
@@ -86,7 +86,7 @@ impl<P: Platform> Spawner<P> {
     /// cancelled if the call's or any spawner's is. A `deadline_in` counts from each submission.
     #[must_use]
     pub fn with(&self, options: impl Into<TaskOptions>) -> Self {
-        self.set(Defaults(self.options(options)), self.lease().cloned())
+        self.set(Some(Defaults(self.options(options))), self.lease().cloned())
     }
 
     /// The same pool, with no options and no group: for clean-up that must outlive a request.
@@ -100,7 +100,7 @@ impl<P: Platform> Spawner<P> {
         self.engine.now()
     }
 
-    pub(crate) fn set(&self, defaults: Defaults, lease: Option<Arc<Lease<P>>>) -> Self {
+    pub(crate) fn set(&self, defaults: Option<Defaults>, lease: Option<Arc<Lease<P>>>) -> Self {
         Self {
             engine: Arc::clone(&self.engine),
             setting: Some(Arc::new(Setting { defaults, lease })),
@@ -108,18 +108,23 @@ impl<P: Platform> Spawner<P> {
     }
 
     pub(crate) fn without_affinity(&self) -> Self {
-        match &self.setting {
-            Some(setting) => self.set(setting.defaults.without_affinity(), setting.lease.clone()),
+        match self.defaults() {
+            Some(defaults) => self.set(Some(defaults.without_affinity()), self.lease().cloned()),
             None => self.clone(),
         }
     }
 
     #[inline]
     pub(crate) fn options(&self, of_call: impl Into<TaskOptions>) -> TaskOptions {
-        match &self.setting {
-            Some(setting) => setting.defaults.apply(of_call.into()),
+        match self.defaults() {
+            Some(defaults) => defaults.apply(of_call.into()),
             None => of_call.into(),
         }
+    }
+
+    #[inline]
+    fn defaults(&self) -> Option<&Defaults> {
+        self.setting.as_ref()?.defaults.as_ref()
     }
 
     #[inline]

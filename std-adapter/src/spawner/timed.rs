@@ -80,10 +80,7 @@ impl<P: Platform> Spawner<P> {
     }
 
     fn timer_terms(&self) -> (Option<CancelToken>, Option<Destination<P>>) {
-        let token = self
-            .setting
-            .as_ref()
-            .and_then(|it| it.defaults.token().cloned());
+        let token = self.defaults().and_then(|it| it.token().cloned());
         (
             token,
             self.lease()

@@ -10,9 +10,10 @@ use millpond_core::internal::{
 };
 use millpond_core::{Instant, Metrics, Platform, Priority, RejectReason, WorkerId};
 
+use super::crowd::Crowd;
 use super::queue::Task;
-use super::record::{Name, Record, Terms};
-use super::table::{Charge, Choice, Started, Table, ToWake};
+use super::record::{Name, Record, Terms, ToWake};
+use super::table::{Charge, Choice, Started, Table};
 use crate::backlog::mortals::{Deaths, OnCancel};
 use crate::contain::contain_panic;
 use crate::current;
@@ -39,20 +40,9 @@ pub(crate) struct GroupLayer<P: Platform> {
 struct Busy<P: Platform> {
     /// Written under the lock.
     pending: AtomicUsize,
+    crowd: Crowd,
     table: Mutex<P::Lock, Table<P>>,
 }
-
-/// What a worker has taken.
-pub(in crate::backlog) enum Taken<P: Platform> {
-    Task(Running<P>),
-    /// It is to run an ungrouped task, and then call [`GroupLayer::ran_ungrouped`].
-    Ungrouped(Ungrouped),
-    Nothing,
-}
-
-pub(in crate::backlog) struct Running<P: Platform>(Task, Started<P>);
-
-pub(in crate::backlog) struct Ungrouped(Charge);
 
 impl<P: Platform> GroupLayer<P> {
     pub(in crate::backlog) fn new(
@@ -63,6 +53,7 @@ impl<P: Platform> GroupLayer<P> {
     ) -> Self {
         let busy = Busy {
             pending: AtomicUsize::new(0),
+            crowd: Crowd::default(),
             table: Mutex::new(Table::new(policies, workers)),
         };
         Self {
@@ -87,56 +78,85 @@ impl<P: Platform> GroupLayer<P> {
 
     /// Makes a `change`, and wakes whom it must. Also returns whether work has appeared, which the
     /// caller must announce.
-    #[inline]
+    #[inline(always)]
     fn change<R>(&self, change: impl FnOnce(&mut Table<P>) -> R) -> (R, bool) {
-        let (result, opened, to_wake) = self.busy.table.with(|table| {
-            let result = change(table);
-            let flags = (u8::from(table.has_runnable()) * RUNNABLE)
-                | (u8::from(table.needs_time()) * METERED);
-            let before = self.flags.load(Relaxed);
-            if flags != before {
-                self.flags.store(flags, Release);
-            }
-            self.busy.pending.store(table.pending(), Release);
-            (result, flags & !before & RUNNABLE != 0, table.take_wakes())
-        });
-        if let Some(ToWake { threads, helpers }) = to_wake {
-            threads.iter().for_each(P::unpark);
-            let wakers = helpers.into_iter().filter_map(|notice| notice.deliver());
-            wakers.for_each(|waker| contain_panic(|| Waker::wake(waker)));
+        let (mut opened, mut to_wake) = (false, None);
+        let result = self.busy.table.with(
+            #[inline(always)]
+            |table| {
+                let _in_use = self.busy.crowd.occupy();
+                let result = change(table);
+                (opened, to_wake) = (self.publish(table), table.take_wakes());
+                result
+            },
+        );
+        if let Some(to_wake) = to_wake {
+            wake(*to_wake);
         }
         (result, opened)
+    }
+
+    /// Returns whether work has appeared.
+    #[inline(always)]
+    fn publish(&self, table: &Table<P>) -> bool {
+        let flags =
+            (u8::from(table.has_runnable()) * RUNNABLE) | (u8::from(table.needs_time()) * METERED);
+        let before = self.flags.load(Relaxed);
+        if flags != before {
+            self.flags.store(flags, Release);
+        }
+        self.busy.pending.store(table.pending(), Release);
+        flags & !before & RUNNABLE != 0
     }
 
     fn look<R>(&self, id: QueueId, look: impl FnOnce(&mut Record<P>) -> R) -> Option<R> {
         self.busy.table.with(|table| table.get(id).map(look))
     }
 
-    /// `ungrouped` is the priority of the best task that `worker` has outside all groups.
-    pub(in crate::backlog) fn take(
+    /// Calls `run` with the worker's next task, unless it is the turn of its best task outside all
+    /// groups, which has the priority `ungrouped`. It then passes `run` to `run_ungrouped`.
+    #[inline(always)]
+    pub(in crate::backlog) fn next<F: FnOnce(&mut Job, Origin<'_, P>)>(
         &self,
-        worker: WorkerId,
-        ungrouped: Option<Priority>,
+        (worker, ungrouped): (WorkerId, Option<Priority>),
         platform: &P,
-    ) -> Taken<P> {
+        run: F,
+        run_ungrouped: impl FnOnce(F) -> Next,
+    ) -> Next {
+        self.busy.crowd.stand_back(platform);
         let mut now = (self.flags.load(Relaxed) & METERED != 0).then(|| platform.now());
+        let mut task = None;
         loop {
-            match self.change(|table| table.choose(worker, ungrouped, now)).0 {
-                Choice::Task(task, started) => return Taken::Task(Running(task, started)),
-                Choice::Ungrouped(charge) => return Taken::Ungrouped(Ungrouped(charge)),
-                Choice::Nothing => return Taken::Nothing,
+            match self
+                .change(
+                    #[inline(always)]
+                    |table| table.choose(worker, ungrouped, now, &mut task),
+                )
+                .0
+            {
+                Choice::Task(started) => return self.run(&mut task, &started, platform, run),
+                Choice::Ungrouped(charge) => {
+                    let next = run_ungrouped(run);
+                    self.stop_meter(charge, platform);
+                    return next;
+                }
+                Choice::Nothing => return Next::Nothing,
                 Choice::NeedsTime => now = Some(platform.now()),
             }
         }
     }
 
-    #[inline]
-    pub(in crate::backlog) fn run(
+    #[inline(always)]
+    fn run(
         &self,
-        Running(mut task, started): Running<P>,
+        task: &mut Option<Task>,
+        started: &Started<P>,
         platform: &P,
         run: impl FnOnce(&mut Job, Origin<'_, P>),
     ) -> Next {
+        let Some(task) = task else {
+            unreachable!("a task that has started has left its queue")
+        };
         let (group, sequence) = (&*started.group, task.sequence);
         let origin = Origin {
             queue: group.id(),
@@ -146,7 +166,7 @@ impl<P: Platform> GroupLayer<P> {
             stolen: false,
         };
         current::in_group(group.id(), task.priority, || run(&mut task.job, origin));
-        if self.finish(&started, platform) {
+        if self.finish(started, platform) {
             Next::RanAndReleased
         } else {
             Next::Ran
@@ -156,10 +176,11 @@ impl<P: Platform> GroupLayer<P> {
     /// Returns whether the task's end has made work appear.
     fn finish(&self, started: &Started<P>, platform: &P) -> bool {
         let now = started.charge.is_metered.then(|| platform.now());
+        self.busy.crowd.stand_back(platform);
         self.change(|table| table.finish(started, now)).1
     }
 
-    pub(in crate::backlog) fn ran_ungrouped(&self, Ungrouped(charge): Ungrouped, platform: &P) {
+    fn stop_meter(&self, charge: Charge, platform: &P) {
         if charge.is_metered {
             let now = Some(platform.now());
             self.change(|table| table.stop_meter(charge, now));
@@ -219,23 +240,25 @@ impl<P: Platform> GroupLayer<P> {
 
     pub(crate) fn busy_time(&self, id: QueueId, platform: &P) -> Duration {
         let now = platform.now();
-        self.busy.table.with(|table| {
-            table.read_meters(now);
-            table
-                .get(id)
-                .map_or(Duration::ZERO, |record| record.busy_time)
-        })
+        self.busy.table.with(|table| table.busy_time(id, now))
     }
 
     pub(crate) fn wait_idle(&self, id: QueueId, platform: &P) {
         let me = platform.current();
         let must_wait = |record: &mut Record<P>| {
-            !record.is_idle() && enlist(&mut record.waiters().awaiting_idle, &me)
+            !record.is_idle() && enlist(&mut record.waiters().for_idleness, &me)
         };
         while self.look(id, must_wait) == Some(true) {
             platform.park(&me, None);
         }
     }
+}
+
+#[cold]
+fn wake<P: Platform>(ToWake { threads, helpers }: ToWake<P>) {
+    threads.iter().for_each(P::unpark);
+    let wakers = helpers.into_iter().filter_map(|notice| notice.deliver());
+    wakers.for_each(|waker| contain_panic(|| Waker::wake(waker)));
 }
 
 /// Returns true.
@@ -257,12 +280,15 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         job: &mut Option<Job>,
         priority: Priority,
         entrance: Entrance,
+        platform: &P,
         gate: &dyn Fn() -> Result<(), RejectReason>,
-    ) -> Result<(Pushed, Option<Job>), RejectReason> {
+    ) -> Result<Pushed, RejectReason> {
         let new_deaths = || Deaths::new(Some((Arc::clone(&self.on_cancel), group.id())));
         let push = |table: &mut Table<P>| {
-            gate().and_then(|()| table.push(group.id(), job, priority, entrance, new_deaths))
+            gate()?;
+            table.push(group.id(), job, priority, entrance, new_deaths)
         };
+        self.busy.crowd.stand_back(platform);
         self.change(push).0
     }
 
@@ -282,19 +308,20 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         platform: &P,
         run: &mut dyn FnMut(&mut Job, Origin<'_, P>),
     ) -> (Help, bool) {
-        let (id, place) = (ticket.queue(), (ticket.lane(), ticket.sequence()));
+        let id = ticket.queue();
         let needs_time = self.flags.load(Relaxed) & METERED != 0
             || self.look(id, |record| {
                 record.terms.weight.is_some() || record.may_fall_behind()
             }) == Some(true);
         let (has_place, now) = (self.is_within(id), needs_time.then(|| platform.now()));
+        let mut task = None;
         match self
-            .change(|table| table.help(id, place, worker, has_place, now))
+            .change(|table| table.help(ticket, worker, has_place, now, &mut task))
             .0
         {
-            Ok((task, started)) => (
+            Ok(started) => (
                 Help::Given,
-                self.run(Running(task, started), platform, run) == Next::RanAndReleased,
+                self.run(&mut task, &started, platform, run) == Next::RanAndReleased,
             ),
             Err(help) => (help, false),
         }
@@ -314,15 +341,14 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         let (id, me) = (group.id(), platform.current());
         let has_place = self.is_within(id);
         let take_place = |record: &mut Record<P>, _: &mut _| {
-            (has_place || record.has_place() || !enlist(&mut record.waiters().awaiting_place, &me))
-                .then_some(())
+            has_place || record.has_place() || !enlist(&mut record.waiters().for_place, &me)
         };
         let started = loop {
             match self
                 .change(|table| table.start(id, None, has_place, None, take_place))
                 .0
             {
-                Some(((), started)) => break started,
+                Some(started) => break started,
                 None => platform.park(&me, None),
             }
         };

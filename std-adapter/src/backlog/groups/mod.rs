@@ -4,6 +4,7 @@
 //! each with a `queue`. `shares` chooses among those with a weight and the share that all other work
 //! has in common, and `rota` within that. `layer` is what the engine and the workers call.
 
+mod crowd;
 mod layer;
 mod queue;
 mod record;
@@ -12,6 +13,5 @@ mod shares;
 mod table;
 
 pub(crate) use self::layer::GroupLayer;
-pub(super) use self::layer::Taken;
 pub(crate) use self::record::Terms;
 pub(crate) use self::shares::Weight;

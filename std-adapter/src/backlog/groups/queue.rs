@@ -66,19 +66,22 @@ impl GroupQueue {
         self.len
     }
 
-    pub(super) fn push(&mut self, task: Task, is_scoped: bool, spares: &mut Spares) {
-        let Task {
-            job,
-            lane,
-            sequence,
-            priority,
-        } = task;
+    #[inline(always)]
+    pub(super) fn push(
+        &mut self,
+        job: &mut Option<Job>,
+        (lane, sequence): Place,
+        priority: Priority,
+        is_scoped: bool,
+        spares: &mut Spares,
+    ) {
+        debug_assert!(job.is_some());
         let entries = &mut self.lanes[level(lane)];
         if entries.capacity() == 0 {
             *entries = spares.take();
         }
         entries.push_back(Entry {
-            job: Some(job),
+            job: job.take(),
             sequence,
             priority,
             is_scoped,
@@ -88,6 +91,7 @@ impl GroupQueue {
     }
 
     /// The priority of the task that `order` takes next.
+    #[inline]
     pub(super) fn next_priority(&self, order: QueuePolicy) -> Option<Priority> {
         let entries = &self.lanes[self.occupied.highest()? as usize];
         Some(
@@ -109,18 +113,39 @@ impl GroupQueue {
     }
 
     /// Takes the task at `end` of the highest priority.
+    #[inline(always)]
     pub(super) fn pop(&mut self, end: End, spares: &mut Spares) -> Option<Task> {
         let lane = Lane::unpinned(self.occupied.highest()?);
-        let index = match end {
-            End::Oldest => 0,
-            End::Newest => self.lanes[level(lane)].len() - 1,
+        let entries = &mut self.lanes[level(lane)];
+        let Entry {
+            job,
+            sequence,
+            priority,
+            ..
+        } = match end {
+            End::Oldest => entries.pop_front()?,
+            End::Newest => entries.pop_back()?,
         };
-        self.take(lane, index, spares)
+        self.len -= 1;
+        if self.gaps > 0 || entries.is_empty() {
+            self.trim(lane, spares);
+        }
+        Some(Task {
+            job: job?,
+            lane,
+            sequence,
+            priority,
+        })
     }
 
-    /// Takes the newest task of the lowest priority, if that is below `lane`'s.
-    pub(super) fn evict(&mut self, lane: Lane, spares: &mut Spares) -> Option<Task> {
-        let lowest = self.occupied.last().filter(|&lowest| lowest < lane)?;
+    pub(super) fn holds_any_below(&self, lane: Lane) -> bool {
+        self.occupied.last().is_some_and(|lowest| lowest < lane)
+    }
+
+    /// Takes the newest task of the lowest priority.
+    #[cold]
+    pub(super) fn evict(&mut self, spares: &mut Spares) -> Option<Task> {
+        let lowest = self.occupied.last()?;
         self.take(lowest, self.lanes[level(lowest)].len() - 1, spares)
     }
 
@@ -165,7 +190,14 @@ impl GroupQueue {
             sequence: *sequence,
             priority: *priority,
         };
-        self.len -= 1;
+        (self.len, self.gaps) = (self.len - 1, self.gaps + 1);
+        self.trim(lane, spares);
+        Some(task)
+    }
+
+    /// Takes the gaps off the ends of `lane`, and gives up its buffer if that empties it.
+    fn trim(&mut self, lane: Lane, spares: &mut Spares) {
+        let entries = &mut self.lanes[level(lane)];
         let is_gap = |entry: Option<&Entry>| entry.is_some_and(|entry| entry.job.is_none());
         let before = entries.len();
         while is_gap(entries.front()) {
@@ -174,7 +206,7 @@ impl GroupQueue {
         while is_gap(entries.back()) {
             entries.pop_back();
         }
-        self.gaps = self.gaps + 1 - (before - entries.len());
+        self.gaps -= before - entries.len();
         if entries.is_empty() {
             spares.give(mem::take(entries));
             self.occupied = self.occupied & !Lanes::from(lane);
@@ -182,7 +214,6 @@ impl GroupQueue {
         if self.gaps > self.len / 4 {
             self.close_gaps();
         }
-        Some(task)
     }
 
     #[cold]
@@ -195,6 +226,7 @@ impl GroupQueue {
     }
 }
 
+#[inline]
 fn level(lane: Lane) -> usize {
     lane.priority() as usize
 }

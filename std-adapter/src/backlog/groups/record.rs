@@ -1,10 +1,10 @@
 //! All that is kept of one group.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
+use std::mem;
 use std::sync::Arc;
-use std::time::Duration;
 
-use millpond_core::internal::{Group, Notice};
+use millpond_core::internal::{Group, Notice, QueueId};
 use millpond_core::{Instant, Platform};
 
 use super::queue::{GroupQueue, Spares, Task};
@@ -42,22 +42,26 @@ pub(super) struct Record<P: Platform> {
     /// Its tasks that have left the queue unrun, and have yet to be ended.
     pub(super) unended: usize,
     pub(super) accepted: u64,
-    pub(super) busy_time: Duration,
     /// Whether it has a task that may start. With no weight, it then has a turn in the rota.
     pub(super) is_runnable: bool,
     pub(super) turn: Option<Turn>,
     /// The deadline that the table lists it under.
-    pub(super) listed_deadline: Instant,
-    /// Boxed, since few groups have any.
-    pub(super) waiters: Option<Box<Waiters<P::Thread>>>,
+    listed_deadline: Instant,
+    /// Only while it has any.
+    pub(super) waiters: Option<Box<Waiters<P>>>,
 }
 
-pub(super) struct Waiters<T> {
+pub(super) struct Waiters<P: Platform> {
     /// Workers that wait for a place to help with a task, by its sequence number.
     pub(super) helpers: BTreeMap<u64, Notice>,
-    /// Threads that wait for a place, and for the group to be idle.
-    pub(super) awaiting_place: Vec<T>,
-    pub(super) awaiting_idle: Vec<T>,
+    pub(super) for_place: Vec<P::Thread>,
+    pub(super) for_idleness: Vec<P::Thread>,
+}
+
+/// Who must be woken, once the lock is released.
+pub(super) struct ToWake<P: Platform> {
+    pub(super) threads: Vec<P::Thread>,
+    pub(super) helpers: Vec<Notice>,
 }
 
 impl<P: Platform> Record<P> {
@@ -73,7 +77,6 @@ impl<P: Platform> Record<P> {
             active: 0,
             unended: 0,
             accepted: 0,
-            busy_time: Duration::ZERO,
             is_runnable: false,
             turn: None,
             listed_deadline: Instant::NEVER,
@@ -81,14 +84,57 @@ impl<P: Platform> Record<P> {
         }
     }
 
-    pub(super) fn waiters(&mut self) -> &mut Waiters<P::Thread> {
-        self.waiters.get_or_insert_with(|| {
-            Box::new(Waiters {
-                helpers: BTreeMap::new(),
-                awaiting_place: Vec::new(),
-                awaiting_idle: Vec::new(),
-            })
-        })
+    pub(super) fn waiters(&mut self) -> &mut Waiters<P> {
+        let none = || Waiters {
+            helpers: BTreeMap::new(),
+            for_place: Vec::new(),
+            for_idleness: Vec::new(),
+        };
+        self.waiters.get_or_insert_with(|| Box::new(none()))
+    }
+
+    /// Moves those whose wait is over into `to_wake`.
+    #[cold]
+    pub(super) fn release_waiters(&mut self, to_wake: &mut Option<Box<ToWake<P>>>) {
+        let is_idle = self.is_idle();
+        if !self.has_place() {
+            return;
+        }
+        let Waiters {
+            helpers,
+            for_place,
+            for_idleness,
+        } = self.waiters();
+        if is_idle || !helpers.is_empty() || !for_place.is_empty() {
+            let none = || {
+                Box::new(ToWake {
+                    threads: Vec::new(),
+                    helpers: Vec::new(),
+                })
+            };
+            let to_wake = to_wake.get_or_insert_with(none);
+            to_wake.helpers.extend(mem::take(helpers).into_values());
+            to_wake.threads.append(for_place);
+            if is_idle {
+                to_wake.threads.append(for_idleness);
+            }
+        }
+        if for_idleness.is_empty() {
+            self.waiters = None;
+        }
+    }
+
+    /// Keeps its entry in `list` true.
+    #[inline(never)]
+    pub(super) fn list_deadline(&mut self, list: &mut BTreeSet<(Instant, QueueId)>) {
+        if self.queue.len() == 0 {
+            self.index = None;
+        }
+        let (id, deadline) = (self.group.id(), self.next_deadline());
+        if deadline != self.listed_deadline {
+            list.remove(&(mem::replace(&mut self.listed_deadline, deadline), id));
+            list.extend((deadline != Instant::NEVER).then_some((deadline, id)));
+        }
     }
 
     pub(super) fn has_place(&self) -> bool {
@@ -119,7 +165,14 @@ impl<P: Platform> Record<P> {
             && self.next_deadline() != Instant::NEVER
     }
 
-    pub(super) fn pop(&mut self, now: Option<Instant>, spares: &mut Spares) -> Option<Task> {
+    /// Moves the next task into the vacant `into`, and returns whether there was one.
+    #[inline(always)]
+    pub(super) fn pop(
+        &mut self,
+        now: Option<Instant>,
+        spares: &mut Spares,
+        into: &mut Option<Task>,
+    ) -> bool {
         let is_behind = self.may_fall_behind()
             && self
                 .queue
@@ -130,6 +183,8 @@ impl<P: Platform> Record<P> {
         } else {
             End::of(self.group.policies().order)
         };
-        self.queue.pop(end, spares)
+        debug_assert!(into.is_none());
+        mem::forget(mem::replace(into, self.queue.pop(end, spares)));
+        into.is_some()
     }
 }

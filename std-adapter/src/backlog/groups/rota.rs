@@ -43,6 +43,7 @@ impl Rota {
     }
 
     /// Puts `group` last at `priority`.
+    #[inline]
     pub(super) fn join(&mut self, group: QueueId, priority: Priority) -> Turn {
         self.turns_given += 1;
         let (turn, level) = (
@@ -76,6 +77,7 @@ impl Rota {
 
     /// Whose turn it is, if the asking worker's best ungrouped task has priority `ungrouped`. A group
     /// that is chosen should [`leave`](Self::leave), and join again if it has more.
+    #[inline]
     pub(super) fn next(
         &mut self,
         ungrouped: Option<Priority>,

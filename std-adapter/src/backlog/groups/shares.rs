@@ -48,6 +48,8 @@ struct Share {
     standing: Standing,
     /// What it has been charged since `time` last moved.
     slice: (Duration, u32),
+    /// And before that.
+    charged: Duration,
     /// How far behind the others it was when it paused.
     owed: VirtualTime,
 }
@@ -74,6 +76,7 @@ pub(super) struct Shares {
     floor: VirtualTime,
     highest: VirtualTime,
     places_given: u64,
+    is_common_runnable: bool,
 }
 
 impl Shares {
@@ -87,6 +90,7 @@ impl Shares {
             floor: 0,
             highest: 0,
             places_given: 0,
+            is_common_runnable: false,
         };
         shares.set_weight(COMMON, Weight(1));
         shares
@@ -100,6 +104,7 @@ impl Shares {
             time: 0,
             standing: Standing::Idle,
             slice: (Duration::ZERO, 0),
+            charged: Duration::ZERO,
             owed: 0,
         };
         let share = self.all.entry(id).or_insert_with(|| Box::new(new));
@@ -138,6 +143,19 @@ impl Shares {
         }
     }
 
+    #[inline]
+    pub(super) fn set_common_runnable(&mut self, is_runnable: bool) {
+        if mem::replace(&mut self.is_common_runnable, is_runnable) != is_runnable {
+            self.set_runnable(COMMON, is_runnable);
+        }
+    }
+
+    pub(super) fn charged(&self, id: QueueId) -> Duration {
+        self.all
+            .get(&id)
+            .map_or(Duration::ZERO, |share| share.charged + share.slice.0)
+    }
+
     /// Notes what a share is owed, which has just ceased to be runnable but has a task running.
     pub(super) fn pause(&mut self, id: QueueId) {
         if let Some((share, least)) = self.all.get_mut(&id).zip(self.running.first())
@@ -159,6 +177,7 @@ impl Shares {
     }
 
     /// The share whose turn it is.
+    #[inline]
     pub(super) fn next(&mut self) -> Option<QueueId> {
         if !self.waking.is_empty() {
             self.place_waking();
@@ -173,6 +192,7 @@ impl Shares {
         };
         share.slice = (share.slice.0 + time, share.slice.1 + tasks);
         if share.slice.0 >= SLICE || share.slice.1 >= SLICE_TASKS {
+            share.charged += share.slice.0;
             let time = share.time + share.weight.scale(mem::take(&mut share.slice).0);
             self.move_to(id, time);
         }

@@ -7,6 +7,7 @@ use millpond_core::internal::QueueId;
 use millpond_core::{Instant, Platform, WorkerId};
 
 use super::Table;
+use crate::backlog::groups::shares::SLICE;
 
 /// What a task is charged at least, since choosing it is not free.
 const LEAST_CHARGE: Duration = Duration::from_micros(1);
@@ -28,6 +29,7 @@ pub(in crate::backlog::groups) struct Charge {
 }
 
 impl<P: Platform> Table<P> {
+    #[inline(always)]
     pub(super) fn start_meter(
         &mut self,
         worker: Option<WorkerId>,
@@ -49,7 +51,7 @@ impl<P: Platform> Table<P> {
             self.meters.resize(index + 1, None);
         }
         self.read_meter(index, now);
-        self.charge(share, LEAST_CHARGE, 1);
+        self.shares.charge(share, LEAST_CHARGE, 1);
         let outer = self.meters[index].replace(Meter {
             share,
             paid_until: now + LEAST_CHARGE,
@@ -61,6 +63,7 @@ impl<P: Platform> Table<P> {
         }
     }
 
+    #[inline(always)]
     pub(in crate::backlog::groups) fn stop_meter(&mut self, charge: Charge, now: Option<Instant>) {
         if let Some((worker, now)) = charge.worker.zip(now)
             && charge.is_metered
@@ -74,25 +77,25 @@ impl<P: Platform> Table<P> {
     }
 
     /// Charges for the tasks that are still running, so that a long one counts before it ends.
-    pub(in crate::backlog::groups) fn read_meters(&mut self, now: Instant) {
-        self.last_reading = now;
+    pub(super) fn read_meters(&mut self, now: Instant) {
+        self.next_reading = now + SLICE;
         (0..self.meters.len()).for_each(|index| self.read_meter(index, now));
     }
 
+    #[inline(always)]
     fn read_meter(&mut self, index: usize, now: Instant) {
         if let Some(meter) = self.meters[index]
             .as_mut()
             .filter(|meter| meter.paid_until < now)
         {
             let (share, time) = (meter.share, now - mem::replace(&mut meter.paid_until, now));
-            self.charge(share, time, 0);
+            self.shares.charge(share, time, 0);
         }
     }
 
-    fn charge(&mut self, share: QueueId, time: Duration, tasks: u32) {
-        self.shares.charge(share, time, tasks);
-        if let Some(record) = self.get(share) {
-            record.busy_time += time;
-        }
+    /// The time that the share of group `id` has been charged by `now`.
+    pub(in crate::backlog::groups) fn busy_time(&mut self, id: QueueId, now: Instant) -> Duration {
+        self.read_meters(now);
+        self.shares.charged(id)
     }
 }

@@ -8,7 +8,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
 
-use millpond_core::internal::{Group, Notice, Policies, QueueId};
+use millpond_core::internal::{Group, Policies, QueueId};
 use millpond_core::{Instant, Platform, Priority};
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ pub(super) use self::meters::Charge;
 use self::meters::Meter;
 pub(super) use self::running::{Choice, Started};
 use super::queue::Spares;
-use super::record::{Record, Terms};
+use super::record::{Name, Record, Terms, ToWake};
 use super::rota::{Rota, Turn};
 use super::shares::Shares;
 
@@ -33,7 +33,7 @@ pub(super) struct Table<P: Platform> {
     rota: Rota,
     /// What each worker is charging, while weighted groups are busy.
     meters: Vec<Option<Meter>>,
-    last_reading: Instant,
+    next_reading: Instant,
     by_deadline: BTreeSet<(Instant, QueueId)>,
     /// How many producers wait for room in each group.
     producers: BTreeMap<QueueId, usize>,
@@ -41,13 +41,7 @@ pub(super) struct Table<P: Platform> {
     runnable: usize,
     /// Weighted groups that are runnable, plus their running tasks.
     weighted_busy: usize,
-    to_wake: ToWake<P>,
-}
-
-/// Who must be woken, once the lock is released.
-pub(super) struct ToWake<P: Platform> {
-    pub(super) threads: Vec<P::Thread>,
-    pub(super) helpers: Vec<Notice>,
+    to_wake: Option<Box<ToWake<P>>>,
 }
 
 impl<P: Platform> Table<P> {
@@ -63,16 +57,13 @@ impl<P: Platform> Table<P> {
             shares: Shares::new(),
             rota: Rota::default(),
             meters: Vec::new(),
-            last_reading: Instant::ZERO,
+            next_reading: Instant::ZERO,
             by_deadline: BTreeSet::new(),
             producers: BTreeMap::new(),
             pending: 0,
             runnable: 0,
             weighted_busy: 0,
-            to_wake: ToWake {
-                threads: Vec::new(),
-                helpers: Vec::new(),
-            },
+            to_wake: None,
         }
     }
 
@@ -98,25 +89,16 @@ impl<P: Platform> Table<P> {
             .map_or(Instant::NEVER, |first| first.0)
     }
 
-    pub(super) fn take_wakes(&mut self) -> Option<ToWake<P>> {
-        let ToWake { threads, helpers } = &mut self.to_wake;
-        let has_any = !threads.is_empty() || !helpers.is_empty();
-        has_any.then(|| ToWake {
-            threads: mem::take(threads),
-            helpers: mem::take(helpers),
-        })
+    #[inline]
+    pub(super) fn take_wakes(&mut self) -> Option<Box<ToWake<P>>> {
+        self.to_wake.take()
     }
 
     pub(super) fn get(&mut self, id: QueueId) -> Option<&mut Record<P>> {
         self.records.get_mut(&id).map(|record| &mut **record)
     }
 
-    pub(super) fn add(
-        &mut self,
-        policies: Policies,
-        name: Option<Arc<str>>,
-        terms: Terms,
-    ) -> Arc<Group<P>> {
+    pub(super) fn add(&mut self, policies: Policies, name: Name, terms: Terms) -> Arc<Group<P>> {
         let id = loop {
             let id = self.next_id;
             self.next_id = if id == QueueId::LAST {
@@ -156,50 +138,30 @@ impl<P: Platform> Table<P> {
     }
 
     /// Makes a `change` to one group, and then brings all that follows from its state up to date.
+    #[inline(always)]
     pub(super) fn change<R>(
         &mut self,
         id: QueueId,
         change: impl FnOnce(&mut Record<P>, &mut Spares) -> R,
     ) -> Option<R> {
         let record = self.records.get_mut(&id)?;
-        let (len, had_place) = (record.queue.len(), record.has_place());
+        let len = record.queue.len();
         let result = change(record, &mut self.spares);
         self.pending = self.pending + record.queue.len() - len;
-        if record.has_place()
-            && !had_place
-            && let Some(waiters) = &mut record.waiters
-        {
-            self.to_wake.threads.append(&mut waiters.awaiting_place);
-            self.to_wake
-                .helpers
-                .extend(mem::take(&mut waiters.helpers).into_values());
+        if record.waiters.is_some() {
+            record.release_waiters(&mut self.to_wake);
         }
-        if record.queue.len() == 0 {
-            record.index = None;
-        }
-        if let deadline = record.next_deadline()
-            && deadline != record.listed_deadline
-        {
-            self.by_deadline
-                .remove(&(mem::replace(&mut record.listed_deadline, deadline), id));
-            self.by_deadline
-                .extend((deadline != Instant::NEVER).then_some((deadline, id)));
+        if record.index.is_some() {
+            record.list_deadline(&mut self.by_deadline);
         }
         let is_idle = record.is_idle();
         if is_idle && record.terms.weight.is_some() {
             self.shares.forfeit(id);
         }
-        if is_idle && let Some(waiters) = record.waiters.take() {
-            self.to_wake.threads.extend(waiters.awaiting_idle);
-        }
-        let (is_gone, is_runnable) = (
-            is_idle && record.leases == 0,
-            record.queue.len() > 0 && record.has_place(),
-        );
-        let turn_is_stale = record
-            .turn
-            .is_some_and(|turn| Some(turn.priority) != Self::rank(record, self.uses_priority));
-        if turn_is_stale || is_runnable != record.is_runnable {
+        let is_gone = is_idle && record.leases == 0;
+        let is_runnable = record.queue.len() > 0 && record.has_place();
+        let is_stale = |turn: Turn| Some(turn.priority) != Self::rank(record, self.uses_priority);
+        if is_runnable != record.is_runnable || record.turn.is_some_and(is_stale) {
             self.set_runnable(id, is_runnable);
         }
         if is_gone {
@@ -242,6 +204,7 @@ impl<P: Platform> Table<P> {
         }
     }
 
+    #[cold]
     fn remove(&mut self, id: QueueId) {
         self.records.remove(&id);
         self.shares.remove(id);

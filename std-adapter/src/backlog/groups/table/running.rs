@@ -2,19 +2,18 @@
 
 use std::sync::Arc;
 
-use millpond_core::internal::{Generation, Group, Help, QueueId};
+use millpond_core::internal::{Generation, Group, Help, QueueId, Ticket};
 use millpond_core::{Instant, Platform, Priority, WorkerId};
 
 use super::{Charge, Table, holds_turn};
 use crate::backlog::groups::queue::{Spares, Task};
 use crate::backlog::groups::record::Record;
 use crate::backlog::groups::rota::Member;
-use crate::backlog::groups::shares::{COMMON, SLICE};
-use crate::backlog::mortals::Place;
+use crate::backlog::groups::shares::COMMON;
 
 /// What a worker is to run next.
 pub(in crate::backlog::groups) enum Choice<P: Platform> {
-    Task(Task, Started<P>),
+    Task(Started<P>),
     /// The best that the workers' own queues have.
     Ungrouped(Charge),
     Nothing,
@@ -32,22 +31,25 @@ pub(in crate::backlog::groups) struct Started<P: Platform> {
 }
 
 impl<P: Platform> Table<P> {
-    /// `ungrouped` is the priority of the best task that `worker` has outside all groups.
+    /// `ungrouped` is the priority of the best task that `worker` has outside all groups. A group's
+    /// task is moved into the vacant `into`.
+    #[inline(always)]
     pub(in crate::backlog::groups) fn choose(
         &mut self,
         worker: WorkerId,
         ungrouped: Option<Priority>,
         now: Option<Instant>,
+        into: &mut Option<Task>,
     ) -> Choice<P> {
         let share = match now {
             _ if !self.needs_time() => Some(COMMON),
             None => return Choice::NeedsTime,
             Some(now) => {
-                if now - self.last_reading >= SLICE {
+                if now >= self.next_reading {
                     self.read_meters(now);
                 }
                 self.shares
-                    .set_runnable(COMMON, ungrouped.is_some() || !self.rota.is_empty());
+                    .set_common_runnable(ungrouped.is_some() || !self.rota.is_empty());
                 self.shares.next()
             }
         };
@@ -62,89 +64,88 @@ impl<P: Platform> Table<P> {
             },
             Some(id) => id,
         };
-        if now.is_none() && self.records[&id].may_fall_behind() {
-            return Choice::NeedsTime;
-        }
-        let started = self.start(id, Some(worker), false, now, |record, spares| {
-            record.pop(now, spares)
-        });
-        started.map_or(Choice::Nothing, |(task, started)| {
-            Choice::Task(task, started)
-        })
+        // A runnable group has a task, so only the want of the time can keep it from giving one.
+        let started = self.start(
+            id,
+            Some(worker),
+            false,
+            now,
+            #[inline(always)]
+            |record, spares| {
+                (now.is_some() || !record.may_fall_behind()) && record.pop(now, spares, into)
+            },
+        );
+        debug_assert!(started.is_some() || now.is_none());
+        started.map_or(Choice::NeedsTime, Choice::Task)
     }
 
-    /// Starts the task at `place` for `worker`, which waits for it, or else one that must come first.
+    /// Starts a task for `worker`, which waits for it, or else one that must come first.
     pub(in crate::backlog::groups) fn help(
         &mut self,
-        id: QueueId,
-        place: Place,
+        ticket: Ticket,
         worker: WorkerId,
         has_place: bool,
         now: Option<Instant>,
-    ) -> Result<(Task, Started<P>), Help> {
+        into: &mut Option<Task>,
+    ) -> Result<Started<P>, Help> {
+        let (id, place) = (ticket.queue(), (ticket.lane(), ticket.sequence()));
         let record = self.get(id).ok_or(Help::Impossible)?;
         let (may_start, is_serial) = (has_place || record.has_place(), record.terms.cap == 1);
         let (job, is_scoped) = record.queue.find(place).ok_or(Help::Impossible)?;
         if !may_start {
-            let helper = job.notice().map(|notice| (place.1, notice));
-            record.waiters().helpers.extend(helper);
+            let notice = job.notice().map(|notice| (place.1, notice));
+            record.waiters().helpers.extend(notice);
             return Err(Help::Later);
         }
         let keeps_order = is_serial && !(is_scoped && has_place);
-        let started =
-            self.start(
-                id,
-                Some(worker),
-                has_place,
-                now,
-                |record, spares| match keeps_order {
-                    true => record.pop(now, spares),
-                    false => record.queue.remove(place, spares),
-                },
-            );
+        let started = self.start(id, Some(worker), has_place, now, |record, spares| {
+            if keeps_order {
+                return record.pop(now, spares, into);
+            }
+            *into = record.queue.remove(place, spares);
+            into.is_some()
+        });
         started.ok_or(Help::Impossible)
     }
 
-    /// Starts what `take` gives, on `worker` if it is not being run inline.
-    pub(in crate::backlog::groups) fn start<T>(
+    /// Starts a task, if `take` finds one, on `worker` if it is not being run inline.
+    #[inline(always)]
+    pub(in crate::backlog::groups) fn start(
         &mut self,
         id: QueueId,
         worker: Option<WorkerId>,
         has_place: bool,
         now: Option<Instant>,
-        take: impl FnOnce(&mut Record<P>, &mut Spares) -> Option<T>,
-    ) -> Option<(T, Started<P>)> {
-        let (taken, group, is_weighted, turn) = self.change(id, |record, spares| {
-            let taken = take(record, spares)?;
-            record.places += usize::from(!has_place);
-            record.active += usize::from(worker.is_some());
-            let is_weighted = record.terms.weight.is_some() && worker.is_some();
-            let stays = record.queue.len() > 0 && record.has_place();
-            Some((
-                taken,
-                Arc::clone(&record.group),
-                is_weighted,
-                record.turn.filter(|_| stays),
-            ))
-        })??;
-        if turn.is_some() {
+        take: impl FnOnce(&mut Record<P>, &mut Spares) -> bool,
+    ) -> Option<Started<P>> {
+        let (group, is_weighted, keeps_turn) = self.change(
+            id,
+            #[inline(always)]
+            |record, spares| {
+                take(record, spares).then_some(())?;
+                record.places += usize::from(!has_place);
+                record.active += usize::from(worker.is_some());
+                let is_weighted = record.terms.weight.is_some() && worker.is_some();
+                let keeps_turn =
+                    record.turn.is_some() && record.queue.len() > 0 && record.has_place();
+                Some((Arc::clone(&record.group), is_weighted, keeps_turn))
+            },
+        )??;
+        if keeps_turn {
             self.set_runnable(id, true);
         }
         self.weighted_busy += usize::from(is_weighted);
         let charge = self.start_meter(worker, if is_weighted { id } else { COMMON }, now);
-        let generation = group.generation();
-        Some((
-            taken,
-            Started {
-                group,
-                generation,
-                charge,
-                took_place: !has_place,
-                is_weighted,
-            },
-        ))
+        Some(Started {
+            generation: group.generation(),
+            group,
+            charge,
+            took_place: !has_place,
+            is_weighted,
+        })
     }
 
+    #[inline(always)]
     pub(in crate::backlog::groups) fn finish(
         &mut self,
         started: &Started<P>,

@@ -10,6 +10,7 @@ use crate::backlog::mortals::{Deaths, Mortals, Place};
 use crate::job::Job;
 
 impl<P: Platform> Table<P> {
+    #[inline(always)]
     pub(in crate::backlog::groups) fn push(
         &mut self,
         id: QueueId,
@@ -17,59 +18,52 @@ impl<P: Platform> Table<P> {
         priority: Priority,
         entrance: Entrance,
         new_deaths: impl FnOnce() -> Deaths,
-    ) -> Result<(Pushed, Option<Job>), RejectReason> {
+    ) -> Result<Pushed, RejectReason> {
         let (sequence, had_runnable) = (self.next_sequence, self.has_runnable());
-        let pushed = self.change(id, |record, spares| {
-            let lane = Lane::new(record.group.policies().order, priority, false);
-            let victim = match entrance {
-                _ if record.free_places() > 0 => None,
-                Entrance::Due => None,
-                Entrance::Scoped if record.terms.cap > 0 => None,
-                Entrance::Evicting => Some(
-                    record
-                        .queue
-                        .evict(lane, spares)
-                        .ok_or(RejectReason::QueueFull)?
-                        .job,
-                ),
-                _ => return Err(RejectReason::QueueFull),
-            };
-            let Some(mut job) = job.take() else {
-                unreachable!("a task is queued once")
-            };
-            record.unended += usize::from(victim.is_some());
-            record.accepted += 1;
-            let lowered_deadline = job.limits().is_some_and(|limits| {
-                let (mortals, deaths) = &mut **record
-                    .index
-                    .get_or_insert_with(|| Box::new((Mortals::default(), new_deaths())));
-                let lowered = mortals.is_stale(|| record.queue.len())
-                    && mortals.rebuild(deaths, &mut |visit| record.queue.each_mortal(visit), true);
-                lowered | mortals.note(deaths, (lane, sequence), limits, true)
-            });
-            record.queue.push(
-                Task {
-                    job,
-                    lane,
-                    sequence,
-                    priority,
-                },
-                entrance == Entrance::Scoped,
-                spares,
-            );
-            Ok((lowered_deadline, victim))
-        });
-        let (lowered_deadline, victim) = pushed.unwrap_or(Err(RejectReason::Stopped))?;
+        let pushed = self.change(
+            id,
+            #[inline(always)]
+            |record, spares| {
+                let lane = Lane::new(record.group.policies().order, priority, false);
+                let must_evict = match entrance {
+                    _ if record.free_places() > 0 => false,
+                    Entrance::Due => false,
+                    Entrance::Scoped if record.terms.cap > 0 => false,
+                    Entrance::Evicting if record.queue.holds_any_below(lane) => true,
+                    _ => return Err(RejectReason::QueueFull),
+                };
+                record.accepted += 1;
+                let lowered_deadline = job.as_mut().and_then(Job::limits).is_some_and(|limits| {
+                    let (mortals, deaths) = &mut **record
+                        .index
+                        .get_or_insert_with(|| Box::new((Mortals::default(), new_deaths())));
+                    let lowered = mortals.is_stale(|| record.queue.len())
+                        && mortals.rebuild(
+                            deaths,
+                            &mut |visit| record.queue.each_mortal(visit),
+                            true,
+                        );
+                    lowered | mortals.note(deaths, (lane, sequence), limits, true)
+                });
+                let is_scoped = entrance == Entrance::Scoped;
+                record
+                    .queue
+                    .push(job, (lane, sequence), priority, is_scoped, spares);
+                if must_evict {
+                    *job = record.queue.evict(spares).map(|task| task.job);
+                    record.unended += 1;
+                }
+                Ok(lowered_deadline)
+            },
+        );
+        let lowered_deadline = pushed.unwrap_or(Err(RejectReason::Stopped))?;
         self.next_sequence += 1;
         let opened_lane = !had_runnable && self.has_runnable();
-        Ok((
-            Pushed {
-                opened_lane,
-                lowered_deadline,
-                sequence,
-            },
-            victim,
-        ))
+        Ok(Pushed {
+            opened_lane,
+            lowered_deadline,
+            sequence,
+        })
     }
 
     pub(in crate::backlog::groups) fn take(&mut self, id: QueueId, place: Place) -> Option<Job> {
