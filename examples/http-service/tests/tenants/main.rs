@@ -1,0 +1,5 @@
+//! Several tenants on one service, over real connections.
+
+mod harness;
+mod names;
+mod sharing;

@@ -1,0 +1,64 @@
+//! What the header may hold, and how a name is written back.
+
+use std::time::Duration;
+
+use hyper::body::Bytes;
+use hyper::{Request, StatusCode, header};
+use millpond_http_service::{MAX_NAME_BYTES, Settings, TENANT_HEADER};
+
+use crate::harness::{of_tenant, start};
+
+#[tokio::test]
+async fn a_request_with_no_name_is_served_and_makes_no_tenant() {
+    let (_pool, client) = start(Settings::default(), Duration::MAX).await;
+    assert_eq!(client.compress("/batch", None).await, StatusCode::OK);
+    assert!(!client.metrics().await.body().contains("tenant"));
+}
+
+#[tokio::test]
+async fn a_bad_name_gets_400_and_never_reaches_the_pool() {
+    let (pool, client) = start(Settings::default(), Duration::MAX).await;
+    let cases: [(&[&[u8]], &str); 8] = [
+        (&[b""], "is empty"),
+        (&[b"  "], "is empty"),
+        (&[&[b'x'; MAX_NAME_BYTES + 1]], "is too long"),
+        (&[&[b'x'; 60_000]], "is too long"),
+        (&[b"caf\xe9"], "is not UTF-8"),
+        (&[b"a\tb"], "holds a control character"),
+        (&["\u{9b}31m".as_bytes()], "holds a control character"),
+        (&[b"a", b"b"], "is given twice"),
+    ];
+    for (values, fault) in cases {
+        let mut request = Request::post("/batch");
+        for value in values {
+            request = request.header(TENANT_HEADER, *value);
+        }
+        let response = client.send(request, Bytes::new()).await;
+        assert_eq!(response.status(), StatusCode::BAD_REQUEST, "{fault}");
+        assert_eq!(response.body(), &format!("the tenant's name {fault}\n"));
+    }
+    assert_eq!(pool.metrics().submitted, 0);
+    assert!(!client.metrics().await.body().contains("tenant"));
+}
+
+#[tokio::test]
+async fn a_name_stays_text_in_the_metrics() {
+    let (_pool, client) = start(Settings::default(), Duration::MAX).await;
+    let longest = "é".repeat(MAX_NAME_BYTES / 2);
+    for (name, label) in [
+        (r#"a"} 9 #"#, r#"a\"} 9 #"#),
+        (r"a\", r"a\\"),
+        (r"a\n", r"a\\n"),
+        ("<b>Mill</b>", "<b>Mill</b>"),
+        ("<b>mill</b>", "<b>mill</b>"),
+        (&longest, &longest),
+    ] {
+        assert_eq!(client.compress("/batch", Some(name)).await, StatusCode::OK);
+        let submitted = of_tenant("submitted_total", label);
+        assert_eq!(client.read(&submitted).await, Some(1), "{name}");
+    }
+    let page = client.metrics().await;
+    let headers = page.headers();
+    assert_eq!(headers[header::CONTENT_TYPE], "text/plain; charset=utf-8");
+    assert_eq!(headers[header::X_CONTENT_TYPE_OPTIONS], "nosniff");
+}
