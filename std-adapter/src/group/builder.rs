@@ -45,7 +45,8 @@ impl<P: Platform> GroupBuilder<P> {
     /// Gives the group a share of its own, with a weight from 1 to 10,000.
     ///
     /// Shares that have work divide the workers' time in proportion to their weights, whatever
-    /// their tasks' priorities. All other work, in groups or not, has one share of weight 1.
+    /// their tasks' priorities. All work with no weight, in groups or not, is together one
+    /// share of weight 1.
     pub fn weight(mut self, weight: u32) -> Self {
         self.weight = Some(weight);
         self
@@ -71,7 +72,8 @@ impl<P: Platform> GroupBuilder<P> {
         self
     }
 
-    /// Sets the order in which tasks leave the group's queue.
+    /// Sets the order in which tasks leave the group's queue. On a [`CpuPool`](crate::CpuPool) the
+    /// default is arrival order, and [`QueuePolicy::Priority`] makes priority count.
     pub fn queue_policy(mut self, policy: QueuePolicy) -> Self {
         self.policies.order = policy;
         self
@@ -83,7 +85,8 @@ impl<P: Platform> GroupBuilder<P> {
         self
     }
 
-    /// As the [pool's](crate::Builder::max_queue_delay). `Duration::MAX` is no limit.
+    /// As the [pool's](crate::Builder::max_queue_delay). `Duration::MAX` is no limit. A group
+    /// with a cap of 1 inherits it too, so its tasks can expire while later ones run.
     pub fn max_queue_delay(mut self, delay: Duration) -> Self {
         self.policies.set_max_queue_delay(delay);
         self

@@ -101,7 +101,7 @@ impl<P: Platform> Group<P> {
     }
 
     /// Cancels its queued tasks and returns how many, and makes its running tasks' contexts read as
-    /// cancelled. The group stays open.
+    /// cancelled. The group stays open, and its periodic work loses only a run that was queued.
     pub fn cancel_all(&self) -> usize {
         self.engine.cancel_group(&self.lease.group)
     }

@@ -15,8 +15,8 @@ use crate::{
 
 /// A thread pool with priorities, exact bounds and a choice of what to do under overload.
 ///
-/// Share it by reference or in an `Arc`. Dropping it [shuts it down](Self::shutdown), which blocks
-/// until accepted work has drained.
+/// Share it by reference, or hand out [spawners](Self::spawner). Dropping it
+/// [shuts it down](Self::shutdown), which blocks until accepted work has drained.
 ///
 /// ```
 /// use millpond::{Priority, ThreadPool};
@@ -53,7 +53,8 @@ impl<P: Platform> ThreadPool<P> {
         self.0.engine.worker(id)
     }
 
-    /// Cancels every queued task, and returns how many. Running tasks and timed work go on.
+    /// Cancels every queued task, in its groups too, and returns how many. Running tasks and timed
+    /// work go on.
     pub fn clear(&self) -> usize {
         self.0.engine.clear()
     }
