@@ -17,5 +17,6 @@ pages! {
     guide: "docs/guide.md",
     migrating: "docs/migrating.md",
     porting: "docs/porting.md",
+    sharing: "docs/sharing.md",
     testing: "docs/testing.md",
 }
