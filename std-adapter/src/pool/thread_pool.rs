@@ -54,7 +54,7 @@ impl<P: Platform> ThreadPool<P> {
     }
 
     /// Cancels every queued task, in its groups too, and returns how many. Running tasks and timed
-    /// work go on.
+    /// work go on, except a run that has come due in a group and waits in its queue.
     pub fn clear(&self) -> usize {
         self.0.engine.clear()
     }
