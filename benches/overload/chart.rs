@@ -41,7 +41,7 @@ const LATENCY: Panel = Panel {
 pub fn draw(curves: &[Curve], workers: usize) -> String {
     let [service, patience, max_delay] = [SERVICE, PATIENCE, MAX_DELAY].map(millis);
     let plural = if workers == 1 { "" } else { "s" };
-    let (line, label) = (LATENCY.y(patience), LATENCY.left + 4.0);
+    let (line, label) = (LATENCY.y(patience), LATENCY.left + PANEL_WIDTH);
     let mut svg = format!(
         r##"<svg xmlns="http://www.w3.org/2000/svg" width="{WIDTH}" height="{HEIGHT}" viewBox="0 0 {WIDTH} {HEIGHT}" font-family="sans-serif" font-size="13" fill="#1f2328">
 <title>Answers in time, and their latency, against offered load</title>
@@ -49,10 +49,10 @@ pub fn draw(curves: &[Curve], workers: usize) -> String {
 <text x="20" y="30" font-size="17" font-weight="bold">When more requests arrive than a pool can serve</text>
 <text x="20" y="52" fill="{MUTED}">Requests of {service} ms, on {workers} worker{plural}. Clients wait {patience} ms. Pools that shed a request do so once it has waited {max_delay} ms.</text>
 <path d="M{left} {line:.1}h{PANEL_WIDTH}" stroke="{MUTED}" stroke-dasharray="2 3"/>
-<text x="{label}" y="{above:.1}" font-size="11" fill="{MUTED}">clients leave</text>
+<text x="{label}" y="{above:.1}" font-size="11" text-anchor="end" fill="{MUTED}">clients leave</text>
 "##,
         left = LATENCY.left,
-        above = line - 4.0,
+        above = line - 7.0,
     );
     for panel in [IN_TIME, LATENCY] {
         svg += &panel.axes();
