@@ -29,7 +29,7 @@ pub(crate) struct Grant<P: Platform> {
     pub(crate) wake: Option<Wake<P>>,
 }
 
-/// Each `exceeds` says whether more places are free than its argument, and takes no lock.
+/// Each `exceeds` says whether more places are free than its argument. It is called under the lock.
 impl<P: Platform> Room<P> {
     const_fn! {
         pub(crate) fn new() -> Self {
