@@ -31,6 +31,7 @@ mod backlog;
 mod contain;
 mod context;
 mod current;
+mod error;
 mod group;
 mod handle;
 mod host;
@@ -56,10 +57,11 @@ pub use millpond_core::{
 };
 
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
+pub use crate::error::BuildError;
 pub use crate::group::{Group, GroupBuilder};
 pub use crate::handle::TaskHandle;
 pub use crate::platform::StdPlatform;
-pub use crate::pool::{BuildError, Builder, CpuPool, CpuPoolBuilder, ThreadPool};
+pub use crate::pool::{Builder, CpuPool, CpuPoolBuilder, ThreadPool};
 pub use crate::scope::Scope;
 pub use crate::spawner::Spawner;
 pub use crate::stats::{Stats, Timing};

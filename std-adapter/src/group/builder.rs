@@ -6,8 +6,9 @@ use std::time::Duration;
 
 use millpond_core::internal::{Backlog, Policies, Queue, Reach};
 
-use super::{Group, Lease, checked};
+use super::{Group, checked};
 use crate::backlog::Terms;
+use crate::spawner::Lease;
 use crate::{BuildError, Platform, QueuePolicy, RejectionPolicy, Spawner, StdPlatform};
 
 /// Configures a [`Group`]. What is not set is as its pool has it.

@@ -1,7 +1,6 @@
 //! Groups, as their users see them. How they are queued and chosen among is in `backlog::groups`.
 
 mod builder;
-mod lease;
 
 use std::fmt;
 use std::ops::Deref;
@@ -12,8 +11,8 @@ use std::time::Duration;
 use millpond_core::internal::{QueueId, Reach};
 
 pub use self::builder::GroupBuilder;
-pub(crate) use self::lease::Lease;
 use crate::backlog::{Terms, Weight};
+use crate::spawner::Lease;
 use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock};
 
 /// A queue of its own on a pool's workers: a tenant with a weight and a bound, or a serial lane.

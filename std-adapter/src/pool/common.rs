@@ -53,7 +53,7 @@ impl<P: Platform> Drop for Pool<P> {
 /// The methods of a pool type that wraps a [`Pool`] as `.0`.
 macro_rules! pool_methods {
     () => {
-        $crate::spawner::spawner_methods!();
+        $crate::pool::forward::spawner_methods!();
 
         /// Begins to configure a [`Group`](crate::Group) that shares this pool's workers.
         pub fn group(&self) -> $crate::GroupBuilder<P> {

@@ -3,9 +3,9 @@
 mod builder;
 mod common;
 mod cpu_pool;
+mod forward;
 mod settings;
 mod thread_pool;
 
 pub use self::cpu_pool::{CpuPool, CpuPoolBuilder};
-pub use self::settings::BuildError;
 pub use self::thread_pool::{Builder, ThreadPool};

@@ -1,6 +1,5 @@
 //! What both builders collect, and starting a pool from it.
 
-use std::error::Error;
 use std::fmt;
 use std::sync::Arc;
 
@@ -8,28 +7,8 @@ use millpond_core::internal::Policies;
 use millpond_core::{Platform, StartError, ThreadSettings};
 
 use super::common::Pool;
-use crate::backlog::Weight;
+use crate::error::{BuildError, MAX_THREADS};
 use crate::host::{self, Callbacks, Engine, Threads};
-
-const MAX_THREADS: usize = 4096;
-
-/// Why a pool or a group could not be built. No thread is left behind.
-#[derive(Debug, thiserror::Error)]
-#[non_exhaustive]
-pub enum BuildError {
-    /// More than 4,096 threads were asked for: this many.
-    #[error("too many threads: {0} were asked for, and the most is {MAX_THREADS}")]
-    TooManyThreads(usize),
-    /// The thread name, given here, holds a NUL character.
-    #[error("invalid thread name {0:?}: it holds a NUL character")]
-    InvalidThreadName(String),
-    /// The platform refused to start a thread.
-    #[error("could not spawn a worker thread: {0}")]
-    Spawn(#[source] Box<dyn Error + Send + Sync>),
-    /// A group's weight, given here, is not from 1 to 10,000.
-    #[error("invalid weight {0}: it must be from {least} to {most}", least = Weight::RANGE.start(), most = Weight::RANGE.end())]
-    InvalidWeight(u32),
-}
 
 pub(super) struct Settings {
     /// `None` for the platform's parallelism.

@@ -1,7 +1,7 @@
 //! The one place where ways of starting work are written. Scopes and loops extend it from their own
 //! modules.
 
-mod forward;
+mod lease;
 mod tasks;
 mod timed;
 
@@ -11,8 +11,7 @@ use std::sync::Arc;
 
 use millpond_core::internal::{Defaults, Target};
 
-pub(crate) use self::forward::spawner_methods;
-use crate::group::Lease;
+pub(crate) use self::lease::Lease;
 use crate::host::{Engine, Host};
 use crate::{Instant, Platform, StdPlatform, TaskOptions, current};
 

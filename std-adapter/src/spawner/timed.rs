@@ -5,8 +5,7 @@ use std::time::Duration;
 
 use millpond_core::internal::Group;
 
-use super::Spawner;
-use crate::group::Lease;
+use super::{Lease, Spawner};
 use crate::host::Engine;
 use crate::{CancelToken, Platform, Timer, TimerError};
 
@@ -26,7 +25,7 @@ impl<P: Platform> Spawner<P> {
     /// Timed work waits apart from the queues, so no bound applies. A stop cancels it unless it is
     /// already due.
     ///
-    /// Of the spawner's options it takes only the token. That keeps it from running, but its closure
+    /// Of the spawner's options it takes only the token. A cancelled one keeps it from running, but is no error, and its closure
     /// is dropped only when it comes due. In a group, due work enters the queue past the bound, and
     /// obeys the cap and the weight.
     ///

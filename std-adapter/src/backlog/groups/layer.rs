@@ -11,9 +11,10 @@ use millpond_core::internal::{
 use millpond_core::{Instant, Metrics, Platform, Priority, RejectReason, WorkerId};
 
 use super::crowd::Crowd;
+use super::meters::Charge;
 use super::queue::Task;
 use super::record::{Name, Record, Terms, ToWake};
-use super::table::{Charge, Choice, Started, Table};
+use super::table::{Choice, Started, Table};
 use crate::backlog::mortals::{Deaths, OnCancel};
 use crate::contain::contain_panic;
 use crate::current;
@@ -175,13 +176,13 @@ impl<P: Platform> GroupLayer<P> {
 
     /// Returns whether the task's end has made work appear.
     fn finish(&self, started: &Started<P>, platform: &P) -> bool {
-        let now = started.charge.is_metered.then(|| platform.now());
+        let now = started.charge.map(|_| platform.now());
         self.busy.crowd.stand_back(platform);
         self.change(|table| table.finish(started, now)).1
     }
 
-    fn stop_meter(&self, charge: Charge, platform: &P) {
-        if charge.is_metered {
+    fn stop_meter(&self, charge: Option<Charge>, platform: &P) {
+        if charge.is_some() {
             let now = Some(platform.now());
             self.change(|table| table.stop_meter(charge, now));
         }

@@ -6,6 +6,7 @@
 
 mod crowd;
 mod layer;
+mod meters;
 mod queue;
 mod record;
 mod rota;

@@ -1,20 +1,19 @@
 //! All of a pool's groups, under their lock. It wakes nobody, and reads no clock.
 
-mod meters;
 mod running;
 mod waiting;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::mem;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond_core::internal::{Group, Policies, QueueId};
 use millpond_core::{Instant, Platform, Priority};
 use rustc_hash::FxHashMap;
 
-pub(super) use self::meters::Charge;
-use self::meters::Meter;
 pub(super) use self::running::{Choice, Started};
+use super::meters::Meters;
 use super::queue::Spares;
 use super::record::{Name, Record, Terms, ToWake};
 use super::rota::{Rota, Turn};
@@ -31,9 +30,7 @@ pub(super) struct Table<P: Platform> {
     spares: Spares,
     shares: Shares,
     rota: Rota,
-    /// What each worker is charging, while weighted groups are busy.
-    meters: Vec<Option<Meter>>,
-    next_reading: Instant,
+    meters: Meters,
     by_deadline: BTreeSet<(Instant, QueueId)>,
     /// How many producers wait for room in each group.
     producers: BTreeMap<QueueId, usize>,
@@ -56,8 +53,7 @@ impl<P: Platform> Table<P> {
             spares: Spares::default(),
             shares: Shares::new(),
             rota: Rota::default(),
-            meters: Vec::new(),
-            next_reading: Instant::ZERO,
+            meters: Meters::new(),
             by_deadline: BTreeSet::new(),
             producers: BTreeMap::new(),
             pending: 0,
@@ -211,6 +207,12 @@ impl<P: Platform> Table<P> {
         if self.records.len() < self.records.capacity() / 8 {
             self.records.shrink_to_fit();
         }
+    }
+
+    /// The time that the share of group `id` has been charged by `now`.
+    pub(super) fn busy_time(&mut self, id: QueueId, now: Instant) -> Duration {
+        self.meters.read_all(now, &mut self.shares);
+        self.shares.charged(id)
     }
 
     pub(super) fn flag_running(&self) {

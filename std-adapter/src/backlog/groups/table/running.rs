@@ -5,7 +5,8 @@ use std::sync::Arc;
 use millpond_core::internal::{Generation, Group, Help, QueueId, Ticket};
 use millpond_core::{Instant, Platform, Priority, WorkerId};
 
-use super::{Charge, Table, holds_turn};
+use super::{Table, holds_turn};
+use crate::backlog::groups::meters::Charge;
 use crate::backlog::groups::queue::{Spares, Task};
 use crate::backlog::groups::record::Record;
 use crate::backlog::groups::rota::Member;
@@ -15,7 +16,7 @@ use crate::backlog::groups::shares::COMMON;
 pub(in crate::backlog::groups) enum Choice<P: Platform> {
     Task(Started<P>),
     /// The best that the workers' own queues have.
-    Ungrouped(Charge),
+    Ungrouped(Option<Charge>),
     Nothing,
     /// It must ask again, and say what time it is.
     NeedsTime,
@@ -25,7 +26,8 @@ pub(in crate::backlog::groups) enum Choice<P: Platform> {
 pub(in crate::backlog::groups) struct Started<P: Platform> {
     pub(in crate::backlog::groups) group: Arc<Group<P>>,
     pub(in crate::backlog::groups) generation: Generation,
-    pub(in crate::backlog::groups) charge: Charge,
+    pub(in crate::backlog::groups) charge: Option<Charge>,
+    is_on_worker: bool,
     took_place: bool,
     is_weighted: bool,
 }
@@ -45,8 +47,8 @@ impl<P: Platform> Table<P> {
             _ if !self.needs_time() => Some(COMMON),
             None => return Choice::NeedsTime,
             Some(now) => {
-                if now >= self.next_reading {
-                    self.read_meters(now);
+                if self.meters.are_due(now) {
+                    self.meters.read_all(now, &mut self.shares);
                 }
                 self.shares
                     .set_common_runnable(ungrouped.is_some() || !self.rota.is_empty());
@@ -140,6 +142,7 @@ impl<P: Platform> Table<P> {
             generation: group.generation(),
             group,
             charge,
+            is_on_worker: worker.is_some(),
             took_place: !has_place,
             is_weighted,
         })
@@ -155,7 +158,29 @@ impl<P: Platform> Table<P> {
         self.weighted_busy -= usize::from(started.is_weighted);
         self.change(started.group.id(), |record, _| {
             record.places -= usize::from(started.took_place);
-            record.active -= usize::from(started.charge.worker.is_some());
+            record.active -= usize::from(started.is_on_worker);
         });
+    }
+
+    #[inline(always)]
+    fn start_meter(
+        &mut self,
+        worker: Option<WorkerId>,
+        share: QueueId,
+        now: Option<Instant>,
+    ) -> Option<Charge> {
+        let (worker, now) = worker.zip(now).filter(|_| self.needs_time())?;
+        Some(self.meters.start(worker, share, now, &mut self.shares))
+    }
+
+    #[inline(always)]
+    pub(in crate::backlog::groups) fn stop_meter(
+        &mut self,
+        charge: Option<Charge>,
+        now: Option<Instant>,
+    ) {
+        if let Some((charge, now)) = charge.zip(now) {
+            self.meters.stop(charge, now, &mut self.shares);
+        }
     }
 }

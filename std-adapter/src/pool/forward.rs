@@ -1,7 +1,7 @@
 //! A spawner's methods, for the pools. With `Deref`, `pool.clone()` would compile, and give something
 //! that keeps no pool alive.
 
-/// For a type whose `.0` derefs to a [`Spawner`](super::Spawner).
+/// For a type whose `.0` derefs to a [`Spawner`](crate::Spawner).
 macro_rules! spawner_methods {
     () => {
         /// A cheap, cloneable way into this pool, which does not keep it running.
@@ -200,4 +200,4 @@ macro_rules! spawner_methods {
         }
     };
 }
-pub(crate) use spawner_methods;
+pub(super) use spawner_methods;

@@ -16,7 +16,7 @@ pub(crate) struct Lease<P: Platform> {
 }
 
 impl<P: Platform> Lease<P> {
-    pub(super) fn of_new_group(
+    pub(crate) fn of_new_group(
         engine: &Arc<Engine<P>>,
         policies: Policies,
         name: Option<Arc<str>>,
@@ -43,7 +43,7 @@ impl<P: Platform> Lease<P> {
         })
     }
 
-    pub(super) fn layer(&self) -> &GroupLayer<P> {
+    pub(crate) fn layer(&self) -> &GroupLayer<P> {
         self.engine.backlog().group_layer()
     }
 }

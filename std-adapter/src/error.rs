@@ -1,0 +1,25 @@
+//! Settings that cannot be used.
+
+use std::error::Error;
+
+use crate::backlog::Weight;
+
+pub(crate) const MAX_THREADS: usize = 4096;
+
+/// Why a pool or a group could not be built. No thread is left behind.
+#[derive(Debug, thiserror::Error)]
+#[non_exhaustive]
+pub enum BuildError {
+    /// More than 4,096 threads were asked for: this many.
+    #[error("too many threads: {0} were asked for, and the most is {MAX_THREADS}")]
+    TooManyThreads(usize),
+    /// The thread name, given here, holds a NUL character.
+    #[error("invalid thread name {0:?}: it holds a NUL character")]
+    InvalidThreadName(String),
+    /// The platform refused to start a thread.
+    #[error("could not spawn a worker thread: {0}")]
+    Spawn(#[source] Box<dyn Error + Send + Sync>),
+    /// A group's weight, given here, is not from 1 to 10,000.
+    #[error("invalid weight {0}: it must be from {least} to {most}", least = Weight::RANGE.start(), most = Weight::RANGE.end())]
+    InvalidWeight(u32),
+}
