@@ -139,3 +139,8 @@ pub(crate) fn is_within(pool: PoolId, group: QueueId) -> bool {
         frames.any(|frame| frame.pool == pool && frame.group == Some(group))
     })
 }
+
+/// Whether a task of any group is anywhere on this thread's stack.
+pub(crate) fn is_in_any_group() -> bool {
+    with(|frame| iter::successors(frame, |frame| frame.outer).any(|frame| frame.group.is_some()))
+}

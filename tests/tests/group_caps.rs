@@ -393,3 +393,25 @@ fn work_that_was_due_at_a_stop_still_runs_in_its_lane() {
         },
     );
 }
+
+#[test]
+fn a_task_on_its_callers_thread_lends_its_place_too() {
+    Stage::explore(
+        SEEDS,
+        || workers(2),
+        |stage| {
+            let (lane, log) = (narrow_lane(stage, Block), Log::new());
+            stage.post(stage.lasting(10)).unwrap();
+            stage.stop();
+            let late = lane.with(TaskOptions::new().allow_after_stop(true));
+            let inline = || {
+                let joined = late.submit(log.task("joined"));
+                late.post(log.task("found no room")).unwrap();
+                joined.join().unwrap();
+                late.parallel_for(0..1, |_| log.push("chunk")).unwrap();
+            };
+            assert_eq!(lane.scope(|scope| scope.spawn(inline)), Ok(()));
+            assert_eq!(log.take(), ["found no room", "joined", "chunk"]);
+        },
+    );
+}

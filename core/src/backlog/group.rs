@@ -122,14 +122,17 @@ pub trait Groups<P: Platform, Buffer> {
     fn ended(&self, id: QueueId);
 
     /// Has `worker`, the caller, run a task that it waits for, or else one that must come first.
-    /// Also returns whether to announce work.
+    /// Also returns whether to announce work. A caller that is no worker must hold a place.
     fn help(
         &self,
         ticket: Ticket,
-        worker: WorkerId,
+        worker: Option<WorkerId>,
         platform: &P,
         run: &mut dyn FnMut(&mut Job<Buffer>, Origin<'_, P>),
     ) -> (Help, bool);
+
+    /// Whether the caller is inside a task of group `id`, and so holds one of its places.
+    fn holds_place(&self, id: QueueId) -> bool;
 
     /// Whether the caller may run a refused task of `group` with no wait for a place.
     fn may_run_inline(&self, group: &Group<P>) -> bool;

@@ -17,7 +17,7 @@ const PAYLOAD_DROPS: usize = 8;
 enum Ender<'a, L> {
     /// A worker, with its own counters.
     Worker(&'a Counters<L>),
-    /// Anybody, without running it.
+    /// Anybody else, who as a rule does not run it.
     Other(&'a Counters<L>),
     /// Its submitter, because the queue with the counters `refused_by` would not take it.
     Caller {
@@ -259,6 +259,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             refused_by: self.counters_of(queue),
         };
         job.end(&Ending::new(&self.finish(ender, group, id), Fate::Run));
+    }
+
+    /// Runs a job that has left its group's queue, on a thread that is no worker.
+    pub(super) fn run_off_worker(&self, job: &mut JobOf<B>, origin: Origin<'_, B::Platform>) {
+        let finish = Finish {
+            engine: self,
+            ender: Ender::Other(&self.counters),
+            group: origin.group,
+            id: self.task_id(origin.queue, origin.sequence),
+            generation: origin.generation,
+        };
+        job.end_in_place(&Ending::new(&finish, Fate::Run));
     }
 
     /// Ends a job that has left `queue` and will not run.

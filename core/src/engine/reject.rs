@@ -24,12 +24,16 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[cold]
     fn must_wait_its_turn(&self, request: &mut Request<'_, B>, policy: RejectionPolicy) -> bool {
-        self.may_block(policy) && self.is_behind_others(request)
+        self.may_block(request, policy) && self.is_behind_others(request)
     }
 
-    /// A worker that waited for room might be the only one who could make it.
-    fn may_block(&self, policy: RejectionPolicy) -> bool {
-        policy == RejectionPolicy::Block && self.current_worker().is_none()
+    /// A worker that waited for room might be the only one who could make it. So might a task
+    /// of the same group, which holds one of its places.
+    fn may_block(&self, request: &Request<'_, B>, policy: RejectionPolicy) -> bool {
+        let group = request.target.group.zip(self.backlog.groups());
+        policy == RejectionPolicy::Block
+            && self.current_worker().is_none()
+            && !group.is_some_and(|(group, groups)| groups.holds_place(group.id()))
     }
 
     #[inline(never)]
@@ -39,7 +43,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         mut reason: RejectReason,
         policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
-        if reason == RejectReason::QueueFull && self.may_block(policy) {
+        if reason == RejectReason::QueueFull && self.may_block(request, policy) {
             return self.block_for_room(request).map_err(Fate::Refuse);
         }
         if reason == RejectReason::QueueFull && self.may_have_dead() {

@@ -44,7 +44,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Runs a task here and now, if it is still waiting and the caller is a worker that may run it.
     pub fn help(&self, ticket: Ticket) -> Help {
         let Some(worker) = self.current_worker() else {
-            return Help::Impossible;
+            return self.lend_place(ticket);
         };
         let (queue, lane) = (ticket.queue(), ticket.lane());
         let mut run = |job: &mut JobOf<B>, origin: Origin<'_, _>| {
@@ -53,7 +53,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 .helping(|| self.run_job(self.seat(worker), job, origin));
         };
         if let Some(groups) = self.backlog.groups().filter(|_| self.is_group(queue)) {
-            let (help, released) = groups.help(ticket, worker, &self.platform, &mut run);
+            let (help, released) = groups.help(ticket, Some(worker), &self.platform, &mut run);
             if released {
                 self.announce_work(worker);
             }
@@ -78,6 +78,25 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .then(|| lane.priority());
         self.hooks.enter(priority, || run(&mut job, origin));
         Help::Given
+    }
+
+    /// A group's task that runs inline must help with its own group, though it is on no worker: it
+    /// may hold the only place.
+    fn lend_place(&self, ticket: Ticket) -> Help {
+        let queue = ticket.queue();
+        let groups = self.backlog.groups().filter(|_| self.is_group(queue));
+        let Some(groups) = groups.filter(|groups| groups.holds_place(queue)) else {
+            return Help::Impossible;
+        };
+        let mut run = |job: &mut JobOf<B>, origin: Origin<'_, _>| {
+            self.made_room(Reach::Only(queue));
+            self.hooks.helping(|| self.run_off_worker(job, origin));
+        };
+        let mut help = Help::Impossible;
+        // The place is only lent, so its return frees no work to announce.
+        let lend = || help = groups.help(ticket, None, &self.platform, &mut run).0;
+        self.removing(|| self.hooks.enter(None, lend));
+        help
     }
 
     fn take(&self, ticket: Ticket) -> Option<JobOf<B>> {

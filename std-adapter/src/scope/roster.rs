@@ -9,6 +9,7 @@ use millpond_core::internal::{
 };
 
 use super::tasks::{Serial, Step, Tasks};
+use crate::current;
 use crate::host::{Engine, nesting};
 use crate::{Instant, Platform, Spawner, TaskError, TaskOptions};
 
@@ -73,7 +74,8 @@ impl<P: Platform> Roster<P> {
 
     /// Blocks the owner until every task has ended, and returns the scope's failure, if any.
     pub(super) fn wait(&self, engine: &Engine<P>, deferred: nesting::Mark) -> Option<TaskError> {
-        let (can_help, mut now) = (engine.current_worker().is_some(), Instant::ZERO);
+        let can_help = engine.current_worker().is_some() || current::is_in_any_group();
+        let mut now = Instant::ZERO;
         let mut helped = None;
         loop {
             deferred.run_deferred();

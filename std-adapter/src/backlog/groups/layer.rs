@@ -305,7 +305,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
     fn help(
         &self,
         ticket: Ticket,
-        worker: WorkerId,
+        worker: Option<WorkerId>,
         platform: &P,
         run: &mut dyn FnMut(&mut Job, Origin<'_, P>),
     ) -> (Help, bool) {
@@ -326,6 +326,10 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
             ),
             Err(help) => (help, false),
         }
+    }
+
+    fn holds_place(&self, id: QueueId) -> bool {
+        self.is_within(id)
     }
 
     fn may_run_inline(&self, group: &Group<P>) -> bool {

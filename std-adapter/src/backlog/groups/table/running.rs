@@ -85,7 +85,7 @@ impl<P: Platform> Table<P> {
     pub(in crate::backlog::groups) fn help(
         &mut self,
         ticket: Ticket,
-        worker: WorkerId,
+        worker: Option<WorkerId>,
         has_place: bool,
         now: Option<Instant>,
         into: &mut Option<Task>,
@@ -100,7 +100,7 @@ impl<P: Platform> Table<P> {
             return Err(Help::Later);
         }
         let keeps_order = is_serial && !(is_scoped && has_place);
-        let started = self.start(id, Some(worker), has_place, now, |record, spares| {
+        let started = self.start(id, worker, has_place, now, |record, spares| {
             if keeps_order {
                 return record.pop(now, spares, into);
             }
