@@ -8,6 +8,8 @@ use std::time::Duration;
 
 use millpond::{CancelSource, Priority, TaskError, TaskOptions, ThreadPool, WorkerId};
 
+use crate::tenants::Tenants;
+
 const PRODUCERS: usize = 3;
 const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::Normal, Priority::High];
 
@@ -27,6 +29,11 @@ impl Receipt {
         Self(books.clone())
     }
 
+    fn task(books: &Arc<Books>) -> impl FnOnce() + Send + use<> {
+        let receipt = Self::new(books);
+        move || receipt.run()
+    }
+
     fn run(self) {
         self.0.ran.fetch_add(1, Relaxed);
     }
@@ -41,12 +48,14 @@ impl Drop for Receipt {
 /// A pool under test.
 pub struct Subject {
     pool: Arc<ThreadPool>,
+    tenants: Tenants,
     books: Arc<Books>,
 }
 
 impl Subject {
     pub fn new(pool: ThreadPool) -> Self {
         Self {
+            tenants: Tenants::new(&pool),
             pool: Arc::new(pool),
             books: Arc::default(),
         }
@@ -57,19 +66,24 @@ impl Subject {
     }
 
     fn task(&self) -> impl FnOnce() + Send + use<> {
-        let receipt = Receipt::new(&self.books);
-        move || receipt.run()
+        Receipt::task(&self.books)
     }
 
     /// Submits from several threads at once, while this one calls `meanwhile`.
     pub fn burst(&self, meanwhile: fn(&ThreadPool)) {
         let start = Barrier::new(PRODUCERS + 1);
         let length = 1 << fastrand::u32(0..12);
+        // A busy group takes the workers off their fast path, so half of the bursts use none.
+        let submit = if fastrand::bool() {
+            Self::submit_something
+        } else {
+            Self::submit_anywhere
+        };
         thread::scope(|scope| {
             let producers = [(); PRODUCERS].map(|()| {
                 scope.spawn(|| {
                     start.wait();
-                    (0..length).for_each(|_| self.submit_something());
+                    (0..length).for_each(|_| submit(self));
                 })
             });
             start.wait();
@@ -80,6 +94,15 @@ impl Subject {
             }
         });
         self.audit();
+    }
+
+    fn submit_anywhere(&self) {
+        if fastrand::bool() {
+            return self.submit_something();
+        }
+        let (priority, books) = (fastrand::choice(PRIORITIES).unwrap(), self.books.clone());
+        self.tenants
+            .submit(&self.pool, priority.into(), move || Receipt::task(&books));
     }
 
     /// A refusal is as good an outcome as any, so none is checked here: the audit counts them.
@@ -170,6 +193,7 @@ impl Subject {
 
     fn audit(&self) {
         self.pool.wait_idle().unwrap();
+        self.tenants.audit();
         let metrics = self.pool.metrics();
         let Books { made, ran, dropped } = &*self.books;
         let [made, ran, dropped] = [made, ran, dropped].map(|count| count.load(Relaxed));

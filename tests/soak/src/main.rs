@@ -1,6 +1,7 @@
 //! Runs pools under mixed load, and fails on a lost task, a hang or growing memory.
 
 mod load;
+mod tenants;
 
 use std::alloc::System;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};

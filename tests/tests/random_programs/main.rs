@@ -4,6 +4,7 @@
 //! and each of the [`ORACLES`] holds the journal to some of the pool's rules. A failure prints the
 //! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
 
+mod groups;
 mod interpreter;
 mod journal;
 mod outcomes;
@@ -33,12 +34,9 @@ const ORACLES: [fn(&Program, &Journal) -> Verdict; 4] = [
 ];
 
 fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
-    let scale = env::var("MILLPOND_SCALE").map_or(1, |text| {
-        text.parse().expect("MILLPOND_SCALE must be a whole number")
-    });
     // Each test has seeds of its own, so that no program is run twice.
     let first = (kind as u64 * 2 + u64::from(spurious_wakes)) * 1_000_000_000;
-    let seeds = first..first + programs * scale;
+    let seeds = first..first + programs * scale();
 
     let seen = Arc::new(Mutex::new(BTreeSet::new()));
     let tally = Arc::clone(&seen);
@@ -64,6 +62,12 @@ fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
         let reached = seen.lock().unwrap().contains(&ending);
         assert!(reached == reachable || replaying(), "{ending:?}");
     }
+}
+
+fn scale() -> u64 {
+    env::var("MILLPOND_SCALE").map_or(1, |text| {
+        text.parse().expect("MILLPOND_SCALE must be a whole number")
+    })
 }
 
 fn replaying() -> bool {

@@ -351,23 +351,23 @@ impl fmt::Display for Program {
     }
 }
 
-struct Dice(Rand32);
+pub struct Dice(pub Rand32);
 
 impl Dice {
-    fn below(&mut self, bound: usize) -> usize {
+    pub fn below(&mut self, bound: usize) -> usize {
         self.0.rand_range(0..bound as u32) as usize
     }
 
-    fn one_in(&mut self, odds: usize) -> bool {
+    pub fn one_in(&mut self, odds: usize) -> bool {
         self.below(odds) == 0
     }
 
-    fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
+    pub fn pick<T: Copy>(&mut self, choices: &[T]) -> T {
         choices[self.below(choices.len())]
     }
 
     /// Few values, so that sleeps, timeouts and deadlines often end together and race.
-    fn duration(&mut self) -> Duration {
+    pub fn duration(&mut self) -> Duration {
         Duration::from_secs(self.pick(&[0, 1, 1, 2, 2, LONGEST.as_secs()]))
     }
 
