@@ -9,7 +9,7 @@ use std::task::{Context, Poll, Waker};
 use std::time::Duration;
 
 use millpond::{
-    Metrics, RejectReason, RejectionPolicy, TaskError, TaskHandle, TaskOptions, ThreadPool,
+    Group, Metrics, RejectReason, RejectionPolicy, TaskError, TaskHandle, TaskOptions, ThreadPool,
 };
 use millpond_core::{Config, Scheduler};
 
@@ -242,6 +242,14 @@ impl Pool {
             .poll(&mut Context::from_waker(Waker::noop()));
         assert!(polled.is_pending());
         future
+    }
+
+    /// A group that runs at most `cap` tasks at once. Only for a hosted pool.
+    pub fn group(&self, cap: usize) -> Group<LoomPlatform> {
+        let Subject::Hosted(pool) = &self.0 else {
+            panic!("the static scheduler has no groups");
+        };
+        pool.group().max_running(cap).build().unwrap()
     }
 
     pub fn metrics(&self) -> Metrics {

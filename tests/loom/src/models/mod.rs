@@ -1,5 +1,6 @@
 mod clear;
 mod directory;
+mod groups;
 mod handles;
 mod life;
 mod room;
