@@ -117,7 +117,8 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
     #[inline(never)]
     fn help_or_wait(&self) {
         match self.help() {
-            Help::Given => {}
+            // In a serial group it may have gone to a task ahead, and ours may have died meanwhile.
+            Help::Given => _ = self.end_if_dead(),
             Help::Impossible => {
                 _ = self.linger(Instant::NEVER) || self.sleep(Instant::NEVER, || false)
             }

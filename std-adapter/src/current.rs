@@ -16,6 +16,7 @@ local! {
     static FRAME: Cell<*const Frame<'static>> = Cell::new(ptr::null());
     /// Apart from the frame, since a worker sets it for each streak and not for each task.
     static PRIORITY: Cell<Option<Priority>> = Cell::new(None);
+    static IS_DISMISSING: Cell<bool> = Cell::new(false);
 }
 
 /// One of the nested tasks on this thread's stack.
@@ -143,4 +144,39 @@ pub(crate) fn is_within(pool: PoolId, group: QueueId) -> bool {
 /// Whether a task of any group is anywhere on this thread's stack.
 pub(crate) fn is_in_any_group() -> bool {
     with(|frame| iter::successors(frame, |frame| frame.outer).any(|frame| frame.group.is_some()))
+}
+
+/// Whether the innermost task is one of `group`.
+pub(crate) fn is_in(pool: PoolId, group: QueueId) -> bool {
+    with(|frame| frame.is_some_and(|frame| frame.pool == pool && frame.group == Some(group)))
+}
+
+/// Whether at least `count` tasks of groups are on this thread's stack.
+pub(crate) fn groups_are_nested(count: usize) -> bool {
+    with(|frame| {
+        let frames = iter::successors(frame, |frame| frame.outer);
+        frames
+            .filter(|frame| frame.group.is_some())
+            .take(count)
+            .count()
+            == count
+    })
+}
+
+/// Calls `end`, which drops the closure of a task that will not run.
+pub(crate) fn dismissing(end: impl FnOnce()) {
+    struct Restore(bool);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            IS_DISMISSING.with(|cell| cell.set(self.0));
+        }
+    }
+
+    let _restore = Restore(IS_DISMISSING.with(|cell| cell.replace(true)));
+    end();
+}
+
+pub(crate) fn is_dismissing() -> bool {
+    IS_DISMISSING.with(Cell::get)
 }

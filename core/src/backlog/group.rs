@@ -137,12 +137,14 @@ pub trait Groups<P: Platform, Buffer> {
     /// Whether the caller may run a refused task of `group` with no wait for a place.
     fn may_run_inline(&self, group: &Group<P>) -> bool;
 
-    /// Calls `run` within the cap, waiting if need be. Returns whether to announce work.
+    /// Calls `run` within the cap, and until there is a place calls `wait`, which parks. If that gives
+    /// false the task is dead, and `run` needs no place. Returns whether to announce work.
     fn run_inline(
         &self,
         group: &Group<P>,
         priority: Priority,
         platform: &P,
+        wait: &dyn Fn() -> bool,
         run: &mut dyn FnMut(),
     ) -> bool;
 

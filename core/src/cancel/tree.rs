@@ -4,9 +4,9 @@
 use alloc::collections::BTreeMap;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
-use core::mem;
 use core::panic::AssertUnwindSafe;
 use core::task::Waker;
+use core::{mem, ptr};
 use std::panic::catch_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
@@ -45,7 +45,9 @@ impl Source {
     /// A source that is cancelled with any of `parents` or `statics`.
     pub(super) fn child_of(parents: &[&Arc<Self>], statics: &[&'static Flag]) -> Arc<Self> {
         let inherited = parents.iter().flat_map(|parent| &parent.static_ancestors);
-        let static_ancestors: Vec<_> = inherited.chain(statics).copied().collect();
+        let mut static_ancestors: Vec<_> = inherited.chain(statics).copied().collect();
+        static_ancestors.sort_by_key(|&flag| ptr::from_ref(flag));
+        static_ancestors.dedup_by_key(|&mut flag| ptr::from_ref(flag));
         // As if a task carried each, so that its cancellation moves the counts that queues watch.
         static_ancestors.iter().for_each(|flag| flag.add_task());
         let child = Arc::new_cyclic(|child| {
@@ -58,8 +60,12 @@ impl Source {
                 static_ancestors,
             }
         });
-        // Until now, a parent could not reach it.
-        if parents.iter().any(|parent| parent.flag.is_cancelled()) {
+        // Until now, a parent could not reach it. The lock orders that against this look.
+        let is_cancelled = |parent: &&Arc<Self>| {
+            let _audience = parent.audience();
+            parent.flag.is_cancelled()
+        };
+        if parents.iter().any(is_cancelled) {
             child.cancel();
         }
         child
@@ -88,15 +94,15 @@ impl Source {
 
     /// Every descendant is cancelled, in a loop, before the first waker is called.
     pub(super) fn cancel(&self) {
-        let (mut members, mut wakers) = (Vec::new(), Vec::new());
-        self.cancel_alone(&mut members);
-        while let Some(member) = members.pop() {
-            match member {
-                Member::Waker(waker) | Member::Reporter(_, waker) => wakers.push(waker),
-                Member::Child(child) => child
-                    .upgrade()
-                    .iter()
-                    .for_each(|it| it.cancel_alone(&mut members)),
+        let (mut children, mut wakers) = (Vec::new(), Vec::new());
+        // A source with two parents may be reached by very many paths.
+        let mut joints = BTreeMap::new();
+        self.cancel_alone(&mut children, &mut wakers);
+        while let Some(child) = children.pop() {
+            if let Some(source) = child.upgrade()
+                && (source.parents.len() < 2 || joints.insert(child.as_ptr(), child).is_none())
+            {
+                source.cancel_alone(&mut children, &mut wakers);
             }
         }
         // One waker's panic must neither strand the others nor reach the caller.
@@ -107,14 +113,22 @@ impl Source {
         }
     }
 
-    fn cancel_alone(&self, members: &mut Vec<Member>) {
+    /// Children stay members, so that a second caller too returns only once they are cancelled.
+    fn cancel_alone(&self, children: &mut Vec<Weak<Self>>, wakers: &mut Vec<Waker>) {
         let mut audience = self.audience();
         self.flag.cancel();
-        for member in mem::take(&mut audience.members).into_values().rev() {
-            if let Member::Reporter(record, _) = &member {
-                record.wake_by_ref();
+        for (key, member) in mem::take(&mut audience.members) {
+            match member {
+                Member::Waker(waker) => wakers.push(waker),
+                Member::Reporter(record, waker) => {
+                    record.wake();
+                    wakers.push(waker);
+                }
+                Member::Child(ref child) => {
+                    children.push(child.clone());
+                    audience.members.insert(key, member);
+                }
             }
-            members.push(member);
         }
     }
 

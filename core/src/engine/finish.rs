@@ -276,7 +276,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Ends a job that has left `queue` and will not run.
     pub(super) fn dismiss(&self, job: JobOf<B>, fate: Fate, queue: QueueId) {
         let group = self.group_of(queue);
-        self.refuse(job, fate, Some(queue), group.as_deref());
+        self.hooks
+            .dismissing(|| self.refuse(job, fate, Some(queue), group.as_deref()));
         if let Some(groups) = self.backlog.groups().filter(|_| group.is_some()) {
             groups.ended(queue);
         }

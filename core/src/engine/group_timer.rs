@@ -21,6 +21,12 @@ pub(super) struct InGroup<B: Backlog, H: 'static> {
 }
 
 impl<B: Backlog, H: Hooks<B>> Work for InGroup<B, H> {
+    const MAY_HAVE_LIMITS: bool = true;
+
+    fn limits(&mut self) -> Option<&Limits> {
+        self.job.limits()
+    }
+
     fn end(mut self, ending: &Ending<'_>) {
         let Some(tick) = self.tick.take() else {
             return self.job.end(ending);

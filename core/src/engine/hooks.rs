@@ -56,6 +56,12 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
         run();
     }
 
+    /// Calls `end`, which ends a task that has left its queue and will not run.
+    #[inline]
+    fn dismissing(&self, end: impl FnOnce()) {
+        end();
+    }
+
     /// Calls `end` with a job that has been cancelled. If such calls are nested too deeply, it may
     /// instead condemn the job, and reclaim it when they have unwound.
     fn nest(&self, _ticket: Ticket, job: Job<B::Buffer>, end: impl FnOnce(Job<B::Buffer>)) {

@@ -53,7 +53,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 .helping(|| self.run_job(self.seat(worker), job, origin));
         };
         if let Some(groups) = self.backlog.groups().filter(|_| self.is_group(queue)) {
-            let (help, released) = groups.help(ticket, Some(worker), &self.platform, &mut run);
+            let (mut help, mut released) = (Help::Impossible, false);
+            self.hooks.enter(None, || {
+                (help, released) = groups.help(ticket, Some(worker), &self.platform, &mut run)
+            });
             if released {
                 self.announce_work(worker);
             }

@@ -9,7 +9,9 @@ use crate::error::rejected;
 use crate::handle::{RawHandle, Submitted};
 use crate::shared::{Shared, erase};
 use crate::state::Counter;
-use crate::task::{Body, Call, Fate, Limits, Plain, Posted, Receipt, SlotRef, ToSlot, WithContext};
+use crate::task::{
+    Body, Call, Fate, Job, Limits, Plain, Posted, Receipt, SlotRef, ToSlot, WithContext,
+};
 use crate::{RejectReason, Rejected, RejectionPolicy, TaskContext, TaskError, TaskOptions};
 
 /// Each `slot` must have been claimed.
@@ -193,6 +195,13 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             self.task_id(ticket.queue(), ticket.sequence()),
             request.priority,
         );
+        let is_held_to_cap = fate == Fate::Run && group.is_some();
+        let limits = request
+            .job
+            .as_mut()
+            .filter(|_| is_held_to_cap)
+            .and_then(Job::limits);
+        let (deadline, token) = (request.deadline, limits.and_then(Limits::token).cloned());
         let mut end = || match request.job.take() {
             Some(job) if fate == Fate::Run => self.run_inline(job, id, queue, group),
             Some(job) => self.refuse(job, fate, queue, group),
@@ -201,7 +210,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         match (fate, group.zip(self.backlog.groups())) {
             (Fate::Run, None) => self.hooks.enter(Some(priority), end),
             (Fate::Run, Some((group, groups))) => self.hooks.enter(Some(priority), || {
-                if groups.run_inline(group, priority, &self.platform, &mut end) {
+                let wait = &|| self.park_unless_dead(deadline, token.as_ref());
+                if groups.run_inline(group, priority, &self.platform, wait, &mut end) {
                     self.announce_work(QueueId::FIRST.owner());
                 }
             }),

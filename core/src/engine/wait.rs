@@ -18,7 +18,7 @@ use crate::platform::park_until;
 use crate::state::{Producer, Room};
 use crate::sync::Wake;
 use crate::task::{Job, Limits};
-use crate::{Instant, Platform, RejectReason};
+use crate::{CancelToken, Instant, Platform, RejectReason};
 
 type Admission = Result<Ticket, RejectReason>;
 
@@ -198,6 +198,22 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             polled
         })
         .await
+    }
+
+    /// Parks once, unless a task with these limits is dead, and returns whether it did.
+    pub(super) fn park_unless_dead(&self, deadline: Instant, token: Option<&CancelToken>) -> bool {
+        let me = self.platform.current();
+        let _watch = self.watch_for(
+            || Wake::<B::Platform>::Thread(me.clone()),
+            Instant::NEVER,
+            token,
+        );
+        let is_dead =
+            token.is_some_and(CancelToken::is_cancelled) || deadline.has_passed(|| self.now());
+        if !is_dead {
+            park_until(&self.platform, &me, deadline);
+        }
+        !is_dead
     }
 
     fn watch_limits(

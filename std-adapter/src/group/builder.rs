@@ -57,7 +57,8 @@ impl<P: Platform> GroupBuilder<P> {
     ///
     /// With a cap of 1, tasks run one at a time in queue order, and each sees the last one's writes.
     /// A task that waits for another of its own group lends it its place, so the group's other tasks
-    /// may run meanwhile. Capped groups that wait for each other can deadlock, like two locks.
+    /// may run meanwhile. Once 32 are nested so, the task that is waited for runs out of turn.
+    /// Capped groups that wait for each other can deadlock, like two locks.
     ///
     /// The cap is never passed by running inline: [`RejectionPolicy::CallerRuns`] refuses, and so
     /// does [`RejectionPolicy::Block`] on a worker, unless the caller is a task of this group.

@@ -13,7 +13,7 @@ use millpond_core::internal::{QueueId, Reach};
 pub use self::builder::GroupBuilder;
 use crate::backlog::{Terms, Weight};
 use crate::spawner::Lease;
-use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock};
+use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock, current};
 
 /// A queue of its own on a pool's workers: a tenant with a weight and a bound, or a serial lane.
 ///
@@ -110,10 +110,14 @@ impl<P: Platform> Group<P> {
     ///
     /// # Errors
     ///
-    /// If called by one of the pool's workers, or by a task of this group that is running inline.
+    /// If called by one of the pool's workers, by a task of this group that is running inline, or by
+    /// the `Drop` of a queued task that is being cancelled, shed or evicted.
     pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
         let layer = self.lease.layer();
-        if self.engine.current_worker().is_some() || layer.is_within(self.id()) {
+        if self.engine.current_worker().is_some()
+            || layer.is_within(self.id())
+            || current::is_dismissing()
+        {
             return Err(WouldDeadlock);
         }
         layer.wait_idle(self.id(), self.engine.platform());

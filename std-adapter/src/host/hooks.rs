@@ -163,6 +163,10 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         observe::apart(run);
     }
 
+    fn dismissing(&self, end: impl FnOnce()) {
+        current::dismissing(end);
+    }
+
     fn nest(&self, ticket: Ticket, mut job: Job, end: impl FnOnce(Job)) {
         let frame = nesting::Frame::enter();
         match frame.is_none().then(|| self.engine.upgrade()).flatten() {

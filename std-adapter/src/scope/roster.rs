@@ -79,16 +79,21 @@ impl<P: Platform> Roster<P> {
         let mut helped = None;
         loop {
             deferred.run_deferred();
-            let step = self.state.with(|state| {
+            let (step, have_deadlines) = self.state.with(|state| {
                 if let Some((serial, help)) = helped.take() {
                     state.tasks.tried(serial, help);
                 }
                 let step = state.tasks.next_step(can_help, now);
                 state.parked = matches!(step, Step::Wait(_)).then_some(Parked { can_help });
-                step
+                (step, state.tasks.have_deadlines())
             });
             match step {
-                Step::Help(serial, ticket) => helped = Some((serial, engine.help(ticket))),
+                Step::Help(serial, ticket) => {
+                    helped = Some((serial, engine.help(ticket)));
+                    if have_deadlines {
+                        now = engine.now();
+                    }
+                }
                 Step::EndIfDead(task) => _ = engine.end_if_dead(&task),
                 Step::Wait(Instant::NEVER) => engine.platform().park(&self.owner, None),
                 Step::Wait(deadline) => {

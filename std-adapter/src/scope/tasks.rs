@@ -46,6 +46,10 @@ impl Tasks {
         self.unfinished.is_empty()
     }
 
+    pub(super) fn have_deadlines(&self) -> bool {
+        !self.by_deadline.is_empty()
+    }
+
     pub(super) fn add(&mut self) -> Serial {
         self.spawned += 1;
         self.unfinished.insert(self.spawned, Entry::default());

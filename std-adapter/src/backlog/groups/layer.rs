@@ -14,7 +14,7 @@ use super::crowd::Crowd;
 use super::meters::Charge;
 use super::queue::Task;
 use super::record::{Name, Record, Terms, ToWake};
-use super::table::{Choice, Started, Table};
+use super::table::{Choice, Helper, Started, Table};
 use crate::backlog::mortals::{Deaths, OnCancel};
 use crate::contain::contain_panic;
 use crate::current;
@@ -27,6 +27,9 @@ use crate::this_worker::PoolId;
 const RUNNABLE: u8 = 1;
 /// Time is being charged, to ungrouped tasks too.
 const METERED: u8 = 2;
+
+/// How many of the groups' tasks may be on a stack before a lender stops running those ahead.
+const MAX_DEPTH: usize = 32;
 
 pub(crate) struct GroupLayer<P: Platform> {
     /// Written under the lock, and only when it changes.
@@ -314,10 +317,15 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
             || self.look(id, |record| {
                 record.terms.weight.is_some() || record.may_fall_behind()
             }) == Some(true);
-        let (has_place, now) = (self.is_within(id), needs_time.then(|| platform.now()));
+        let helper = match self.is_within(id) {
+            false => Helper::Outsider,
+            true if current::groups_are_nested(MAX_DEPTH) => Helper::DeepLender,
+            true => Helper::Lender,
+        };
+        let now = needs_time.then(|| platform.now());
         let mut task = None;
         match self
-            .change(|table| table.help(ticket, worker, has_place, now, &mut task))
+            .change(|table| table.help(ticket, worker, helper, now, &mut task))
             .0
         {
             Ok(started) => (
@@ -333,7 +341,8 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
     }
 
     fn may_run_inline(&self, group: &Group<P>) -> bool {
-        self.is_within(group.id()) || self.look(group.id(), |record| record.terms.cap) == Some(0)
+        current::is_in(self.pool, group.id())
+            || self.look(group.id(), |record| record.terms.cap) == Some(0)
     }
 
     fn run_inline(
@@ -341,6 +350,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         group: &Group<P>,
         priority: Priority,
         platform: &P,
+        wait: &dyn Fn() -> bool,
         run: &mut dyn FnMut(),
     ) -> bool {
         let (id, me) = (group.id(), platform.current());
@@ -354,7 +364,11 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
                 .0
             {
                 Some(started) => break started,
-                None => platform.park(&me, None),
+                None if wait() => {}
+                None => {
+                    run();
+                    return false;
+                }
             }
         };
         current::in_group(id, priority, run);

@@ -4,8 +4,8 @@
 
 use std::collections::VecDeque;
 
-use millpond_core::Priority;
 use millpond_core::internal::{Lane, Lanes, QueueId};
+use millpond_core::{Priority, WorkerId};
 
 use crate::backlog::directory::PRIORITIES;
 
@@ -26,6 +26,8 @@ pub(super) struct Rota {
     levels: [Level; PRIORITIES],
     occupied: Lanes,
     turns_given: u64,
+    /// By worker and priority, how many groups' turns it has served since its own queue's.
+    since_ungrouped: Vec<[usize; PRIORITIES]>,
 }
 
 #[derive(Default)]
@@ -33,8 +35,6 @@ struct Level {
     /// Some have been given up, and are passed over.
     turns: VecDeque<(QueueId, Turn)>,
     members: usize,
-    /// How many groups have had a turn since the workers' own queues did.
-    since_ungrouped: usize,
 }
 
 impl Rota {
@@ -80,6 +80,7 @@ impl Rota {
     #[inline]
     pub(super) fn next(
         &mut self,
+        worker: WorkerId,
         ungrouped: Option<Priority>,
         is_held: impl Fn(QueueId, Turn) -> bool,
     ) -> Option<Member> {
@@ -88,11 +89,18 @@ impl Rota {
             return Some(Member::Ungrouped);
         }
         let level = &mut self.levels[best? as usize];
-        if ungrouped == best && level.since_ungrouped >= level.members {
-            level.since_ungrouped = 0;
-            return Some(Member::Ungrouped);
+        if ungrouped == best {
+            if self.since_ungrouped.len() <= worker.index() {
+                self.since_ungrouped
+                    .resize(worker.index() + 1, [0; PRIORITIES]);
+            }
+            let served = &mut self.since_ungrouped[worker.index()][best? as usize];
+            if *served >= level.members {
+                *served = 0;
+                return Some(Member::Ungrouped);
+            }
+            *served += 1;
         }
-        level.since_ungrouped = level.since_ungrouped.saturating_add(1);
         // With no turn given up, the first needs no checking.
         while let &(group, turn) = level.turns.front()?
             && level.turns.len() > level.members

@@ -12,7 +12,7 @@ use millpond_core::internal::{Group, Policies, QueueId};
 use millpond_core::{Instant, Platform, Priority};
 use rustc_hash::FxHashMap;
 
-pub(super) use self::running::{Choice, Started};
+pub(super) use self::running::{Choice, Helper, Started};
 use super::meters::Meters;
 use super::queue::Spares;
 use super::record::{Name, Record, Terms, ToWake};

@@ -32,6 +32,16 @@ pub(in crate::backlog::groups) struct Started<P: Platform> {
     is_weighted: bool,
 }
 
+/// What somebody who waits for a group's task is to that group.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(in crate::backlog::groups) enum Helper {
+    Outsider,
+    /// One of its running tasks, which lends its place.
+    Lender,
+    /// One that must not run the tasks ahead: each may wait in turn, and overflow the stack.
+    DeepLender,
+}
+
 impl<P: Platform> Table<P> {
     /// `ungrouped` is the priority of the best task that `worker` has outside all groups. A group's
     /// task is moved into the vacant `into`.
@@ -57,7 +67,7 @@ impl<P: Platform> Table<P> {
         };
         let id = match share {
             None => return Choice::Nothing,
-            Some(COMMON) => match self.rota.next(ungrouped, holds_turn(&self.records)) {
+            Some(COMMON) => match self.rota.next(worker, ungrouped, holds_turn(&self.records)) {
                 None => return Choice::Nothing,
                 Some(Member::Ungrouped) => {
                     return Choice::Ungrouped(self.start_meter(Some(worker), COMMON, now));
@@ -86,11 +96,12 @@ impl<P: Platform> Table<P> {
         &mut self,
         ticket: Ticket,
         worker: Option<WorkerId>,
-        has_place: bool,
+        helper: Helper,
         now: Option<Instant>,
         into: &mut Option<Task>,
     ) -> Result<Started<P>, Help> {
         let (id, place) = (ticket.queue(), (ticket.lane(), ticket.sequence()));
+        let has_place = helper != Helper::Outsider;
         let record = self.get(id).ok_or(Help::Impossible)?;
         let (may_start, is_serial) = (has_place || record.has_place(), record.terms.cap == 1);
         let (job, is_scoped) = record.queue.find(place).ok_or(Help::Impossible)?;
@@ -99,7 +110,7 @@ impl<P: Platform> Table<P> {
             record.waiters().helpers.extend(notice);
             return Err(Help::Later);
         }
-        let keeps_order = is_serial && !(is_scoped && has_place);
+        let keeps_order = is_serial && !(is_scoped && has_place) && helper != Helper::DeepLender;
         let started = self.start(id, worker, has_place, now, |record, spares| {
             if keeps_order {
                 return record.pop(now, spares, into);
