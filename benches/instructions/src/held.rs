@@ -1,11 +1,15 @@
 //! A pool on which one thread runs at a time, so that a count does not depend on the schedule.
 
+use std::future::poll_fn;
 use std::hint::black_box;
+use std::pin::Pin;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Barrier, mpsc};
 use std::thread;
+use std::time::Duration;
 
-use millpond::{TaskOptions, ThreadPool, WorkerId};
+use futures::executor::block_on;
+use millpond::{TaskError, TaskOptions, ThreadPool, WorkerId};
 
 use crate::callgrind;
 
@@ -80,6 +84,23 @@ impl Held {
         }
         fill_heap_holes();
         Self { pool, gate }
+    }
+
+    /// Left to itself it would start during the count, at a moment of valgrind's choosing.
+    pub fn start_alarm_thread(&self) {
+        let soon = || TaskOptions::new().deadline_in(Duration::from_millis(50));
+        // Only that thread can wake an await that is pending here.
+        loop {
+            let (mut handle, mut polls) = (self.pool.submit_with(soon(), || ()), 0);
+            let counting = poll_fn(|context| {
+                polls += 1;
+                Pin::new(&mut handle).poll(context)
+            });
+            assert_eq!(block_on(counting), Err(TaskError::Expired));
+            if polls > 1 {
+                return;
+            }
+        }
     }
 
     /// Posts every task, with no options.

@@ -85,12 +85,14 @@ fn run_with_limits() {
 
 fn run_beside_a_timer() {
     let held = Held::new(1);
+    held.start_alarm_thread();
     let _timer = held.pool.post_after(HOUR, || ()).unwrap();
     run(held);
 }
 
 fn run_beside_a_deadline() {
     let held = Held::new(1);
+    held.start_alarm_thread();
     let options = TaskOptions::from(Priority::Low).deadline_in(HOUR);
     held.pool.post_with(options, || ()).unwrap();
     run(held);

@@ -44,7 +44,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             let next = if self.backlog.has_busy_groups() {
                 self.run_next_among_groups(worker)
             } else {
-                let run = self.runner(worker.seat, &mut worker.search);
+                let run = self.runner(&worker.seat, &mut worker.search);
                 self.backlog.next(&mut worker.cursor, &self.platform, run)
             };
             if next != Next::Nothing {
@@ -58,7 +58,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[inline(never)]
     fn run_next_among_groups<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
-        let run = self.runner(worker.seat, &mut worker.search);
+        let run = self.runner(&worker.seat, &mut worker.search);
         let next = (self.backlog).next_among_groups(&mut worker.cursor, &self.platform, run);
         if next == Next::RanAndReleased {
             // It will find that work itself, or else hand the search on.
@@ -71,7 +71,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
     fn runner(
         &self,
-        seat: &Seat<B::Platform>,
+        seat: &&Seat<B::Platform>, // Read late, which spares a register.
         search: &mut Search,
     ) -> impl FnOnce(&mut JobOf<B>, Origin<'_, B::Platform>) {
         #[inline(always)]

@@ -8,7 +8,7 @@ use std::time::Duration;
 
 use millpond_core::Platform;
 
-const PAUSE: Duration = Duration::from_micros(12);
+const PAUSE: Duration = Duration::from_micros(4);
 
 /// Then it waits at the lock, whose holder may have been preempted.
 const MOST_PAUSES: usize = 4;
