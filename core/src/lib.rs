@@ -21,7 +21,7 @@
 //!
 //! | Feature | Adds |
 //! |---|---|
-//! | `alloc` | `CancelSource`, and the payloads of panics |
+//! | `alloc` | `CancelSource`, tasks' labels, and the payloads of panics |
 //! | `defmt` | `defmt::Format` for every public type |
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 //! | `std` | `alloc`, child sources, and tokens that wake whoever waits for them |

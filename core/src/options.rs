@@ -16,6 +16,8 @@ pub struct TaskOptions {
     pub(crate) deadline: Option<Deadline>,
     pub(crate) run_budget: Option<Nanos>,
     pub(crate) allow_after_stop: Option<bool>,
+    #[cfg(feature = "alloc")]
+    pub(crate) label: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -87,6 +89,16 @@ impl TaskOptions {
         self.allow_after_stop = Some(allow);
         self
     }
+
+    /// Says what kind of task this is, for a hosted pool's list of running tasks and its timeline.
+    /// Any text will do. A pool that keeps neither ignores it.
+    #[cfg(feature = "alloc")]
+    #[inline]
+    #[doc(alias = "name")]
+    pub fn label(mut self, label: &'static str) -> Self {
+        self.label = Some(label);
+        self
+    }
 }
 
 impl From<Priority> for TaskOptions {
@@ -130,6 +142,7 @@ impl Defaults {
             deadline: options.deadline.or(defaults.deadline),
             run_budget: options.run_budget.or(defaults.run_budget),
             allow_after_stop: options.allow_after_stop.or(defaults.allow_after_stop),
+            label: options.label.or(defaults.label),
         }
     }
 
@@ -142,5 +155,9 @@ impl Defaults {
 
     pub fn token(&self) -> Option<&CancelToken> {
         self.0.token.as_ref()
+    }
+
+    pub fn label(&self) -> Option<&'static str> {
+        self.0.label
     }
 }

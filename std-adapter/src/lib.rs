@@ -25,6 +25,7 @@
 //! |---|---|
 //! | `mock` | the `mock` module: a deterministic platform for tests |
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
+//! | `timeline` | `write_timeline`: the last tasks, as a trace that Perfetto opens |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
 mod backlog;
@@ -60,6 +61,7 @@ pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
 pub use crate::error::BuildError;
 pub use crate::group::{Group, GroupBuilder};
 pub use crate::handle::TaskHandle;
+pub use crate::observe::RunningTask;
 pub use crate::platform::StdPlatform;
 pub use crate::pool::{Builder, CpuPool, CpuPoolBuilder, ThreadPool};
 pub use crate::scope::Scope;

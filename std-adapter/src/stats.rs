@@ -1,7 +1,7 @@
 //! How long tasks waited and ran.
 
-use std::fmt;
 use std::time::Duration;
+use std::{array, fmt};
 
 use hdrhistogram::Histogram;
 
@@ -32,6 +32,7 @@ pub(crate) const PRIORITIES: usize = Priority::Highest as usize + 1;
 pub struct Stats {
     pub(crate) queue_wait: [Timing; PRIORITIES],
     pub(crate) run_time: [Timing; PRIORITIES],
+    pub(crate) oldest_waiting: Duration,
 }
 
 impl Stats {
@@ -46,6 +47,39 @@ impl Stats {
     pub fn run_time(&self, priority: Option<Priority>) -> Timing {
         Timing::select(&self.run_time, priority)
     }
+
+    /// How long the oldest queued task, in a group or not, had waited when the snapshot was taken.
+    /// It is zero if there was none.
+    ///
+    /// The other figures count a task when it ends, so this is the one that moves while every worker
+    /// is stuck. Only the oldest tasks of each queue and priority are looked at, and timed work is
+    /// left out.
+    pub fn oldest_waiting(&self) -> Duration {
+        self.oldest_waiting
+    }
+
+    /// The figures of the tasks that ended between an `earlier` snapshot of the same pool and this one.
+    ///
+    /// Counts and means are exact. Each [`max`](Timing::max) is rounded up as percentiles are, and
+    /// [`oldest_waiting`](Self::oldest_waiting) is this snapshot's. If `earlier` is in fact the later,
+    /// no task is counted.
+    ///
+    /// ```
+    /// let pool = millpond::ThreadPool::builder().collect_timings(true).build()?;
+    /// pool.submit(|| "warming up").join()?;
+    /// let before = pool.stats();
+    /// pool.submit(|| "measured").join()?;
+    /// assert_eq!(pool.stats().since(&before).run_time(None).count(), 1);
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[must_use]
+    pub fn since(&self, earlier: &Self) -> Self {
+        Self {
+            queue_wait: array::from_fn(|at| self.queue_wait[at].since(&earlier.queue_wait[at])),
+            run_time: array::from_fn(|at| self.run_time[at].since(&earlier.run_time[at])),
+            oldest_waiting: self.oldest_waiting,
+        }
+    }
 }
 
 impl fmt::Debug for Stats {
@@ -53,6 +87,7 @@ impl fmt::Debug for Stats {
         f.debug_struct("Stats")
             .field("queue_wait", &self.queue_wait(None))
             .field("run_time", &self.run_time(None))
+            .field("oldest_waiting", &self.oldest_waiting)
             .finish()
     }
 }
@@ -79,7 +114,7 @@ impl Timing {
         Duration::from_nanos(nanos as u64)
     }
 
-    /// The longest, to the nanosecond.
+    /// The longest: to the nanosecond, or in the result of [`Stats::since`] rounded up by less than 1%.
     pub fn max(&self) -> Duration {
         self.max
     }
@@ -115,6 +150,39 @@ impl Timing {
                 all
             }
         }
+    }
+
+    fn since(&self, earlier: &Self) -> Self {
+        let count_before = |nanos| {
+            (earlier.histogram.as_ref()).map_or(0, |all| {
+                // Past its range, a histogram answers for its last bucket.
+                if nanos <= all.max() {
+                    all.count_at(nanos)
+                } else {
+                    0
+                }
+            })
+        };
+        let buckets = self.histogram.iter().flat_map(Histogram::iter_recorded);
+        let counts = buckets.map(|bucket| {
+            let nanos = bucket.value_iterated_to();
+            (
+                nanos,
+                bucket.count_at_value().saturating_sub(count_before(nanos)),
+            )
+        });
+        let mut between = Self::default();
+        let total_nanos = self.total_nanos.saturating_sub(earlier.total_nanos);
+        between.add(
+            counts.filter(|&(_, count)| count > 0),
+            total_nanos,
+            self.max,
+        );
+        // If the longest of all has grown, it is among these, and may be past the histogram's range.
+        if self.max <= earlier.max {
+            between.max = between.percentile(100.0);
+        }
+        between
     }
 
     fn histogram(&mut self) -> &mut Histogram<u64> {

@@ -97,9 +97,13 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
     #[inline(never)]
     fn run_within_limits(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
         let (engine, limits) = (self.engine, terms.limits);
+        let observer = terms.around.filter(|_| cfg!(feature = "alloc"));
         self.verdict(terms).inspect_err(|error| {
             engine.contain(&mut || step(None));
             self.count(Counter::of_outcome(error.status()));
+            if let Some(observer) = observer {
+                engine.contain(&mut || observer.never_ran(engine, error.status()));
+            }
         })?;
         if let Ender::Caller { refused_by, .. } = self.ender {
             refused_by.add(Counter::CallerRuns);
@@ -128,8 +132,12 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
             outcome
         };
         let mut outcome = None;
-        if let Some(around) = terms.around.filter(|_| cfg!(feature = "alloc")) {
-            engine.contain(&mut || around(&mut || outcome = Some(run())));
+        if let Some(observer) = observer {
+            let mut run = || match outcome.insert(run()) {
+                Ok(()) => TaskStatus::Completed,
+                Err(_) => TaskStatus::Panicked,
+            };
+            engine.contain(&mut || observer.around(engine, self.id, &mut run));
         }
         // An observer that panics first does not keep the task from running.
         outcome.unwrap_or_else(run).map_err(TaskError::Panicked)

@@ -2,10 +2,10 @@
 
 use core::task::Waker;
 
-use crate::backlog::{Backlog, Ticket};
+use crate::backlog::{Backlog, QueueId, Ticket};
 use crate::handle::Watch;
 use crate::task::Job;
-use crate::{CancelToken, Instant, Panic, Priority, WorkerId};
+use crate::{CancelToken, Instant, Panic, Priority, TaskStatus, WorkerId};
 
 /// None is called under a lock. The first three may run user code, and are contained.
 pub trait Hooks<B: Backlog>: Send + Sync + 'static {
@@ -29,12 +29,26 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
 
     /// May wrap a job on its way in, to observe it. Timed work has no priority.
     #[inline]
-    fn wrap(&self, _job: &mut Option<Job<B::Buffer>>, _priority: Option<Priority>) {}
+    fn wrap(
+        &self,
+        _job: &mut Option<Job<B::Buffer>>,
+        _platform: &B::Platform,
+        _priority: Option<Priority>,
+        _label: Option<&'static str>,
+        _group: Option<QueueId>,
+    ) {
+    }
 
     /// Undoes the wrapping, for a job that is being handed back.
     #[inline]
     fn unwrap(job: Job<B::Buffer>) -> Job<B::Buffer> {
         job
+    }
+
+    /// As [`unwrap`](Self::unwrap), for a job whose refusal has been counted as `outcome`.
+    #[inline]
+    fn unwrap_refused(&self, job: Job<B::Buffer>, _outcome: TaskStatus) -> Job<B::Buffer> {
+        Self::unwrap(job)
     }
 
     /// Calls `run`, which runs tasks of this pool: a worker's whole loop, or one task out of turn, of

@@ -9,7 +9,7 @@ use crate::policies::Policies;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Body, Call, Job, Limits, Receipt};
 use crate::time::Nanos;
-use crate::{Instant, Platform, Priority, RejectReason, TaskOptions};
+use crate::{Instant, Platform, Priority, RejectReason, TaskOptions, TaskStatus};
 
 /// Where a task is handed in.
 pub struct Target<'a, P: Platform> {
@@ -45,6 +45,8 @@ pub(super) struct Request<'a, B: Backlog> {
     /// Whether the deadline has just been set in the future, so that its first check needs no clock.
     pub(super) is_fresh: bool,
     pub(super) allow_after_stop: bool,
+    #[cfg(feature = "alloc")]
+    label: Option<&'static str>,
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
@@ -101,6 +103,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             needs_checks: has_limits || allow_after_stop || target.group.is_some(),
             is_fresh: matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
             allow_after_stop,
+            #[cfg(feature = "alloc")]
+            label: options.label,
         }
     }
 
@@ -114,9 +118,14 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
     pub(super) fn wrap(&self, request: &mut Request<'_, B>) {
         // Read first, while the compiler still knows what the request holds.
+        let (target, priority) = (request.target, Some(request.priority));
         #[cfg(feature = "alloc")]
-        let target = request.target;
-        self.hooks.wrap(&mut request.job, Some(request.priority));
+        let label = request.label;
+        #[cfg(not(feature = "alloc"))]
+        let label = None;
+        let group = target.group.map(Group::id);
+        self.hooks
+            .wrap(&mut request.job, &self.platform, priority, label, group);
         #[cfg(feature = "alloc")]
         if self.policies_for(target).minds_overload() && !target.is_scoped {
             self.limit_wait(request);
@@ -128,6 +137,13 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         #[cfg(feature = "alloc")]
         let job = job.impatient();
         H::unwrap(job)
+    }
+
+    /// As [`unwrap`](Self::unwrap), for a job whose refusal has been counted as `outcome`.
+    pub(super) fn unwrap_refused(&self, job: JobOf<B>, outcome: TaskStatus) -> JobOf<B> {
+        #[cfg(feature = "alloc")]
+        let job = job.impatient();
+        self.hooks.unwrap_refused(job, outcome)
     }
 
     #[cfg(feature = "alloc")]

@@ -6,17 +6,26 @@ use core::time::Duration;
 use super::group_timer::{InGroup, Lease};
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
-use crate::backlog::Backlog;
+use crate::backlog::{Backlog, QueueId};
 use crate::shared::{Shared, erase};
 use crate::task::{Call, Job, MaybeLimits, Repeating, Work};
 use crate::time::Nanos;
-use crate::{Timer, TimerError, TimerErrorKind};
+use crate::{TaskStatus, Timer, TimerError, TimerErrorKind};
 
-/// What timed work takes from whoever hands it over: `()`, or on a host a token and a group.
+/// What timed work takes from whoever hands it over: `()`, or on a host a token, a group and a
+/// label.
 pub trait TimerTerms<B: Backlog, H> {
     type Limits: MaybeLimits;
 
     fn limits(&self) -> Self::Limits;
+
+    fn group(&self) -> Option<QueueId> {
+        None
+    }
+
+    fn label(&self) -> Option<&'static str> {
+        None
+    }
 
     fn wrap(self, _engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B>
     where
@@ -38,12 +47,24 @@ impl<B: Backlog, H> TimerTerms<B, H> for () {
 
 #[cfg(feature = "alloc")]
 impl<B: Backlog, H: Hooks<B>> TimerTerms<B, H>
-    for (Option<crate::CancelToken>, Option<Lease<B::Platform>>)
+    for (
+        Option<crate::CancelToken>,
+        Option<Lease<B::Platform>>,
+        Option<&'static str>,
+    )
 {
     type Limits = crate::task::Limits;
 
     fn limits(&self) -> Self::Limits {
         Self::Limits::of_token(self.0.clone())
+    }
+
+    fn group(&self) -> Option<QueueId> {
+        self.1.as_deref().map(|lease| lease.as_ref().id())
+    }
+
+    fn label(&self) -> Option<&'static str> {
+        self.2
     }
 
     fn wrap(self, engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B> {
@@ -105,17 +126,22 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     ) -> Result<Timer, (TimerErrorKind, W)> {
         this.expect_clock_duties();
         let mut job = Some(Job::new(work));
-        this.hooks.wrap(&mut job, None);
+        let (label, group) = (terms.label(), terms.group());
+        this.hooks
+            .wrap(&mut job, &this.platform, None, label, group);
         let mut job = job.map(|job| terms.wrap(&this, job));
         match this.add_timed(&mut job, delay, period) {
             Ok(id) => Ok(Timer {
                 engine: erase!(this),
                 id,
             }),
-            Err(kind) => match job.map(|job| H::unwrap(T::unwrap(job)).downcast()) {
-                Some(Ok(work)) => Err((kind, work)),
-                _ => unreachable!("refused work keeps its closure"),
-            },
+            Err(kind) => {
+                let job = job.map(|job| this.unwrap_refused(T::unwrap(job), TaskStatus::Rejected));
+                match job.map(Job::downcast) {
+                    Some(Ok(work)) => Err((kind, work)),
+                    _ => unreachable!("refused work keeps its closure"),
+                }
+            }
         }
     }
 }

@@ -1,6 +1,7 @@
 //! How a task, whose type the pool does not know, and a pool, whose type the task does not know,
 //! agree on the task's end.
 
+use core::any::Any;
 use core::task::Waker;
 
 use super::{Limits, TaskContext};
@@ -100,8 +101,13 @@ impl From<Waker> for Notice {
     }
 }
 
-/// Calls its argument, which runs a task's closure, with whatever should surround that.
-pub(crate) type Around<'a> = &'a dyn Fn(&mut dyn FnMut());
+/// A task's observer, whatever its type. The methods are those of `Observer`.
+pub(crate) trait AnyObserver {
+    fn around(&self, engine: &dyn Any, id: TaskId, run: &mut dyn FnMut() -> TaskStatus);
+    fn never_ran(&self, engine: &dyn Any, outcome: TaskStatus);
+}
+
+pub(crate) type Around<'a> = &'a dyn AnyObserver;
 
 /// What a task brings to its end.
 pub struct Terms<'a> {

@@ -32,6 +32,12 @@ pub trait Work: Sized + Send + 'static {
         Instant::NEVER
     }
 
+    /// When it was handed over, if that was noted. It runs no user code.
+    #[cfg(feature = "alloc")]
+    fn waiting_since(&mut self) -> Option<Instant> {
+        None
+    }
+
     /// A way to rouse whoever waits for this work, if anybody may. It runs no user code.
     fn notice(&mut self) -> Option<Notice> {
         None
@@ -50,6 +56,10 @@ impl<W: Work> Work for Box<W> {
 
     fn behind_at(&mut self) -> Instant {
         W::behind_at(self)
+    }
+
+    fn waiting_since(&mut self) -> Option<Instant> {
+        W::waiting_since(self)
     }
 
     fn notice(&mut self) -> Option<Notice> {
@@ -93,6 +103,8 @@ struct Vtable {
     limits: Option<LimitsFn>,
     #[cfg(feature = "alloc")]
     behind_at: unsafe fn(*mut ()) -> Instant,
+    #[cfg(feature = "alloc")]
+    waiting_since: unsafe fn(*mut ()) -> Option<Instant>,
     notice: unsafe fn(*mut ()) -> Option<Notice>,
     end: unsafe fn(*mut (), &Ending<'_>),
     call_bare: Option<unsafe fn(*mut ())>,
@@ -117,6 +129,9 @@ impl Vtable {
             #[cfg(feature = "alloc")]
             // SAFETY: the caller passes a live `W`, borrowed exclusively.
             behind_at: |work| unsafe { &mut *work.cast::<W>() }.behind_at(),
+            #[cfg(feature = "alloc")]
+            // SAFETY: the caller passes a live `W`, borrowed exclusively.
+            waiting_since: |work| unsafe { &mut *work.cast::<W>() }.waiting_since(),
             // SAFETY: the caller passes a live `W`, borrowed exclusively.
             notice: |work| unsafe { &mut *work.cast::<W>() }.notice(),
             // SAFETY: the caller passes a live `W`, and never uses it again.
@@ -200,6 +215,12 @@ impl<B> Job<B> {
     pub fn behind_at(&mut self) -> Instant {
         // SAFETY: by the invariant.
         unsafe { (self.vtable.behind_at)(self.contents()) }
+    }
+
+    #[cfg(feature = "alloc")]
+    pub fn waiting_since(&mut self) -> Option<Instant> {
+        // SAFETY: by the invariant.
+        unsafe { (self.vtable.waiting_since)(self.contents()) }
     }
 
     pub fn notice(&mut self) -> Option<Notice> {

@@ -1,17 +1,41 @@
 //! Jobs that something watches: a stopwatch, say, or a span.
 
+use core::any::Any;
 use core::cell::Cell;
 
-use super::ending::{Ending, Notice};
+use super::ending::{AnyObserver, Ending, Notice};
 use super::job::{Job, Work};
 use super::limits::Limits;
+use crate::{Instant, TaskId, TaskStatus};
 
-/// Surrounds the run of a task. Periodic work gets a clone for each run.
+/// Is told how a task ends, before its handle is. Periodic work gets a clone for each run.
 ///
-/// Every method, `clone` and `drop` too, may run user code and panic.
+/// It is lent the `engine` that ends the task, so it need hold no reference to it. Every method but
+/// `waiting_since`, and `clone` and `drop` too, may run user code and panic.
 pub trait Observer: Clone + Send + 'static {
-    /// Calls `run`, which runs the task's closure and does not unwind.
-    fn around(self, run: &mut dyn FnMut());
+    /// When the task was handed over, if that was noted. It is asked under a queue's lock.
+    fn waiting_since(&self) -> Option<Instant>;
+
+    /// Calls `run`, which runs the task's closure, gives the outcome, and does not unwind.
+    fn around(self, engine: &dyn Any, id: TaskId, run: &mut dyn FnMut() -> TaskStatus);
+
+    /// The closure has been dropped unrun.
+    fn never_ran(&self, engine: &dyn Any, outcome: TaskStatus);
+}
+
+impl<O: Observer> AnyObserver for Cell<Option<O>> {
+    fn around(&self, engine: &dyn Any, id: TaskId, run: &mut dyn FnMut() -> TaskStatus) {
+        if let Some(observer) = self.take() {
+            observer.around(engine, id, run);
+        }
+    }
+
+    fn never_ran(&self, engine: &dyn Any, outcome: TaskStatus) {
+        if let Some(observer) = self.take() {
+            observer.never_ran(engine, outcome);
+            self.set(Some(observer));
+        }
+    }
 }
 
 impl<B: 'static> Job<B> {
@@ -23,8 +47,11 @@ impl<B: 'static> Job<B> {
     }
 
     /// Undoes [`observed`](Self::observed), if that was done with an `O`.
-    pub fn unobserved<O: Observer>(self) -> Self {
-        (self.downcast::<Observed<B, O>>()).map_or_else(|job| job, |observed| observed.job)
+    pub fn unobserved<O: Observer>(self) -> (Self, Option<O>) {
+        match self.downcast::<Observed<B, O>>() {
+            Ok(Observed { job, observer }) => (job, Some(observer)),
+            Err(job) => (job, None),
+        }
     }
 }
 
@@ -38,6 +65,10 @@ impl<B: 'static, O: Observer> Work for Observed<B, O> {
 
     fn limits(&mut self) -> Option<&Limits> {
         self.job.limits()
+    }
+
+    fn waiting_since(&mut self) -> Option<Instant> {
+        self.observer.waiting_since()
     }
 
     fn notice(&mut self) -> Option<Notice> {
@@ -57,13 +88,8 @@ impl<B: 'static, O: Observer> Work for Observed<B, O> {
 
 fn observe(observer: Option<impl Observer>, ending: &Ending<'_>, end: impl FnOnce(&Ending<'_>)) {
     let observer = Cell::new(observer);
-    let around = |run: &mut dyn FnMut()| {
-        if let Some(observer) = observer.take() {
-            observer.around(run);
-        }
-    };
     end(&Ending {
-        around: Some(&around),
+        around: Some(&observer),
         ..*ending
     });
     if let mut unused @ Some(_) = observer.take() {

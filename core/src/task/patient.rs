@@ -42,6 +42,10 @@ impl<B: 'static> Work for Patient<B> {
         self.behind_at
     }
 
+    fn waiting_since(&mut self) -> Option<Instant> {
+        self.job.waiting_since()
+    }
+
     fn notice(&mut self) -> Option<Notice> {
         self.job.notice()
     }

@@ -6,7 +6,7 @@ use millpond_core::internal::{
     Backlog, Condemn, Fate, Groups, Growable, Next, Notice, Origin, Policies, Queue, QueueId,
     Queued, Queues, Reach, Ticket,
 };
-use millpond_core::{Platform, WorkerId};
+use millpond_core::{Instant, Platform, WorkerId};
 
 use super::condemned::{Batch, Condemned};
 use super::groups::GroupLayer;
@@ -44,6 +44,16 @@ impl<P: Platform> HostedBacklog<P> {
 
     pub(crate) fn group_layer(&self) -> &GroupLayer<P> {
         &self.groups
+    }
+
+    /// When the oldest queued task was handed over, if the pool notes that.
+    pub(crate) fn waiting_since(&self, platform: &P) -> Option<Instant> {
+        let queues = self
+            .queues()
+            .ids(Reach::All)
+            .map(|id| self.queues().get(id));
+        let ungrouped = queues.filter_map(|queue| queue.waiting_since());
+        ungrouped.chain(self.groups.waiting_since(platform)).min()
     }
 }
 

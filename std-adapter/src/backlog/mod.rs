@@ -1,5 +1,6 @@
 //! The backlog of the hosted pools: growable queues, tuned to keep cores off each other's cache lines.
 
+mod age;
 mod chunks;
 mod condemned;
 mod directory;

@@ -50,6 +50,12 @@ impl<T> Store<T> {
         Some(&mut self.lanes[lane.index()].iter_mut().next()?.item)
     }
 
+    /// The items of each lane, oldest first.
+    pub(super) fn each_lane(&mut self) -> impl Iterator<Item = impl Iterator<Item = &mut T>> {
+        let lanes = self.lanes.iter_mut();
+        lanes.map(|lane| lane.iter_mut().map(|queued| &mut queued.item))
+    }
+
     fn for_each(&mut self, mut visit: impl FnMut(Lane, &mut Queued<T>)) {
         for lane in Lanes::ALL {
             self.lanes[lane.index()]

@@ -3,8 +3,10 @@
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use millpond_core::internal::{self, Fate, Hooks, Listener, Policies, Ticket};
-use millpond_core::{CancelToken, Instant, Panic, Platform, Priority, ThreadSettings, WorkerId};
+use millpond_core::internal::{self, Fate, Hooks, Listener, Policies, QueueId, Ticket};
+use millpond_core::{
+    CancelToken, Instant, Panic, Platform, Priority, TaskStatus, ThreadSettings, WorkerId,
+};
 
 use super::alarm::{AlarmClock, Ring};
 use super::callbacks::{Callbacks, Leased};
@@ -12,7 +14,7 @@ use super::nesting;
 use crate::backlog::HostedBacklog;
 use crate::current;
 use crate::job::Job;
-use crate::observe::{self, TimedPool, Timings};
+use crate::observe::{self, Monitor, MonitoredPool, Monitoring, Submission};
 use crate::this_worker::{self, PoolId};
 
 pub(crate) type Engine<P> = internal::Engine<HostedBacklog<P>, Host<P>>;
@@ -34,7 +36,7 @@ impl Threads {
 
 pub(crate) struct Host<P: Platform> {
     id: PoolId,
-    pub(crate) timings: Option<Timings>,
+    pub(crate) monitor: Option<Box<Monitor>>,
     pub(crate) threads: Threads,
     engine: Weak<Engine<P>>,
     callbacks: Leased,
@@ -48,12 +50,12 @@ pub(crate) fn new_engine<P: Platform>(
     workers: usize,
     threads: Threads,
     callbacks: Callbacks,
-    collect_timings: bool,
+    monitoring: Monitoring,
 ) -> Arc<Engine<P>> {
     Arc::new_cyclic(|engine: &Weak<Engine<P>>| {
         let host = Host {
             id: PoolId::new(),
-            timings: collect_timings.then(|| Timings::new(engine.clone(), workers)),
+            monitor: Monitor::new(monitoring),
             threads,
             engine: engine.clone(),
             callbacks: Leased::new(callbacks, 2), // The owner, and the workers together.
@@ -139,13 +141,30 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         this_worker::id_in(self.id)
     }
 
-    #[inline]
-    fn wrap(&self, job: &mut Option<Job>, priority: Option<Priority>) {
-        observe::wrap(job, self.timings.as_ref().zip(priority));
+    #[inline(always)]
+    fn wrap(
+        &self,
+        job: &mut Option<Job>,
+        platform: &P,
+        priority: Option<Priority>,
+        label: Option<&'static str>,
+        group: Option<QueueId>,
+    ) {
+        let submission = || Submission {
+            at: platform.now(),
+            priority,
+            label,
+            group,
+        };
+        observe::wrap::<Engine<P>>(job, self.monitor.as_deref(), submission);
     }
 
     fn unwrap(job: Job) -> Job {
-        observe::unwrap(job)
+        observe::unwrap::<Engine<P>>(job)
+    }
+
+    fn unwrap_refused(&self, job: Job, outcome: TaskStatus) -> Job {
+        observe::unwrap_refused(job, || self.engine(), outcome)
     }
 
     #[inline(always)]
@@ -213,12 +232,20 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
     }
 }
 
-impl<P: Platform> TimedPool for Engine<P> {
+impl<P: Platform> MonitoredPool for Engine<P> {
+    fn monitor(&self) -> Option<&Monitor> {
+        self.hooks().monitor.as_deref()
+    }
+
     fn now(&self) -> Instant {
         self.platform().now()
     }
 
-    fn timings(&self) -> Option<&Timings> {
-        self.hooks().timings.as_ref()
+    fn worker(&self) -> Option<WorkerId> {
+        self.current_worker()
+    }
+
+    fn group_name(&self, id: QueueId) -> Option<Option<Arc<str>>> {
+        self.backlog().group_layer().name(id)
     }
 }

@@ -1,32 +1,58 @@
 //! What surrounds the run of one task.
 
-use millpond_core::Priority;
-use millpond_core::internal::Observer;
+use std::any::Any;
+use std::marker::PhantomData;
+use std::sync::Arc;
 
+use millpond_core::internal::Observer;
+use millpond_core::{Instant, TaskId, TaskStatus};
+
+use super::monitor::{Monitor, MonitoredPool, Submission};
 use super::span::{Span, Suspended};
-use super::stopwatch::{Stopwatch, Timings};
 use crate::job::Job;
 
-#[inline]
-pub(crate) fn wrap(job: &mut Option<Job>, timed: Option<(&Timings, Priority)>) {
-    if timed.is_some() || Span::may_exist() {
-        wrap_if_needed(job, timed);
+/// `submission` is called only if the pool, an `M`, has a monitor.
+#[inline(always)]
+pub(crate) fn wrap<M: MonitoredPool>(
+    job: &mut Option<Job>,
+    monitor: Option<&Monitor>,
+    submission: impl FnOnce() -> Submission,
+) {
+    if monitor.is_some() || Span::may_exist() {
+        wrap_if_needed::<M>(job, monitor.map(|_| submission()));
     }
 }
 
 #[cold]
-fn wrap_if_needed(job: &mut Option<Job>, timed: Option<(&Timings, Priority)>) {
-    let stopwatch = timed.and_then(|(timings, priority)| timings.start(priority));
-    let span = Span::current();
-    if stopwatch.is_some() || span.is_some() {
-        *job = job
-            .take()
-            .map(|job| job.observed(Observation { stopwatch, span }));
+fn wrap_if_needed<M: MonitoredPool>(job: &mut Option<Job>, submission: Option<Submission>) {
+    let span = Span::may_exist().then(Span::current).flatten();
+    if submission.is_some() || span.is_some() {
+        let observation = Observation::<M> {
+            submission,
+            span,
+            pool: PhantomData,
+        };
+        *job = job.take().map(|job| job.observed(observation));
     }
 }
 
-pub(crate) fn unwrap(job: Job) -> Job {
-    job.unobserved::<Observation>()
+pub(crate) fn unwrap<M: MonitoredPool>(job: Job) -> Job {
+    job.unobserved::<Observation<M>>().0
+}
+
+/// As [`unwrap`], for a job whose refusal has been counted as `outcome`.
+pub(crate) fn unwrap_refused<M: MonitoredPool>(
+    job: Job,
+    pool: impl FnOnce() -> Option<Arc<M>>,
+    outcome: TaskStatus,
+) -> Job {
+    let (job, observation) = job.unobserved::<Observation<M>>();
+    if let Some(observation) = observation
+        && let Some(pool) = pool()
+    {
+        observation.never_ran(&*pool, outcome);
+    }
+    job
 }
 
 /// Calls `run`, which runs a task in the middle of another, as if the worker were between tasks.
@@ -36,18 +62,45 @@ pub(crate) fn apart(run: impl FnOnce()) {
     run();
 }
 
-#[derive(Clone)]
-struct Observation {
-    stopwatch: Option<Stopwatch>,
+struct Observation<M> {
+    submission: Option<Submission>,
     span: Option<Span>,
+    pool: PhantomData<fn(&M)>,
 }
 
-impl Observer for Observation {
-    fn around(self, run: &mut dyn FnMut()) {
+impl<M> Clone for Observation<M> {
+    fn clone(&self) -> Self {
+        Self {
+            span: self.span.clone(),
+            ..*self
+        }
+    }
+}
+
+impl<M: MonitoredPool> Observation<M> {
+    fn monitored<'a>(&self, engine: &'a dyn Any) -> Option<(&'a M, &'a Monitor, Submission)> {
+        let pool = engine.downcast_ref::<M>()?;
+        Some((pool, pool.monitor()?, self.submission?))
+    }
+}
+
+impl<M: MonitoredPool> Observer for Observation<M> {
+    fn waiting_since(&self) -> Option<Instant> {
+        self.submission?.waiting_since()
+    }
+
+    fn around(self, engine: &dyn Any, id: TaskId, run: &mut dyn FnMut() -> TaskStatus) {
+        let monitored = self.monitored(engine);
         let _entered = self.span.map(Span::enter);
-        match &self.stopwatch {
-            Some(stopwatch) => stopwatch.time(run),
-            None => run(),
+        match monitored {
+            Some((pool, monitor, task)) => monitor.time(pool, &task, id, run),
+            None => _ = run(),
+        }
+    }
+
+    fn never_ran(&self, engine: &dyn Any, outcome: TaskStatus) {
+        if let Some((pool, monitor, task)) = self.monitored(engine) {
+            monitor.never_ran(pool, &task, outcome);
         }
     }
 }

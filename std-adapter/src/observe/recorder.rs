@@ -1,16 +1,18 @@
-//! A pool's live timings, kept small: with its queues, an idle worker may hold only 1 MiB.
+//! A pool's live timings and running tasks, kept small: with its queues, an idle worker may hold
+//! only 1 MiB.
 
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
+use millpond_core::internal::QueueId;
 
 use crate::stats::PRIORITIES;
 use crate::sync::lock;
-use crate::{Priority, Stats, Timing, WorkerId, this_worker};
+use crate::{Instant, Priority, Stats, TaskId, Timing, WorkerId};
 
 /// More workers than this share their tallies, which bounds the memory taken.
-const MAX_SHARDS: usize = 16;
+const SHARDS: usize = 16;
 
 /// Buckets for each doubling of the duration. None is as wide as 1% of what it holds.
 const BUCKETS: usize = 128;
@@ -18,35 +20,75 @@ const BUCKETS: usize = 128;
 /// Split so that workers do not contend.
 pub(super) struct Recorder {
     // Not the platform's lock: nothing is called while one is held, so no schedule depends on it.
-    shards: Box<[CachePadded<Mutex<Shard>>]>,
+    shards: [CachePadded<Mutex<Shard>>; SHARDS],
+}
+
+#[derive(Default)]
+struct Shard {
+    /// Each worker's are in the order in which they started.
+    running: Vec<Running>,
+    /// Allocated on first use.
+    tallies: Option<Box<Tallies>>,
 }
 
 #[derive(Clone, Default)]
-struct Shard {
+struct Tallies {
     queue_wait: [Tally; PRIORITIES],
     run_time: [Tally; PRIORITIES],
 }
 
+#[derive(Clone, Copy)]
+pub(super) struct Running {
+    pub(super) worker: WorkerId,
+    pub(super) id: TaskId,
+    pub(super) label: Option<&'static str>,
+    pub(super) group: Option<QueueId>,
+    pub(super) started: Instant,
+}
+
 impl Recorder {
-    pub(super) fn new(workers: usize) -> Self {
-        let shards = (0..workers.min(MAX_SHARDS)).map(|_| CachePadded::default());
+    pub(super) fn new() -> Self {
         Self {
-            shards: shards.collect(),
+            shards: Default::default(),
         }
     }
 
-    pub(super) fn record(&self, priority: Priority, queue_wait: Duration, run_time: Duration) {
-        let worker = this_worker::id().map_or(0, WorkerId::index);
-        let mut shard = lock(&self.shards[worker % self.shards.len()]);
-        shard.queue_wait[priority as usize].record(queue_wait);
-        shard.run_time[priority as usize].record(run_time);
+    #[inline]
+    fn shard(&self, worker: Option<WorkerId>) -> MutexGuard<'_, Shard> {
+        lock(&self.shards[worker.map_or(0, WorkerId::index) % SHARDS])
+    }
+
+    #[inline]
+    pub(super) fn start(&self, task: Running) {
+        self.shard(Some(task.worker)).running.push(task);
+    }
+
+    /// Ends the innermost task of `worker`, the caller, and counts its queue wait and run time.
+    pub(super) fn end(
+        &self,
+        worker: Option<WorkerId>,
+        times: Option<(Priority, Duration, Duration)>,
+    ) {
+        let Shard { running, tallies } = &mut *self.shard(worker);
+        if let Some(index) = running.iter().rposition(|it| Some(it.worker) == worker) {
+            running.remove(index);
+        }
+        if let Some((priority, queue_wait, run_time)) = times {
+            let tallies = tallies.get_or_insert_default();
+            tallies.queue_wait[priority as usize].record(queue_wait);
+            tallies.run_time[priority as usize].record(run_time);
+        }
+    }
+
+    pub(super) fn running(&self) -> Vec<Running> {
+        let shards = self.shards.iter();
+        shards.flat_map(|it| lock(it).running.clone()).collect()
     }
 
     pub(super) fn snapshot(&self) -> Stats {
         let mut all = Stats::default();
-        for shard in &self.shards {
-            // Copied, so that its workers do not wait for the conversion.
-            let shard = lock(shard).clone();
+        // Copied, so that the workers do not wait for the conversion.
+        for shard in self.shards.iter().filter_map(|it| lock(it).tallies.clone()) {
             for priority in 0..PRIORITIES {
                 shard.queue_wait[priority].add_to(&mut all.queue_wait[priority]);
                 shard.run_time[priority].add_to(&mut all.run_time[priority]);

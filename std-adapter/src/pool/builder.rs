@@ -42,10 +42,21 @@ macro_rules! builder_methods {
             self
         }
 
-        /// Sets whether tasks are timed, for [`Stats`](crate::Stats). It is off by default, since
-        /// it costs each task an allocation and three readings of the clock.
+        /// Sets whether tasks are timed, for [`Stats`](crate::Stats) and the list of
+        /// [running tasks](crate::RunningTask). It is off by default, since it costs each task an
+        /// allocation and three readings of the clock.
         pub fn collect_timings(mut self, collect: bool) -> Self {
-            self.0.collect_timings = collect;
+            self.0.monitoring.collect_timings = collect;
+            self
+        }
+
+        /// Keeps the last `tasks` tasks to have ended, run or not, for `write_timeline`. The default,
+        /// 0, keeps none. Without the `timeline` feature it has no effect.
+        ///
+        /// Each takes about 100 bytes, allocated as the timeline fills. It costs a task what
+        /// [`collect_timings`](Self::collect_timings) does, and a lock that all workers share.
+        pub fn record_timeline(mut self, tasks: usize) -> Self {
+            self.0.monitoring.timeline_len = tasks;
             self
         }
 

@@ -76,12 +76,7 @@ macro_rules! pool_methods {
             self.0.engine.metrics()
         }
 
-        /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
-        /// with `collect_timings(true)`, and stays readable after shutdown.
-        pub fn stats(&self) -> $crate::Stats {
-            let timings = self.0.engine.hooks().timings.as_ref();
-            timings.map_or_else(Default::default, |timings| timings.snapshot())
-        }
+        $crate::pool::inspect::inspection_methods!();
 
         /// Cancels every queued task and returns how many, and makes every running task's context
         /// read as cancelled. The pool stays open.

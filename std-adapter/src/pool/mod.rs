@@ -4,6 +4,7 @@ mod builder;
 mod common;
 mod cpu_pool;
 mod forward;
+mod inspect;
 mod settings;
 mod thread_pool;
 

@@ -9,6 +9,7 @@ use millpond_core::{Platform, StartError, ThreadSettings};
 use super::common::Pool;
 use crate::error::{BuildError, MAX_THREADS};
 use crate::host::{self, Callbacks, Engine, Threads};
+use crate::observe::Monitoring;
 
 pub(super) struct Settings {
     /// `None` for the platform's parallelism.
@@ -16,7 +17,7 @@ pub(super) struct Settings {
     pub(super) max_queue_size: usize,
     pub(super) threads: Threads,
     pub(super) policies: Policies,
-    pub(super) collect_timings: bool,
+    pub(super) monitoring: Monitoring,
     pub(super) callbacks: Callbacks,
 }
 
@@ -31,7 +32,7 @@ impl Settings {
                 stack_size: None,
             },
             policies,
-            collect_timings: false,
+            monitoring: Monitoring::default(),
             callbacks: Callbacks::default(),
         }
     }
@@ -51,7 +52,7 @@ impl Settings {
             workers,
             self.threads,
             self.callbacks,
-            self.collect_timings,
+            self.monitoring,
         );
         // On failure, dropping the pool joins the threads that did start.
         let pool = Pool::new(Arc::clone(&engine));
@@ -76,7 +77,8 @@ impl fmt::Debug for Settings {
             .field("thread_name", &self.threads.name)
             .field("stack_size", &self.threads.stack_size)
             .field("policies", &self.policies)
-            .field("collect_timings", &self.collect_timings)
+            .field("collect_timings", &self.monitoring.collect_timings)
+            .field("record_timeline", &self.monitoring.timeline_len)
             .finish_non_exhaustive()
     }
 }

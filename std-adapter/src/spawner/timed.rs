@@ -25,10 +25,12 @@ impl<P: Platform> Spawner<P> {
     /// Timed work waits apart from the queues, so no bound applies. A stop cancels it unless it is
     /// already due.
     ///
-    /// Of the spawner's options it takes only the token. A cancelled one keeps it from running, but is no error, and its closure
-    /// is dropped only when it comes due. In a group, due work enters the queue past the bound, and
-    /// obeys the cap and the weight. From then on it is a queued task, which [`Timer::cancel`] does not
-    /// reach, though the token and the group's `cancel_all` do.
+    /// Of the spawner's options it takes only the label and the token. A cancelled token keeps it from
+    /// running, but is no error, and its closure is dropped only when it comes due.
+    ///
+    /// In a group, due work enters the queue past the bound, and obeys the cap and the weight. From then
+    /// on it is a queued task, which [`Timer::cancel`] does not reach, though the token and the group's
+    /// `cancel_all` do.
     ///
     /// ```
     /// use std::{sync::mpsc, time::Duration};
@@ -79,12 +81,19 @@ impl<P: Platform> Spawner<P> {
         Engine::post_every(self.engine.clone(), self.timer_terms(), period, f)
     }
 
-    fn timer_terms(&self) -> (Option<CancelToken>, Option<Destination<P>>) {
+    fn timer_terms(
+        &self,
+    ) -> (
+        Option<CancelToken>,
+        Option<Destination<P>>,
+        Option<&'static str>,
+    ) {
         let token = self.defaults().and_then(|it| it.token().cloned());
         (
             token,
             self.lease()
                 .map(|lease| Box::new(Bound(Arc::clone(lease))) as _),
+            self.defaults().and_then(|it| it.label()),
         )
     }
 }

@@ -1,5 +1,7 @@
 //! The groups' lock, what is published from under it, and all that must be done outside it.
 
+mod survey;
+
 use std::sync::Arc;
 use std::task::Waker;
 use std::time::Duration;

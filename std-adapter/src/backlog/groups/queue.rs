@@ -4,8 +4,9 @@ use std::collections::VecDeque;
 use std::mem;
 
 use millpond_core::internal::{Lane, Lanes, Limits};
-use millpond_core::{Priority, QueuePolicy};
+use millpond_core::{Instant, Priority, QueuePolicy};
 
+use crate::backlog::age;
 use crate::backlog::chunks::End;
 use crate::backlog::directory::PRIORITIES;
 use crate::backlog::mortals::Place;
@@ -110,6 +111,14 @@ impl GroupQueue {
             .front_mut()?
             .job
             .as_mut()
+    }
+
+    /// When its oldest task was handed over, if the pool notes that.
+    pub(super) fn waiting_since(&mut self) -> Option<Instant> {
+        let since = |entries: &mut VecDeque<Entry>| {
+            age::waiting_since(entries.iter_mut().filter_map(|entry| entry.job.as_mut()))
+        };
+        self.lanes.iter_mut().filter_map(since).min()
     }
 
     /// Takes the task at `end` of the highest priority.

@@ -6,6 +6,7 @@
 //!
 //! Whoever needs both locks takes the outlet's first.
 
+mod inspect;
 mod limited;
 
 use crossbeam_utils::CachePadded;

@@ -23,6 +23,8 @@ type Records<P> = FxHashMap<QueueId, Box<Record<P>>>;
 
 pub(super) struct Table<P: Platform> {
     records: Records<P>,
+    /// The keys of `records`, so that a survey can stop and go on.
+    ids: BTreeSet<QueueId>,
     first_id: QueueId,
     next_id: QueueId,
     uses_priority: bool,
@@ -46,6 +48,7 @@ impl<P: Platform> Table<P> {
         let first_id = QueueId::first_group(workers);
         Self {
             records: Records::default(),
+            ids: BTreeSet::new(),
             first_id,
             next_id: first_id,
             uses_priority: policies.order.uses_priority(),
@@ -94,6 +97,20 @@ impl<P: Platform> Table<P> {
         self.records.get_mut(&id).map(|record| &mut **record)
     }
 
+    /// Visits `count` groups at most, from the id `from` onwards, and returns the id of the next.
+    pub(super) fn visit(
+        &mut self,
+        from: QueueId,
+        count: usize,
+        mut visit: impl FnMut(&mut Record<P>),
+    ) -> Option<QueueId> {
+        let mut ids = self.ids.range(from..);
+        for id in ids.by_ref().take(count) {
+            (self.records.get_mut(id).into_iter()).for_each(|record| visit(record));
+        }
+        ids.next().copied()
+    }
+
     pub(super) fn add(&mut self, policies: Policies, name: Name, terms: Terms) -> Arc<Group<P>> {
         let id = loop {
             let id = self.next_id;
@@ -102,7 +119,7 @@ impl<P: Platform> Table<P> {
             } else {
                 QueueId::new(id.index() + 1)
             };
-            if !self.records.contains_key(&id) {
+            if self.ids.insert(id) {
                 break id;
             }
         };
@@ -203,6 +220,7 @@ impl<P: Platform> Table<P> {
     #[cold]
     fn remove(&mut self, id: QueueId) {
         self.records.remove(&id);
+        self.ids.remove(&id);
         self.shares.remove(id);
         if self.records.len() < self.records.capacity() / 8 {
             self.records.shrink_to_fit();

@@ -1,0 +1,53 @@
+//! What an operator can read off a pool.
+
+use crate::host::Engine;
+use crate::observe::MonitoredPool;
+use crate::{Platform, Stats};
+
+/// `None` unless the pool collects timings.
+pub(super) fn stats<P: Platform>(engine: &Engine<P>) -> Option<Stats> {
+    let mut stats = engine.monitor()?.stats()?;
+    if let Some(since) = engine.backlog().waiting_since(engine.platform()) {
+        stats.oldest_waiting = engine.now() - since;
+    }
+    Some(stats)
+}
+
+/// The methods of a pool type that wraps a [`Pool`](super::common::Pool) as `.0`.
+macro_rules! inspection_methods {
+    () => {
+        /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
+        /// with `collect_timings(true)`, and stays readable after shutdown.
+        pub fn stats(&self) -> $crate::Stats {
+            $crate::pool::inspect::stats(&self.0.engine).unwrap_or_default()
+        }
+
+        /// The tasks that are running on its workers, in order of worker. It is empty unless the pool
+        /// was built with `collect_timings(true)`.
+        ///
+        /// A worker that runs one task inside another, as it does to join it, is listed with both,
+        /// the outer first. A task that is run by a caller who is no worker is not listed.
+        pub fn running(&self) -> Vec<$crate::RunningTask> {
+            let engine = &*self.0.engine;
+            let monitor = engine.hooks().monitor.as_ref();
+            monitor.map_or_else(Vec::new, |monitor| monitor.running(engine))
+        }
+
+        /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.
+        /// Without that setting, the trace is empty.
+        ///
+        /// Each worker has a track, on which a run is one `X` event, named by its label. Waits are
+        /// shown beside those, as are the tasks that never ran. The pool goes on working meanwhile,
+        /// and forgets nothing. `out` need not be buffered.
+        ///
+        /// # Errors
+        ///
+        /// Those of `out`.
+        #[cfg(feature = "timeline")]
+        pub fn write_timeline(&self, out: impl std::io::Write) -> std::io::Result<()> {
+            let host = self.0.engine.hooks();
+            $crate::observe::write_timeline(host.monitor.as_deref(), &host.threads.name, out)
+        }
+    };
+}
+pub(super) use inspection_methods;
