@@ -24,11 +24,14 @@
 //! | Feature | Adds |
 //! |---|---|
 //! | `mock` | the `mock` module: a deterministic platform for tests |
-//! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
+//! | `prometheus` | `write_prometheus`: a pool's metrics in the OpenMetrics text format |
+//! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics; builders and a `GroupConfig` from a file |
 //! | `timeline` | `write_timeline`: the last tasks, as a trace that Perfetto opens |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
 mod backlog;
+#[cfg(feature = "serde")]
+mod config;
 mod contain;
 mod context;
 mod current;
@@ -59,6 +62,8 @@ pub use millpond_core::{
 
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
 pub use crate::error::BuildError;
+#[cfg(feature = "serde")]
+pub use crate::group::GroupConfig;
 pub use crate::group::{Group, GroupBuilder};
 pub use crate::handle::TaskHandle;
 pub use crate::observe::RunningTask;

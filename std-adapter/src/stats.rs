@@ -141,6 +141,22 @@ impl Timing {
         Duration::from_nanos(nanos).min(self.max)
     }
 
+    /// Durations in nanoseconds, rounded down by less than 1%, each with how often it occurred.
+    #[cfg(feature = "prometheus")]
+    pub(crate) fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
+        self.histogram.iter().flat_map(|histogram| {
+            histogram.iter_recorded().map(|bucket| {
+                let least = histogram.lowest_equivalent(bucket.value_iterated_to());
+                (least, bucket.count_at_value())
+            })
+        })
+    }
+
+    #[cfg(feature = "prometheus")]
+    pub(crate) fn total_seconds(&self) -> f64 {
+        self.total_nanos as f64 / 1e9
+    }
+
     fn select(by_priority: &[Self; PRIORITIES], priority: Option<Priority>) -> Self {
         match priority {
             Some(priority) => by_priority[priority as usize].clone(),

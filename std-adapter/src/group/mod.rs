@@ -1,6 +1,8 @@
 //! Groups, as their users see them. How they are queued and chosen among is in `backlog::groups`.
 
 mod builder;
+#[cfg(feature = "serde")]
+mod config;
 
 use std::fmt;
 use std::ops::Deref;
@@ -11,6 +13,8 @@ use std::time::Duration;
 use millpond_core::internal::{QueueId, Reach};
 
 pub use self::builder::GroupBuilder;
+#[cfg(feature = "serde")]
+pub use self::config::GroupConfig;
 use crate::backlog::{Terms, Weight};
 use crate::spawner::Lease;
 use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock, current};

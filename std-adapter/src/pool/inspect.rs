@@ -33,6 +33,38 @@ macro_rules! inspection_methods {
             monitor.map_or_else(Vec::new, |monitor| monitor.running(engine))
         }
 
+        /// Writes its metrics, and those of its named groups, in the OpenMetrics text format. With
+        /// `collect_timings(true)` they include histograms of queue wait and run time.
+        ///
+        /// Each name starts with `prefix` and one `_`, unless `prefix` is empty. Any character of it but
+        /// an ASCII letter or digit is written as `_`, and a leading digit gets a `_` before it.
+        /// Groups that share a name are added up.
+        ///
+        /// It leaves out the `# EOF` line that must end a page, so that a page can hold more.
+        ///
+        /// ```
+        /// let pool = millpond::ThreadPool::new(2);
+        /// pool.submit(|| ()).join()?;
+        ///
+        /// let mut page = String::new();
+        /// pool.write_prometheus("thumbnails", &mut page)?;
+        /// page.push_str("# EOF\n");
+        /// assert!(page.contains("\nthumbnails_completed_total 1\n"));
+        /// # Ok::<(), Box<dyn std::error::Error>>(())
+        /// ```
+        ///
+        /// # Errors
+        ///
+        /// Those of `out`.
+        #[cfg(feature = "prometheus")]
+        pub fn write_prometheus(
+            &self,
+            prefix: &str,
+            out: impl std::fmt::Write,
+        ) -> std::fmt::Result {
+            $crate::pool::prometheus::write(&self.0.engine, self.thread_count(), prefix, out)
+        }
+
         /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.
         /// Without that setting, the trace is empty.
         ///

@@ -2,9 +2,13 @@
 
 mod builder;
 mod common;
+#[cfg(feature = "serde")]
+mod config;
 mod cpu_pool;
 mod forward;
 mod inspect;
+#[cfg(feature = "prometheus")]
+mod prometheus;
 mod settings;
 mod thread_pool;
 

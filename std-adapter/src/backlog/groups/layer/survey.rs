@@ -1,8 +1,10 @@
 //! Looking at every group, a few at a time, so that the workers never wait long for the lock.
 
+use std::collections::LinkedList;
+use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::internal::{Groups, QueueId};
+use millpond_core::internal::{Group, Groups, QueueId};
 use millpond_core::{Instant, Platform};
 
 use super::GroupLayer;
@@ -18,6 +20,22 @@ impl<P: Platform> GroupLayer<P> {
     /// `None` once the group has gone.
     pub(crate) fn name(&self, id: QueueId) -> Option<Name> {
         self.look(id, |record| record.name.clone())
+    }
+
+    /// Each group that has a name.
+    #[cfg_attr(not(feature = "prometheus"), allow(dead_code))]
+    pub(crate) fn named(&self, platform: &P) -> Vec<(Arc<str>, Arc<Group<P>>)> {
+        // A list, since a `Vec` would now and then copy all that it holds, under the lock.
+        let mut named = LinkedList::new();
+        self.survey(platform, |record| {
+            named.extend(
+                record
+                    .name
+                    .clone()
+                    .map(|name| (name, Arc::clone(&record.group))),
+            );
+        });
+        named.into_iter().collect()
     }
 
     /// When the oldest task of any group was handed over, if the pool notes that.

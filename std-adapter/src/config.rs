@@ -1,0 +1,190 @@
+//! Reading settings from a file, by the names of the methods that set them.
+//!
+//! A derived `Deserialize` would leave it to the format to say which key has a bad value, and JSON
+//! does not.
+
+use std::fmt;
+use std::marker::PhantomData;
+use std::time::Duration;
+
+use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
+
+use crate::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
+
+/// What a table of settings is read into.
+pub(crate) trait Configurable: Default {
+    const KEYS: &[&str];
+
+    /// Reads the value of `key`, which is one of `KEYS`, from `table`.
+    fn set<'de, A: MapAccess<'de>>(
+        self,
+        key: &'static str,
+        table: &mut A,
+    ) -> Result<Self, A::Error>;
+}
+
+/// The type of a setting's value.
+pub(crate) trait Setting: Sized {
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
+}
+
+macro_rules! as_serde_has_them {
+    ($($Type:ty),+) => {$(
+        impl Setting for $Type {
+            fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                Self::deserialize(deserializer)
+            }
+        }
+    )+};
+}
+
+as_serde_has_them!(bool, u32, usize, String);
+as_serde_has_them!(Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy);
+
+/// In humantime's syntax. A bare number is refused, since its unit would be a guess.
+impl Setting for Duration {
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_str(HumanTime)
+    }
+}
+
+/// Implements `Deserialize` for a type that has a method like a builder's for each key.
+macro_rules! configurable {
+    ($(#[$attr:meta])* $Type:ident { $($key:ident: $Value:ty,)+ }) => {
+        impl $crate::config::Configurable for $Type {
+            const KEYS: &[&str] = &[$(stringify!($key)),+];
+
+            fn set<'de, A: serde::de::MapAccess<'de>>(
+                self,
+                key: &'static str,
+                table: &mut A,
+            ) -> Result<Self, A::Error> {
+                Ok(match key {
+                    $(stringify!($key) => match $crate::config::value::<$Value, A>(key, table)? {
+                        Some(value) => self.$key(value),
+                        None => self,
+                    },)+
+                    _ => unreachable!("`{key}` is not among the keys"),
+                })
+            }
+        }
+
+        $(#[$attr])*
+        ///
+        /// The keys are the names of the methods:
+        ///
+        $(#[doc = concat!("- `", stringify!($key), "`")])+
+        ///
+        /// Each is optional, and a null leaves it unset. A duration is text with a unit, such as `"50ms"`
+        /// or `"1m 30s"`. An unknown key, a repeated one or a bad value is an error that names the key.
+        /// What `build` checks, it checks then.
+        impl<'de> serde::Deserialize<'de> for $Type {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                $crate::config::table(stringify!($Type), deserializer)
+            }
+        }
+    };
+}
+pub(crate) use configurable;
+
+pub(crate) fn table<'de, T: Configurable, D: Deserializer<'de>>(
+    name: &'static str,
+    deserializer: D,
+) -> Result<T, D::Error> {
+    deserializer.deserialize_struct(name, T::KEYS, Table(PhantomData))
+}
+
+pub(crate) fn value<'de, T: Setting, A: MapAccess<'de>>(
+    key: &'static str,
+    table: &mut A,
+) -> Result<Option<T>, A::Error> {
+    table.next_value_seed(ValueOf(key, PhantomData))
+}
+
+struct Table<T>(PhantomData<T>);
+
+impl<'de, T: Configurable> Visitor<'de> for Table<T> {
+    type Value = T;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("a table of settings")
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, mut table: A) -> Result<T, A::Error> {
+        let (mut settings, mut seen) = (T::default(), Vec::new());
+        while let Some(key) = table.next_key_seed(KeyAmong(T::KEYS))? {
+            if seen.contains(&key) {
+                return Err(de::Error::duplicate_field(key));
+            }
+            seen.push(key);
+            settings = settings.set(key, &mut table)?;
+        }
+        Ok(settings)
+    }
+}
+
+// These two fail while the format is still at the key or the value, so that it can say where that is.
+
+struct KeyAmong(&'static [&'static str]);
+
+impl<'de> DeserializeSeed<'de> for KeyAmong {
+    type Value = &'static str;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        deserializer.deserialize_identifier(self)
+    }
+}
+
+impl Visitor<'_> for KeyAmong {
+    type Value = &'static str;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str("the name of a setting")
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Self::Value, E> {
+        let key = self.0.iter().copied().find(|&key| key == text);
+        key.ok_or_else(|| E::unknown_field(text, self.0))
+    }
+}
+
+struct ValueOf<T>(&'static str, PhantomData<T>);
+
+impl<'de, T: Setting> DeserializeSeed<'de> for ValueOf<T> {
+    type Value = Option<T>;
+
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Option<T>, D::Error> {
+        let value = Option::<Read<T>>::deserialize(deserializer);
+        value.map(|it| Some(it?.0)).map_err(|error| {
+            let cause = error.to_string();
+            de::Error::custom(format_args!(
+                "bad value for `{}`: {}",
+                self.0,
+                cause.trim_end()
+            ))
+        })
+    }
+}
+
+struct Read<T>(T);
+
+impl<'de, T: Setting> Deserialize<'de> for Read<T> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        T::read(deserializer).map(Self)
+    }
+}
+
+struct HumanTime;
+
+impl Visitor<'_> for HumanTime {
+    type Value = Duration;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(r#"a duration with a unit, such as "50ms""#)
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
+        humantime::parse_duration(text)
+            .map_err(|error| E::custom(format_args!("{text:?}: {error}")))
+    }
+}
