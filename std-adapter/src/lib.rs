@@ -29,6 +29,7 @@
 //! | `timeline` | `write_timeline`: the last tasks, as a trace that Perfetto opens |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
+#[allow(dead_code, unused_imports)] // Until forks and futures queue begun work.
 mod backlog;
 #[cfg(feature = "serde")]
 mod config;

@@ -62,14 +62,14 @@ pub trait Backlog: Sized + Send + Sync + 'static {
         run: impl FnOnce(&mut Job<Self::Buffer>, Origin<'_, Self::Platform>),
     ) -> Next;
 
-    /// Whether workers must call [`next_among_groups`](Self::next_among_groups) instead.
+    /// Whether workers must call [`next_with_detours`](Self::next_with_detours) instead.
     #[inline]
-    fn has_busy_groups(&self) -> bool {
+    fn has_detours(&self) -> bool {
         false
     }
 
-    /// As [`next`](Self::next), which looks only at the workers' own queues.
-    fn next_among_groups<'a>(
+    /// As [`next`](Self::next), which looks at neither groups nor begun work.
+    fn next_with_detours<'a>(
         &'a self,
         cursor: &mut Self::Cursor<'a>,
         platform: &Self::Platform,
@@ -80,6 +80,18 @@ pub trait Backlog: Sized + Send + Sync + 'static {
 
     /// Whether a task waits that any worker may run. Takes no lock.
     fn has_shared_work(&self) -> bool;
+
+    /// Whether work that has begun waits beside the queue of `worker`, or else of any. Takes no lock.
+    #[inline]
+    fn has_begun_work(&self, _worker: Option<WorkerId>) -> bool {
+        false
+    }
+
+    /// How much of that work counts as pending.
+    #[inline]
+    fn pending_polls(&self) -> usize {
+        0
+    }
 
     /// Takes tasks out of the running order, and passes on each one's notice. They stay where
     /// [`reclaim`](Self::reclaim) finds them, since ending one may wait for the end of another.

@@ -38,7 +38,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     fn is_quiet(&self, state: &State<B>) -> bool {
         (state.lifecycle).is_quiet(self.idle.sleeping(), || {
-            !self.queues().hold(Lanes::ALL) && self.pending_in_groups() == 0
+            !self.queues().hold(Lanes::ALL)
+                && self.pending_in_groups() == 0
+                && !self.backlog.has_begun_work(None)
         })
     }
 

@@ -39,7 +39,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     pub fn pending(&self) -> usize {
-        self.queues().every().map(Queue::len).sum::<usize>() + self.pending_in_groups()
+        let queued: usize = self.queues().every().map(Queue::len).sum();
+        queued + self.pending_in_groups() + self.backlog.pending_polls()
     }
 
     pub(super) fn pending_in_groups(&self) -> usize {

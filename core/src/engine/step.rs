@@ -41,8 +41,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             if self.ran_due_work(worker) {
                 return Step::Ran;
             }
-            let next = if self.backlog.has_busy_groups() {
-                self.run_next_among_groups(worker)
+            let next = if self.backlog.has_detours() {
+                self.run_next_with_detours(worker)
             } else {
                 let run = self.runner(&worker.seat, &mut worker.search);
                 self.backlog.next(&mut worker.cursor, &self.platform, run)
@@ -57,9 +57,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     #[inline(never)]
-    fn run_next_among_groups<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
+    fn run_next_with_detours<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
         let run = self.runner(&worker.seat, &mut worker.search);
-        let next = (self.backlog).next_among_groups(&mut worker.cursor, &self.platform, run);
+        let next = (self.backlog).next_with_detours(&mut worker.cursor, &self.platform, run);
         if next == Next::RanAndReleased {
             // It will find that work itself, or else hand the search on.
             self.start_searching(&mut worker.search);
@@ -125,8 +125,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
         self.start_searching(&mut worker.search);
         let id = worker.search.worker;
-        let has_work =
-            || self.backlog.has_shared_work() || !self.queue_of(id).occupied().is_empty();
+        let has_work = || {
+            self.backlog.has_shared_work()
+                || !self.queue_of(id).occupied().is_empty()
+                || self.backlog.has_begun_work(Some(id))
+        };
         if self.idle_waiters.is_empty() && self.idle.linger_alone(|| self.platform.linger(has_work))
         {
             return None;

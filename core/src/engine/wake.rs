@@ -16,7 +16,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// There is new work for `worker` alone.
-    pub(super) fn announce_work_for(&self, worker: WorkerId) {
+    pub fn announce_work_for(&self, worker: WorkerId) {
         if self.idle.work_appeared_for(worker) {
             self.wake(worker);
         }

@@ -1,5 +1,7 @@
 //! A task: its closure, its limits, where its result goes, and how it ends.
 
+#[cfg(feature = "alloc")]
+mod begun;
 mod context;
 mod ending;
 mod job;

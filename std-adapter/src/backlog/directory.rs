@@ -14,6 +14,8 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU8, AtomicUsize};
 
 pub(super) const PRIORITIES: usize = Priority::Highest as usize + 1;
+/// A search for work leaves this many empty lanes listed, since they may well be used again.
+pub(super) const TOLERATED_LISTINGS: usize = 4;
 const WORD: usize = usize::BITS as usize;
 
 pub(super) struct Directory {

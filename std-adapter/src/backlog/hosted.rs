@@ -3,22 +3,33 @@
 use std::time::Duration;
 
 use millpond_core::internal::{
-    Backlog, Condemn, Fate, Groups, Growable, Next, Notice, Origin, Policies, Queue, QueueId,
+    Backlog, Condemn, Fate, Groups, Growable, Lane, Next, Notice, Origin, Policies, Queue, QueueId,
     Queued, Queues, Reach, Ticket,
 };
-use millpond_core::{Instant, Platform, WorkerId};
+use millpond_core::{Instant, Platform, Priority, WorkerId};
 
+use super::begun::Kind;
 use super::condemned::{Batch, Condemned};
 use super::groups::GroupLayer;
 use super::mortals::OnCancel;
-use super::pick::{Cursor, Picker, QueueOf};
+use super::pick::QueueOf;
+use super::ungrouped::{Cursor, Ungrouped};
 use super::{favourite, pace};
 use crate::job::{Buffer, Job};
-use crate::this_worker::PoolId;
+use crate::this_worker::{self, PoolId};
+
+/// Where a task's begun work waits.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct Footing {
+    pub(crate) priority: Priority,
+    pub(crate) group: Option<QueueId>,
+    /// Never in a group.
+    pub(crate) pinned_to: Option<WorkerId>,
+}
 
 pub(crate) struct HostedBacklog<P: Platform> {
     pool: PoolId,
-    picker: Picker<P>,
+    ungrouped: Ungrouped<P>,
     groups: GroupLayer<P>,
     condemned: Condemned<P::Lock>,
 }
@@ -32,7 +43,7 @@ impl<P: Platform> HostedBacklog<P> {
     ) -> Self {
         Self {
             pool,
-            picker: Picker::new(policies, workers, &on_cancel),
+            ungrouped: Ungrouped::new(policies, workers, &on_cancel),
             groups: GroupLayer::new(pool, &policies, workers, on_cancel),
             condemned: Condemned::new(),
         }
@@ -54,6 +65,42 @@ impl<P: Platform> HostedBacklog<P> {
             .map(|id| self.queues().get(id));
         let ungrouped = queues.filter_map(|queue| queue.waiting_since());
         ungrouped.chain(self.groups.waiting_since(platform)).min()
+    }
+
+    /// Queues begun work. Also returns whether it must be announced. Only an invitation can find that
+    /// its group has gone, and is then dropped.
+    #[inline]
+    pub(crate) fn resume(&self, footing: Footing, kind: Kind, job: Job) -> Option<(Ticket, bool)> {
+        if let Some(group) = footing.group {
+            return self.groups.resume(group, footing.priority, kind, job);
+        }
+        self.groups.detours.expect_begun();
+        let worker = footing.pinned_to.or_else(|| this_worker::id_in(self.pool));
+        let order = self.queues().policies().order;
+        let lane = Lane::new(order, footing.priority, footing.pinned_to.is_some());
+        let worker = worker.unwrap_or(QueueId::FIRST.owner());
+        Some(self.ungrouped.push(worker, lane, kind, job))
+    }
+
+    /// Takes a poll out of turn.
+    pub(crate) fn withdraw(&self, ticket: Ticket) -> Option<Job> {
+        match ticket.queue() < self.groups.first_id() {
+            true => self.ungrouped.begun.remove(ticket),
+            false => self.groups.withdraw(ticket),
+        }
+    }
+
+    /// Whether `worker`, which is busy with work on this `footing`, might be given other work instead
+    /// if it asked.
+    pub(crate) fn may_prefer_other_work(&self, footing: Footing, worker: WorkerId) -> bool {
+        let order = self.queues().policies().order;
+        let rank = Lane::new(order, footing.priority, false).priority();
+        let Ungrouped { tasks, begun } = &self.ungrouped;
+        footing.group.is_some()
+            || self.groups.detours.groups_are_busy()
+            || tasks.may_hold_any_above(rank, worker)
+            || begun.may_hold_any_above(rank)
+            || begun.held_for(worker).highest() > Some(rank)
     }
 }
 
@@ -80,7 +127,7 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
 
     #[inline]
     fn queues(&self) -> &Queues<P, Self::Queue, Growable> {
-        &self.picker.queues
+        &self.ungrouped.tasks.queues
     }
 
     #[inline(always)]
@@ -97,11 +144,11 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
     }
 
     fn bounds_changed(&self) {
-        self.picker.bounds_changed();
+        self.ungrouped.tasks.bounds_changed();
     }
 
     fn cursor(&self, worker: WorkerId) -> Cursor<'_, P> {
-        self.picker.cursor(worker)
+        self.ungrouped.cursor(worker)
     }
 
     #[inline(always)]
@@ -111,29 +158,48 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
         platform: &P,
         run: impl FnOnce(&mut Job, Origin<'_, P>),
     ) -> Next {
-        self.picker.next(cursor, platform, run)
+        self.ungrouped.tasks.next(&mut cursor.tasks, platform, run)
     }
 
     #[inline]
-    fn has_busy_groups(&self) -> bool {
-        self.groups.is_busy()
+    fn has_detours(&self) -> bool {
+        self.groups.detours.any()
     }
 
     #[inline]
-    fn next_among_groups<'a>(
+    fn next_with_detours<'a>(
         &'a self,
         cursor: &mut Cursor<'a, P>,
         platform: &P,
         run: impl FnOnce(&mut Job, Origin<'_, P>),
     ) -> Next {
-        let asker = (cursor.worker, self.picker.best_priority(cursor));
-        self.groups.next(asker, platform, run, |run| {
-            self.picker.next(cursor, platform, run)
+        if !self.groups.detours.groups_are_busy() {
+            return self.ungrouped.next(cursor, platform, run);
+        }
+        let best = match self.groups.detours.may_have_begun() {
+            true => self.ungrouped.best_priority(cursor),
+            false => self.ungrouped.tasks.best_priority(&cursor.tasks),
+        };
+        (self.groups).next((cursor.tasks.worker, best), platform, run, |run| {
+            self.ungrouped.next(cursor, platform, run)
         })
     }
 
     fn has_shared_work(&self) -> bool {
-        self.picker.has_unpinned_work() || self.groups.has_runnable()
+        let detours = &self.groups.detours;
+        self.ungrouped.tasks.has_unpinned_work()
+            || detours.groups_are_runnable()
+            || (detours.may_have_begun() && self.ungrouped.begun.has_unpinned())
+    }
+
+    fn has_begun_work(&self, worker: Option<WorkerId>) -> bool {
+        let begun = &self.ungrouped.begun;
+        self.groups.detours.may_have_begun()
+            && worker.map_or_else(|| !begun.is_empty(), |it| !begun.held_for(it).is_empty())
+    }
+
+    fn pending_polls(&self) -> usize {
+        self.ungrouped.begun.polls()
     }
 
     fn condemn(

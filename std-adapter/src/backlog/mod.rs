@@ -1,8 +1,10 @@
 //! The backlog of the hosted pools: growable queues, tuned to keep cores off each other's cache lines.
 
 mod age;
+mod begun;
 mod chunks;
 mod condemned;
+mod detours;
 mod directory;
 mod favourite;
 mod groups;
@@ -13,7 +15,9 @@ mod patrol;
 mod pick;
 mod side;
 mod two_sided;
+mod ungrouped;
 
+pub(crate) use self::begun::Kind;
 pub(crate) use self::groups::{GroupLayer, Terms, Weight};
-pub(crate) use self::hosted::HostedBacklog;
+pub(crate) use self::hosted::{Footing, HostedBacklog};
 pub(crate) use self::two_sided::TwoSided;

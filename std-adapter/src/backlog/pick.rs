@@ -11,7 +11,7 @@ use millpond_core::internal::{
 };
 use millpond_core::{Instant, Platform, Priority, WorkerId};
 
-use super::directory::{Directory, Listing, PRIORITIES};
+use super::directory::{Directory, Listing, PRIORITIES, TOLERATED_LISTINGS};
 use super::mortals::{Deaths, OnCancel};
 use super::pace::Pace;
 use super::patrol::Patrol;
@@ -19,9 +19,6 @@ use super::two_sided::TwoSided;
 use crate::current;
 use crate::job::Job;
 use crate::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-
-/// A search for work leaves this many empty lanes listed, since they may well be used again.
-const TOLERATED_LISTINGS: usize = 4;
 
 pub(super) type QueueOf<P> = TwoSided<<P as Platform>::Lock, Job>;
 
@@ -32,7 +29,7 @@ pub(super) struct Picker<P: Platform> {
     patrol: Patrol<P::Lock>,
 }
 
-pub(crate) struct Cursor<'a, P: Platform> {
+pub(super) struct Cursor<'a, P: Platform> {
     /// Counts, with wrapping, the tasks that this worker has taken.
     started: usize,
     /// Where it publishes `started`, for the priority of its streak.
@@ -387,6 +384,12 @@ impl<P: Platform> Picker<P> {
             (self.directory.queues(priority, QueueId::FIRST))
                 .any(|queue| self.holds(queue, priority))
         })
+    }
+
+    /// Whether a task above `priority` may be waiting for `worker`.
+    pub(super) fn may_hold_any_above(&self, priority: Priority, worker: WorkerId) -> bool {
+        let own = self.queues.get(self.queues.home(worker)).occupied();
+        own.highest() > Some(priority) || self.directory.lists_any_above(priority)
     }
 
     #[inline]

@@ -17,25 +17,22 @@ use super::meters::Charge;
 use super::queue::Task;
 use super::record::{Name, Record, Terms, ToWake};
 use super::table::{Choice, Helper, Started, Table};
+use crate::backlog::begun::Kind;
+use crate::backlog::detours::Detours;
 use crate::backlog::mortals::{Deaths, OnCancel};
 use crate::contain::contain_panic;
 use crate::current;
 use crate::job::{Buffer, Job};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicUsize};
+use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::this_worker::PoolId;
-
-/// Some group has a task that may start. This is work for the sleep protocol, as an open lane is.
-const RUNNABLE: u8 = 1;
-/// Time is being charged, to ungrouped tasks too.
-const METERED: u8 = 2;
 
 /// How many of the groups' tasks may be on a stack before a lender stops running those ahead.
 const MAX_DEPTH: usize = 32;
 
 pub(crate) struct GroupLayer<P: Platform> {
-    /// Written under the lock, and only when it changes.
-    flags: AtomicU8,
+    pub(in crate::backlog) detours: Detours,
+    first_id: QueueId,
     /// Whether a group has ever been made. Until then nothing need take the lock but a stop.
     is_used: AtomicBool,
     pool: PoolId,
@@ -63,7 +60,8 @@ impl<P: Platform> GroupLayer<P> {
             table: Mutex::new(Table::new(policies, workers)),
         };
         Self {
-            flags: AtomicU8::new(0),
+            detours: Detours::default(),
+            first_id: QueueId::first_group(workers),
             is_used: AtomicBool::new(false),
             pool,
             on_cancel,
@@ -71,15 +69,8 @@ impl<P: Platform> GroupLayer<P> {
         }
     }
 
-    /// Whether workers must ask the groups before they take any task.
-    #[inline]
-    pub(in crate::backlog) fn is_busy(&self) -> bool {
-        self.flags.load(Acquire) != 0
-    }
-
-    #[inline]
-    pub(in crate::backlog) fn has_runnable(&self) -> bool {
-        self.flags.load(Acquire) & RUNNABLE != 0
+    pub(in crate::backlog) fn first_id(&self) -> QueueId {
+        self.first_id
     }
 
     /// Makes a `change`, and wakes whom it must. Also returns whether work has appeared, which the
@@ -105,14 +96,8 @@ impl<P: Platform> GroupLayer<P> {
     /// Returns whether work has appeared.
     #[inline(always)]
     fn publish(&self, table: &Table<P>) -> bool {
-        let flags =
-            (u8::from(table.has_runnable()) * RUNNABLE) | (u8::from(table.needs_time()) * METERED);
-        let before = self.flags.load(Relaxed);
-        if flags != before {
-            self.flags.store(flags, Release);
-        }
         self.busy.pending.store(table.pending(), Release);
-        flags & !before & RUNNABLE != 0
+        (self.detours).set_for_groups(table.has_runnable(), table.needs_time())
     }
 
     fn look<R>(&self, id: QueueId, look: impl FnOnce(&mut Record<P>) -> R) -> Option<R> {
@@ -130,7 +115,7 @@ impl<P: Platform> GroupLayer<P> {
         run_ungrouped: impl FnOnce(F) -> Next,
     ) -> Next {
         self.busy.crowd.stand_back(platform);
-        let mut now = (self.flags.load(Relaxed) & METERED != 0).then(|| platform.now());
+        let mut now = self.detours.is_metered().then(|| platform.now());
         let mut task = None;
         loop {
             match self
@@ -193,6 +178,23 @@ impl<P: Platform> GroupLayer<P> {
         }
     }
 
+    /// Queues begun work, unless the group has gone. Also returns whether work has appeared.
+    pub(in crate::backlog) fn resume(
+        &self,
+        id: QueueId,
+        priority: Priority,
+        kind: Kind,
+        job: Job,
+    ) -> Option<(Ticket, bool)> {
+        let job = &mut Some(job);
+        let (ticket, opened) = self.change(|table| table.resume(id, priority, kind, job));
+        Some((ticket?, opened))
+    }
+
+    pub(in crate::backlog) fn withdraw(&self, ticket: Ticket) -> Option<Job> {
+        self.change(|table| table.withdraw(ticket)).0
+    }
+
     /// See [`Table::take_many`].
     pub(in crate::backlog) fn take_many(
         &self,
@@ -239,7 +241,7 @@ impl<P: Platform> GroupLayer<P> {
         let mut metrics = group.metrics(); // First, so that outcomes never add up to more.
         self.look(group.id(), |record| {
             metrics.submitted += record.accepted;
-            (metrics.pending, metrics.active) = (record.queue.len(), record.active);
+            (metrics.pending, metrics.active) = (record.pending(), record.active);
         });
         metrics
     }
@@ -315,7 +317,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
         run: &mut dyn FnMut(&mut Job, Origin<'_, P>),
     ) -> (Help, bool) {
         let id = ticket.queue();
-        let needs_time = self.flags.load(Relaxed) & METERED != 0
+        let needs_time = self.detours.is_metered()
             || self.look(id, |record| {
                 record.terms.weight.is_some() || record.may_fall_behind()
             }) == Some(true);

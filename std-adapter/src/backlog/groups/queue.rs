@@ -1,5 +1,6 @@
 //! One group's waiting tasks. An empty queue holds no memory.
 
+use std::cmp::Reverse;
 use std::collections::VecDeque;
 use std::mem;
 
@@ -22,12 +23,22 @@ pub(super) struct Task {
     pub(super) priority: Priority,
 }
 
+/// Whom an entry runs for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Standing {
+    Itself,
+    /// A scope's owner, in whose turn it may run.
+    Scoped,
+    /// A task that has forked, and so has had its turn.
+    Invitation,
+}
+
 struct Entry {
     /// `None` once it has been taken from the middle. Neither end of a lane is.
     job: Option<Job>,
     sequence: u64,
     priority: Priority,
-    is_scoped: bool,
+    standing: Standing,
 }
 
 /// The buffers of emptied lanes, shared by all groups, so that a steady flow allocates nothing.
@@ -60,6 +71,7 @@ pub(super) struct GroupQueue {
     len: usize,
     /// Entries with no job.
     gaps: usize,
+    invitations: usize,
 }
 
 impl GroupQueue {
@@ -73,7 +85,7 @@ impl GroupQueue {
         job: &mut Option<Job>,
         (lane, sequence): Place,
         priority: Priority,
-        is_scoped: bool,
+        standing: Standing,
         spares: &mut Spares,
     ) {
         debug_assert!(job.is_some());
@@ -85,10 +97,26 @@ impl GroupQueue {
             job: job.take(),
             sequence,
             priority,
-            is_scoped,
+            standing,
         });
         self.occupied = self.occupied | lane.into();
         self.len += 1;
+        self.invitations += usize::from(standing == Standing::Invitation);
+    }
+
+    pub(super) fn invitations(&self) -> usize {
+        self.invitations
+    }
+
+    /// Whether its oldest entry of the highest priority goes before that of `other`.
+    pub(super) fn precedes(&self, other: &Self) -> bool {
+        let rank = |queue: &Self| {
+            let priority = queue.occupied.highest()?;
+            let first = queue.lanes[priority as usize].front()?;
+            let is_invitation = first.standing == Standing::Invitation;
+            Some((priority, is_invitation, Reverse(first.sequence)))
+        };
+        rank(self) > rank(other)
     }
 
     /// The priority of the task that `order` takes next.
@@ -130,12 +158,13 @@ impl GroupQueue {
             job,
             sequence,
             priority,
-            ..
+            standing,
         } = match end {
             End::Oldest => entries.pop_front()?,
             End::Newest => entries.pop_back()?,
         };
         self.len -= 1;
+        self.invitations -= usize::from(standing == Standing::Invitation);
         if self.gaps > 0 || entries.is_empty() {
             self.trim(lane, spares);
         }
@@ -162,7 +191,7 @@ impl GroupQueue {
     pub(super) fn find(&mut self, place: Place) -> Option<(&mut Job, bool)> {
         let index = self.position(place)?;
         let entry = &mut self.lanes[level(place.0)][index];
-        Some((entry.job.as_mut()?, entry.is_scoped))
+        Some((entry.job.as_mut()?, entry.standing == Standing::Scoped))
     }
 
     pub(super) fn remove(&mut self, place: Place, spares: &mut Spares) -> Option<Task> {

@@ -5,7 +5,7 @@ use std::mem;
 use std::sync::Arc;
 
 use millpond_core::internal::{Group, Notice, QueueId};
-use millpond_core::{Instant, Platform};
+use millpond_core::{Instant, Platform, Priority, QueuePolicy};
 
 use super::queue::{GroupQueue, Spares, Task};
 use super::rota::Turn;
@@ -31,6 +31,8 @@ pub(super) struct Record<P: Platform> {
     pub(super) name: Name,
     pub(super) terms: Terms,
     pub(super) queue: GroupQueue,
+    /// Work that has begun, which takes no place. Its sequence numbers are the queue's.
+    pub(super) begun: GroupQueue,
     /// Only while tasks with limits are waiting.
     pub(super) index: Option<Box<(Mortals, Deaths)>>,
     /// Its handles and timers, which keep it alive when it is idle.
@@ -71,6 +73,7 @@ impl<P: Platform> Record<P> {
             name,
             terms,
             queue: GroupQueue::default(),
+            begun: GroupQueue::default(),
             index: None,
             leases: 1,
             places: 0,
@@ -148,8 +151,33 @@ impl<P: Platform> Record<P> {
         }
     }
 
+    /// Its waiting tasks and polls.
+    #[inline]
+    pub(super) fn pending(&self) -> usize {
+        self.queue.len() + self.begun.len() - self.begun.invitations()
+    }
+
+    #[inline]
+    pub(super) fn has_work(&self) -> bool {
+        self.queue.len() + self.begun.len() > 0
+    }
+
+    /// The priority of what [`pop`](Self::pop) would take.
+    #[inline]
+    pub(super) fn next_priority(&self) -> Option<Priority> {
+        match self.is_begun_next() {
+            true => self.begun.next_priority(QueuePolicy::Fifo),
+            false => self.queue.next_priority(self.group.policies().order),
+        }
+    }
+
+    #[inline]
+    fn is_begun_next(&self) -> bool {
+        self.begun.len() > 0 && self.begun.precedes(&self.queue)
+    }
+
     pub(super) fn is_idle(&self) -> bool {
-        self.queue.len() == 0 && self.places == 0 && self.unended == 0
+        self.pending() == 0 && self.places == 0 && self.unended == 0
     }
 
     pub(super) fn next_deadline(&self) -> Instant {
@@ -173,6 +201,10 @@ impl<P: Platform> Record<P> {
         spares: &mut Spares,
         into: &mut Option<Task>,
     ) -> bool {
+        if self.is_begun_next() {
+            *into = self.begun.pop(End::Oldest, spares);
+            return true;
+        }
         let is_behind = self.may_fall_behind()
             && self
                 .queue

@@ -129,6 +129,21 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
         self.consumers.left.load(Relaxed)
     }
 
+    /// How many items, with wrapping, have entered: the low bits of the next sequence number.
+    #[inline]
+    pub(super) fn entered(&self) -> usize {
+        self.producers.entered.load(Relaxed)
+    }
+
+    /// The sequence number of the oldest item in `lanes`, which are of one priority.
+    pub(super) fn oldest(&self, lanes: Lanes) -> Option<u64> {
+        self.with_both(|intake, outlet| {
+            self.refill(&mut intake.store, outlet);
+            let (_, first) = outlet.first(QueuePolicy::Priority, self.batched() & lanes)?;
+            Some(first.sequence)
+        })
+    }
+
     /// Takes `lane` out of the directory, if it is empty.
     pub(super) fn unlist(&self, lane: Lane) {
         // With this lock held, no lane can gain a task on either side.

@@ -29,6 +29,8 @@ pub(super) struct Table<P: Platform> {
     next_id: QueueId,
     uses_priority: bool,
     next_sequence: u64,
+    /// The sequence numbers that went to begun work.
+    resumed: u64,
     spares: Spares,
     shares: Shares,
     rota: Rota,
@@ -53,6 +55,7 @@ impl<P: Platform> Table<P> {
             next_id: first_id,
             uses_priority: policies.order.uses_priority(),
             next_sequence: 0,
+            resumed: 0,
             spares: Spares::default(),
             shares: Shares::new(),
             rota: Rota::default(),
@@ -71,7 +74,7 @@ impl<P: Platform> Table<P> {
     }
 
     pub(super) fn accepted(&self) -> u64 {
-        self.next_sequence
+        self.next_sequence - self.resumed
     }
 
     pub(super) fn has_runnable(&self) -> bool {
@@ -158,9 +161,9 @@ impl<P: Platform> Table<P> {
         change: impl FnOnce(&mut Record<P>, &mut Spares) -> R,
     ) -> Option<R> {
         let record = self.records.get_mut(&id)?;
-        let len = record.queue.len();
+        let before = record.pending();
         let result = change(record, &mut self.spares);
-        self.pending = self.pending + record.queue.len() - len;
+        self.pending = self.pending + record.pending() - before;
         if record.waiters.is_some() {
             record.release_waiters(&mut self.to_wake);
         }
@@ -172,7 +175,7 @@ impl<P: Platform> Table<P> {
             self.shares.forfeit(id);
         }
         let is_gone = is_idle && record.leases == 0;
-        let is_runnable = record.queue.len() > 0 && record.has_place();
+        let is_runnable = record.has_work() && record.has_place() && !is_gone;
         let is_stale = |turn: Turn| Some(turn.priority) != Self::rank(record, self.uses_priority);
         if is_runnable != record.is_runnable || record.turn.is_some_and(is_stale) {
             self.set_runnable(id, is_runnable);
@@ -185,7 +188,7 @@ impl<P: Platform> Table<P> {
 
     /// Its priority in the rota.
     fn rank(record: &Record<P>, uses_priority: bool) -> Option<Priority> {
-        let next = record.queue.next_priority(record.group.policies().order)?;
+        let next = record.next_priority()?;
         Some(if uses_priority {
             next
         } else {

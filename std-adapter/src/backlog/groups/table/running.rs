@@ -104,7 +104,11 @@ impl<P: Platform> Table<P> {
         let has_place = helper != Helper::Outsider;
         let record = self.get(id).ok_or(Help::Impossible)?;
         let (may_start, is_serial) = (has_place || record.has_place(), record.terms.cap == 1);
-        let (job, is_scoped) = record.queue.find(place).ok_or(Help::Impossible)?;
+        let found = record
+            .queue
+            .find(place)
+            .or_else(|| record.begun.find(place));
+        let (job, is_scoped) = found.ok_or(Help::Impossible)?;
         if !may_start {
             let notice = job.notice().map(|notice| (place.1, notice));
             record.waiters().helpers.extend(notice);
@@ -115,7 +119,8 @@ impl<P: Platform> Table<P> {
             if keeps_order {
                 return record.pop(now, spares, into);
             }
-            *into = record.queue.remove(place, spares);
+            *into =
+                (record.queue.remove(place, spares)).or_else(|| record.begun.remove(place, spares));
             into.is_some()
         });
         started.ok_or(Help::Impossible)
@@ -139,8 +144,7 @@ impl<P: Platform> Table<P> {
                 record.places += usize::from(!has_place);
                 record.active += usize::from(worker.is_some());
                 let is_weighted = record.terms.weight.is_some() && worker.is_some();
-                let keeps_turn =
-                    record.turn.is_some() && record.queue.len() > 0 && record.has_place();
+                let keeps_turn = record.turn.is_some() && record.has_work() && record.has_place();
                 Some((Arc::clone(&record.group), is_weighted, keeps_turn))
             },
         )??;

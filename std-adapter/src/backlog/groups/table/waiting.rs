@@ -4,8 +4,9 @@ use millpond_core::internal::{Entrance, Lane, Pushed, QueueId, Ticket};
 use millpond_core::{Instant, Platform, Priority, RejectReason};
 
 use super::Table;
+use crate::backlog::begun::Kind;
 use crate::backlog::chunks::End;
-use crate::backlog::groups::queue::Task;
+use crate::backlog::groups::queue::{Standing, Task};
 use crate::backlog::mortals::{Deaths, Mortals, Place};
 use crate::job::Job;
 
@@ -45,10 +46,13 @@ impl<P: Platform> Table<P> {
                         );
                     lowered | mortals.note(deaths, (lane, sequence), limits, true)
                 });
-                let is_scoped = entrance == Entrance::Scoped;
+                let standing = match entrance {
+                    Entrance::Scoped => Standing::Scoped,
+                    _ => Standing::Itself,
+                };
                 record
                     .queue
-                    .push(job, (lane, sequence), priority, is_scoped, spares);
+                    .push(job, (lane, sequence), priority, standing, spares);
                 if must_evict {
                     *job = record.queue.evict(spares).map(|task| task.job);
                     record.unended += 1;
@@ -64,6 +68,34 @@ impl<P: Platform> Table<P> {
             lowered_deadline,
             sequence,
         })
+    }
+
+    /// Takes begun work out of `job`, unless the group has gone.
+    pub(in crate::backlog::groups) fn resume(
+        &mut self,
+        id: QueueId,
+        priority: Priority,
+        kind: Kind,
+        job: &mut Option<Job>,
+    ) -> Option<Ticket> {
+        let sequence = self.next_sequence;
+        (self.next_sequence, self.resumed) = (sequence + 1, self.resumed + 1);
+        let standing = match kind {
+            Kind::Poll => Standing::Itself,
+            Kind::Invitation => Standing::Invitation,
+        };
+        self.change(id, |record, spares| {
+            let lane = Lane::new(record.group.policies().order, priority, false);
+            (record.begun).push(job, (lane, sequence), priority, standing, spares);
+            Ticket::new(id, lane, sequence)
+        })
+    }
+
+    pub(in crate::backlog::groups) fn withdraw(&mut self, ticket: Ticket) -> Option<Job> {
+        self.change(ticket.queue(), |record, spares| {
+            let place = (ticket.lane(), ticket.sequence());
+            Some(record.begun.remove(place, spares)?.job)
+        })?
     }
 
     pub(in crate::backlog::groups) fn take(&mut self, id: QueueId, place: Place) -> Option<Job> {
