@@ -39,6 +39,7 @@ mod current;
 mod error;
 mod group;
 mod handle;
+#[allow(dead_code)] // Until sleeps use the wakeups.
 mod host;
 mod job;
 #[cfg(feature = "mock")]

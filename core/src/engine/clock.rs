@@ -63,7 +63,12 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Queues may have forgotten deadlines. They are asked under the lock, so that this cannot
     /// overwrite a later [`note_deadline`](Self::note_deadline).
     pub(super) fn recompute_expiry(&self) {
-        self.change_timers(|state| state.timers.set_expiry(self.next_deadline(Reach::All)));
+        self.change_timers(|state| {
+            let expiry = self.next_deadline(Reach::All);
+            #[cfg(feature = "alloc")]
+            let expiry = expiry.min(self.hooks.next_wakeup(self.is_stopped()));
+            state.timers.set_expiry(expiry);
+        });
     }
 }
 

@@ -29,6 +29,13 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         });
     }
 
+    /// Has a worker ring the host's wakeups at `at`, or as soon afterwards as one is between tasks.
+    #[cfg(feature = "alloc")]
+    pub fn expect_wakeup(&self, at: Instant) {
+        self.expect_clock_duties();
+        self.change_timers(|state| state.timers.set_expiry(state.timers.expiry().min(at)));
+    }
+
     /// Ends expired tasks or runs timed work, if either is due. Returns whether that was this step.
     fn attend_to_clock(&self, worker: &mut Local<'_, B>) -> bool {
         let Local {
@@ -52,8 +59,12 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             return false;
         }
         self.stop_searching(search);
-        if self.state.with(|state| state.timers.expiry()) <= now && !self.shed(Reach::All) {
-            self.recompute_expiry();
+        if self.state.with(|state| state.timers.expiry()) <= now {
+            #[cfg(feature = "alloc")]
+            self.hooks.ring_wakeups(now, self.is_stopped());
+            if !self.shed(Reach::All) {
+                self.recompute_expiry();
+            }
         }
         if is_queues_turn {
             return false;
@@ -96,6 +107,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if self.limits_used.load(Relaxed) {
             self.queues().every().for_each(Queue::tidy);
             self.recompute_expiry();
+        } else if cfg!(feature = "alloc")
+            && self.state.with(|state| state.timers.expiry()) != Instant::NEVER
+        {
+            self.recompute_expiry(); // Its wakeup may have been cancelled.
         }
     }
 }

@@ -14,6 +14,10 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
     fn on_thread_stop(&self, worker: WorkerId);
     fn on_panic(&self, panic: Panic);
 
+    /// The pool has closed. Each worker calls this before its stop hook. It may run user code.
+    #[cfg(feature = "alloc")]
+    fn on_closed(&self) {}
+
     /// The last worker has run its stop hook.
     fn on_ended(&self) {}
 
@@ -99,4 +103,15 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
 
     /// Nothing waits for the clock any more, so a reminder may as well come now.
     fn hasten_reminder(&self) {}
+
+    /// When the host next wants a worker to [ring its wakeups](Self::ring_wakeups). It must call the
+    /// engine's `expect_wakeup` when that comes forward. Unlike the rest, this is asked under a lock.
+    #[cfg(feature = "alloc")]
+    fn next_wakeup(&self, _is_stopped: bool) -> Instant {
+        Instant::NEVER
+    }
+
+    /// Called by a worker, between tasks. It may run user code, which it must contain.
+    #[cfg(feature = "alloc")]
+    fn ring_wakeups(&self, _now: Instant, _is_stopped: bool) {}
 }

@@ -63,6 +63,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// The last thing that a worker does.
     pub(crate) fn leave(&self, id: WorkerId) {
+        #[cfg(feature = "alloc")]
+        if self.state.with(|state| state.lifecycle.is_closed()) {
+            self.contain(&mut || self.hooks.on_closed());
+        }
         self.contain(&mut || self.hooks.on_thread_stop(id));
         self.workers_ended(1);
     }

@@ -13,7 +13,7 @@ pub(crate) struct Timers<J, S> {
     store: S,
     added: u64,
     cutoff: Cutoff,
-    /// No queued task has an earlier deadline.
+    /// No queued task has an earlier deadline, and the host no earlier wakeup.
     expiry: Option<Instant>,
     version: usize,
     job: PhantomData<fn() -> J>,

@@ -11,6 +11,7 @@ use millpond_core::{
 use super::alarm::{AlarmClock, Ring};
 use super::callbacks::{Callbacks, Leased};
 use super::nesting;
+use super::wakeups::{WakeupKey, Wakeups};
 use crate::backlog::HostedBacklog;
 use crate::current;
 use crate::job::Job;
@@ -41,6 +42,7 @@ pub(crate) struct Host<P: Platform> {
     engine: Weak<Engine<P>>,
     callbacks: Leased,
     alarm_clock: Arc<AlarmClock<P>>,
+    pub(crate) wakeups: Wakeups<P>,
 }
 
 /// An engine that has yet to be started. Its owner must [`release`](Hooks::release) its hooks.
@@ -60,6 +62,7 @@ pub(crate) fn new_engine<P: Platform>(
             engine: engine.clone(),
             callbacks: Leased::new(callbacks, 2), // The owner, and the workers together.
             alarm_clock: Arc::new(AlarmClock::new()),
+            wakeups: Wakeups::new(),
         };
         let engine = engine.clone();
         let on_cancel = move |queue| {
@@ -86,6 +89,12 @@ impl<P: Platform> Host<P> {
 
     pub(crate) fn engine(&self) -> Option<Arc<Engine<P>>> {
         self.engine.upgrade()
+    }
+
+    /// Has `waker` woken by the first worker that is between tasks, or idle, once it is `at`, and
+    /// early if the pool closes. It holds up neither that nor `wait_idle`. `None` if the pool has closed.
+    pub(crate) fn wake_at(engine: &Engine<P>, at: Instant, waker: Waker) -> Option<WakeupKey> {
+        (engine.hooks().wakeups).set(at, waker, || engine.expect_wakeup(at))
     }
 
     fn spawn_alarm_thread(&self) -> bool {
@@ -121,6 +130,10 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
 
     fn on_panic(&self, panic: Panic) {
         self.callbacks.call(|all| &all.on_panic, panic);
+    }
+
+    fn on_closed(&self) {
+        self.wakeups.close();
     }
 
     fn on_ended(&self) {
@@ -229,6 +242,14 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
 
     fn hasten_reminder(&self) {
         self.alarm_clock.hasten_reminder();
+    }
+
+    fn next_wakeup(&self, _is_stopped: bool) -> Instant {
+        self.wakeups.next()
+    }
+
+    fn ring_wakeups(&self, now: Instant, _is_stopped: bool) {
+        self.wakeups.ring(now);
     }
 }
 

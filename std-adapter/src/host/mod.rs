@@ -4,6 +4,7 @@ mod alarm;
 mod callbacks;
 mod hooks;
 pub(crate) mod nesting;
+mod wakeups;
 
 pub(crate) use self::callbacks::Callbacks;
 pub(crate) use self::hooks::{Engine, Host, Threads, new_engine};
