@@ -9,7 +9,7 @@ use axum::http::header;
 use axum::response::{IntoResponse, Response};
 use flate2::Compression;
 use flate2::write::GzEncoder;
-use millpond::{Priority, TaskContext};
+use millpond::{Priority, TaskContext, TaskOptions};
 
 use crate::Service;
 use crate::refusal::Refusal;
@@ -23,7 +23,8 @@ pub(crate) async fn interactive(
     tenant: Option<TenantName>,
     body: Bytes,
 ) -> Result<Response, Refusal> {
-    compress(&service, tenant, Priority::High, Compression::fast(), body).await
+    let options = TaskOptions::from(Priority::High).label("interactive");
+    compress(&service, tenant, options, Compression::fast(), body).await
 }
 
 pub(crate) async fn batch(
@@ -31,13 +32,14 @@ pub(crate) async fn batch(
     tenant: Option<TenantName>,
     body: Bytes,
 ) -> Result<Response, Refusal> {
-    compress(&service, tenant, Priority::Low, Compression::best(), body).await
+    let options = TaskOptions::from(Priority::Low).label("batch");
+    compress(&service, tenant, options, Compression::best(), body).await
 }
 
 async fn compress(
     service: &Service,
     tenant: Option<TenantName>,
-    priority: Priority,
+    options: TaskOptions,
     level: Compression,
     body: Bytes,
 ) -> Result<Response, Refusal> {
@@ -50,7 +52,7 @@ async fn compress(
     };
     // The server drops this future when the client goes away, and that cancels the task.
     let task = spawner
-        .handle_with(priority, move |task| gzip(&body, level, task))
+        .handle_with(options, move |task| gzip(&body, level, task))
         .cancel_on_drop();
     let gzipped = task.await?.map_err(|_| Refusal::Failed)?;
     Ok(([(header::CONTENT_TYPE, "application/gzip")], gzipped).into_response())

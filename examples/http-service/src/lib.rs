@@ -4,11 +4,12 @@
 //! |---|---|
 //! | `POST /interactive` | Compresses quickly, ahead of the same tenant's batch work |
 //! | `POST /batch` | Compresses tightly, when that tenant has nothing more urgent waiting |
-//! | `GET /metrics` | The counters, in Prometheus's text format |
+//! | `GET /metrics` | The pool's and the tenants' metrics, in the OpenMetrics text format |
 //!
 //! The `X-Tenant` header names the tenant. It is believed, so a proxy that authenticates must set it.
 
 mod compress;
+mod config;
 mod metrics;
 mod pool;
 mod refusal;
@@ -18,14 +19,15 @@ mod tenants;
 
 use std::io;
 use std::sync::Arc;
-use std::time::Duration;
 
 use axum::Router;
 use axum::extract::DefaultBodyLimit;
 use axum::routing::{get, post};
 use millpond::ThreadPool;
+use prometheus_client::registry::Registry;
 use tokio::net::TcpListener;
 
+pub use crate::config::{Config, Settings};
 pub use crate::pool::{build_pool, build_pool_with};
 use crate::self_test::SelfTest;
 pub use crate::tenant_name::{MAX_NAME_BYTES, TENANT_HEADER};
@@ -35,29 +37,11 @@ use crate::tenants::Tenants;
 /// work holds.
 pub const MAX_BODY_BYTES: usize = 8 << 20;
 
-/// How the service shares its pool.
-#[derive(Clone, Copy, Debug)]
-pub struct Settings {
-    /// How many tenants may have requests in progress at once. One more gets 503.
-    pub max_tenants: usize,
-    /// How often the background self-test runs, if at all.
-    pub self_test_every: Option<Duration>,
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Self {
-            max_tenants: 16,
-            self_test_every: None,
-        }
-    }
-}
-
 /// What the handlers share.
 struct Service {
     pool: Arc<ThreadPool>,
     tenants: Tenants,
-    self_test: Arc<SelfTest>,
+    own_metrics: Registry,
 }
 
 /// As [`serve_with`], with the default settings.
@@ -77,21 +61,22 @@ pub async fn serve(
 ///
 /// # Errors
 ///
-/// If the self-test's period is zero, or the server fails.
+/// If the self-test's period is zero, a tenant's name or weight is bad, or the server fails.
 pub async fn serve_with(
     listener: TcpListener,
     pool: Arc<ThreadPool>,
     settings: Settings,
     shutdown: impl Future<Output = ()> + Send + 'static,
 ) -> io::Result<()> {
-    let self_test = Arc::new(SelfTest::default());
+    let mut own_metrics = Registry::default();
+    let self_test = SelfTest::counted_in(&mut own_metrics);
     if let Some(period) = settings.self_test_every {
-        Arc::clone(&self_test).schedule(&pool, period)?;
+        self_test.schedule(&pool, period)?;
     }
     let service = Service {
         pool: Arc::clone(&pool),
-        tenants: Tenants::new(settings.max_tenants),
-        self_test,
+        tenants: Tenants::new(&pool, settings)?,
+        own_metrics,
     };
     let routes = Router::new()
         .route("/interactive", post(compress::interactive))

@@ -2,52 +2,77 @@
 
 use std::net::Ipv4Addr;
 use std::num::{NonZeroU64, NonZeroUsize};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
-use std::{io, thread};
+use std::{fs, io};
 
 use anyhow::Context;
 use clap::Parser;
-use millpond_http_service::{Settings, build_pool_with, serve_with};
+use millpond_http_service::{Config, serve_with};
 use tokio::net::TcpListener;
 
 /// Gzips what is POSTed to /interactive or /batch, for the tenant in X-Tenant, and answers 503
-/// when it is overloaded.
+/// when it is overloaded. An option overrides the settings file.
 #[derive(Parser)]
 struct Args {
     /// The port on 127.0.0.1, or 0 for any free one
     #[arg(long, default_value_t = 3000)]
     port: u16,
-    /// Compression threads [default: one for each core]
+    /// A TOML file with the pool's and the tenants' settings [default: service.toml, built in]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+    /// Compression threads [built in: one for each core]
     #[arg(long)]
     workers: Option<NonZeroUsize>,
-    /// Requests that each tenant may have waiting, for each worker
-    #[arg(long, default_value = "16")]
-    queue: NonZeroUsize,
-    /// Tenants that may have requests in progress at once
-    #[arg(long, default_value_t = Settings::default().max_tenants)]
-    tenants: usize,
-    /// Milliseconds that a request may wait for a worker
-    #[arg(long, default_value = "10000")]
-    max_wait_ms: NonZeroU64,
-    /// Milliseconds between background self-tests [default: none are run]
+    /// Requests that each tenant may have waiting, for each worker [built in: 16]
+    #[arg(long)]
+    queue: Option<NonZeroUsize>,
+    /// Unlisted tenants that may have requests in progress at once [built in: 16]
+    #[arg(long)]
+    tenants: Option<usize>,
+    /// Milliseconds that a request may wait for a worker [built in: 10000]
+    #[arg(long)]
+    max_wait_ms: Option<NonZeroU64>,
+    /// Milliseconds between background self-tests [built in: none are run]
     #[arg(long)]
     self_test_ms: Option<NonZeroU64>,
+}
+
+impl Args {
+    fn config(&self) -> anyhow::Result<Config> {
+        let Config {
+            mut pool,
+            mut settings,
+        } = match &self.config {
+            Some(path) => read(path).with_context(|| format!("cannot read {}", path.display()))?,
+            None => Config::default(),
+        };
+        let millis = |count: NonZeroU64| Duration::from_millis(count.get());
+        if let Some(workers) = self.workers {
+            pool = pool.thread_count(workers.get());
+        }
+        if let Some(queue) = self.queue {
+            pool = pool.max_queue_size(queue.get());
+        }
+        if let Some(wait) = self.max_wait_ms {
+            pool = pool.max_queue_delay(millis(wait));
+        }
+        settings.max_tenants = self.tenants.unwrap_or(settings.max_tenants);
+        settings.self_test_every = self.self_test_ms.map(millis).or(settings.self_test_every);
+        Ok(Config { pool, settings })
+    }
+}
+
+fn read(path: &Path) -> anyhow::Result<Config> {
+    Ok(Config::parse(&fs::read_to_string(path)?)?)
 }
 
 #[tokio::main]
 async fn main() -> anyhow::Result<()> {
     let args = Args::parse();
-    let workers = args
-        .workers
-        .map_or_else(thread::available_parallelism, Ok)?;
-    let millis = |count: NonZeroU64| Duration::from_millis(count.get());
-    let pool = build_pool_with(workers, args.queue, millis(args.max_wait_ms))?;
-    let pool = Arc::new(pool);
-    let settings = Settings {
-        max_tenants: args.tenants,
-        self_test_every: args.self_test_ms.map(millis),
-    };
+    let Config { pool, settings } = args.config()?;
+    let pool = Arc::new(pool.build()?);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, args.port))
         .await
         .with_context(|| format!("cannot listen on port {}", args.port))?;

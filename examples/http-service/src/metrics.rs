@@ -1,55 +1,29 @@
-//! The counters, in Prometheus's text format.
+//! The pool's metrics and the service's own, in the OpenMetrics text format.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 
 use axum::extract::State;
 use axum::http::header;
 use axum::response::IntoResponse;
-use millpond::Metrics;
+use prometheus_client::encoding::text::encode;
 
 use crate::Service;
+use crate::refusal::Refusal;
 
-type Reading = fn(&Metrics) -> u64;
+const OPEN_METRICS: &str = "application/openmetrics-text; version=1.0.0; charset=utf-8";
 
-const SERIES: [(&str, Reading); 9] = [
-    ("submitted_total", |m| m.submitted),
-    ("completed_total", |m| m.completed),
-    ("rejected_total", |m| m.rejected),
-    ("evicted_total", |m| m.evicted),
-    ("expired_total", |m| m.expired),
-    ("cancelled_total", |m| m.cancelled),
-    ("panicked_total", |m| m.panicked),
-    ("pending", |m| m.pending as u64),
-    ("active", |m| m.active as u64),
-];
-
-pub(crate) async fn page(State(service): State<Arc<Service>>) -> impl IntoResponse {
-    let pool = service.pool.metrics();
-    let groups = service.tenants.groups();
-    let tenants: Vec<_> = groups
-        .iter()
-        .map(|group| (escape(group.name().unwrap_or_default()), group.metrics()))
-        .collect();
-
+pub(crate) async fn page(
+    State(service): State<Arc<Service>>,
+) -> Result<impl IntoResponse, Refusal> {
     let mut page = String::new();
-    for (series, read) in SERIES {
-        page += &format!("millpond_{series} {}\n", read(&pool));
-        for (name, metrics) in &tenants {
-            let value = read(metrics);
-            page += &format!("millpond_tenant_{series}{{tenant=\"{name}\"}} {value}\n");
-        }
-    }
-    let self_test = &service.self_test;
-    for (outcome, count) in [("passed", &self_test.passed), ("failed", &self_test.failed)] {
-        page += &format!("self_test_{outcome}_total {}\n", count.load(Relaxed));
-    }
-    // A name may look like HTML, and a browser must not take it for that.
-    ([(header::X_CONTENT_TYPE_OPTIONS, "nosniff")], page)
-}
-
-/// Keeps a name inside its label's quotes. The format's third escape is for a newline, which no
-/// name holds.
-fn escape(name: &str) -> String {
-    name.replace('\\', r"\\").replace('"', r#"\""#)
+    (service.pool.write_prometheus("millpond", &mut page))
+        // Last, since this one ends the page.
+        .and_then(|()| encode(&mut page, &service.own_metrics))
+        .map_err(|_| Refusal::Failed)?;
+    let headers = [
+        (header::CONTENT_TYPE, OPEN_METRICS),
+        // A name may look like HTML, and a browser must not take it for that.
+        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
+    ];
+    Ok((headers, page))
 }

@@ -1,9 +1,11 @@
-//! The pool, and what it does under overload. Each tenant's group inherits these settings.
+//! The pool of `service.toml`, in other sizes.
 
 use std::num::NonZeroUsize;
 use std::time::Duration;
 
-use millpond::{BuildError, RejectionPolicy, ThreadPool};
+use millpond::{BuildError, ThreadPool};
+
+use crate::Config;
 
 /// As [`build_pool_with`], for requests that may wait for any time.
 ///
@@ -17,8 +19,7 @@ pub fn build_pool(
     build_pool_with(workers, queue_per_worker, Duration::MAX)
 }
 
-/// Starts a pool that sheds a request once it has waited for `max_wait`. It is a `ThreadPool`
-/// because a `CpuPool` ignores priority.
+/// Starts a pool that sheds a request once it has waited for `max_wait`.
 ///
 /// # Errors
 ///
@@ -28,14 +29,9 @@ pub fn build_pool_with(
     queue_per_worker: NonZeroUsize,
     max_wait: Duration,
 ) -> Result<ThreadPool, BuildError> {
-    ThreadPool::builder()
-        .thread_name("gzip")
+    (Config::default().pool)
         .thread_count(workers.get())
         .max_queue_size(queue_per_worker.get())
-        // With `Reject`, a backlog of batch work would lock interactive requests out.
-        .rejection_policy(RejectionPolicy::EvictLowest)
         .max_queue_delay(max_wait)
-        // In arrival order, every answer under overload would take nearly `max_wait`.
-        .adaptive_lifo(true)
         .build()
 }

@@ -1,27 +1,37 @@
 //! The background job: a periodic check that what is compressed comes back the same.
 
 use std::io::{self, Read};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Duration;
 
 use flate2::Compression;
 use flate2::read::{GzDecoder, GzEncoder};
-use millpond::ThreadPool;
+use millpond::{TaskOptions, ThreadPool};
+use prometheus_client::metrics::counter::Counter;
+use prometheus_client::registry::Registry;
 
-#[derive(Default)]
 pub(crate) struct SelfTest {
-    pub(crate) passed: AtomicU64,
-    pub(crate) failed: AtomicU64,
+    passed: Counter,
+    failed: Counter,
 }
 
 impl SelfTest {
+    pub(crate) fn counted_in(registry: &mut Registry) -> Self {
+        let [passed, failed] = ["passed", "failed"].map(|outcome| {
+            let (counter, help) = (Counter::default(), format!("Self-tests that {outcome}"));
+            registry.register(format!("self_test_{outcome}"), help, counter.clone());
+            counter
+        });
+        Self { passed, failed }
+    }
+
     /// Runs it every `period` until the pool stops.
-    pub(crate) fn schedule(self: Arc<Self>, pool: &ThreadPool, period: Duration) -> io::Result<()> {
+    pub(crate) fn schedule(self, pool: &ThreadPool, period: Duration) -> io::Result<()> {
         // A low priority would starve under a flood. A low weight only slows it down.
-        let group = pool.group().name("self-test").weight(1).build();
+        // It has no name, which a tenant could share in the metrics.
+        let group = pool.group().weight(1).build();
         let group = group.expect("the weight is in range");
-        let timer = group.post_every(period, move || self.run());
+        let labelled = group.with(TaskOptions::new().label("self-test"));
+        let timer = labelled.post_every(period, move || self.run());
         timer.map(drop).map_err(io::Error::other)
     }
 
@@ -31,7 +41,7 @@ impl SelfTest {
             Ok(copy) if copy == sample => &self.passed,
             _ => &self.failed,
         };
-        outcome.fetch_add(1, Relaxed);
+        outcome.inc();
     }
 }
 

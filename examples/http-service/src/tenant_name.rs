@@ -15,7 +15,7 @@ pub const MAX_NAME_BYTES: usize = 64;
 pub(crate) struct TenantName(String);
 
 impl TenantName {
-    fn parse(bytes: &[u8]) -> Result<Self, &'static str> {
+    pub(crate) fn parse(bytes: &[u8]) -> Result<Self, &'static str> {
         match str::from_utf8(bytes) {
             Err(_) => Err("is not UTF-8"),
             Ok("") => Err("is empty"),

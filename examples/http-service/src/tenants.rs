@@ -1,28 +1,44 @@
-//! A group for each tenant, up to a limit.
+//! A group for each tenant: always for those that are listed, and for others up to a limit.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::io;
+use std::sync::{Arc, Mutex, PoisonError};
 
-use millpond::{Group, ThreadPool};
+use millpond::{Group, GroupBuilder, GroupConfig, ThreadPool};
 
+use crate::Settings;
 use crate::refusal::Refusal;
 use crate::tenant_name::TenantName;
-
-/// Against 1 for the self-test, and 1 for all the requests that name no tenant.
-const WEIGHT: u32 = 10;
 
 /// A request holds a clone of the `Arc` until it is answered, so the count tells who is busy.
 type Groups = BTreeMap<String, Arc<Group>>;
 
 pub(crate) struct Tenants {
-    groups: Mutex<Groups>,
+    listed: Groups,
+    others: Mutex<Groups>,
     limit: usize,
+    common: GroupConfig,
 }
 
 impl Tenants {
-    pub(crate) fn new(limit: usize) -> Self {
-        let groups = Mutex::default();
-        Self { groups, limit }
+    /// Every table is tried now, so that a bad one stops the start, and not a request.
+    pub(crate) fn new(pool: &ThreadPool, settings: Settings) -> io::Result<Self> {
+        let mut tenants = Self {
+            listed: Groups::new(),
+            others: Mutex::default(),
+            limit: settings.max_tenants,
+            common: settings.every_tenant,
+        };
+        let trial = tenants.group(pool, "").build();
+        trial.map_err(|fault| io::Error::other(format!("[every_tenant]: {fault}")))?;
+        for (name, config) in settings.tenants {
+            let bad = |fault| io::Error::other(format!("[tenants.{name:?}]: {fault}"));
+            TenantName::parse(name.as_bytes()).map_err(|fault| bad(format!("the name {fault}")))?;
+            let group = tenants.group(pool, &name).config(config).build();
+            let group = group.map_err(|fault| bad(fault.to_string()))?;
+            tenants.listed.insert(name, Arc::new(group));
+        }
+        Ok(tenants)
     }
 
     /// The tenant's group, which keeps its place for as long as the result is held.
@@ -32,28 +48,23 @@ impl Tenants {
         name: &TenantName,
     ) -> Result<Arc<Group>, Refusal> {
         let name = name.as_str();
-        let mut groups = self.lock();
-        if let Some(group) = groups.get(name) {
+        let mut others = self.others.lock().unwrap_or_else(PoisonError::into_inner);
+        if let Some(group) = self.listed.get(name).or(others.get(name)) {
             return Ok(Arc::clone(group));
         }
-        if groups.len() >= self.limit {
+        if others.len() >= self.limit {
             // Otherwise the first names ever seen would keep every other out for good.
-            let idle = groups.iter().find(|(_, g)| Arc::strong_count(g) == 1);
+            let idle = others.iter().find(|(_, g)| Arc::strong_count(g) == 1);
             let idle = idle.ok_or(Refusal::TooManyTenants)?.0.clone();
-            groups.remove(&idle);
+            others.remove(&idle);
         }
-        let group = pool.group().name(name).weight(WEIGHT).build();
-        let group = Arc::new(group.expect("the weight is in range"));
-        groups.insert(name.to_owned(), Arc::clone(&group));
+        let group = self.group(pool, name).build();
+        let group = Arc::new(group.expect("these settings were tried at the start"));
+        others.insert(name.to_owned(), Arc::clone(&group));
         Ok(group)
     }
 
-    /// Every group, in order of name. Holding these makes no tenant look busy.
-    pub(crate) fn groups(&self) -> Vec<Group> {
-        self.lock().values().map(|g| Group::clone(g)).collect()
-    }
-
-    fn lock(&self) -> MutexGuard<'_, Groups> {
-        self.groups.lock().unwrap_or_else(PoisonError::into_inner)
+    fn group(&self, pool: &ThreadPool, name: &str) -> GroupBuilder {
+        pool.group().name(name).config(self.common.clone())
     }
 }

@@ -30,7 +30,12 @@ pub async fn unless_hung<T>(future: impl Future<Output = T>) -> T {
 /// Starts the service on one worker.
 pub async fn start(settings: Settings, max_wait: Duration) -> (Arc<ThreadPool>, Client) {
     let queue = NonZeroUsize::new(QUEUE).unwrap();
-    let pool = Arc::new(build_pool_with(NonZeroUsize::MIN, queue, max_wait).unwrap());
+    let pool = build_pool_with(NonZeroUsize::MIN, queue, max_wait).unwrap();
+    start_pool(pool, settings).await
+}
+
+pub async fn start_pool(pool: ThreadPool, settings: Settings) -> (Arc<ThreadPool>, Client) {
+    let pool = Arc::new(pool);
     let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).await.unwrap();
     let client = Client(listener.local_addr().unwrap());
     let server = serve_with(listener, Arc::clone(&pool), settings, future::pending());
@@ -112,5 +117,5 @@ impl Client {
 }
 
 pub fn of_tenant(series: &str, label: &str) -> String {
-    format!("millpond_tenant_{series}{{tenant=\"{label}\"}}")
+    format!("millpond_group_{series}{{group=\"{label}\"}}")
 }

@@ -2,4 +2,5 @@
 
 mod harness;
 mod names;
+mod settings;
 mod sharing;

@@ -12,7 +12,7 @@ use crate::harness::{of_tenant, start};
 async fn a_request_with_no_name_is_served_and_makes_no_tenant() {
     let (_pool, client) = start(Settings::default(), Duration::MAX).await;
     assert_eq!(client.compress("/batch", None).await, StatusCode::OK);
-    assert!(!client.metrics().await.body().contains("tenant"));
+    assert!(!client.metrics().await.body().contains("group"));
 }
 
 #[tokio::test]
@@ -38,7 +38,7 @@ async fn a_bad_name_gets_400_and_never_reaches_the_pool() {
         assert_eq!(response.body(), &format!("the tenant's name {fault}\n"));
     }
     assert_eq!(pool.metrics().submitted, 0);
-    assert!(!client.metrics().await.body().contains("tenant"));
+    assert!(!client.metrics().await.body().contains("group"));
 }
 
 #[tokio::test]
@@ -59,6 +59,8 @@ async fn a_name_stays_text_in_the_metrics() {
     }
     let page = client.metrics().await;
     let headers = page.headers();
-    assert_eq!(headers[header::CONTENT_TYPE], "text/plain; charset=utf-8");
+    let content_type = headers[header::CONTENT_TYPE].to_str().unwrap();
+    assert!(content_type.starts_with("application/openmetrics-text;"));
+    assert_eq!(page.body().find("# EOF\n"), Some(page.body().len() - 6));
     assert_eq!(headers[header::X_CONTENT_TYPE_OPTIONS], "nosniff");
 }

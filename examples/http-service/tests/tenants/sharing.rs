@@ -112,7 +112,9 @@ async fn a_tenant_past_the_limit_is_shed_until_another_is_idle() {
     for tenant in ["c", "d", "e", "a"] {
         let status = client.compress("/batch", Some(tenant)).await;
         assert_eq!(status, StatusCode::OK);
+        // A group that has been replaced lasts until its worker has finished with it.
+        pool.wait_idle().unwrap();
         let page = client.metrics().await.into_body();
-        assert_eq!(page.matches("millpond_tenant_pending").count(), 2);
+        assert_eq!(page.matches("millpond_group_pending{").count(), 2);
     }
 }
