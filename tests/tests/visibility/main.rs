@@ -1,0 +1,8 @@
+//! What an operator can read off a pool, and tell it from a file.
+
+mod common;
+mod open_metrics;
+mod running;
+mod settings;
+mod timeline;
+mod windows;
