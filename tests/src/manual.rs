@@ -17,6 +17,7 @@ pages! {
     guide: "docs/guide.md",
     migrating: "docs/migrating.md",
     porting: "docs/porting.md",
+    production: "docs/production.md",
     sharing: "docs/sharing.md",
     testing: "docs/testing.md",
 }

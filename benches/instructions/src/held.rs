@@ -9,7 +9,7 @@ use std::thread;
 use std::time::Duration;
 
 use futures::executor::block_on;
-use millpond::{TaskError, TaskOptions, ThreadPool, WorkerId};
+use millpond::{Builder, TaskError, TaskOptions, ThreadPool, WorkerId};
 
 use crate::callgrind;
 
@@ -55,9 +55,18 @@ impl Held {
 
     /// `history` posts what the first worker is to run before it is held.
     pub fn after(workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
+        Self::start(ThreadPool::builder(), workers, history)
+    }
+
+    /// One worker, with other settings.
+    pub fn built(builder: Builder) -> Self {
+        Self::start(builder, 1, |_| ())
+    }
+
+    fn start(builder: Builder, workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
         // A worker starts once its tasks are queued, or its state would depend on how long it idled.
         let starts: &[Barrier] = Vec::from_iter((0..workers).map(|_| Barrier::new(2))).leak();
-        let builder = ThreadPool::builder()
+        let builder = builder
             .thread_count(workers)
             .on_thread_start(|worker| _ = starts[worker.index()].wait());
         // Leaked, since a drop would wait for the workers.

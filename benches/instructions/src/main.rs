@@ -38,6 +38,9 @@ const ROWS: &[(&str, fn())] = &[
     ("run-4-weighted", || run_round(4, weighted)),
     ("post-1000-lanes", || post_round(1000, serial)),
     ("run-1000-lanes", || run_round(1000, serial)),
+    ("post-timed", || post_labelled(timed())),
+    ("run-timed", || run_labelled(timed())),
+    ("run-timeline", || run_labelled(recorded())),
 ];
 
 fn post(held: Held) {
@@ -101,6 +104,23 @@ fn run_beside_a_deadline() {
 fn post_to_two_pools() {
     let pools = [Held::new(MANY), Held::new(MANY)];
     counted(|| (0..TASKS).for_each(|i| pools[i % 2].pool.post(task).unwrap()));
+}
+
+fn timed() -> Held {
+    Held::built(ThreadPool::builder().collect_timings(true))
+}
+
+fn recorded() -> Held {
+    Held::built(ThreadPool::builder().record_timeline(10_000))
+}
+
+fn post_labelled(held: Held) {
+    counted(|| held.fill_with(|| TaskOptions::new().label("tiny")));
+}
+
+fn run_labelled(held: Held) {
+    held.fill_with(|| TaskOptions::new().label("tiny"));
+    held.count_run();
 }
 
 fn weighted(group: GroupBuilder) -> GroupBuilder {
