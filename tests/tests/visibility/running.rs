@@ -83,10 +83,11 @@ fn a_spawners_label_reaches_every_kind_of_work_unless_the_call_has_its_own() {
     let spawner = pool.with(label("thumbnail"));
     let seen = || labels(pool.running());
     let expect = || assert_eq!(seen(), [Some("thumbnail")]);
-    spawner.scope(|scope| _ = scope.spawn(expect)).unwrap();
+    spawner.scope(|scope| scope.spawn(expect)).unwrap();
     spawner.parallel_for(0..1, |_| expect()).unwrap();
 
-    let starts: [(&dyn Fn(&Gate), _); 4] = [
+    type Start<'a> = &'a dyn Fn(&Gate);
+    let starts: [(Start<'_>, _); 4] = [
         (
             &|it| _ = spawner.post_with(Priority::High, it.waiter()),
             "thumbnail",
