@@ -3,7 +3,7 @@
 use core::fmt;
 use core::marker::PhantomData;
 use core::ops::Deref;
-use core::task::{Context, Poll, ready};
+use core::task::{Context, Poll, Waker, ready};
 use core::time::Duration;
 
 use crate::backlog::{Help, Ticket};
@@ -21,12 +21,12 @@ pub struct Submitted {
 
 /// Wakes a waiter at a deadline or a cancellation, until it is dropped.
 #[cfg(feature = "alloc")]
-pub(crate) type Watch = Option<alloc::boxed::Box<dyn Send + Sync>>;
+pub type Watch = Option<alloc::boxed::Box<dyn Send + Sync>>;
 #[cfg(not(feature = "alloc"))]
-pub(crate) type Watch = Option<core::convert::Infallible>;
+pub type Watch = Option<core::convert::Infallible>;
 
-/// An engine, as a handle sees it.
-pub(crate) trait Owner<P: Platform>: Send + Sync {
+/// An engine, or a task that runs in turns, as a handle sees it.
+pub trait Owner<P: Platform>: Send + Sync {
     fn platform(&self) -> &P;
     fn id_of(&self, ticket: Ticket) -> TaskId;
     fn cancel(&self, ticket: Ticket) -> bool;
@@ -36,6 +36,19 @@ pub(crate) trait Owner<P: Platform>: Send + Sync {
     fn report(&self, panic: Panic);
     fn release_hooks(&self);
     fn contain(&self, f: &mut dyn FnMut());
+
+    /// `Some` if the task can wait again after it has started, with the deadline that holds then.
+    #[cfg(feature = "alloc")]
+    fn lasting_deadline(&self) -> Option<Instant> {
+        None
+    }
+
+    /// Has the caller, who waits to help, ring the wakeups that are due. Returns when the next is,
+    /// and has the caller unparked if that comes forward.
+    #[cfg(feature = "alloc")]
+    fn keep_time(&self) -> Instant {
+        Instant::NEVER
+    }
 }
 
 pub struct RawHandle<P: Platform, T, S: Deref<Target = Slot<P, T>>> {
@@ -54,7 +67,7 @@ pub struct RawHandle<P: Platform, T, S: Deref<Target = Slot<P, T>>> {
 
 impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
     #[inline]
-    pub(crate) fn new(
+    pub fn new(
         engine: Shared<dyn Owner<P>>,
         slot: S,
         task: Submitted,
@@ -122,11 +135,22 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
             Help::Impossible => {
                 _ = self.linger(Instant::NEVER) || self.sleep(Instant::NEVER, || false)
             }
-            Help::Later => _ = self.sleep(Instant::NEVER, || self.help() == Help::Given),
+            Help::Later => {
+                let until = self.keep_time();
+                let has_news = || self.help() == Help::Given || self.keep_time() != until;
+                self.sleep(until, has_news);
+            }
         }
     }
 
-    fn help(&self) -> Help {
+    fn keep_time(&self) -> Instant {
+        #[cfg(feature = "alloc")]
+        return self.engine.keep_time();
+        #[cfg(not(feature = "alloc"))]
+        Instant::NEVER
+    }
+
+    pub fn help(&self) -> Help {
         if self.is_waiting() {
             self.engine.help(self.task.ticket)
         } else {
@@ -165,7 +189,8 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         Poll::Pending
     }
 
-    fn watch(&self, deadline: Instant) -> Watch {
+    /// Has the task's waiters roused at `deadline`, and when its token is cancelled.
+    pub fn watch(&self, deadline: Instant) -> Watch {
         let token = self.task.token.as_ref();
         let may_die = (deadline != Instant::NEVER || token.is_some()) && self.is_waiting();
         may_die.then(|| {
@@ -189,16 +214,44 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
             self.slot
                 .sleep(platform, until, || self.end_if_dead() || give_up())
         };
-        let deadline = self.task.deadline;
-        (deadline != Instant::NEVER && deadline <= limit && sleep(deadline)) || sleep(limit)
+        let sleep_to =
+            |deadline| deadline != Instant::NEVER && deadline <= limit && sleep(deadline);
+        sleep_to(self.task.deadline)
+            || self.lasting_deadline().is_some_and(sleep_to)
+            || sleep(limit)
     }
 
+    fn lasting_deadline(&self) -> Option<Instant> {
+        #[cfg(feature = "alloc")]
+        return self.engine.lasting_deadline();
+        #[cfg(not(feature = "alloc"))]
+        None
+    }
+
+    /// When the task may die: if it has not started, and at all.
+    pub fn deadlines(&self) -> [Instant; 2] {
+        let first = self.task.deadline;
+        [first, self.lasting_deadline().unwrap_or(first)]
+    }
+
+    pub fn owner(&self) -> Shared<dyn Owner<P>> {
+        self.engine.clone()
+    }
+
+    /// Leaves `waker` to be woken when the task ends or its waiters are roused, unless it has ended.
+    pub fn poll_finished(&self, waker: &Waker) -> Poll<()> {
+        self.slot.poll_finished(waker)
+    }
+
+    /// Whether it may be in a queue, or suspended.
     fn is_waiting(&self) -> bool {
-        self.status() == TaskStatus::Queued
+        let status = self.status();
+        status == TaskStatus::Queued
+            || (status == TaskStatus::Running && self.lasting_deadline().is_some())
     }
 
     /// Returns whether that has given the task its outcome.
-    fn end_if_dead(&self) -> bool {
+    pub fn end_if_dead(&self) -> bool {
         self.is_waiting() && self.engine.end_if_dead(&self.task)
     }
 
@@ -308,6 +361,9 @@ macro_rules! __handle_methods {
         ///
         /// A waiting task is resolved, dropped and out of its queue before this returns. A running
         /// one is only told, through its context. The task's token is not affected.
+        ///
+        /// A future is waiting between any two polls. One that is being polled is dropped afterwards,
+        /// unless that poll finishes it.
         pub fn cancel(&self) -> bool {
             self.0.cancel()
         }

@@ -103,9 +103,11 @@ pub mod internal {
     };
     #[cfg(feature = "std")]
     pub use crate::cancel::Listener;
+    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+    pub use crate::engine::Charter;
     pub use crate::engine::{Engine, Hooks, Target};
     pub use crate::error::rejected;
-    pub use crate::handle::{RawHandle, Submitted};
+    pub use crate::handle::{Owner, RawHandle, Submitted, Watch};
     #[cfg(feature = "alloc")]
     pub use crate::memory::Growable;
     #[cfg(feature = "std")]
@@ -113,7 +115,7 @@ pub mod internal {
     pub use crate::policies::Policies;
     pub use crate::shared::Shared;
     pub use crate::sync::Mutex;
+    pub use crate::task::{Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor};
     #[cfg(feature = "alloc")]
-    pub use crate::task::Observer;
-    pub use crate::task::{Fate, Job, Limits, Notice, Receipt, Slot, Supervisor};
+    pub use crate::task::{Observer, Turn};
 }

@@ -20,6 +20,8 @@
 //! - [`CpuPool`] is one first-in, first-out queue, for moving work off an async executor.
 //! - A [`Spawner`] is a cheap way into either, with options that all its work shares.
 //! - A [`Group`] gives a tenant its share of a pool, or a key its serial lane.
+//! - Futures run on any of them, with [`Spawner::spawn_future`] and [`Spawner::sleep`]. A [`TaskSet`]
+//!   gives results as they come.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -37,9 +39,9 @@ mod contain;
 mod context;
 mod current;
 mod error;
+mod future;
 mod group;
 mod handle;
-#[allow(dead_code)] // Until sleeps use the wakeups.
 mod host;
 mod job;
 #[cfg(feature = "mock")]
@@ -49,10 +51,12 @@ mod parallel;
 mod platform;
 mod pool;
 mod scope;
+mod sleep;
 mod spawner;
 mod stats;
 mod sync;
 mod task_queue;
+mod task_set;
 pub mod this_worker;
 
 pub use millpond_core::{
@@ -72,6 +76,8 @@ pub use crate::observe::RunningTask;
 pub use crate::platform::StdPlatform;
 pub use crate::pool::{Builder, CpuPool, CpuPoolBuilder, ThreadPool};
 pub use crate::scope::Scope;
+pub use crate::sleep::Sleep;
 pub use crate::spawner::Spawner;
 pub use crate::stats::{Stats, Timing};
 pub use crate::task_queue::{Task, TaskQueue};
+pub use crate::task_set::TaskSet;

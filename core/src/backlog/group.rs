@@ -19,6 +19,8 @@ pub struct Group<P: Platform> {
     id: QueueId,
     policies: Policies,
     generation: AtomicUsize,
+    /// How many of its futures are waiting for a wake. Their host keeps the count.
+    pub suspended: AtomicUsize,
     pub(crate) counters: Counters<P::Lock>,
     pub(crate) room: Room<P>,
 }
@@ -31,6 +33,7 @@ impl<P: Platform> Group<P> {
             id,
             policies,
             generation,
+            suspended: AtomicUsize::new(0),
             counters: Counters::new(),
             room: Room::new(),
         }

@@ -159,6 +159,20 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
         }
     }
 
+    #[cfg(feature = "alloc")]
+    fn begin(&self, terms: &Terms<'_>, step: Step<'_>) -> bool {
+        if self.verdict(terms).is_err() {
+            return false;
+        }
+        if let Some(progress) = terms.progress {
+            progress.set_status(TaskStatus::Running);
+        }
+        let is_flagged = || self.engine.generation_of(self.group) != self.generation;
+        let context = TaskContext::new(self.id, &is_flagged);
+        self.engine.contain(&mut || step(Some(&context)));
+        true
+    }
+
     fn contain(&self, f: &mut dyn FnMut()) {
         self.engine.contain(f);
     }
@@ -302,6 +316,24 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         debug_assert!(fate != Fate::Run);
         let finish = self.finish(Ender::Other(self.counters_of(queue)), group, TaskId::UNSEEN);
         job.end(&Ending::new(&finish, fate));
+    }
+
+    /// Ends a task that has had its first turn, and whose future has been dropped.
+    #[cfg(feature = "alloc")]
+    pub fn conclude<T>(
+        &self,
+        slot: &crate::task::Slot<B::Platform, T>,
+        outcome: Result<T, TaskError>,
+        group: Option<&Group<B::Platform>>,
+        has_overrun: bool,
+    ) {
+        let own = self.current_worker().map(|it| QueueId::new(it.index()));
+        let finish = self.finish(Ender::Other(self.counters_of(own)), group, TaskId::UNSEEN);
+        if has_overrun {
+            finish.count(Counter::Overran);
+        }
+        finish.count(Counter::of_outcome(TaskError::status_of(&outcome)));
+        slot.resolve(outcome, &finish);
     }
 
     fn finish<'a>(

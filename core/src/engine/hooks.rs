@@ -18,6 +18,17 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
     #[cfg(feature = "alloc")]
     fn on_closed(&self) {}
 
+    /// A `cancel_all`, of `group` or else of the pool, has flagged the running tasks. Dooms the tasks
+    /// that have begun, and tells their waiters, but ends none.
+    #[cfg(feature = "alloc")]
+    fn doom_begun(&self, _group: Option<QueueId>) {}
+
+    /// Ends those that are doomed and not running, and returns how many. It may run user code.
+    #[cfg(feature = "alloc")]
+    fn end_doomed(&self, _group: Option<QueueId>) -> usize {
+        0
+    }
+
     /// The last worker has run its stop hook.
     fn on_ended(&self) {}
 

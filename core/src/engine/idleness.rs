@@ -63,7 +63,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Calls `f`, which takes tasks out of turn, so that `wait_idle` waits until they are counted.
-    pub(super) fn removing<R>(&self, f: impl FnOnce() -> R) -> R {
+    pub fn removing<R>(&self, f: impl FnOnce() -> R) -> R {
         let result = {
             let remover = pin!(Waiter::new(&self.removers, Rank::default()));
             remover

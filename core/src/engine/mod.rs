@@ -5,6 +5,7 @@
 //!
 //! | Layer          | Modules                                                      |
 //! |----------------|--------------------------------------------------------------|
+//! | in turns       | `resumable`                                                  |
 //! | what is called | `submit`, `schedule`, `step`, `lifecycle`, `owner`           |
 //! | going without  | `reject`, then `wait`                                        |
 //! | in             | `enqueue`, then `request`                                    |
@@ -30,6 +31,8 @@ mod parts;
 mod reject;
 mod remove;
 mod request;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+mod resumable;
 mod room;
 mod schedule;
 mod step;
@@ -42,4 +45,6 @@ pub use self::hooks::Hooks;
 pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
 pub use self::request::Target;
+#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
+pub use self::resumable::Charter;
 pub(crate) use self::step::Step;

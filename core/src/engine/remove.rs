@@ -2,7 +2,7 @@
 
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
-use crate::backlog::{Backlog, Condemn, Group, Help, Origin, Reach, Ticket};
+use crate::backlog::{Backlog, Condemn, Group, Help, Origin, QueueId, Reach, Ticket};
 use crate::handle::Submitted;
 use crate::task::{Fate, Notice};
 use crate::{CancelToken, Instant};
@@ -121,7 +121,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     // Running tasks are flagged after the queues are emptied, so that none slips between the two.
     pub fn cancel_all(&self) -> usize {
-        self.clear_and(Reach::All, &mut || {
+        self.cancel_within(None, &mut || {
             self.queues().next_generation();
             self.backlog
                 .groups()
@@ -131,7 +131,21 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     pub fn cancel_group(&self, group: &Group<B::Platform>) -> usize {
-        self.clear_and(Reach::Only(group.id()), &mut || group.next_generation())
+        self.cancel_within(Some(group.id()), &mut || group.next_generation())
+    }
+
+    #[inline]
+    fn cancel_within(&self, group: Option<QueueId>, flag_running: &mut dyn FnMut()) -> usize {
+        let reach = group.map_or(Reach::All, Reach::Only);
+        #[cfg(feature = "alloc")]
+        let flag_running = &mut || {
+            flag_running();
+            self.hooks.doom_begun(group);
+        };
+        let count = self.clear_and(reach, flag_running);
+        #[cfg(feature = "alloc")]
+        let count = count + self.hooks.end_doomed(group);
+        count
     }
 
     /// Ends the dead tasks within `reach`, and returns whether there were any.

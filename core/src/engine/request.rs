@@ -62,11 +62,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let policies = self.policies();
         let priority = options.priority.unwrap_or(policies.default_priority);
         let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
-        let deadline = match options.deadline {
-            None => Instant::NEVER,
-            Some(Deadline::At(instant)) => instant,
-            Some(Deadline::In(delay)) => delay.after(|| self.now()),
-        };
+        let deadline = self.deadline_of(&options);
         let has_limits = options.token.is_some() || deadline != Instant::NEVER;
         if has_limits {
             self.expect_limits();
@@ -105,6 +101,15 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             allow_after_stop,
             #[cfg(feature = "alloc")]
             label: options.label,
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn deadline_of(&self, options: &TaskOptions) -> Instant {
+        match options.deadline {
+            None => Instant::NEVER,
+            Some(Deadline::At(instant)) => instant,
+            Some(Deadline::In(delay)) => delay.after(|| self.now()),
         }
     }
 

@@ -185,7 +185,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Ends a task that no queue has accepted.
     #[cold]
     #[inline(never)]
-    fn end_unqueued(&self, request: &mut Request<'_, B>, fate: Fate) -> Ticket {
+    pub(super) fn end_unqueued(&self, request: &mut Request<'_, B>, fate: Fate) -> Ticket {
         let (queue, group) = (self.refusing_queue(request), request.target.group);
         let counted_for = queue.filter(|_| fate != Fate::Run);
         let earlier = self.counters_of(counted_for).add(Counter::Unqueued);

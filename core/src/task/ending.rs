@@ -34,6 +34,12 @@ pub trait Supervisor {
     /// Calls `step` once behind the panic boundary, and counts the outcome.
     fn conclude(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError>;
 
+    /// Calls `step`, and counts nothing, if the task may start. Returns whether it might.
+    #[cfg(feature = "alloc")]
+    fn begin(&self, _terms: &Terms<'_>, _step: Step<'_>) -> bool {
+        false
+    }
+
     /// Calls user code that must not take the thread down with it.
     fn contain(&self, f: &mut dyn FnMut());
 

@@ -13,6 +13,8 @@ mod patient;
 mod slot;
 mod work;
 
+#[cfg(feature = "alloc")]
+pub use self::begun::Turn;
 pub use self::context::TaskContext;
 pub(crate) use self::ending::{Ending, Progress, Step, Terms, Unsupervised};
 pub use self::ending::{Fate, Notice, Supervisor};
@@ -21,7 +23,7 @@ pub(crate) use self::job::Work;
 pub use self::limits::Limits;
 #[cfg(feature = "alloc")]
 pub use self::observed::Observer;
-pub use self::slot::Slot;
-pub(crate) use self::slot::{SlotRef, ToSlot};
+pub(crate) use self::slot::ToSlot;
+pub use self::slot::{Slot, SlotRef};
 pub use self::work::Receipt;
 pub(crate) use self::work::{Body, Call, MaybeLimits, Plain, Posted, Repeating, WithContext};

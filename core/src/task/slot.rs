@@ -79,6 +79,10 @@ impl<P: Platform, T> Slot<P, T> {
         &self.progress
     }
 
+    pub fn status(&self) -> TaskStatus {
+        self.progress.status()
+    }
+
     pub(crate) fn is_finished(&self) -> bool {
         self.progress.status().is_final()
     }
@@ -138,7 +142,7 @@ impl<P: Platform, T> Slot<P, T> {
     }
 
     #[inline(always)]
-    fn resolve(&self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
+    pub(crate) fn resolve(&self, outcome: Result<T, TaskError>, supervisor: &dyn Supervisor) {
         let status = TaskError::status_of(&outcome);
         if status == TaskStatus::Panicked {
             supervisor.retain_hooks();

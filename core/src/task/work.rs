@@ -1,12 +1,16 @@
 //! Closures as [`Work`].
 
-use super::ending::{Ending, Fate, Notice, Progress, Supervisor, Terms};
+use super::ending::{Ending, Fate, Notice, Progress, Step, Supervisor, Terms};
 use super::job::Work;
 use super::{Limits, TaskContext};
 use crate::TaskError;
 
 /// Where a task's outcome goes.
 pub trait Receipt<T>: Send + 'static {
+    /// Whether the task outlives its closure, so that this is resolved only if that is never called.
+    #[cfg(feature = "alloc")]
+    const IS_FIRST_TURN: bool = false;
+
     fn progress(&self) -> Option<&Progress> {
         None
     }
@@ -160,9 +164,14 @@ impl<B: Body, R: Receipt<B::Output>, L: MaybeLimits> Work for Call<B, R, L> {
             around: ending.around,
             progress: receipt.progress(),
         };
-        let outcome = supervisor.conclude(&terms, &mut |context| {
+        let step: Step<'_> = &mut |context| {
             value = (body.take().zip(context)).map(|(body, context)| body.call(context));
-        });
+        };
+        #[cfg(feature = "alloc")]
+        if R::IS_FIRST_TURN && supervisor.begin(&terms, step) {
+            return;
+        }
+        let outcome = supervisor.conclude(&terms, step);
         match (outcome, value) {
             (Ok(()), Some(value)) => receipt.resolve(Ok(value), supervisor),
             (Err(error), _) => receipt.resolve(Err(error), supervisor),

@@ -2,13 +2,14 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond_core::{Platform, Rejected};
 
 use super::lazy_pool::LazyPool;
 use super::ready_queue::ReadyQueue;
 use super::task::{self, JoinHandle};
-use crate::{CpuPool, StdPlatform};
+use crate::{CpuPool, Sleep, StdPlatform};
 
 /// Reaches an [`IoContext`](crate::IoContext) from any thread.
 ///
@@ -59,6 +60,11 @@ impl<P: Platform + Clone> ContextHandle<P> {
     /// After shutdown, [`RejectReason::Stopped`](crate::RejectReason::Stopped) and the callback.
     pub fn post<F: FnOnce() + Send + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
         task::post(&self.queue, callback, task::sendable)
+    }
+
+    /// Completes once `duration` has passed. See [`IoContext::sleep`](crate::IoContext::sleep).
+    pub fn sleep(&self, duration: Duration) -> Sleep<P> {
+        Sleep::new(Arc::clone(&self.queue) as _, duration)
     }
 
     /// Ends the context's current or next `run`. See [`IoContext::stop`](crate::IoContext::stop).

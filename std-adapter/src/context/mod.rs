@@ -13,6 +13,7 @@ use std::pin::pin;
 use std::rc::Rc;
 use std::sync::Arc;
 use std::task::{Context, Poll, Waker};
+use std::time::Duration;
 
 use millpond_core::{Platform, Rejected};
 
@@ -21,7 +22,7 @@ use self::lazy_pool::LazyPool;
 use self::ready_queue::{Ready, ReadyQueue, Until};
 pub use self::task::JoinHandle;
 pub use self::when_all::when_all;
-use crate::{CpuPool, StdPlatform};
+use crate::{CpuPool, Sleep, StdPlatform};
 
 /// How often a shutdown goes over the ready work once the pool has drained. Without a bound, a
 /// task that keeps waking itself would hold it up for ever.
@@ -31,7 +32,7 @@ const SHUTDOWN_PASSES: usize = 128;
 ///
 /// Futures and callbacks run on the thread that made the context, inside [`run`](Self::run) or
 /// [`block_on`](Self::block_on), in the order they became ready. The thread sleeps when nothing
-/// is. A panic in one task leaves the rest running. There are no sockets, timers or signals here:
+/// is. A panic in one task leaves the rest running. There are no sockets or signals here:
 /// for those, use a `CpuPool` with tokio or smol.
 ///
 /// Dropping the context [shuts it down](Self::shutdown), which blocks.
@@ -125,6 +126,15 @@ impl<P: Platform + Clone> IoContext<P> {
     /// After shutdown, [`RejectReason::Stopped`](crate::RejectReason::Stopped) and the callback.
     pub fn post<F: FnOnce() + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
         task::post(&self.queue, callback, task::local)
+    }
+
+    /// Completes once `duration` has passed, from this call, on the platform's clock.
+    ///
+    /// The context's thread keeps the time, so it wakes its awaiter only inside [`run`](Self::run) or
+    /// [`block_on`](Self::block_on). A shutdown does not wait for it: a task that sleeps is dropped,
+    /// and any other awaiter gets [`TaskError::Cancelled`](crate::TaskError::Cancelled).
+    pub fn sleep(&self, duration: Duration) -> Sleep<P> {
+        Sleep::new(Arc::clone(&self.queue) as _, duration)
     }
 
     /// Blocks until `future` is done, running the context's other work meanwhile.
@@ -251,6 +261,7 @@ impl<P: Platform + Clone> IoContext<P> {
         self.queue.close();
         self.run_pass(poll_root);
         self.drop_unfinished_tasks(poll_root);
+        self.queue.stop_clock();
         self.phase.set(Phase::ShutDown);
     }
 

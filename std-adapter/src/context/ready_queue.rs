@@ -6,8 +6,11 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use async_task::Runnable;
-use millpond_core::Platform;
 use millpond_core::internal::Mutex;
+use millpond_core::{Instant, Platform};
+
+use crate::host::Wakeups;
+use crate::sleep::{Awaiter, Clock};
 
 /// The room for ready work that is never given back, so that a steady flow does not reallocate.
 const KEPT: usize = 1024;
@@ -31,6 +34,7 @@ pub(super) struct ReadyQueue<P: Platform> {
     platform: P,
     owner: P::Thread,
     state: Mutex<P::Lock, State>,
+    sleeps: Wakeups<P>,
 }
 
 #[derive(Default)]
@@ -55,6 +59,7 @@ impl<P: Platform> ReadyQueue<P> {
             owner: platform.current(),
             platform,
             state: Mutex::new(State::default()),
+            sleeps: Wakeups::new(),
         }
     }
 
@@ -95,6 +100,9 @@ impl<P: Platform> ReadyQueue<P> {
     /// Takes the oldest ready work, sleeping until there is some.
     pub(super) fn next(&self, until: Until) -> Option<Ready> {
         loop {
+            if self.sleeps.next() != Instant::NEVER {
+                self.sleeps.ring(self.platform.now());
+            }
             let (next, sleep) = self.state.with(|state| {
                 let stopped =
                     until == Until::EmptyOrStopped && mem::take(&mut state.stop_requested);
@@ -106,7 +114,10 @@ impl<P: Platform> ReadyQueue<P> {
             if !sleep {
                 return next;
             }
-            self.platform.park(&self.owner, None);
+            // Read once it counts as asleep, so that an earlier sleep shows here or wakes it.
+            let due = self.sleeps.next();
+            let timeout = (due != Instant::NEVER).then(|| due - self.platform.now());
+            self.platform.park(&self.owner, timeout);
         }
     }
 
@@ -121,6 +132,11 @@ impl<P: Platform> ReadyQueue<P> {
     /// Refuses new tasks from now on. Those already admitted can still be woken.
     pub(super) fn close(&self) {
         self.state.with(|state| state.closed = true);
+    }
+
+    /// Whoever still awaits a sleep, or comes to, is told that it is cancelled.
+    pub(super) fn stop_clock(&self) {
+        self.sleeps.close();
     }
 
     pub(super) fn wake_all_tasks(&self) {
@@ -152,6 +168,20 @@ impl State {
             self.ready.shrink_to(room / 2);
         }
         Some(next)
+    }
+}
+
+impl<P: Platform> Clock<P> for ReadyQueue<P> {
+    fn now(&self) -> Instant {
+        self.platform.now()
+    }
+
+    fn wakeups(&self, _: Awaiter) -> &Wakeups<P> {
+        &self.sleeps
+    }
+
+    fn came_forward(&self, _: Instant) {
+        self.notify(|_| ());
     }
 }
 

@@ -8,6 +8,7 @@ use std::fmt;
 use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use millpond_core::internal::{QueueId, Reach};
@@ -90,6 +91,11 @@ impl<P: Platform> Group<P> {
         self.metrics().pending
     }
 
+    /// How many of its futures are waiting for a wake.
+    pub fn suspended(&self) -> usize {
+        self.lease.group.suspended.load(Relaxed)
+    }
+
     /// A snapshot of its own counters.
     pub fn metrics(&self) -> Metrics {
         self.lease.layer().metrics(&self.lease.group)
@@ -103,8 +109,9 @@ impl<P: Platform> Group<P> {
             .busy_time(self.id(), self.engine.platform())
     }
 
-    /// Cancels its queued tasks and returns how many, and makes its running tasks' contexts read as
-    /// cancelled. The group stays open, and its periodic work loses only a run that was queued.
+    /// Cancels its queued tasks and its futures as the pool's `cancel_all` does, and returns how many.
+    /// Its running tasks' contexts read as cancelled. The group stays open, and its periodic work
+    /// loses only a run that was queued.
     pub fn cancel_all(&self) -> usize {
         self.engine.cancel_group(&self.lease.group)
     }

@@ -11,6 +11,7 @@ use millpond_core::{
 use super::alarm::{AlarmClock, Ring};
 use super::callbacks::{Callbacks, Leased};
 use super::nesting;
+use super::residents::Residents;
 use super::wakeups::{WakeupKey, Wakeups};
 use crate::backlog::HostedBacklog;
 use crate::current;
@@ -36,13 +37,17 @@ impl Threads {
 }
 
 pub(crate) struct Host<P: Platform> {
-    id: PoolId,
+    pub(crate) id: PoolId,
     pub(crate) monitor: Option<Box<Monitor>>,
     pub(crate) threads: Threads,
     engine: Weak<Engine<P>>,
     callbacks: Leased,
     alarm_clock: Arc<AlarmClock<P>>,
     pub(crate) wakeups: Wakeups<P>,
+    /// Those that the pool's own futures sleep in. After a stop only a joiner rings them, or such a
+    /// future could keep the pool from closing.
+    pub(crate) sleeps: Wakeups<P>,
+    pub(crate) futures: Residents<P>,
 }
 
 /// An engine that has yet to be started. Its owner must [`release`](Hooks::release) its hooks.
@@ -63,6 +68,8 @@ pub(crate) fn new_engine<P: Platform>(
             callbacks: Leased::new(callbacks, 2), // The owner, and the workers together.
             alarm_clock: Arc::new(AlarmClock::new()),
             wakeups: Wakeups::new(),
+            sleeps: Wakeups::new(),
+            futures: Residents::new(workers),
         };
         let engine = engine.clone();
         let on_cancel = move |queue| {
@@ -133,7 +140,17 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
     }
 
     fn on_closed(&self) {
+        self.futures.close();
         self.wakeups.close();
+        self.sleeps.close();
+    }
+
+    fn doom_begun(&self, group: Option<QueueId>) {
+        self.futures.doom(group);
+    }
+
+    fn end_doomed(&self, group: Option<QueueId>) -> usize {
+        self.futures.end_doomed(group)
     }
 
     fn on_ended(&self) {
@@ -244,12 +261,18 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         self.alarm_clock.hasten_reminder();
     }
 
-    fn next_wakeup(&self, _is_stopped: bool) -> Instant {
-        self.wakeups.next()
+    fn next_wakeup(&self, is_stopped: bool) -> Instant {
+        match is_stopped {
+            true => self.wakeups.next(),
+            false => self.wakeups.next().min(self.sleeps.next()),
+        }
     }
 
-    fn ring_wakeups(&self, now: Instant, _is_stopped: bool) {
+    fn ring_wakeups(&self, now: Instant, is_stopped: bool) {
         self.wakeups.ring(now);
+        if !is_stopped {
+            self.sleeps.ring(now);
+        }
     }
 }
 

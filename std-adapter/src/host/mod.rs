@@ -4,7 +4,10 @@ mod alarm;
 mod callbacks;
 mod hooks;
 pub(crate) mod nesting;
+mod residents;
 mod wakeups;
 
 pub(crate) use self::callbacks::Callbacks;
 pub(crate) use self::hooks::{Engine, Host, Threads, new_engine};
+pub(crate) use self::residents::{Address, Resident};
+pub(crate) use self::wakeups::{WakeupKey, Wakeups};

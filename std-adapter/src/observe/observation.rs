@@ -25,13 +25,7 @@ pub(crate) fn wrap<M: MonitoredPool>(
 
 #[cold]
 fn wrap_if_needed<M: MonitoredPool>(job: &mut Option<Job>, submission: Option<Submission>) {
-    let span = Span::may_exist().then(Span::current).flatten();
-    if submission.is_some() || span.is_some() {
-        let observation = Observation::<M> {
-            submission,
-            span,
-            pool: PhantomData,
-        };
+    if let Some(observation) = Observation::<M>::if_needed(submission) {
         *job = job.take().map(|job| job.observed(observation));
     }
 }
@@ -62,6 +56,32 @@ pub(crate) fn apart(run: impl FnOnce()) {
     run();
 }
 
+/// What surrounds each poll of a future, which its pool's monitor takes for a run of its own.
+pub(crate) struct PollObserver<M>(Observation<M>);
+
+impl<M: MonitoredPool> PollObserver<M> {
+    /// As for [`wrap`]. `None` if there is nothing to observe.
+    #[inline]
+    pub(crate) fn new(pool: &M, submission: impl FnOnce() -> Submission) -> Option<Box<Self>> {
+        let submission = pool.monitor().map(|_| submission());
+        Observation::if_needed(submission).map(|it| Box::new(Self(it)))
+    }
+
+    /// The next poll has been waiting since `at`.
+    pub(crate) fn woken(&mut self, at: Instant) {
+        self.0.submission.iter_mut().for_each(|it| it.at = at);
+    }
+
+    pub(crate) fn around(&self, pool: &M, id: TaskId, poll: &mut dyn FnMut() -> TaskStatus) {
+        self.0.clone().around(pool, id, poll);
+    }
+
+    /// The future has been dropped between polls.
+    pub(crate) fn dropped(&self, pool: &M, outcome: TaskStatus) {
+        self.0.never_ran(pool, outcome);
+    }
+}
+
 struct Observation<M> {
     submission: Option<Submission>,
     span: Option<Span>,
@@ -78,6 +98,16 @@ impl<M> Clone for Observation<M> {
 }
 
 impl<M: MonitoredPool> Observation<M> {
+    #[inline]
+    fn if_needed(submission: Option<Submission>) -> Option<Self> {
+        let span = Span::may_exist().then(Span::current).flatten();
+        (submission.is_some() || span.is_some()).then_some(Self {
+            submission,
+            span,
+            pool: PhantomData,
+        })
+    }
+
     fn monitored<'a>(&self, engine: &'a dyn Any) -> Option<(&'a M, &'a Monitor, Submission)> {
         let pool = engine.downcast_ref::<M>()?;
         Some((pool, pool.monitor()?, self.submission?))

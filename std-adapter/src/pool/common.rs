@@ -71,6 +71,12 @@ macro_rules! pool_methods {
             self.0.engine.pending()
         }
 
+        /// How many futures are waiting for a wake, in its groups too. One that has been woken is
+        /// [pending](Self::pending) instead.
+        pub fn suspended(&self) -> usize {
+            self.0.engine.hooks().futures.suspended()
+        }
+
         /// A snapshot of the counters. It stays readable after shutdown.
         pub fn metrics(&self) -> $crate::Metrics {
             self.0.engine.metrics()
@@ -78,8 +84,8 @@ macro_rules! pool_methods {
 
         $crate::pool::inspect::inspection_methods!();
 
-        /// Cancels every queued task and returns how many, and makes every running task's context
-        /// read as cancelled. The pool stays open.
+        /// Cancels every queued task and waiting future and returns how many, and makes every running
+        /// task's context read as cancelled. A running future goes after its poll. The pool stays open.
         pub fn cancel_all(&self) -> usize {
             self.0.engine.cancel_all()
         }

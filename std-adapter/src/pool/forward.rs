@@ -125,6 +125,21 @@ macro_rules! spawner_methods {
             self.0.submit_when_ready(options, f)
         }
 
+        /// Runs `future` on the workers.
+        /// See [`Spawner::spawn_future`](crate::Spawner::spawn_future).
+        pub fn spawn_future<F>(&self, future: F) -> $crate::TaskHandle<F::Output, P>
+        where
+            F: Future<Output: Send> + Send + 'static,
+        {
+            self.0.spawn_future(future)
+        }
+
+        /// Completes once `duration` has passed, and holds no worker.
+        /// See [`Spawner::sleep`](crate::Spawner::sleep).
+        pub fn sleep(&self, duration: std::time::Duration) -> $crate::Sleep<P> {
+            self.0.sleep(duration)
+        }
+
         /// Runs `f` once, after `delay`.
         /// See [`Spawner::post_after`](crate::Spawner::post_after).
         #[allow(clippy::missing_errors_doc)]

@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use prometheus_client::collector::Collector;
@@ -21,6 +22,7 @@ use crate::{Metrics, Platform, Priority, Stats, Timing};
 #[derive(Debug)]
 struct Reading {
     metrics: Metrics,
+    suspended: usize,
 }
 
 /// A name, a type, a help text, and where the value is.
@@ -40,6 +42,7 @@ const SERIES: &[Series] = &[
     ("caller_runs", Counter, "Tasks run on the submitting thread.", |it| it.metrics.caller_runs),
     ("overran", Counter, "Tasks that ran past their run budget.", |it| it.metrics.overran),
     ("pending", Gauge, "Tasks waiting now.", |it| it.metrics.pending as u64),
+    ("suspended", Gauge, "Futures waiting for a wake now.", |it| it.suspended as u64),
     ("active", Gauge, "Tasks running on workers now.", |it| it.metrics.active as u64),
 ];
 
@@ -90,12 +93,13 @@ impl Page {
         let mut groups = BTreeMap::<_, Vec<_>>::new();
         for (name, group) in layer.named(platform) {
             let (metrics, busy) = (layer.metrics(&group), layer.busy_time(group.id(), platform));
+            let suspended = group.suspended.load(Relaxed);
             // One that has gone meanwhile was read only in part.
             if layer.name(group.id()).is_some() {
                 groups
                     .entry(name)
                     .or_default()
-                    .push((Reading { metrics }, busy));
+                    .push((Reading { metrics, suspended }, busy));
             }
         }
         let running = engine.monitor().map(|monitor| monitor.running(engine));
@@ -103,6 +107,7 @@ impl Page {
         Self {
             pool: Reading {
                 metrics: engine.metrics(),
+                suspended: engine.hooks().futures.suspended(),
             },
             threads,
             groups,

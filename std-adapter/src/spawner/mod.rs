@@ -135,7 +135,7 @@ impl<P: Platform> Spawner<P> {
     }
 
     #[inline]
-    fn lease(&self) -> Option<&Arc<Lease<P>>> {
+    pub(crate) fn lease(&self) -> Option<&Arc<Lease<P>>> {
         self.setting.as_ref()?.lease.as_ref()
     }
 }
