@@ -5,12 +5,12 @@ use millpond::GroupBuilder;
 use crate::contenders::{
     Affinitypool, Channel, Contender, Millpond, MillpondCpu, Pool, Rayon, Threadpool, Tokio,
 };
-use crate::loops;
 use crate::race::{Entrant, Row, Workload};
 use crate::workloads::{
     awaited, dealt, depth, fan_out, footprint, join_futures, join_handles, join_replies,
     many_producers, mixed_priorities, one_producer, sized_tasks, tree, trickle, urgent,
 };
+use crate::{forks, loops};
 
 /// Enters the pools named, or else all six: each is started, bound to `pool`, and given to `entrant`.
 macro_rules! enter {
@@ -31,6 +31,7 @@ pub fn all(cores: usize) -> Vec<Workload> {
     all.extend(beside_hogs(cores));
     all.extend(offload(cores));
     all.extend(loops::all(cores));
+    all.extend(forks::all(cores));
     all.extend(further(cores));
     all
 }

@@ -15,16 +15,20 @@ pub enum Contender {
     Threadpool,
     Affinitypool,
     Channel,
+    Chili,
+    Pariter,
 }
 
 impl Contender {
-    pub const ALL: [Self; 6] = [
+    pub const ALL: [Self; 8] = [
         Self::Millpond,
         Self::Rayon,
         Self::Tokio,
         Self::Threadpool,
         Self::Affinitypool,
         Self::Channel,
+        Self::Chili,
+        Self::Pariter,
     ];
 
     pub fn name(self) -> &'static str {
@@ -35,6 +39,8 @@ impl Contender {
             Self::Threadpool => "threadpool",
             Self::Affinitypool => "affinitypool",
             Self::Channel => "channel",
+            Self::Chili => "chili",
+            Self::Pariter => "pariter",
         }
     }
 }

@@ -7,6 +7,7 @@ mod catalogue;
 mod chart;
 mod contenders;
 mod figures;
+mod forks;
 mod heap;
 mod load;
 mod loops;

@@ -153,6 +153,22 @@ impl Defaults {
         })
     }
 
+    /// Those that cannot keep a task from running.
+    pub fn without_limits(&self) -> Self {
+        Self(TaskOptions {
+            priority: self.0.priority,
+            allow_after_stop: self.0.allow_after_stop,
+            label: self.0.label,
+            ..TaskOptions::new()
+        })
+    }
+
+    #[inline]
+    pub fn priority(&self) -> Option<Priority> {
+        self.0.priority
+    }
+
+    #[inline]
     pub fn token(&self) -> Option<&CancelToken> {
         self.0.token.as_ref()
     }

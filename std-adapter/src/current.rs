@@ -19,12 +19,17 @@ local! {
     static IS_DISMISSING: Cell<bool> = Cell::new(false);
 }
 
+/// A pool's host, of whichever platform.
+pub(crate) trait AnyHost: Any {
+    /// Calls `run`, whose forks belong to the running `task`.
+    fn forking(&self, task: &Frame<'_>, run: &mut dyn FnMut());
+}
+
 /// One of the nested tasks on this thread's stack.
 #[derive(Clone, Copy)]
 pub(crate) struct Frame<'a> {
     pub(crate) pool: PoolId,
-    /// The pool's host, of whichever platform.
-    pub(crate) host: &'a dyn Any,
+    pub(crate) host: &'a dyn AnyHost,
     pub(crate) group: Option<QueueId>,
     pub(crate) token: Option<&'a CancelToken>,
     outer: Option<&'a Frame<'a>>,
@@ -70,6 +75,7 @@ pub(crate) fn with<R>(look: impl FnOnce(Option<&Frame<'_>>) -> R) -> R {
     look(unsafe { FRAME.with(Cell::get).as_ref() })
 }
 
+#[inline]
 pub(crate) fn priority() -> Option<Priority> {
     PRIORITY.with(Cell::get)
 }
@@ -83,7 +89,7 @@ pub(crate) fn set_priority(priority: Option<Priority>) {
 #[inline(always)]
 pub(crate) fn in_pool(
     pool: PoolId,
-    host: &dyn Any,
+    host: &dyn AnyHost,
     priority: Option<Priority>,
     run: impl FnOnce(),
 ) {
@@ -131,6 +137,18 @@ pub(crate) fn with_token<R>(token: Option<&CancelToken>, run: impl FnOnce() -> R
             enter(frame.as_ref(), run)
         },
     )
+}
+
+/// Calls `run` in the running task's pool and group, but with these options in place of that task's.
+pub(crate) fn with_options(
+    priority: Option<Priority>,
+    token: Option<&CancelToken>,
+    run: impl FnOnce(),
+) {
+    with(|frame| {
+        let frame = frame.map(|&frame| Frame { token, ..frame });
+        enter(frame.as_ref(), || at_priority(priority, run));
+    });
 }
 
 /// Whether a task of `group` is anywhere on this thread's stack.

@@ -31,7 +31,6 @@
 //! | `timeline` | `write_timeline`: the last tasks, as a trace that Perfetto opens |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
-#[allow(dead_code, unused_imports)] // Until forks and futures queue begun work.
 mod backlog;
 #[cfg(feature = "serde")]
 mod config;
@@ -39,6 +38,7 @@ mod contain;
 mod context;
 mod current;
 mod error;
+mod fork;
 mod future;
 mod group;
 mod handle;
@@ -48,6 +48,7 @@ mod job;
 pub mod mock;
 mod observe;
 mod parallel;
+mod pipeline;
 mod platform;
 mod pool;
 mod scope;
@@ -73,9 +74,11 @@ pub use crate::group::GroupConfig;
 pub use crate::group::{Group, GroupBuilder};
 pub use crate::handle::TaskHandle;
 pub use crate::observe::RunningTask;
+pub use crate::parallel::join;
+pub use crate::pipeline::{Pipeline, PipelineError};
 pub use crate::platform::StdPlatform;
 pub use crate::pool::{Builder, CpuPool, CpuPoolBuilder, ThreadPool};
-pub use crate::scope::Scope;
+pub use crate::scope::{Scope, ScopedHandle};
 pub use crate::sleep::Sleep;
 pub use crate::spawner::Spawner;
 pub use crate::stats::{Stats, Timing};

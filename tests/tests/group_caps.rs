@@ -176,7 +176,7 @@ fn on_a_stopped_pool_a_scopes_caller_waits_for_a_place_and_runs_its_tasks() {
             });
             assert_eq!(owners.map(|owner| owner.join()), [Ok(()), Ok(())]);
             assert_eq!((crowd.most(), stage.time()), (1, 50));
-            assert_eq!(lane.metrics().caller_runs, 4);
+            assert_eq!(lane.metrics().caller_runs, 2);
         },
     );
 }

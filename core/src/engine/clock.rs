@@ -50,6 +50,12 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .with(|state| self.clock_watch.renew(&mut state.timers));
     }
 
+    /// Whether a worker that came to the end of a task now would have timed work to attend to.
+    pub fn has_due_work(&self) -> bool {
+        self.clock_watch.version().is_some()
+            && self.state.with(|state| state.timers.next_wake()) <= self.now()
+    }
+
     /// The next deadline in `queue` may have come forward.
     #[cold]
     pub(super) fn note_deadline(&self, queue: QueueId) {

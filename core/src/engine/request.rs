@@ -105,7 +105,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     #[inline(always)]
-    pub(super) fn deadline_of(&self, options: &TaskOptions) -> Instant {
+    pub fn deadline_of(&self, options: &TaskOptions) -> Instant {
         match options.deadline {
             None => Instant::NEVER,
             Some(Deadline::At(instant)) => instant,

@@ -1,5 +1,7 @@
 //! The parts, put together behind the engine's seam.
 
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::time::Duration;
 
 use millpond_core::internal::{
@@ -32,6 +34,7 @@ pub(crate) struct HostedBacklog<P: Platform> {
     ungrouped: Ungrouped<P>,
     groups: GroupLayer<P>,
     condemned: Condemned<P::Lock>,
+    clearings: AtomicUsize,
 }
 
 impl<P: Platform> HostedBacklog<P> {
@@ -46,6 +49,7 @@ impl<P: Platform> HostedBacklog<P> {
             ungrouped: Ungrouped::new(policies, workers, &on_cancel),
             groups: GroupLayer::new(pool, &policies, workers, on_cancel),
             condemned: Condemned::new(),
+            clearings: AtomicUsize::new(0),
         }
     }
 
@@ -96,11 +100,22 @@ impl<P: Platform> HostedBacklog<P> {
         let order = self.queues().policies().order;
         let rank = Lane::new(order, footing.priority, false).priority();
         let Ungrouped { tasks, begun } = &self.ungrouped;
-        footing.group.is_some()
-            || self.groups.detours.groups_are_busy()
+        if footing.group.is_some() {
+            let own = self.queues().get(self.queues().home(worker));
+            return self.groups.pending() > 0
+                || self.has_shared_work()
+                || !own.occupied().is_empty()
+                || self.has_begun_work(Some(worker));
+        }
+        self.groups.detours.groups_are_runnable()
             || tasks.may_hold_any_above(rank, worker)
             || begun.may_hold_any_above(rank)
             || begun.held_for(worker).highest() > Some(rank)
+    }
+
+    /// It moves whenever the whole pool's waiting tasks are cancelled.
+    pub(crate) fn clearings(&self) -> usize {
+        self.clearings.load(Acquire)
     }
 }
 
@@ -213,6 +228,9 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
             Condemn::All(reach) => (reach, None, Fate::CANCEL),
             Condemn::Dead(reach, now) => (reach, Some(now), Fate::EXPIRE),
         };
+        if reach == Reach::All && dead_by.is_none() {
+            self.clearings.fetch_add(1, Release);
+        }
         let mut jobs = Vec::new();
         let group = match reach {
             Reach::Only(id) if id.index() >= self.queues().count() => Some(id),

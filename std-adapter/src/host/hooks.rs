@@ -14,10 +14,10 @@ use super::nesting;
 use super::residents::Residents;
 use super::wakeups::{WakeupKey, Wakeups};
 use crate::backlog::HostedBacklog;
-use crate::current;
 use crate::job::Job;
 use crate::observe::{self, Monitor, MonitoredPool, Monitoring, Submission};
 use crate::this_worker::{self, PoolId};
+use crate::{current, fork};
 
 pub(crate) type Engine<P> = internal::Engine<HostedBacklog<P>, Host<P>>;
 
@@ -199,7 +199,10 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
 
     #[inline(always)]
     fn enter(&self, priority: Option<Priority>, run: impl FnOnce()) {
-        current::in_pool(self.id, self, priority, run);
+        fork::apart(
+            #[inline(always)]
+            || current::in_pool(self.id, self, priority, run),
+        );
     }
 
     #[inline(always)]

@@ -5,6 +5,7 @@ mod callbacks;
 mod hooks;
 pub(crate) mod nesting;
 mod residents;
+mod site;
 mod wakeups;
 
 pub(crate) use self::callbacks::Callbacks;

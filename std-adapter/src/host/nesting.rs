@@ -67,6 +67,10 @@ impl Mark {
         Self(COUNT.with(Cell::get))
     }
 
+    pub(crate) fn has_deferred(self) -> bool {
+        COUNT.with(Cell::get) > self.0
+    }
+
     /// Runs the later calls, and those that they defer in turn.
     #[inline]
     pub(crate) fn run_deferred(self) {

@@ -13,5 +13,6 @@ mod trace;
 pub use self::monitor::RunningTask;
 pub(crate) use self::monitor::{Monitor, MonitoredPool, Monitoring, Submission};
 pub(crate) use self::observation::{PollObserver, apart, unwrap, unwrap_refused, wrap};
+pub(crate) use self::span::Span;
 #[cfg(feature = "timeline")]
 pub(crate) use self::trace::write_timeline;

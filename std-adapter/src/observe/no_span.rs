@@ -1,9 +1,9 @@
 //! Stands in for `span.rs` without the `tracing` feature: there is never a span.
 
 #[derive(Clone)]
-pub(super) enum Span {}
+pub(crate) enum Span {}
 
-pub(super) enum Entered {}
+pub(crate) enum Entered {}
 
 pub(super) struct Suspended;
 
@@ -15,15 +15,15 @@ impl Suspended {
 
 impl Span {
     #[inline]
-    pub(super) fn may_exist() -> bool {
+    pub(crate) fn may_exist() -> bool {
         false
     }
 
-    pub(super) fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         None
     }
 
-    pub(super) fn enter(self) -> Entered {
+    pub(crate) fn enter(self) -> Entered {
         match self {}
     }
 }

@@ -29,10 +29,10 @@ fn replace_own(own: Option<Dispatch>) -> Option<Dispatch> {
 }
 
 #[derive(Clone)]
-pub(super) struct Span(tracing::Span);
+pub(crate) struct Span(tracing::Span);
 
 /// Leaves the span, and then its subscriber, when dropped.
-pub(super) struct Entered {
+pub(crate) struct Entered {
     _span: EnteredSpan,
     _subscriber: Option<Loan>,
 }
@@ -40,16 +40,16 @@ pub(super) struct Entered {
 impl Span {
     /// One load, which is all that a program with no subscriber pays.
     #[inline]
-    pub(super) fn may_exist() -> bool {
+    pub(crate) fn may_exist() -> bool {
         LevelFilter::current() != LevelFilter::OFF
     }
 
-    pub(super) fn current() -> Option<Self> {
+    pub(crate) fn current() -> Option<Self> {
         let span = tracing::Span::current();
         (!span.is_disabled()).then_some(Self(span))
     }
 
-    pub(super) fn enter(mut self) -> Entered {
+    pub(crate) fn enter(mut self) -> Entered {
         let _subscriber = self.0.with_subscriber(|(_, its)| Loan::new(its));
         let _span = self.take().entered();
         Entered { _span, _subscriber }

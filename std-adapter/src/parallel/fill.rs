@@ -2,41 +2,25 @@
 #![allow(unsafe_code)]
 
 use std::mem::{self, MaybeUninit};
-use std::slice::ChunksMut;
 
-/// Makes a `Vec` of `len` values. `fill` is given its parts, and must return them all, full.
+use super::chunks::Items;
+
+/// Makes a `Vec` of `len` values. `fill` is given one empty part to cut up, and must return the pieces
+/// full.
 pub(super) fn in_parts<T, E>(
     len: usize,
-    part_len: usize,
-    fill: impl for<'a> FnOnce(Parts<'a, T>) -> Result<Vec<Part<'a, T>>, E>,
+    fill: impl for<'a> FnOnce(Part<'a, T>) -> Result<Vec<Part<'a, T>>, E>,
 ) -> Result<Vec<T>, E> {
     let mut values = Vec::with_capacity(len);
     let slots = &mut values.spare_capacity_mut()[..len];
-    let parts = fill(Parts(slots.chunks_mut(part_len)))?;
+    let parts = fill(Part { slots, filled: 0 })?;
     assert_eq!(parts.iter().map(|part| part.filled).sum::<usize>(), len);
     parts.into_iter().for_each(mem::forget);
-    // SAFETY: `fill` works for any lifetime, so the parts it returns are these, which do not
-    // overlap. Between them they held `len` values, and have now given those up.
+    // SAFETY: `fill` works for any lifetime, so the parts it returns are pieces of this one, which
+    // do not overlap. Between them they held `len` values, and have now given those up.
     unsafe { values.set_len(len) };
     Ok(values)
 }
-
-/// The empty parts, in order.
-pub(super) struct Parts<'a, T>(ChunksMut<'a, MaybeUninit<T>>);
-
-impl<'a, T> Iterator for Parts<'a, T> {
-    type Item = Part<'a, T>;
-
-    fn next(&mut self) -> Option<Part<'a, T>> {
-        self.0.next().map(|slots| Part { slots, filled: 0 })
-    }
-
-    fn size_hint(&self) -> (usize, Option<usize>) {
-        self.0.size_hint()
-    }
-}
-
-impl<T> ExactSizeIterator for Parts<'_, T> {}
 
 /// Owns the values in its first `filled` slots.
 pub(super) struct Part<'a, T> {
@@ -52,6 +36,18 @@ impl<T> Part<'_, T> {
             self.filled += 1;
         }
         self
+    }
+}
+
+impl<T: Send> Items for Part<'_, T> {
+    fn len(&self) -> usize {
+        self.slots.len()
+    }
+
+    fn take_front(&mut self, len: usize) -> Self {
+        assert_eq!(self.filled, 0);
+        let slots = self.slots.take_front(len);
+        Self { slots, filled: 0 }
     }
 }
 

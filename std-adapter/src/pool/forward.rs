@@ -179,6 +179,37 @@ macro_rules! spawner_methods {
             self.0.scope(body)
         }
 
+        /// Runs `a` and `b`, in parallel if a worker is free.
+        /// See [`Spawner::join`](crate::Spawner::join).
+        #[inline]
+        pub fn join<A: Send, B: Send>(
+            &self,
+            a: impl FnOnce() -> A + Send,
+            b: impl FnOnce() -> B + Send,
+        ) -> (A, B) {
+            self.0.join(a, b)
+        }
+
+        /// Prepares to map `input` on this pool, in order and in bounded memory.
+        /// See [`Spawner::pipeline`](crate::Spawner::pipeline).
+        pub fn pipeline<I: IntoIterator<Item: Send>>(
+            &self,
+            input: I,
+        ) -> $crate::Pipeline<'_, I, P> {
+            self.0.pipeline(input)
+        }
+
+        /// Calls `f` on each of `items`, in parallel.
+        /// See [`Spawner::parallel_for_each_mut`](crate::Spawner::parallel_for_each_mut).
+        #[allow(clippy::missing_errors_doc)]
+        pub fn parallel_for_each_mut<I: Send>(
+            &self,
+            items: &mut [I],
+            f: impl Fn(&mut I) + Sync,
+        ) -> Result<(), $crate::TaskError> {
+            self.0.parallel_for_each_mut(items, f)
+        }
+
         /// Calls `f` for each index, in parallel.
         /// See [`Spawner::parallel_for`](crate::Spawner::parallel_for).
         #[allow(clippy::missing_errors_doc)]

@@ -7,16 +7,29 @@
 //! 3. Only the body and the scope's tasks can reach the `Scope`, so by then nobody can add to it.
 #![allow(unsafe_code)]
 
+mod erased;
+mod failure;
+mod handle;
+mod ledger;
+mod member;
 mod roster;
 mod tasks;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
 
+use millpond_core::internal::Ticket;
+
+use self::erased::Erased;
+pub(crate) use self::failure::Failure;
+pub use self::handle::ScopedHandle;
+use self::ledger::Serial;
+use self::member::{Heir, Scoped};
 use self::roster::Roster;
 use crate::host::nesting;
+use crate::sync::lock;
 use crate::{Platform, Spawner, StdPlatform, TaskError, TaskOptions};
 
 /// Spawns tasks that may borrow whatever outlives the call to [`Spawner::scope`].
@@ -63,6 +76,7 @@ pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
     // Counted, not borrowed, so that the pool need not outlive `'env`.
     spawner: Spawner<P>,
     roster: Arc<Roster<P>>,
+    deferred: nesting::Mark,
     // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -108,16 +122,16 @@ impl<P: Platform> Spawner<P> {
         let scope = Scope {
             spawner: self.clone(),
             roster: Arc::new(Roster::new(engine.platform().current())),
+            deferred: nesting::Mark::here(),
             lifetimes: PhantomData,
         };
-        let deferred = nesting::Mark::here();
         let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
         // Only a platform that lets a task's panic through can make this unwind.
-        let Ok(failure) = catch_unwind(AssertUnwindSafe(|| scope.roster.wait(engine, deferred)))
-        else {
+        let wait = || scope.roster.wait(engine, scope.deferred, None);
+        if catch_unwind(AssertUnwindSafe(wait)).is_err() {
             std::process::abort();
-        };
-        match (returned, failure) {
+        }
+        match (returned, scope.roster.close(engine)) {
             (Ok(value), None) => Ok(value),
             (Ok(_), Some(failure)) => Err(failure),
             (Err(payload), failure) => {
@@ -136,6 +150,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// If the pool is full or stopped, `f` runs on this thread before the call returns, whatever
     /// the rejection policy. Once 128 such runs are nested on a thread, the next is left to the
     /// outermost of them, so a chain of any length cannot overflow the stack.
+    ///
+    /// A closure of up to three words is not boxed.
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.spawn_with(TaskOptions::new(), f);
     }
@@ -146,25 +162,95 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         options: impl Into<TaskOptions>,
         f: impl FnOnce() + Send + 'scope,
     ) {
-        let options = self.spawner.options(options);
-        // Boxed, so that no borrow is still an argument of the engine's calls when the scope ends.
-        let f: Box<dyn FnOnce() + Send + 'scope> = Box::new(f);
-        // SAFETY: only the lifetime changes, and by rules 1 to 3 the closure is gone before it ends.
-        let f: Box<dyn FnOnce() + Send + 'static> = unsafe { std::mem::transmute(f) };
-        let task = self.roster.enter(f);
-        if let Some(_frame) = nesting::Frame::enter() {
-            task.submit(&self.spawner, options);
-        } else if let Err(refused) = task.offer(&self.spawner, options.clone()) {
-            let spawner = self.spawner.clone();
-            nesting::defer(move || refused.submit(&spawner, options));
+        self.start(options.into(), Heir::Scope, f);
+    }
+
+    /// As [`spawn`](Self::spawn), with a handle to a result that may borrow too.
+    ///
+    /// A result that nobody reads is dropped before the scope returns.
+    ///
+    /// ```
+    /// let pool = millpond::ThreadPool::new(2);
+    /// let lines = ["mill pond", "weir"];
+    /// let words = pool.scope(|scope| {
+    ///     let handles = lines.each_ref().map(|line| scope.submit(|| line.split(' ').count()));
+    ///     handles.map(|handle| handle.join())
+    /// })?;
+    /// assert_eq!(words, [Ok(2), Ok(1)]);
+    /// # Ok::<(), millpond::TaskError>(())
+    /// ```
+    pub fn submit<T: Send + 'scope>(
+        &'scope self,
+        f: impl FnOnce() -> T + Send + 'scope,
+    ) -> ScopedHandle<'scope, T, P> {
+        let (value, deferred) = (Arc::new(Mutex::new(None)), nesting::Mark::here());
+        let place = Arc::clone(&value);
+        let (serial, _) = self.start(TaskOptions::new(), Heir::Handle, move || {
+            let value = f();
+            *lock(&place) = Some(value);
+        });
+        ScopedHandle {
+            engine: &self.spawner.engine,
+            roster: &self.roster,
+            serial,
+            deferred,
+            value,
         }
+    }
+
+    /// As [`spawn_with`](Self::spawn_with), and says where the task waits, unless it was deferred.
+    pub(crate) fn spawn_tracked(
+        &'scope self,
+        options: TaskOptions,
+        f: impl FnOnce() + Send + 'scope,
+    ) -> Option<Ticket> {
+        self.start(options, Heir::Scope, f).1
+    }
+
+    /// The owner's wait, from the body, which also ends once `is_ready`. Whoever makes that true unparks the owner.
+    pub(crate) fn wait_until(&self, is_ready: &dyn Fn() -> bool) {
+        (self.roster).wait(&self.spawner.engine, self.deferred, Some(is_ready));
+    }
+
+    #[inline]
+    fn start(
+        &'scope self,
+        options: TaskOptions,
+        heir: Heir,
+        f: impl FnOnce() + Send + 'scope,
+    ) -> (Serial, Option<Ticket>) {
+        // SAFETY: by rules 1 to 3 the closure is gone before `'scope` ends.
+        let task = Scoped::new(&self.roster, unsafe { Erased::new(f) }, heir);
+        (task.serial(), self.hand_over(task, options))
+    }
+
+    fn hand_over(&self, task: Scoped<P>, options: TaskOptions) -> Option<Ticket> {
+        let (roster, spawner, options) =
+            (&self.roster, &self.spawner, self.spawner.options(options));
+        if let Some(_frame) = nesting::Frame::enter() {
+            return Some(task.submit(roster, spawner, options));
+        }
+        let defer = |refused: Scoped<P>| {
+            let (roster, spawner, options) = (Arc::clone(roster), spawner.clone(), options.clone());
+            nesting::defer(move || _ = refused.submit(&roster, &spawner, options));
+        };
+        task.offer(roster, spawner, options.clone())
+            .map_err(defer)
+            .ok()
     }
 
     /// Cancels the scope's waiting tasks, and any spawned from now on. Running ones finish.
     ///
     /// The scope then gives [`TaskError::Cancelled`], unless a task panicked.
     pub fn cancel(&self) {
-        for ticket in self.roster.cancel() {
+        if self.roster.cancel() {
+            self.cancel_waiting();
+        }
+    }
+
+    /// Unlike [`cancel`](Self::cancel), it does not hide an earlier failure.
+    pub(crate) fn cancel_waiting(&self) {
+        for ticket in self.roster.tickets() {
             self.spawner.engine.cancel(ticket);
         }
     }

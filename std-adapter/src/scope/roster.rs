@@ -1,32 +1,38 @@
-//! What a scope's tasks share with its owner, and the owner's wait for them.
+//! What a scope's tasks share with those who wait for them, and those waits.
 
+use std::collections::BTreeMap;
+use std::mem;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::task::{Wake, Waker};
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
-use millpond_core::internal::{
-    Listener, Mutex, Notice, Receipt, Submitted, Supervisor, Target, Ticket,
-};
+use millpond_core::internal::{Help, Listener, Mutex, Submitted, Ticket};
 
-use super::tasks::{Serial, Step, Tasks};
+use super::failure::{Failure, Stamped};
+use super::ledger::{Line, Marks, Serial};
+use super::tasks::{Step, Tasks};
 use crate::current;
 use crate::host::{Engine, nesting};
-use crate::{Instant, Platform, Spawner, TaskError, TaskOptions};
-
-type Closure = Box<dyn FnOnce() + Send>;
+use crate::{Instant, Platform, TaskError};
 
 pub(super) struct Roster<P: Platform> {
     owner: P::Thread,
     /// Written under the lock.
     cancelled: AtomicBool,
-    state: Mutex<P::Lock, State>,
+    /// The owner has been unparked.
+    is_roused: AtomicBool,
+    state: Mutex<P::Lock, State<P>>,
 }
 
-#[derive(Default)]
-struct State {
-    tasks: Tasks,
+struct State<P: Platform> {
+    tasks: Tasks<Arc<Roster<P>>>,
     /// Whoever takes this must unpark the owner.
     parked: Option<Parked>,
+    failure: Failure,
+    /// Of tasks with handles. They fail the scope unless they are read.
+    held: BTreeMap<Serial, Stamped>,
+    /// Whoever takes one must unpark it.
+    joiners: BTreeMap<Serial, P::Thread>,
 }
 
 #[derive(Clone, Copy)]
@@ -36,10 +42,18 @@ struct Parked {
 
 impl<P: Platform> Roster<P> {
     pub(super) fn new(owner: P::Thread) -> Self {
+        let state = State {
+            tasks: Tasks::new(),
+            parked: None,
+            failure: Failure::default(),
+            held: BTreeMap::new(),
+            joiners: BTreeMap::new(),
+        };
         Self {
             owner,
             cancelled: AtomicBool::new(false),
-            state: Mutex::new(State::default()),
+            is_roused: AtomicBool::new(false),
+            state: Mutex::new(state),
         }
     }
 
@@ -47,193 +61,174 @@ impl<P: Platform> Roster<P> {
         self.cancelled.load(Relaxed)
     }
 
-    /// Makes a task of `f`, which the owner will wait for.
-    pub(super) fn enter(self: &Arc<Self>, f: Closure) -> Scoped<P> {
-        let serial = self.state.with(|state| state.tasks.add());
-        let member = Member {
-            roster: Arc::clone(self),
-            serial,
-        };
-        Scoped {
-            f,
-            membership: Membership {
-                member,
-                resolved: false,
-            },
-        }
+    /// Adds a task, which the owner will wait for until it is struck off its page.
+    pub(super) fn enter(self: &Arc<Self>) -> (Arc<Marks<Arc<Self>>>, Line) {
+        (self.state).with(|state| state.tasks.add(|| Arc::clone(self)))
     }
 
-    /// Keeps every task from starting, and returns those that may be in a queue.
-    pub(super) fn cancel(&self) -> Vec<Ticket> {
-        self.state
-            .with(|state| match self.cancelled.swap(true, Relaxed) {
-                true => Vec::new(),
-                false => state.tasks.tickets(),
-            })
+    pub(super) fn locate(&self, serial: Serial, task: Submitted, mut listener: Option<Listener>) {
+        self.update(serial, |tasks, parked| {
+            let is_urgent = tasks.locate(serial, task, &mut listener);
+            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
+        });
     }
 
-    /// Blocks the owner until every task has ended, and returns the scope's failure, if any.
-    pub(super) fn wait(&self, engine: &Engine<P>, deferred: nesting::Mark) -> Option<TaskError> {
+    /// Has its waiters see whether a task is dead, or may now be helped with.
+    pub(super) fn suspect(&self, serial: Serial) {
+        self.update(serial, |tasks, _| {
+            tasks.suspect(serial);
+            true
+        });
+    }
+
+    /// Returns a failure that nobody will be given.
+    pub(super) fn fail(&self, error: TaskError) -> Option<TaskError> {
+        self.state.with(|state| state.failure.note(error))
+    }
+
+    /// Keeps a task's failure for its handle.
+    pub(super) fn hold(&self, serial: Serial, error: TaskError) {
+        (self.state).with(|state| state.held.insert(serial, state.failure.stamp(error)));
+    }
+
+    /// A task has been struck off, and somebody may be waiting for that.
+    pub(super) fn tidy(&self, serial: Serial) {
+        let mut _page = None;
+        self.update(serial, |tasks, _| {
+            _page = tasks.tidy(serial);
+            tasks.is_empty()
+        });
+    }
+
+    /// Keeps every task from starting, and returns whether that is new.
+    pub(super) fn cancel(&self) -> bool {
+        self.state.with(|_| !self.cancelled.swap(true, Relaxed))
+    }
+
+    /// Of the tasks that may be in a queue.
+    pub(super) fn tickets(&self) -> Vec<Ticket> {
+        self.state.with(|state| state.tasks.tickets())
+    }
+
+    /// Blocks the owner until every task has ended, or until `is_ready`. Whoever makes that true must
+    /// unpark the owner.
+    pub(super) fn wait(
+        &self,
+        engine: &Engine<P>,
+        deferred: nesting::Mark,
+        is_ready: Option<&dyn Fn() -> bool>,
+    ) {
         let can_help = engine.current_worker().is_some() || current::is_in_any_group();
         let mut now = Instant::ZERO;
         let mut helped = None;
         loop {
             deferred.run_deferred();
+            let is_done = is_ready.is_some_and(|is_ready| is_ready());
             let (step, have_deadlines) = self.state.with(|state| {
                 if let Some((serial, help)) = helped.take() {
                     state.tasks.tried(serial, help);
                 }
-                let step = state.tasks.next_step(can_help, now);
-                state.parked = matches!(step, Step::Wait(_)).then_some(Parked { can_help });
+                let step = (!is_done).then(|| state.tasks.next_step(can_help, now));
+                state.parked = matches!(step, Some(Step::Wait(_))).then_some(Parked { can_help });
+                self.is_roused.store(false, Relaxed);
                 (step, state.tasks.have_deadlines())
             });
             match step {
-                Step::Help(serial, ticket) => {
+                None | Some(Step::Leave) => return,
+                Some(Step::Help(serial, ticket)) => {
                     helped = Some((serial, engine.help(ticket)));
                     if have_deadlines {
                         now = engine.now();
                     }
                 }
-                Step::EndIfDead(task) => _ = engine.end_if_dead(&task),
-                Step::Wait(Instant::NEVER) => engine.platform().park(&self.owner, None),
-                Step::Wait(deadline) => {
+                Some(Step::EndIfDead(task)) => _ = engine.end_if_dead(&task),
+                Some(Step::Wait(Instant::NEVER)) => {
+                    let is_roused = || self.is_roused.load(Acquire);
+                    if is_ready.is_some() || !engine.platform().linger(is_roused) {
+                        engine.platform().park(&self.owner, None);
+                    }
+                }
+                Some(Step::Wait(deadline)) => {
                     now = engine.now();
                     if now < deadline {
                         engine.platform().park(&self.owner, Some(deadline - now));
                     }
                 }
-                Step::Leave(panic @ Some(TaskError::Panicked(_))) => return panic,
-                Step::Leave(_) if self.is_cancelled() => return Some(TaskError::Cancelled),
-                Step::Leave(failure) => return failure,
             }
         }
     }
 
-    /// Makes a `change`, which is given how the owner is parked, and says whether to wake it.
-    fn update(&self, change: impl FnOnce(&mut Tasks, Option<Parked>) -> bool) {
-        let wake = |state: &mut State| {
-            change(&mut state.tasks, state.parked) && state.parked.take().is_some()
-        };
-        if self.state.with(wake) {
+    /// The scope's failure, if any, once every task has ended.
+    pub(super) fn close(&self, engine: &Engine<P>) -> Option<TaskError> {
+        let (_pages, mut failure, unread) = self.state.with(|state| {
+            let failure = mem::take(&mut state.failure);
+            (state.tasks.close(), failure, mem::take(&mut state.held))
+        });
+        for unread in unread.into_values() {
+            if let Some(TaskError::Panicked(unseen)) = failure.note_stamped(unread) {
+                engine.report(unseen);
+            }
+        }
+        match failure.take() {
+            panic @ Some(TaskError::Panicked(_)) => panic,
+            _ if self.is_cancelled() => Some(TaskError::Cancelled),
+            failure => failure,
+        }
+    }
+
+    pub(super) fn has_ended(&self, serial: Serial) -> bool {
+        !self.state.with(|state| state.tasks.is_unfinished(serial))
+    }
+
+    /// Blocks until one task has ended, and takes its failure. If its spawn was deferred, that was after
+    /// `deferred`.
+    pub(super) fn join(
+        &self,
+        engine: &Engine<P>,
+        serial: Serial,
+        deferred: nesting::Mark,
+    ) -> Option<TaskError> {
+        let (platform, me) = (engine.platform(), engine.platform().current());
+        loop {
+            let mut failure = None;
+            let unfinished = self.state.with(|state| {
+                if !state.tasks.is_unfinished(serial) {
+                    failure = state.held.remove(&serial);
+                    return None;
+                }
+                state.joiners.insert(serial, me.clone());
+                Some(state.tasks.task(serial).cloned())
+            });
+            match unfinished {
+                None => return failure.map(|it| it.error),
+                Some(None) if deferred.has_deferred() => deferred.run_deferred(),
+                Some(None) => platform.park(&me, None),
+                Some(Some(task)) => {
+                    let left =
+                        (task.deadline != Instant::NEVER).then(|| task.deadline - engine.now());
+                    if !engine.end_if_dead(&task) && engine.help(task.ticket) != Help::Given {
+                        platform.park(&me, left.filter(|left| !left.is_zero()));
+                    }
+                }
+            }
+        }
+    }
+
+    /// Makes a `change`, which is given how the owner is parked, and says whether to wake it. Whoever is
+    /// joining the task `serial` is woken in any case.
+    fn update(
+        &self,
+        serial: Serial,
+        change: impl FnOnce(&mut Tasks<Arc<Self>>, Option<Parked>) -> bool,
+    ) {
+        let (wakes_owner, joiner) = self.state.with(|state| {
+            let wakes = change(&mut state.tasks, state.parked) && state.parked.take().is_some();
+            (wakes, state.joiners.remove(&serial))
+        });
+        if wakes_owner {
+            self.is_roused.store(true, Release);
             P::unpark(&self.owner);
         }
-    }
-}
-
-/// A scope's task. Here and in the engine, its closure is dropped before its membership.
-pub(super) struct Scoped<P: Platform> {
-    f: Closure,
-    membership: Membership<P>,
-}
-
-impl<P: Platform> Scoped<P> {
-    /// Queues it, or else runs it.
-    pub(super) fn submit(self, spawner: &Spawner<P>, options: TaskOptions) {
-        let (member, f) = (self.membership.member.clone(), self.f);
-        let task = (spawner.engine).submit_to(target(spawner), options, |_| f(), self.membership);
-        member.locate(&spawner.engine, task);
-    }
-
-    /// Queues it, or else gives it back.
-    pub(super) fn offer(self, spawner: &Spawner<P>, options: TaskOptions) -> Result<(), Self> {
-        let member = self.membership.member.clone();
-        match (spawner.engine).offer_to(target(spawner), options, self.f, self.membership) {
-            Ok(task) => member.locate(&spawner.engine, task),
-            Err((f, membership)) => return Err(Self { f, membership }),
-        }
-        Ok(())
-    }
-}
-
-fn target<P: Platform>(spawner: &Spawner<P>) -> Target<'_, P> {
-    Target {
-        is_scoped: true,
-        ..spawner.target()
-    }
-}
-
-struct Member<P: Platform> {
-    roster: Arc<Roster<P>>,
-    serial: Serial,
-}
-
-impl<P: Platform> Member<P> {
-    fn locate(&self, engine: &Engine<P>, task: Submitted) {
-        let ticket = task.ticket;
-        let mut listener = (task.token.as_ref()).and_then(|it| Listener::new(it, self.waker()));
-        self.roster.update(|tasks, parked| {
-            let is_urgent = tasks.locate(self.serial, task, &mut listener);
-            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
-        });
-        // `cancel` may have come and gone without seeing it.
-        if self.roster.is_cancelled() {
-            engine.cancel(ticket);
-        }
-    }
-
-    /// Has the owner see whether this task is dead, or may now be helped with.
-    fn waker(&self) -> Waker {
-        Arc::new(self.clone()).into()
-    }
-}
-
-impl<P: Platform> Clone for Member<P> {
-    fn clone(&self) -> Self {
-        Self {
-            roster: Arc::clone(&self.roster),
-            serial: self.serial,
-        }
-    }
-}
-
-impl<P: Platform> Wake for Member<P> {
-    fn wake(self: Arc<Self>) {
-        self.roster.update(|tasks, _| {
-            tasks.suspect(self.serial);
-            true
-        });
-    }
-}
-
-/// A task's place in the roster, given up on drop.
-struct Membership<P: Platform> {
-    member: Member<P>,
-    resolved: bool,
-}
-
-impl<P: Platform> Receipt<()> for Membership<P> {
-    fn notice(&self) -> Option<Notice> {
-        Some(self.member.waker().into())
-    }
-
-    fn is_cancelled(&self) -> bool {
-        self.member.roster.is_cancelled()
-    }
-
-    fn resolve(mut self, outcome: Result<(), TaskError>, supervisor: &dyn Supervisor) {
-        self.resolved = true;
-        let fail = |error| {
-            self.member
-                .roster
-                .state
-                .with(|state| state.tasks.fail(error))
-        };
-        if let Some(TaskError::Panicked(unseen)) = outcome.err().and_then(fail) {
-            supervisor.report(unseen);
-        }
-    }
-}
-
-impl<P: Platform> Drop for Membership<P> {
-    fn drop(&mut self) {
-        let mut _entry = None; // To be dropped outside the lock.
-        self.member.roster.update(|tasks, _| {
-            // Its submission unwound, as it does if a tracing subscriber panics.
-            if !self.resolved {
-                tasks.fail(TaskError::Cancelled);
-            }
-            _entry = tasks.remove(self.member.serial);
-            tasks.is_empty()
-        });
+        joiner.iter().for_each(P::unpark);
     }
 }

@@ -1,26 +1,23 @@
 //! A scope's unfinished tasks, and what its owner should do about them next.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
+use std::sync::Arc;
 
+use millpond_core::Instant;
 use millpond_core::internal::{Help, Listener, Submitted, Ticket};
-use millpond_core::{Instant, TaskError};
 
-/// Numbers a scope's tasks in the order they were spawned.
-pub(super) type Serial = u64;
+use super::ledger::{Ledger, Line, Marks, Page, Serial};
 
-#[derive(Default)]
-pub(super) struct Tasks {
-    spawned: Serial,
-    unfinished: BTreeMap<Serial, Entry>,
-    /// The owner has tried to run every queued task up to this one, but for the `untried`.
-    tried_up_to: Serial,
+pub(super) struct Tasks<O> {
+    unfinished: Ledger<O, Entry>,
+    /// The owner has tried to run every queued task before this one, but for the `untried`.
+    first_untried: Serial,
     untried: Vec<Serial>,
     /// The group may be at its cap, and no task has been roused since the owner last tried one.
     is_held_back: bool,
     by_deadline: BTreeSet<(Instant, Serial)>,
     /// Tasks that have been condemned, or whose tokens have been cancelled.
     suspects: Vec<Serial>,
-    failure: Option<TaskError>,
 }
 
 #[derive(Default)]
@@ -38,10 +35,21 @@ pub(super) enum Step {
     EndIfDead(Submitted),
     /// Park, until this instant at the latest.
     Wait(Instant),
-    Leave(Option<TaskError>),
+    Leave,
 }
 
-impl Tasks {
+impl<O> Tasks<O> {
+    pub(super) fn new() -> Self {
+        Self {
+            unfinished: Ledger::new(),
+            first_untried: Serial::default(),
+            untried: Vec::new(),
+            is_held_back: false,
+            by_deadline: BTreeSet::new(),
+            suspects: Vec::new(),
+        }
+    }
+
     pub(super) fn is_empty(&self) -> bool {
         self.unfinished.is_empty()
     }
@@ -50,10 +58,12 @@ impl Tasks {
         !self.by_deadline.is_empty()
     }
 
-    pub(super) fn add(&mut self) -> Serial {
-        self.spawned += 1;
-        self.unfinished.insert(self.spawned, Entry::default());
-        self.spawned
+    pub(super) fn add(&mut self, owner: impl FnOnce() -> O) -> (Arc<Marks<O>>, Line) {
+        self.unfinished.add(owner)
+    }
+
+    pub(super) fn is_unfinished(&self, serial: Serial) -> bool {
+        self.unfinished.get(serial).is_some()
     }
 
     /// Says where a task is queued. Returns whether even an owner that cannot help must know.
@@ -63,13 +73,13 @@ impl Tasks {
         task: Submitted,
         listener: &mut Option<Listener>,
     ) -> Option<bool> {
-        let entry = self.unfinished.get_mut(&serial)?;
+        let entry = self.unfinished.get_mut(serial)?;
         let is_suspect =
             entry.is_suspect || task.token.as_ref().is_some_and(|it| it.is_cancelled());
         let deadline = (task.deadline, serial);
         (entry.task, entry._listener) = (Some(task), listener.take());
         self.untried
-            .extend((serial <= self.tried_up_to).then_some(serial));
+            .extend((serial < self.first_untried).then_some(serial));
         self.suspects.extend(is_suspect.then_some(serial));
         if deadline.0 != Instant::NEVER {
             self.by_deadline.insert(deadline);
@@ -80,47 +90,45 @@ impl Tasks {
     pub(super) fn tried(&mut self, serial: Serial, help: Help) {
         self.is_held_back &= help == Help::Later;
         // In a serial group, help may have gone to a task that was ahead of it.
-        if help != Help::Impossible && self.unfinished.contains_key(&serial) {
+        if help != Help::Impossible && self.is_unfinished(serial) {
             self.untried.push(serial);
         }
     }
 
     pub(super) fn suspect(&mut self, serial: Serial) {
         self.is_held_back = false;
-        if let Some(entry) = self.unfinished.get_mut(&serial) {
+        if let Some(entry) = self.unfinished.get_mut(serial) {
             entry.is_suspect = true;
             self.suspects.push(serial);
         }
     }
 
-    pub(super) fn remove(&mut self, serial: Serial) -> Option<Entry> {
-        let entry = self.unfinished.remove(&serial)?;
-        if let Some(task) = &entry.task {
-            self.by_deadline.remove(&(task.deadline, serial));
+    /// Forgets the tasks around `serial`, if they have all ended. They are to be dropped outside the lock.
+    pub(super) fn tidy(&mut self, serial: Serial) -> Option<Page<O, Entry>> {
+        let page = self.unfinished.tidy(serial)?;
+        if self.have_deadlines() {
+            for (serial, entry) in page.entries() {
+                let deadline = entry.task.as_ref().map_or(Instant::NEVER, |it| it.deadline);
+                self.by_deadline.remove(&(deadline, serial));
+            }
         }
-        Some(entry)
+        Some(page)
+    }
+
+    /// As [`tidy`](Self::tidy), for all of them.
+    pub(super) fn close(&mut self) -> impl Sized + use<O> {
+        self.unfinished.take_pages()
     }
 
     pub(super) fn tickets(&self) -> Vec<Ticket> {
-        self.unfinished
-            .values()
-            .filter_map(|entry| Some(entry.task.as_ref()?.ticket))
-            .collect()
-    }
-
-    /// Keeps the first panic, or else the first failure. Returns the one that lost, if any.
-    pub(super) fn fail(&mut self, error: TaskError) -> Option<TaskError> {
-        let is_panic = |error: &TaskError| matches!(error, TaskError::Panicked(_));
-        match &self.failure {
-            Some(first) if is_panic(first) || !is_panic(&error) => Some(error),
-            _ => self.failure.replace(error),
-        }
+        let ticket = |entry: &Entry| Some(entry.task.as_ref()?.ticket);
+        self.unfinished.unfinished().filter_map(ticket).collect()
     }
 
     /// `now` may be any instant that has passed.
     pub(super) fn next_step(&mut self, can_help: bool, now: Instant) -> Step {
         if self.is_empty() {
-            return Step::Leave(self.failure.take());
+            return Step::Leave;
         }
         while let Some(serial) = self.suspects.pop().or_else(|| self.pop_expired(now)) {
             if let Some(task) = self.task(serial) {
@@ -147,11 +155,12 @@ impl Tasks {
     }
 
     fn next_untried(&mut self) -> Option<Serial> {
-        self.tried_up_to = *self.unfinished.range(self.tried_up_to + 1..).next()?.0;
-        Some(self.tried_up_to)
+        let serial = self.unfinished.first_from(self.first_untried)?;
+        self.first_untried = serial.next();
+        Some(serial)
     }
 
-    fn task(&self, serial: Serial) -> Option<&Submitted> {
-        self.unfinished.get(&serial)?.task.as_ref()
+    pub(super) fn task(&self, serial: Serial) -> Option<&Submitted> {
+        self.unfinished.get(serial)?.task.as_ref()
     }
 }

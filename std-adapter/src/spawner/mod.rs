@@ -5,6 +5,7 @@ mod lease;
 mod tasks;
 mod timed;
 
+use std::any::Any;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -58,7 +59,8 @@ impl Spawner {
     pub fn current() -> Option<Self> {
         current::with(|frame| {
             let frame = frame?;
-            let engine = frame.host.downcast_ref::<Host<StdPlatform>>()?.engine()?;
+            let host: &dyn Any = frame.host;
+            let engine = host.downcast_ref::<Host<StdPlatform>>()?.engine()?;
             let options = current::priority().map_or_else(TaskOptions::new, TaskOptions::from);
             let options = frame
                 .token
@@ -122,7 +124,7 @@ impl<P: Platform> Spawner<P> {
     }
 
     #[inline]
-    fn defaults(&self) -> Option<&Defaults> {
+    pub(crate) fn defaults(&self) -> Option<&Defaults> {
         self.setting.as_ref()?.defaults.as_ref()
     }
 

@@ -207,6 +207,10 @@ impl<P: Platform> GroupLayer<P> {
         }
     }
 
+    pub(crate) fn is_capped(&self, id: QueueId) -> bool {
+        self.look(id, |record| record.terms.cap) != Some(0)
+    }
+
     /// Whether the caller is inside a task of group `id`.
     pub(crate) fn is_within(&self, id: QueueId) -> bool {
         current::is_within(self.pool, id)
@@ -345,8 +349,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
     }
 
     fn may_run_inline(&self, group: &Group<P>) -> bool {
-        current::is_in(self.pool, group.id())
-            || self.look(group.id(), |record| record.terms.cap) == Some(0)
+        current::is_in(self.pool, group.id()) || !self.is_capped(group.id())
     }
 
     fn run_inline(

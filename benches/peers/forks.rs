@@ -1,0 +1,306 @@
+//! Recursion, small loops, scopes and pipelines, beside the libraries that are made for each.
+
+use std::hint::black_box;
+use std::num::NonZeroUsize;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::Instant;
+
+use pariter::IteratorExt;
+use rayon::prelude::*;
+
+use crate::contenders::{Contender, Millpond, Pool, Rayon};
+use crate::load::Effort;
+use crate::race::{Entrant, Row, Workload};
+
+pub fn all(cores: usize) -> Vec<Workload> {
+    let mut all = vec![
+        tree_sum(cores, "a million", 20, 1.1),
+        tree_sum(cores, "1,023", 10, 1.3),
+        quicksort(cores),
+    ];
+    for caller in [Caller::Worker, Caller::Outsider] {
+        all.push(small_loop(cores, caller, ("1,000", 1000), 1.6));
+        all.push(small_loop(cores, caller, ("10,000", 10_000), 0.85));
+        all.push(scope(cores, caller));
+    }
+    all.push(ordered_map(cores));
+    all
+}
+
+fn row(name: impl Into<String>, floor: f64) -> [Row; 1] {
+    [Row::new(name)
+        .unit("µs")
+        .floor_against(Some(Contender::Rayon), floor)]
+}
+
+#[derive(Clone, Copy)]
+enum Caller {
+    Worker,
+    Outsider,
+}
+
+impl Caller {
+    fn name(self) -> &'static str {
+        match self {
+            Self::Worker => "from a worker",
+            Self::Outsider => "from outside",
+        }
+    }
+
+    fn in_millpond(self, pool: &millpond::ThreadPool, f: impl FnOnce() -> f64 + Send) -> f64 {
+        match self {
+            Self::Worker => {
+                let timed = pool.scope(|scope| scope.submit(f).join());
+                timed.flatten().unwrap()
+            }
+            Self::Outsider => f(),
+        }
+    }
+
+    fn in_rayon(self, pool: &rayon::ThreadPool, f: impl FnOnce() -> f64 + Send) -> f64 {
+        match self {
+            Self::Worker => pool.install(f),
+            Self::Outsider => f(),
+        }
+    }
+}
+
+/// The mean time of `times` calls, in microseconds.
+fn mean(times: usize, mut call: impl FnMut()) -> f64 {
+    let start = Instant::now();
+    (0..times).for_each(|_| call());
+    start.elapsed().as_secs_f64() * 1e6 / times as f64
+}
+
+struct Node {
+    value: u64,
+    children: Option<Box<[Node; 2]>>,
+}
+
+impl Node {
+    fn tree(levels: u32) -> Self {
+        let children = (levels > 1).then(|| Box::new([(); 2].map(|()| Self::tree(levels - 1))));
+        Self { value: 1, children }
+    }
+
+    /// A leaf forks too, so that there is a fork for each node.
+    fn child(&self, index: usize) -> Option<&Self> {
+        self.children.as_deref().map(|children| &children[index])
+    }
+
+    fn sum_in_millpond(&self) -> u64 {
+        let half = |index| move || self.child(index).map_or(0, Self::sum_in_millpond);
+        let (left, right) = millpond::join(half(0), half(1));
+        self.value + left + right
+    }
+
+    fn sum_in_rayon(&self) -> u64 {
+        let half = |index| move || self.child(index).map_or(0, Self::sum_in_rayon);
+        let (left, right) = rayon::join(half(0), half(1));
+        self.value + left + right
+    }
+
+    fn sum_in_chili(&self, scope: &mut chili::Scope<'_>) -> u64 {
+        let (left, right) = scope.join(
+            |scope| self.child(0).map_or(0, |it| it.sum_in_chili(scope)),
+            |scope| self.child(1).map_or(0, |it| it.sum_in_chili(scope)),
+        );
+        self.value + left + right
+    }
+}
+
+fn tree_sum(workers: usize, nodes: &str, levels: u32, floor: f64) -> Workload {
+    let name = format!("forks: sum a tree of {nodes} nodes");
+    Workload::new(row(name, floor), move || {
+        let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
+        let chili = chili::ThreadPool::with_config(chili::Config {
+            thread_count: NonZeroUsize::new(workers),
+            ..chili::Config::default()
+        });
+        let tree = Arc::new(Node::tree(levels));
+        let time = move |sum: &mut dyn FnMut(&Node) -> u64| {
+            mean(1 << (20 - levels), || {
+                assert_eq!(sum(black_box(&tree)), (1 << levels) - 1)
+            })
+        };
+        let [ours, rayons, chilis] = [(); 3].map(|()| time.clone());
+        vec![
+            Entrant::repeating(Contender::Millpond, move || {
+                Caller::Worker.in_millpond(&millpond, || ours(&mut Node::sum_in_millpond))
+            }),
+            Entrant::repeating(Contender::Rayon, move || {
+                rayon.install(|| rayons(&mut Node::sum_in_rayon))
+            }),
+            Entrant::repeating(Contender::Chili, move || {
+                let mut scope = chili.scope();
+                chilis(&mut |tree| tree.sum_in_chili(&mut scope))
+            }),
+        ]
+    })
+}
+
+/// Both pools' quicksorts share it, so that they differ only in how they fork.
+#[inline(never)]
+fn partition(numbers: &mut [u32]) -> Option<(&mut [u32], &mut [u32])> {
+    if numbers.len() <= 1024 {
+        numbers.sort_unstable();
+        return None;
+    }
+    let (&mut pivot, rest) = numbers.split_last_mut()?;
+    let mut lower = 0;
+    for index in 0..rest.len() {
+        let is_lower = rest[index] < pivot;
+        rest.swap(index, lower);
+        lower += usize::from(is_lower);
+    }
+    numbers.swap(lower, numbers.len() - 1);
+    let (lower, higher) = numbers.split_at_mut(lower);
+    Some((lower, &mut higher[1..]))
+}
+
+fn quicksort(workers: usize) -> Workload {
+    fn ours(numbers: &mut [u32]) {
+        if let Some((lower, higher)) = partition(numbers) {
+            millpond::join(|| ours(lower), || ours(higher));
+        }
+    }
+
+    fn theirs(numbers: &mut [u32]) {
+        if let Some((lower, higher)) = partition(numbers) {
+            rayon::join(|| theirs(lower), || theirs(higher));
+        }
+    }
+
+    fn time(sort: fn(&mut [u32])) -> f64 {
+        let mut random = fastrand::Rng::with_seed(1);
+        let mut numbers = Vec::from_iter((0..1_000_000).map(|_| random.u32(..)));
+        let time = mean(1, || sort(&mut numbers));
+        assert!(numbers.is_sorted());
+        time
+    }
+
+    Workload::new(row("forks: quicksort a million numbers", 0.85), move || {
+        let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
+        vec![
+            Entrant::repeating(Contender::Millpond, move || {
+                Caller::Worker.in_millpond(&millpond, || time(ours))
+            }),
+            Entrant::repeating(Contender::Rayon, move || rayon.install(|| time(theirs))),
+        ]
+    })
+}
+
+/// Times `ours` and `theirs`, which must each store a number that is not 0 in every slot.
+fn filling(
+    (workers, caller, len): (usize, Caller, usize),
+    ours: fn(&millpond::ThreadPool, &[AtomicU64]),
+    theirs: fn(&rayon::ThreadPool, &[AtomicU64]),
+) -> Vec<Entrant> {
+    let time = move |fill: &(dyn Fn(&[AtomicU64]) + Sync)| {
+        let slots = Vec::from_iter((0..len).map(|_| AtomicU64::new(0)));
+        let time = mean((100_000 / len).max(1), || fill(&slots));
+        assert!(slots.iter().all(|slot| slot.load(Relaxed) != 0));
+        time
+    };
+    let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
+    vec![
+        Entrant::repeating(Contender::Millpond, move || {
+            caller.in_millpond(&millpond, || time(&|slots| ours(&millpond, slots)))
+        }),
+        Entrant::repeating(Contender::Rayon, move || {
+            caller.in_rayon(&rayon, || time(&|slots| theirs(&rayon, slots)))
+        }),
+    ]
+}
+
+#[inline]
+fn store(slots: &[AtomicU64], index: usize) {
+    let item = index as u64;
+    slots[index].store((item ^ (item >> 7)).wrapping_mul(0x9e37_79b9) | 1, Relaxed);
+}
+
+fn small_loop(workers: usize, caller: Caller, (items, len): (&str, usize), floor: f64) -> Workload {
+    let name = format!("small loop: {items} cheap items, {}", caller.name());
+    Workload::new(row(name, floor), move || {
+        filling(
+            (workers, caller, len),
+            |pool, slots| {
+                pool.parallel_for(0..slots.len(), |it| store(slots, it))
+                    .unwrap()
+            },
+            |pool, slots| {
+                pool.install(|| {
+                    (0..slots.len())
+                        .into_par_iter()
+                        .for_each(|it| store(slots, it))
+                })
+            },
+        )
+    })
+}
+
+fn scope(workers: usize, caller: Caller) -> Workload {
+    let name = format!("scope of 10,000 tiny spawns, {}", caller.name());
+    Workload::new(row(name, 1.0), move || {
+        filling(
+            (workers, caller, 10_000),
+            |pool, slots| {
+                pool.scope(|scope| {
+                    (0..slots.len()).for_each(|it| scope.spawn(move || store(slots, it)))
+                })
+                .unwrap();
+            },
+            |pool, slots| {
+                pool.in_place_scope(|scope| {
+                    (0..slots.len()).for_each(|it| scope.spawn(move |_| store(slots, it)));
+                });
+            },
+        )
+    })
+}
+
+fn ordered_map(workers: usize) -> Workload {
+    const ITEMS: u64 = 100_000;
+    let row = Row::new("ordered map of 100,000 items of 1 µs").unit("µs");
+    Workload::new([row.floor(1.4)], move || {
+        let (millpond, effort) = (Millpond::start(workers).0, Effort::micros(1));
+        let map = move |item: u64| {
+            effort.spend();
+            item
+        };
+        let time = |run: &mut dyn FnMut(&mut dyn FnMut(u64))| {
+            let mut expected = 0..ITEMS;
+            let time = mean(1, || {
+                run(&mut |item| assert_eq!(Some(item), expected.next()))
+            });
+            assert!(expected.is_empty());
+            time
+        };
+        let mut ours = move |sink: &mut dyn FnMut(u64)| {
+            let sink = |item| {
+                sink(item);
+                Ok::<(), ()>(())
+            };
+            millpond.pipeline(0..ITEMS).run(map, sink).unwrap();
+        };
+        // With its default buffer, and with one as large as our window.
+        let theirs = move |buffer: usize| {
+            Entrant::repeating(Contender::Pariter, move || {
+                time(&mut |sink| {
+                    (0..ITEMS)
+                        .parallel_map_custom(
+                            |it| it.threads(workers).buffer_size(buffer * workers),
+                            map,
+                        )
+                        .for_each(sink);
+                })
+            })
+        };
+        vec![
+            Entrant::repeating(Contender::Millpond, move || time(&mut ours)),
+            theirs(2),
+            theirs(1024),
+        ]
+    })
+}

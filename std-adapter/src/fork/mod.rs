@@ -1,0 +1,15 @@
+//! Sharing the work of one task: what `join` and the loops are built on.
+//!
+//! A thread [offers](offer) work from its own stack, at the cost of two swaps. Other workers learn of it
+//! from an invitation, which is one job in the backlog with the task's priority and group. So forks need
+//! no scheduler and no sleep protocol of their own.
+
+mod board;
+mod boards;
+mod site;
+mod stack;
+
+pub(crate) use self::board::Role;
+pub(crate) use self::boards::{Heritage, forking};
+pub(crate) use self::site::Site;
+pub(crate) use self::stack::{Left, Work, apart, is_forking, offer, offer_later};

@@ -1,0 +1,119 @@
+//! A loop's items, handed out a chunk at a time.
+
+use std::mem;
+use std::ops::Range;
+
+use crate::sync::Brief;
+
+/// Items that can be cut anywhere.
+pub(super) trait Items: Send {
+    fn len(&self) -> usize;
+
+    /// Takes the first `len`, which it has.
+    fn take_front(&mut self, len: usize) -> Self;
+}
+
+impl Items for Range<usize> {
+    fn len(&self) -> usize {
+        ExactSizeIterator::len(self)
+    }
+
+    fn take_front(&mut self, len: usize) -> Self {
+        self.start += len;
+        self.start - len..self.start
+    }
+}
+
+impl<T: Sync> Items for &[T] {
+    fn len(&self) -> usize {
+        <[T]>::len(self)
+    }
+
+    fn take_front(&mut self, len: usize) -> Self {
+        let front;
+        (front, *self) = self.split_at(len);
+        front
+    }
+}
+
+impl<T: Send> Items for &mut [T] {
+    fn len(&self) -> usize {
+        <[T]>::len(self)
+    }
+
+    fn take_front(&mut self, len: usize) -> Self {
+        let front;
+        (front, *self) = mem::take(self).split_at_mut(len);
+        front
+    }
+}
+
+/// Both have the same length.
+impl<A: Items, B: Items> Items for (A, B) {
+    fn len(&self) -> usize {
+        self.0.len()
+    }
+
+    fn take_front(&mut self, len: usize) -> Self {
+        (self.0.take_front(len), self.1.take_front(len))
+    }
+}
+
+/// A loop, whatever its items and its body.
+pub(super) trait Chunks: Sync {
+    /// Runs the body on the next items, `most` at most, and returns how many there were.
+    fn run_next(&self, most: usize) -> usize;
+
+    fn are_all_claimed(&self) -> bool;
+
+    /// Lets no more start, and returns whether any had yet to.
+    fn abandon(&self) -> bool;
+}
+
+pub(super) struct Loop<I, F> {
+    /// No chunk crosses a multiple of this.
+    stride: usize,
+    rest: Brief<Rest<I>>,
+    body: F,
+}
+
+struct Rest<I> {
+    items: I,
+    left_in_stride: usize,
+}
+
+impl<I: Items, F: Fn(I) + Sync> Loop<I, F> {
+    pub(super) fn new(items: I, stride: usize, body: F) -> Self {
+        let rest = Brief::new(Rest {
+            items,
+            left_in_stride: stride,
+        });
+        Self { stride, rest, body }
+    }
+}
+
+impl<I: Items, F: Fn(I) + Sync> Chunks for Loop<I, F> {
+    fn run_next(&self, most: usize) -> usize {
+        let chunk = self.rest.with(|rest| {
+            let len = most.min(rest.left_in_stride).min(rest.items.len());
+            rest.left_in_stride = match rest.left_in_stride - len {
+                0 => self.stride,
+                left => left,
+            };
+            rest.items.take_front(len)
+        });
+        let len = chunk.len();
+        if len > 0 {
+            (self.body)(chunk);
+        }
+        len
+    }
+
+    fn are_all_claimed(&self) -> bool {
+        self.rest.with(|rest| rest.items.len() == 0)
+    }
+
+    fn abandon(&self) -> bool {
+        (self.rest).with(|Rest { items, .. }| items.take_front(items.len()).len() > 0)
+    }
+}

@@ -1,0 +1,190 @@
+//! Two halves, of which another worker may take the second.
+
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Mutex;
+use std::{mem, thread};
+
+use crate::contain::contain_panic;
+use crate::fork::{self, Left, Work};
+use crate::sync::lock;
+use crate::{Platform, Spawner, current};
+
+/// Runs `a` and `b`, in parallel if a worker is free, and returns when both have ended.
+///
+/// In a task, `a` runs on this thread while `b` is offered to that task's pool, with its priority
+/// and group. That takes a few nanoseconds and allocates nothing, so recursion may fork at every
+/// level. Outside any pool both run on this thread: enter one with [`Spawner::join`].
+///
+/// While it waits for a `b` that another worker has taken, this thread runs nothing but `b`'s own
+/// forks, so it is safe to call with a lock held. Tokens and deadlines do not affect it.
+///
+/// ```
+/// fn sum(numbers: &[u64]) -> u64 {
+///     if numbers.len() <= 1024 {
+///         return numbers.iter().sum();
+///     }
+///     let (left, right) = numbers.split_at(numbers.len() / 2);
+///     let (left, right) = millpond::join(|| sum(left), || sum(right));
+///     left + right
+/// }
+///
+/// let pool = millpond::ThreadPool::new(2);
+/// let total = pool.submit(|| sum(&Vec::from_iter(0..100_000))).join()?;
+/// assert_eq!(total, 4_999_950_000);
+/// # Ok::<(), millpond::TaskError>(())
+/// ```
+///
+/// The halves cannot share a mutable borrow:
+///
+/// ```compile_fail,E0499
+/// let mut count = 0;
+/// millpond::join(|| count += 1, || count += 1);
+/// ```
+///
+/// # Panics
+///
+/// If either half does, once both have ended. If both do, with `a`'s payload.
+#[inline]
+pub fn join<A: Send, B: Send>(
+    a: impl FnOnce() -> A + Send,
+    b: impl FnOnce() -> B + Send,
+) -> (A, B) {
+    if !fork::is_forking() {
+        return first_join(a, b);
+    }
+    fork_and_join(a, b)
+}
+
+#[inline(always)]
+fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
+    let half = Half(Mutex::new(Stage::Offered(b)));
+    let a = fork::offer(&half, || catch_unwind(AssertUnwindSafe(a)));
+    finish(a, half.into_stage())
+}
+
+/// The outermost join of a task.
+#[inline(never)]
+fn first_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
+    current::with(|task| match task {
+        Some(task) => call_through(|run| task.host.forking(task, run), || fork_and_join(a, b)),
+        None => finish(catch_unwind(AssertUnwindSafe(a)), Stage::Offered(b)),
+    })
+}
+
+#[inline(always)]
+fn finish<A, B>(a: thread::Result<A>, b: Stage<impl FnOnce() -> B, B>) -> (A, B) {
+    match a {
+        Ok(a) => (a, b.finish()),
+        Err(payload) => {
+            contain_panic(|| drop(b.finish()));
+            resume_unwind(payload)
+        }
+    }
+}
+
+/// Has `outer`, which need not be generic, call `inner`.
+#[inline]
+fn call_through<R>(outer: impl FnOnce(&mut dyn FnMut()), inner: impl FnOnce() -> R) -> R {
+    let (mut inner, mut result) = (Some(inner), None);
+    outer(&mut || result = inner.take().map(|inner| inner()));
+    result.expect("it is called once")
+}
+
+/// Only a thief locks it.
+struct Half<F, T>(Mutex<Stage<F, T>>);
+
+enum Stage<F, T> {
+    Offered(F),
+    Taken,
+    Ended(thread::Result<T>),
+}
+
+impl<F, T> Half<F, T> {
+    #[inline(always)]
+    fn into_stage(self) -> Stage<F, T> {
+        (self.0.into_inner()).unwrap_or_else(|poisoned| poisoned.into_inner())
+    }
+}
+
+impl<F: FnOnce() -> T + Send, T: Send> Work for Half<F, T> {
+    fn run(&self) -> Left {
+        let stage = mem::replace(&mut *lock(&self.0), Stage::Taken);
+        let result = catch_unwind(AssertUnwindSafe(|| stage.finish()));
+        *lock(&self.0) = Stage::Ended(result);
+        Left::Nothing
+    }
+}
+
+impl<F: FnOnce() -> T, T> Stage<F, T> {
+    #[inline(always)]
+    fn finish(self) -> T {
+        match self {
+            Self::Offered(f) => f(),
+            Self::Ended(result) => result.unwrap_or_else(|payload| resume_unwind(payload)),
+            Self::Taken => unreachable!("a half that is taken is run to its end"),
+        }
+    }
+}
+
+impl<P: Platform> Spawner<P> {
+    /// As the free [`join`], in this spawner's pool, with its priority and group.
+    ///
+    /// A caller that is not a worker in that group blocks, while the call runs as one task. If the
+    /// pool refuses or drops that task, both halves run on the caller; a
+    /// [capped](crate::GroupBuilder::max_running) group still keeps to its cap. Affinity is ignored.
+    ///
+    /// ```
+    /// let pool = millpond::ThreadPool::new(2);
+    /// let (mut odd, mut even) = ([5, 3, 1], [6, 4, 2]);
+    /// pool.join(|| odd.sort(), || even.sort());
+    /// assert_eq!((odd, even), ([1, 3, 5], [2, 4, 6]));
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If either half does, once both have ended. If both do, with `a`'s payload.
+    #[inline]
+    pub fn join<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        if fork::is_forking() && self.is_callers_own() {
+            return fork_and_join(a, b);
+        }
+        self.enter_and_join(a, b)
+    }
+
+    #[inline(never)]
+    fn enter_and_join<A: Send, B: Send>(
+        &self,
+        a: impl FnOnce() -> A + Send,
+        b: impl FnOnce() -> B + Send,
+    ) -> (A, B) {
+        let (mut halves, mut result) = (Some((a, b)), None);
+        self.enter(&mut || {
+            let run = |(a, b)| catch_unwind(AssertUnwindSafe(|| join(a, b)));
+            result = halves.take().map(run);
+        });
+        let result = result.expect("it is called once");
+        result.unwrap_or_else(|payload| resume_unwind(payload))
+    }
+
+    /// Calls `run` once, as this spawner's task if it can.
+    fn enter(&self, run: &mut (dyn FnMut() + Send)) {
+        if self.is_at_work() {
+            return self.forking(run);
+        }
+        let (unlimited, mut has_run) = (self.without_limits(), false);
+        while !has_run {
+            let task = || {
+                has_run = true;
+                self.forking(run);
+            };
+            _ = unlimited.scope(|scope| scope.spawn(task));
+            if !has_run && !self.is_capped() {
+                return run();
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! The items that wait to be mapped, and the results that wait to be sunk.
+
+use std::collections::{BTreeMap, VecDeque};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Order {
+    Input,
+    Finish,
+}
+
+/// Counts items from the start of the input.
+#[derive(Clone, Copy, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct Position(u64);
+
+impl Position {
+    pub(super) fn after(self, items: usize) -> Self {
+        Self(self.0 + items as u64)
+    }
+}
+
+pub(super) struct Belt<I, T> {
+    order: Order,
+    /// By position, with gaps only after items that were [put back](Self::put_back).
+    waiting: VecDeque<(Position, I)>,
+    drawn: Position,
+    /// Runs of results, by the turn of the first.
+    mapped: BTreeMap<Position, Vec<T>>,
+    finished: Position,
+    sunk: Position,
+}
+
+impl<I, T> Belt<I, T> {
+    pub(super) fn new(order: Order) -> Self {
+        Self {
+            order,
+            waiting: VecDeque::new(),
+            drawn: Position::default(),
+            mapped: BTreeMap::new(),
+            finished: Position::default(),
+            sunk: Position::default(),
+        }
+    }
+
+    pub(super) fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub(super) fn push(&mut self, item: I) {
+        self.waiting.push_back((self.drawn, item));
+        self.drawn = self.drawn.after(1);
+    }
+
+    /// Moves up to `most` neighbours `into` a batch, and gives the position of the first.
+    pub(super) fn claim(&mut self, most: usize, into: &mut VecDeque<I>) -> Option<Position> {
+        let first = self.waiting.front()?.0;
+        let is_next =
+            |(index, (position, _)): &(usize, &(Position, I))| *position == first.after(*index);
+        let len = self
+            .waiting
+            .iter()
+            .take(most)
+            .enumerate()
+            .take_while(is_next)
+            .count();
+        into.extend(self.waiting.drain(..len).map(|(_, item)| item));
+        Some(first)
+    }
+
+    /// Takes back the end of a batch, which starts at `first`.
+    pub(super) fn put_back(&mut self, first: Position, items: &mut VecDeque<I>) {
+        let index = self
+            .waiting
+            .partition_point(|(position, _)| *position < first);
+        while let Some(item) = items.pop_back() {
+            self.waiting.insert(index, (first.after(items.len()), item));
+        }
+    }
+
+    pub(super) fn finish(&mut self, first: Position, results: Vec<T>) {
+        let turn = match self.order {
+            Order::Input => first,
+            Order::Finish => self.finished,
+        };
+        self.finished = self.finished.after(results.len());
+        if !results.is_empty() {
+            self.mapped.insert(turn, results);
+        }
+    }
+
+    pub(super) fn has_results(&self) -> bool {
+        self.mapped.contains_key(&self.sunk)
+    }
+
+    /// The results whose turn it is.
+    pub(super) fn take_results(&mut self) -> Vec<T> {
+        let results = self.mapped.remove(&self.sunk).unwrap_or_default();
+        self.sunk = self.sunk.after(results.len());
+        results
+    }
+}

@@ -1,0 +1,86 @@
+//! The caller's part: drawing items, and sinking results.
+
+use std::num::NonZeroUsize;
+
+use super::PipelineError;
+use super::mappers::Mappers;
+use crate::{Platform, Scope, TaskError};
+
+enum Fed<E> {
+    ToTheEnd,
+    UntilStopped,
+    UntilSinkFailed(E),
+}
+
+pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
+    mappers: &Mappers<'_, I, T, S, P>,
+    input: impl IntoIterator<Item = I>,
+    window: Option<NonZeroUsize>,
+    sink: impl FnMut(T) -> Result<(), E>,
+) -> Result<(), PipelineError<E>> {
+    let (engine, mut fed) = (&mappers.spawner.engine, Fed::UntilStopped);
+    let ended = mappers.spawner.scope(|scope| {
+        let feed = || feed(mappers, scope, input.into_iter(), window, sink);
+        match engine.platform().catch_panic(feed) {
+            Ok(how) => fed = how,
+            Err(panic) => mappers.fail(TaskError::Panicked(panic)),
+        }
+        if !matches!(fed, Fed::ToTheEnd) {
+            mappers.stop();
+            scope.cancel_waiting();
+        }
+    });
+    match (fed, mappers.take_failure()) {
+        (Fed::UntilSinkFailed(error), failure) => {
+            if let Some(TaskError::Panicked(unseen)) = failure {
+                engine.report(unseen);
+            }
+            Err(PipelineError::Sink(error))
+        }
+        // A task that was dropped after that had nothing left to do.
+        (Fed::ToTheEnd, _) => Ok(()),
+        (Fed::UntilStopped, Some(failure)) => Err(PipelineError::Task(failure)),
+        (Fed::UntilStopped, None) => ended.map_err(PipelineError::Task),
+    }
+}
+
+fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
+    mappers: &'s Mappers<'_, I, T, S, P>,
+    scope: &'s Scope<'s, '_, P>,
+    input: impl Iterator<Item = I>,
+    window: Option<NonZeroUsize>,
+    mut sink: impl FnMut(T) -> Result<(), E>,
+) -> Fed<E> {
+    let (mut input, mut in_flight) = (Some(input), 0);
+    let must_stop = || {
+        (mappers.warrant.check()).unwrap_or_else(|error| mappers.fail(error));
+        mappers.is_stopped()
+    };
+    while input.is_some() || in_flight > 0 {
+        let window = window.map_or_else(|| mappers.default_window(), NonZeroUsize::get);
+        if must_stop() {
+            return Fed::UntilStopped;
+        } else if mappers.has_results() {
+            for result in mappers.take_results() {
+                if must_stop() {
+                    return Fed::UntilStopped;
+                } else if let Err(error) = sink(result) {
+                    return Fed::UntilSinkFailed(error);
+                }
+                in_flight -= 1;
+            }
+        } else if let Some(items) = input.as_mut().filter(|_| in_flight < window) {
+            match items.next() {
+                None => input = None,
+                item => {
+                    in_flight += 1;
+                    mappers.supply(scope, item);
+                }
+            }
+        } else {
+            mappers.supply(scope, None);
+            scope.wait_until(&|| mappers.has_results() || mappers.is_stopped());
+        }
+    }
+    Fed::ToTheEnd
+}

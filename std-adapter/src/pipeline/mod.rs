@@ -1,0 +1,141 @@
+//! Mapping a stream on the pool, in order and in bounded memory.
+//!
+//! The caller draws items onto a [`belt`], and sinks what comes off it. The tasks of one scope do the
+//! mapping, so the pool admits, refuses and cancels them as it does any others.
+
+mod belt;
+mod feed;
+mod mappers;
+
+use std::error::Error;
+use std::fmt;
+use std::num::NonZeroUsize;
+
+use self::belt::Order;
+use self::mappers::Mappers;
+use crate::{Platform, Spawner, StdPlatform, TaskError};
+
+/// An iterator that is to be mapped on a pool. See [`Spawner::pipeline`].
+#[must_use = "nothing is drawn until the pipeline is run"]
+pub struct Pipeline<'a, I, P: Platform = StdPlatform> {
+    spawner: &'a Spawner<P>,
+    input: I,
+    window: Option<NonZeroUsize>,
+    order: Order,
+}
+
+/// Why a [`Pipeline`] stopped before the end of its input.
+#[derive(Debug, PartialEq)]
+pub enum PipelineError<E> {
+    /// The sink returned this.
+    Sink(E),
+    /// The input, the map or the sink panicked, or the pool would not go on with the work.
+    Task(TaskError),
+}
+
+impl<P: Platform> Spawner<P> {
+    /// Prepares to map `input`, which may be of any length, on the pool.
+    ///
+    /// The input is drawn and the results are sunk on the calling thread, so only the items and
+    /// the results need be `Send`. The pipeline has the spawner's options and group, except for
+    /// affinity.
+    ///
+    /// ```
+    /// use std::io::Write;
+    ///
+    /// let pool = millpond::ThreadPool::new(2);
+    /// let mut out = Vec::new();
+    /// pool.pipeline("mill pond weir".split(' '))
+    ///     .run(str::to_uppercase, |word| writeln!(out, "{word}"))?;
+    /// assert_eq!(out, b"MILL\nPOND\nWEIR\n");
+    /// # Ok::<(), millpond::PipelineError<std::io::Error>>(())
+    /// ```
+    pub fn pipeline<I: IntoIterator<Item: Send>>(&self, input: I) -> Pipeline<'_, I, P> {
+        Pipeline {
+            spawner: self,
+            input,
+            window: None,
+            order: Order::Input,
+        }
+    }
+}
+
+impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
+    /// Lets at most `items` be drawn and not yet sunk.
+    ///
+    /// With 0, the default, that is 4 for each worker while items are slow, and up to 1,024 for
+    /// each while they are quick.
+    pub fn window(mut self, items: usize) -> Self {
+        self.window = NonZeroUsize::new(items);
+        self
+    }
+
+    /// Sinks results as they finish, so that a slow item holds up no other.
+    pub fn unordered(mut self) -> Self {
+        self.order = Order::Finish;
+        self
+    }
+
+    /// Calls `map` on each item, in parallel, and `sink` on each result, and blocks until the end.
+    ///
+    /// A finished result is sunk before more input is drawn, but not while the input itself
+    /// blocks. A caller that is a worker of the pool takes part in the mapping. Any other maps
+    /// only what the pool refuses, as full or stopped.
+    ///
+    /// # Errors
+    ///
+    /// The first error from `sink`; or a panic; or `Cancelled` or `Expired`, from the spawner's
+    /// limits, `clear` or `cancel_all`; or why the pool dropped one of the pipeline's tasks. No more
+    /// is then drawn, mapped or sunk, and the call returns once the running items have ended.
+    pub fn run<T: Send, E>(
+        self,
+        map: impl Fn(I::Item) -> T + Sync,
+        sink: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), PipelineError<E>> {
+        self.run_with(|| (), |(), item| map(item), sink)
+    }
+
+    /// As [`run`](Self::run), with a state such as a buffer, which `init` makes at most once for
+    /// each thread.
+    ///
+    /// # Errors
+    ///
+    /// As [`run`](Self::run).
+    pub fn run_with<S: Send, T: Send, E>(
+        self,
+        init: impl Fn() -> S + Sync,
+        map: impl Fn(&mut S, I::Item) -> T + Sync,
+        sink: impl FnMut(T) -> Result<(), E>,
+    ) -> Result<(), PipelineError<E>> {
+        let spawner = self.spawner.without_affinity();
+        let mappers = Mappers::new(&spawner, self.order, &init, &map);
+        feed::run(&mappers, self.input, self.window, sink)
+    }
+}
+
+impl<I, P: Platform> fmt::Debug for Pipeline<'_, I, P> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Pipeline")
+            .field("window", &self.window)
+            .field("order", &self.order)
+            .finish_non_exhaustive()
+    }
+}
+
+impl<E: fmt::Display> fmt::Display for PipelineError<E> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Sink(error) => error.fmt(f),
+            Self::Task(error) => error.fmt(f),
+        }
+    }
+}
+
+impl<E: Error> Error for PipelineError<E> {
+    fn source(&self) -> Option<&(dyn Error + 'static)> {
+        match self {
+            Self::Sink(error) => error.source(),
+            Self::Task(error) => error.source(),
+        }
+    }
+}
