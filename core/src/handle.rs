@@ -34,6 +34,8 @@ pub trait Owner<P: Platform>: Send + Sync {
     fn help(&self, ticket: Ticket) -> Help;
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch;
     fn report(&self, panic: Panic);
+    /// As `release_hooks`, for a panic that has been read.
+    fn hand_over(&self, panic: &Panic);
     fn release_hooks(&self);
     fn contain(&self, f: &mut dyn FnMut());
 
@@ -87,6 +89,11 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
 
     pub fn id(&self) -> TaskId {
         self.engine.id_of(self.task.ticket)
+    }
+
+    /// See [`Notice::address`].
+    pub fn address(&self) -> usize {
+        core::ptr::from_ref(&*self.slot).addr()
     }
 
     pub fn status(&self) -> TaskStatus {
@@ -264,8 +271,8 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         );
         let outcome = self.slot.release_if_finished()?;
         self.taken = Some(TaskError::status_of(&outcome));
-        if self.taken == Some(TaskStatus::Panicked) {
-            self.engine.release_hooks();
+        if let Err(TaskError::Panicked(panic)) = &outcome {
+            self.engine.hand_over(panic);
         }
         Some(outcome)
     }
@@ -306,10 +313,12 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> fmt::Debug for RawHandle<P, 
 }
 
 /// Gives a handle type, which wraps a [`RawHandle`] as `.0`, its methods and their docs.
+///
+/// If given, `enter` names a method that is told of each call, and `attribute` goes on the callers.
 #[doc(hidden)]
 #[macro_export]
 macro_rules! __handle_methods {
-    () => {
+    ($(#[$attribute:meta] $enter:ident)?) => {
         /// Blocks until the task has ended, and gives its value.
         ///
         /// A worker that joins a waiting task of its own pool runs it on the spot, unless it is
@@ -325,25 +334,33 @@ macro_rules! __handle_methods {
         /// If the handle has already been awaited to the end.
         #[doc(alias = "get")]
         #[inline]
+        $(#[$attribute])?
         pub fn join(self) -> Result<T, $crate::TaskError> {
+            $(let _call = self.$enter("join");)?
             self.0.join()
         }
 
         /// Blocks until the task has ended, for `limit` at most, and returns whether it has.
         /// Unlike [`join`](Self::join), it never runs the task.
         #[doc(alias = "wait_for")]
+        $(#[$attribute])?
         pub fn wait_timeout(&self, limit: ::core::time::Duration) -> bool {
+            $(let _call = self.$enter("wait_timeout");)?
             self.0.wait_timeout(limit)
         }
 
         /// Whether the task has ended, in any way.
         #[doc(alias = "ready")]
+        $(#[$attribute])?
         pub fn is_finished(&self) -> bool {
+            $(let _call = self.$enter("is_finished");)?
             self.0.is_finished()
         }
 
         /// Where the task stands.
+        $(#[$attribute])?
         pub fn status(&self) -> $crate::TaskStatus {
+            $(let _call = self.$enter("status");)?
             self.0.status()
         }
 
@@ -364,7 +381,9 @@ macro_rules! __handle_methods {
         ///
         /// A future is waiting between any two polls. One that is being polled is dropped afterwards,
         /// unless that poll finishes it.
+        $(#[$attribute])?
         pub fn cancel(&self) -> bool {
+            $(let _call = self.$enter("cancel");)?
             self.0.cancel()
         }
 

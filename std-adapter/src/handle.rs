@@ -7,6 +7,7 @@ use std::task::{Context, Poll};
 
 use millpond_core::internal::{RawHandle, Slot};
 
+use crate::platform::checked::Call;
 use crate::{Platform, StdPlatform, TaskError};
 
 /// The result of a task, to be joined, polled for its status, or awaited on any executor.
@@ -28,7 +29,16 @@ use crate::{Platform, StdPlatform, TaskError};
 pub struct TaskHandle<T, P: Platform = StdPlatform>(pub(crate) RawHandle<P, T, Arc<Slot<P, T>>>);
 
 impl<T, P: Platform> TaskHandle<T, P> {
-    millpond_core::__handle_methods!();
+    millpond_core::__handle_methods!(
+        #[cfg_attr(feature = "mock", track_caller)]
+        enter
+    );
+
+    #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
+    fn enter(&self, method: &'static str) -> Call {
+        Call::on_handle(method, || Some(self.0.address()))
+    }
 }
 
 /// Awaiting never runs the task. One that is still waiting at its deadline, or when its token is
@@ -36,8 +46,14 @@ impl<T, P: Platform> TaskHandle<T, P> {
 impl<T, P: Platform> Future for TaskHandle<T, P> {
     type Output = Result<T, TaskError>;
 
+    #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        self.0.poll(context)
+        let call = self.enter("await");
+        let outcome = self.0.poll(context);
+        if outcome.is_pending() {
+            call.suspends();
+        }
+        outcome
     }
 }
 

@@ -9,6 +9,7 @@ use std::time::Duration;
 use millpond_core::internal::Watch;
 
 use crate::host::{WakeupKey, Wakeups};
+use crate::platform::checked::Call;
 use crate::{Instant, Platform, StdPlatform, TaskError};
 
 /// What a sleep needs from whoever keeps its time.
@@ -93,7 +94,9 @@ impl<P: Platform> Sleep<P> {
 impl<P: Platform> Future for Sleep<P> {
     type Output = Result<(), TaskError>;
 
+    #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let call = Call::enter("sleep");
         if self.until != Instant::NEVER && self.until <= self.clock.now() {
             self.unbook();
             return Poll::Ready(Ok(()));
@@ -105,7 +108,10 @@ impl<P: Platform> Future for Sleep<P> {
         }
         match (&self.booking, awaiter) {
             (None, Awaiter::Other) => Poll::Ready(Err(TaskError::Cancelled)),
-            _ => Poll::Pending,
+            _ => {
+                call.suspends();
+                Poll::Pending
+            }
         }
     }
 }

@@ -29,6 +29,9 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
         0
     }
 
+    /// A handle has given its owner this panic.
+    fn on_panic_read(&self, _panic: &Panic) {}
+
     /// The last worker has run its stop hook.
     fn on_ended(&self) {}
 

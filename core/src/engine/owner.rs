@@ -37,6 +37,11 @@ impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
         self.report(panic);
     }
 
+    fn hand_over(&self, panic: &Panic) {
+        self.hooks.on_panic_read(panic);
+        self.release_hooks();
+    }
+
     fn release_hooks(&self) {
         self.release_hooks();
     }

@@ -73,6 +73,14 @@ pub(crate) enum Recipient {
 }
 
 impl Notice {
+    /// The same for a task and for its handle, and for no other task while either is alive.
+    pub fn address(&self) -> Option<usize> {
+        match &self.0 {
+            Recipient::Waiters(waiters) => Some(core::ptr::from_ref(&**waiters).addr()),
+            Recipient::Waker(_) => None,
+        }
+    }
+
     /// A waker is returned, to be called where a panic is contained.
     #[must_use]
     pub fn deliver(self) -> Option<Waker> {

@@ -9,6 +9,7 @@ use millpond_core::{Platform, Rejected};
 use super::lazy_pool::LazyPool;
 use super::ready_queue::ReadyQueue;
 use super::task::{self, JoinHandle};
+use crate::platform::checked::Call;
 use crate::{CpuPool, Sleep, StdPlatform};
 
 /// Reaches an [`IoContext`](crate::IoContext) from any thread.
@@ -45,10 +46,12 @@ impl<P: Platform + Clone> ContextHandle<P> {
 
     /// Queues `future` to run on the context's thread.
     /// See [`IoContext::spawn`](crate::IoContext::spawn).
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn<T: Send + 'static>(
         &self,
         future: impl Future<Output = T> + Send + 'static,
     ) -> JoinHandle<T, P> {
+        let _call = Call::enter("spawn");
         task::spawn(&self.queue, future, task::sendable)
     }
 
@@ -58,7 +61,9 @@ impl<P: Platform + Clone> ContextHandle<P> {
     /// # Errors
     ///
     /// After shutdown, [`RejectReason::Stopped`](crate::RejectReason::Stopped) and the callback.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F: FnOnce() + Send + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
+        let _call = Call::enter("post");
         task::post(&self.queue, callback, task::sendable)
     }
 
@@ -68,7 +73,9 @@ impl<P: Platform + Clone> ContextHandle<P> {
     }
 
     /// Ends the context's current or next `run`. See [`IoContext::stop`](crate::IoContext::stop).
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn stop(&self) {
+        let _call = Call::enter("stop");
         self.queue.request_stop();
     }
 }

@@ -22,6 +22,7 @@ use self::lazy_pool::LazyPool;
 use self::ready_queue::{Ready, ReadyQueue, Until};
 pub use self::task::JoinHandle;
 pub use self::when_all::when_all;
+use crate::platform::checked::Call;
 use crate::{CpuPool, Sleep, StdPlatform};
 
 /// How often a shutdown goes over the ready work once the pool has drained. Without a bound, a
@@ -112,7 +113,9 @@ impl<P: Platform + Clone> IoContext<P> {
     ///
     /// After shutdown it is dropped, and the handle gives
     /// [`TaskError::Rejected`](crate::TaskError::Rejected).
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn<T: 'static>(&self, future: impl Future<Output = T> + 'static) -> JoinHandle<T, P> {
+        let _call = Call::enter("spawn");
         task::spawn(&self.queue, future, task::local)
     }
 
@@ -124,7 +127,9 @@ impl<P: Platform + Clone> IoContext<P> {
     /// # Errors
     ///
     /// After shutdown, [`RejectReason::Stopped`](crate::RejectReason::Stopped) and the callback.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F: FnOnce() + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
+        let _call = Call::enter("post");
         task::post(&self.queue, callback, task::local)
     }
 
@@ -148,6 +153,7 @@ impl<P: Platform + Clone> IoContext<P> {
     /// If `future` panics, or if called from code that this context is running.
     #[track_caller]
     pub fn block_on<T>(&self, future: impl Future<Output = T>) -> T {
+        let _call = Call::enter("block_on");
         let _entered = self.enter("block_on");
         let mut future = pin!(future);
         let waker = Waker::from(Arc::clone(&self.queue));
@@ -180,6 +186,7 @@ impl<P: Platform + Clone> IoContext<P> {
     /// If called from code that this context is running.
     #[track_caller]
     pub fn run(&self) {
+        let _call = Call::enter("run");
         let _entered = self.enter("run");
         while self.run_next(Until::EmptyOrStopped, &mut || ()) {
             self.shut_down_if_requested(&mut || ());
@@ -189,7 +196,9 @@ impl<P: Platform + Clone> IoContext<P> {
     /// Ends the current [`run`](Self::run) after the task it is in, or else the next one at once.
     ///
     /// Calls do not add up, and nothing is dropped: a further `run` carries on.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn stop(&self) {
+        let _call = Call::enter("stop");
         self.queue.request_stop();
     }
 
@@ -203,7 +212,9 @@ impl<P: Platform + Clone> IoContext<P> {
     ///
     /// It may be repeated. From code that this context is running it returns at once, and the
     /// enclosing `run` or `block_on` does all this as soon as that code yields.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn shutdown(&self) {
+        let _call = Call::enter("shutdown");
         if self.phase.get() == Phase::Open {
             self.phase.set(Phase::ShutdownRequested);
         }
@@ -296,6 +307,7 @@ impl<P: Platform + Clone> IoContext<P> {
 
 impl<P: Platform + Clone> Drop for IoContext<P> {
     fn drop(&mut self) {
+        let _call = Call::from_nowhere("drop(context)");
         self.shutdown();
     }
 }

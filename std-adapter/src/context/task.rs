@@ -2,7 +2,6 @@
 
 use std::fmt;
 use std::marker::PhantomData;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll};
@@ -15,6 +14,7 @@ use millpond_core::{Platform, RejectReason, Rejected, TaskError};
 use super::ready_queue::{ReadyQueue, Registration};
 use crate::StdPlatform;
 use crate::contain::contain_panic;
+use crate::platform::checked::{self, Call};
 
 /// The result of a future spawned on an [`IoContext`](crate::IoContext), to await on any executor.
 ///
@@ -33,10 +33,16 @@ pub struct JoinHandle<T, P = StdPlatform> {
 impl<T, P> Future for JoinHandle<T, P> {
     type Output = Result<T, TaskError>;
 
+    #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<Self::Output> {
-        Pin::new(&mut self.outcome)
-            .poll(cx)
-            .map(|outcome| outcome.unwrap_or(Err(TaskError::Cancelled)))
+        let call = Call::enter("await");
+        let outcome = Pin::new(&mut self.outcome).poll(cx);
+        match &outcome {
+            Poll::Pending => call.suspends(),
+            Poll::Ready(Ok(Err(TaskError::Panicked(panic)))) => checked::panic_read(panic),
+            Poll::Ready(_) => {}
+        }
+        outcome.map(|outcome| outcome.unwrap_or(Err(TaskError::Cancelled)))
     }
 }
 
@@ -53,11 +59,13 @@ pub(super) fn spawn<F: Future, P: Platform>(
     into_runnable: fn(Spawned<F, P>) -> Runnable,
 ) -> JoinHandle<F::Output, P> {
     let (sender, outcome) = oneshot::channel();
+    let checked = checked::Task::new(|| None);
     let work = (Box::pin(future), sender);
     let admitted = queue.admit(work, |(future, sender), registration| {
         into_runnable(Spawned {
             future: Some(future),
             outcome: Some(sender),
+            checked,
             registration,
         })
     });
@@ -75,10 +83,12 @@ pub(super) fn post<F: FnOnce(), P: Platform>(
     callback: F,
     into_runnable: fn(Spawned<Callback<F>, P>) -> Runnable,
 ) -> Result<(), Rejected<F>> {
+    let checked = checked::Task::new(|| None);
     let admitted = queue.admit(callback, |callback, registration| {
         into_runnable(Spawned {
             future: Some(Box::pin(Callback(Some(callback)))),
             outcome: None,
+            checked,
             registration,
         })
     });
@@ -127,6 +137,7 @@ impl<F: FnOnce()> Future for Callback<F> {
 pub(super) struct Spawned<F: Future, P: Platform> {
     future: Option<Pin<Box<F>>>,
     outcome: Option<oneshot::Sender<Result<F::Output, TaskError>>>,
+    checked: Option<checked::Task>,
     registration: Registration<P>,
 }
 
@@ -147,13 +158,26 @@ impl<F: Future, P: Platform> Future for Spawned<F, P> {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Some(future) = &mut self.future else {
+        let Self {
+            future: Some(future),
+            checked,
+            ..
+        } = &mut *self
+        else {
             return Poll::Ready(());
         };
-        let outcome = match catch_unwind(AssertUnwindSafe(|| future.as_mut().poll(cx))) {
+        let mut poll = || StdPlatform.catch_panic(|| future.as_mut().poll(cx));
+        let polled = match checked {
+            Some(task) => task.run(poll),
+            None => poll(),
+        };
+        let outcome = match polled {
             Ok(Poll::Pending) => return Poll::Pending,
             Ok(Poll::Ready(value)) => Ok(value),
-            Err(payload) => Err(TaskError::Panicked(payload.into())),
+            Err(panic) => {
+                checked::panic_stored();
+                Err(TaskError::Panicked(panic))
+            }
         };
         self.finish(outcome);
         Poll::Ready(())

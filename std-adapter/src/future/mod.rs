@@ -16,6 +16,7 @@ use millpond_core::internal::{RawHandle, Shared, Slot, SlotRef};
 use self::body::Body;
 use self::task::Task;
 use crate::observe::{PollObserver, Submission};
+use crate::platform::checked::{self, Call};
 use crate::{Platform, Spawner, TaskHandle, TaskOptions};
 
 impl<P: Platform> Spawner<P> {
@@ -46,22 +47,25 @@ impl<P: Platform> Spawner<P> {
     /// # Ok::<(), millpond::TaskError>(())
     /// ```
     #[doc(alias = "spawn")]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_future<F>(&self, future: F) -> TaskHandle<F::Output, P>
     where
         F: Future<Output: Send> + Send + 'static,
     {
+        let _call = Call::enter("spawn_future");
         let (engine, target) = (&self.engine, self.target());
         let mut options = self.options(TaskOptions::new());
         let charter = engine.charter(target, &mut options);
         let group = target.group.map(|group| group.id());
-        let observer = PollObserver::new(&**engine, || Submission {
+        let slot = Arc::new(Slot::claimed());
+        let checked = checked::Task::new(|| Some(Arc::as_ptr(&slot).addr()));
+        let observer = PollObserver::new(&**engine, checked, || Submission {
             at: engine.now(),
             priority: Some(charter.priority),
             label: charter.label,
             group,
         });
         let (future, lease) = (Box::pin(future), self.lease().cloned());
-        let slot = Arc::new(Slot::claimed());
         let task = Task::new(Arc::clone(engine), Arc::clone(&slot), charter, group);
         let owner = Shared::Counted(Arc::clone(&task) as _);
         engine.hooks().futures.expect();

@@ -59,6 +59,10 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
         self.engine.report(panic);
     }
 
+    fn hand_over(&self, panic: &Panic) {
+        self.engine.hand_over(panic);
+    }
+
     fn release_hooks(&self) {
         Owner::release_hooks(&*self.engine);
     }

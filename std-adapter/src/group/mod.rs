@@ -17,6 +17,7 @@ pub use self::builder::GroupBuilder;
 #[cfg(feature = "serde")]
 pub use self::config::GroupConfig;
 use crate::backlog::{Terms, Weight};
+use crate::platform::checked::Call;
 use crate::spawner::Lease;
 use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock, current};
 
@@ -69,35 +70,46 @@ impl<P: Platform> Group<P> {
     /// # Errors
     ///
     /// A weight that is not from 1 to 10,000. Nothing changes then.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_weight(&self, weight: u32) -> Result<(), BuildError> {
+        let _call = Call::enter("set_weight");
         let weight = checked(weight)?;
         self.set_terms(|terms| terms.weight = Some(weight));
         Ok(())
     }
 
     /// Changes its [cap](GroupBuilder::max_running). Tasks that are running go on.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_max_running(&self, count: usize) {
+        let _call = Call::enter("set_max_running");
         self.set_terms(|terms| terms.cap = count);
     }
 
     /// Changes its [bound](GroupBuilder::max_queue_size). Tasks that are waiting stay.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_max_queue_size(&self, size: usize) {
+        let _call = Call::enter("set_max_queue_size");
         self.set_terms(|terms| terms.bound = size);
         self.engine.made_room(Reach::Only(self.id()));
     }
 
     /// How many of its tasks are queued.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn pending(&self) -> usize {
         self.metrics().pending
     }
 
     /// How many of its futures are waiting for a wake.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn suspended(&self) -> usize {
+        let _call = Call::enter("suspended");
         self.lease.group.suspended.load(Relaxed)
     }
 
     /// A snapshot of its own counters.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn metrics(&self) -> Metrics {
+        let _call = Call::enter("metrics");
         self.lease.layer().metrics(&self.lease.group)
     }
 
@@ -112,7 +124,9 @@ impl<P: Platform> Group<P> {
     /// Cancels its queued tasks and its futures as the pool's `cancel_all` does, and returns how many.
     /// Its running tasks' contexts read as cancelled. The group stays open, and its periodic work
     /// loses only a run that was queued.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel_all(&self) -> usize {
+        let _call = Call::enter("cancel_all");
         self.engine.cancel_group(&self.lease.group)
     }
 
@@ -123,7 +137,9 @@ impl<P: Platform> Group<P> {
     ///
     /// If called by one of the pool's workers, by a task of this group that is running inline, or by
     /// the `Drop` of a queued task that is being cancelled, shed or evicted.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
+        let _call = Call::enter("wait_idle");
         let layer = self.lease.layer();
         if self.engine.current_worker().is_some()
             || layer.is_within(self.id())

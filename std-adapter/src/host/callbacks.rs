@@ -5,6 +5,7 @@ use std::sync::{Arc, Mutex};
 
 use millpond_core::{Panic, WorkerId};
 
+use crate::platform::checked;
 use crate::sync::lock;
 
 type Callback<A> = Option<Box<dyn Fn(A) + Send + Sync>>;
@@ -38,7 +39,9 @@ impl Leased {
         }
     }
 
+    /// For a panic that is about to be stored in a handle.
     pub(super) fn retain(&self) {
+        checked::panic_stored();
         self.users.fetch_add(1, AcqRel);
     }
 

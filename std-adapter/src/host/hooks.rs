@@ -16,6 +16,7 @@ use super::wakeups::{WakeupKey, Wakeups};
 use crate::backlog::HostedBacklog;
 use crate::job::Job;
 use crate::observe::{self, Monitor, MonitoredPool, Monitoring, Submission};
+use crate::platform::checked;
 use crate::this_worker::{self, PoolId};
 use crate::{current, fork};
 
@@ -38,6 +39,7 @@ impl Threads {
 
 pub(crate) struct Host<P: Platform> {
     pub(crate) id: PoolId,
+    home: checked::Home,
     pub(crate) monitor: Option<Box<Monitor>>,
     pub(crate) threads: Threads,
     engine: Weak<Engine<P>>,
@@ -62,6 +64,7 @@ pub(crate) fn new_engine<P: Platform>(
     Arc::new_cyclic(|engine: &Weak<Engine<P>>| {
         let host = Host {
             id: PoolId::new(),
+            home: checked::Home::here(),
             monitor: Monitor::new(monitoring),
             threads,
             engine: engine.clone(),
@@ -136,7 +139,12 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
     }
 
     fn on_panic(&self, panic: Panic) {
+        checked::panic_lost(&panic);
         self.callbacks.call(|all| &all.on_panic, panic);
+    }
+
+    fn on_panic_read(&self, panic: &Panic) {
+        checked::panic_read(panic);
     }
 
     fn on_closed(&self) {
@@ -186,7 +194,7 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
             label,
             group,
         };
-        observe::wrap::<Engine<P>>(job, self.monitor.as_deref(), submission);
+        observe::wrap::<Engine<P>>(job, self.monitor.as_deref(), &self.home, submission);
     }
 
     fn unwrap(job: Job) -> Job {

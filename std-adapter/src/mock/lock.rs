@@ -6,8 +6,7 @@ use std::sync::{Mutex, PoisonError};
 
 use millpond_core::Lock;
 
-use super::thread::{Member, Run};
-use super::trace::Action;
+use crate::platform::simulation::{Action, Member, Run};
 
 /// The lock of [`MockPlatform`](super::MockPlatform). Outside a run it is an ordinary mutex.
 #[derive(Debug)]

@@ -10,11 +10,9 @@ use std::{fmt, io};
 use millpond_core::{Entry, Instant, Panic, Platform, ThreadSettings};
 
 use super::lock::MockLock;
-use super::thread::Run;
-use super::trace::Action;
+use super::report;
 use crate::StdPlatform;
-
-const PARALLELISM: NonZeroUsize = NonZeroUsize::new(4).unwrap();
+use crate::platform::simulation::{Action, PARALLELISM, Role, Run};
 
 /// The platform of one run. Pass a clone to `build_on`.
 ///
@@ -44,7 +42,7 @@ impl MockPlatform {
         f: impl FnOnce() -> T + Send + 'static,
     ) -> MockThread<T> {
         expect_member(&self.run, "spawn_thread");
-        let thread = MockThread::start(&self.run, "spawned", f);
+        let thread = MockThread::start(&self.run, ("spawned", Role::Thread), f);
         self.run.step(Action::Spawn(thread.id));
         thread
     }
@@ -85,7 +83,7 @@ impl MockPlatform {
     /// Every event so far, one to a line. Thread 0 is the test; the others are numbered as they
     /// start. The text is for reading and comparing, and its wording may change.
     pub fn trace(&self) -> String {
-        self.run.world().trace()
+        report::trace(&self.run.world())
     }
 }
 
@@ -109,12 +107,7 @@ unsafe impl Platform for MockPlatform {
         if self.run.current_id().is_none() {
             return Err(io::Error::other("the caller is outside the mock's run"));
         }
-        if self.run.world().refuses_spawn() {
-            self.run.step(Action::RefusedSpawn);
-            return Err(io::Error::other("the mock was told to fail this spawn"));
-        }
-        let name = format!("{}-{}", settings.name, entry.worker());
-        let id = self.run.spawn(name, settings.stack_size, || entry.run())?;
+        let id = self.run.spawn_worker(settings, entry)?;
         self.run.step(Action::Spawn(id));
         Ok(())
     }
@@ -173,7 +166,7 @@ unsafe impl Platform for MockPlatform {
         if self.run.current_id().is_none() {
             return false;
         }
-        let polls = self.run.world().strategy.below(4);
+        let polls = self.run.world().below(4);
         (0..polls).any(|_| self.run.step(Action::Linger) && ready())
     }
 
@@ -222,13 +215,13 @@ impl<T: Send + 'static> MockThread<T> {
     #[track_caller]
     pub(super) fn start(
         run: &Arc<Run>,
-        name: &str,
+        (name, role): (&str, Role),
         f: impl FnOnce() -> T + Send + 'static,
     ) -> Self {
         let (sender, value) = sync_channel(1);
         let body = move || drop(sender.send(f()));
-        let id = run.spawn(name.to_owned(), None, body);
-        let id = id.expect("the operating system refused the mock a thread");
+        let spawned = run.spawn(name.to_owned(), None, (role, None), body);
+        let (id, _) = spawned.expect("the operating system refused the mock a thread");
         let run = Arc::clone(run);
         Self { run, id, value }
     }

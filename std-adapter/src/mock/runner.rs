@@ -1,18 +1,18 @@
 //! Starts runs, watches over them, and reports those that fail.
 
-use std::env;
 use std::ops::Range;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::MockPlatform;
+use super::check::{self, Failure, Subject};
 use super::platform::MockThread;
-use super::thread::Run;
-use super::world::{Rules, World};
+use super::replay::{self, SEED_VARIABLE};
+use super::report;
+use crate::platform::simulation::{Role, Rules, Run, World};
 
-const SEED_VARIABLE: &str = "MILLPOND_SEED";
-
-/// [`run`](super::run) and [`explore`](super::explore), with other limits or with injected faults.
+/// [`check`](super::check()), [`run`](super::run) and [`explore`](super::explore), with other limits
+/// or with injected faults.
 ///
 /// ```
 /// use millpond::mock::Runner;
@@ -37,6 +37,9 @@ impl Runner {
                 step_budget: 1_000_000,
                 spurious_wakes: false,
                 failing_spawns: Vec::new(),
+                stalls: Duration::ZERO,
+                allow_task_panics: false,
+                is_quiet: false,
             },
             watchdog: Duration::from_secs(10),
         }
@@ -49,8 +52,8 @@ impl Runner {
         self
     }
 
-    /// Lets one park in four, as the seed decides, end with no unpark and ahead of its timeout.
-    /// Off by default. [`MockPlatform::sleep`] is never cut short.
+    /// Lets one park or wait on a [`Condvar`](super::sync::Condvar) in four, as the seed decides,
+    /// end for no reason. Off by default. [`MockPlatform::sleep`] is never cut short.
     pub fn spurious_wakes(mut self, inject: bool) -> Self {
         self.rules.spurious_wakes = inject;
         self
@@ -77,6 +80,67 @@ impl Runner {
         self
     }
 
+    /// Lets virtual time pass while threads could run, by up to `longest` in all in each run, so
+    /// that timeouts race the work that they guard. The default is zero.
+    pub fn stalls(mut self, longest: Duration) -> Self {
+        self.rules.stalls = longest;
+        self
+    }
+
+    /// Lets a run pass although a task, or a thread from [`thread::spawn`](super::thread::spawn),
+    /// panicked and nothing read that from its handle. An `on_panic` hook does not count as reading
+    /// it. Off by default.
+    pub fn allow_task_panics(mut self, allow: bool) -> Self {
+        self.rules.allow_task_panics = allow;
+        self
+    }
+
+    /// As [`try_check`](Self::try_check), for a test that should pass.
+    ///
+    /// # Panics
+    ///
+    /// With the report, as a `String`, if a run fails. Also on bad input, as `try_check` does.
+    #[track_caller]
+    pub fn check(&self, seeds: Range<u64>, test: impl Fn() + Send + Sync + 'static) {
+        if let Err(failure) = self.try_check(seeds, test) {
+            panic!("{failure}");
+        }
+    }
+
+    /// Runs `test` once for each seed, and schedules every pool and `IoContext` that it builds.
+    /// Blocks until the last run has ended.
+    ///
+    /// The `MILLPOND_SEED` environment variable replaces `seeds` with one seed, and
+    /// `MILLPOND_SCHEDULE` with one run of a schedule from a report.
+    ///
+    /// The first call adds to the process's panic hook, to learn where panics begin. Those inside
+    /// a run are printed only under `MILLPOND_SCHEDULE`.
+    ///
+    /// # Errors
+    ///
+    /// The first run that fails: a panic ends the test, a task's panic is never read, threads
+    /// deadlock, the step budget runs out or the watchdog fires. The test is then run up to 601
+    /// more times, to shrink the schedule. Up to 41 of those may fail too, and the threads of a
+    /// run that fails are leaked, never unwound.
+    ///
+    /// # Panics
+    ///
+    /// If `seeds` is empty, or either variable cannot be read.
+    #[track_caller]
+    pub fn try_check(
+        &self,
+        seeds: Range<u64>,
+        test: impl Fn() + Send + Sync + 'static,
+    ) -> Result<(), Failure> {
+        assert!(!seeds.is_empty(), "no seeds to check in {seeds:?}");
+        let subject = Subject {
+            test: Arc::new(test),
+            rules: self.rules.clone(),
+            watchdog: self.watchdog,
+        };
+        check::search(subject, seeds)
+    }
+
     /// Runs `test` on a new thread under the schedule of `seed`, and returns its value. Blocks
     /// until every thread of the run has ended, so shut pools down, or drop them, inside `test`.
     ///
@@ -91,15 +155,18 @@ impl Runner {
         seed: u64,
         test: impl FnOnce(&MockPlatform) -> T + Send + 'static,
     ) -> T {
-        let run = Run::new(World::new(seed, self.rules.clone()));
+        let run = Run::new(World::new(seed, self.rules.clone(), None));
         let platform = MockPlatform::new(Arc::clone(&run));
-        let thread = MockThread::start(&run, "test", move || test(&platform));
+        let thread = MockThread::start(&run, ("test", Role::Test), move || test(&platform));
         match run.supervise(self.watchdog) {
             Ok(()) => thread.into_value(),
-            Err(report) => panic!(
-                "seed {seed} failed: {report}\n\
+            Err(fault) => {
+                let report = report::thread_report(&run.world(), &fault);
+                panic!(
+                    "seed {seed} failed: {report}\n\
                  To replay it, set {SEED_VARIABLE}={seed} for `explore`, or pass {seed} to `run`."
-            ),
+                )
+            }
         }
     }
 
@@ -112,7 +179,7 @@ impl Runner {
     #[track_caller]
     pub fn explore(&self, seeds: Range<u64>, test: impl Fn(&MockPlatform) + Send + Sync + 'static) {
         assert!(!seeds.is_empty(), "no seeds to explore in {seeds:?}");
-        if let Some(seed) = seed_to_replay() {
+        if let Some(seed) = replay::seed() {
             return self.run(seed, test);
         }
         let test = Arc::new(test);
@@ -126,14 +193,5 @@ impl Runner {
 impl Default for Runner {
     fn default() -> Self {
         Self::new()
-    }
-}
-
-#[track_caller]
-fn seed_to_replay() -> Option<u64> {
-    let text = env::var_os(SEED_VARIABLE).filter(|text| !text.is_empty())?;
-    match text.to_string_lossy().trim().parse() {
-        Ok(seed) => Some(seed),
-        Err(error) => panic!("{SEED_VARIABLE}={text:?} is not a seed: {error}"),
     }
 }

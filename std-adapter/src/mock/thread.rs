@@ -1,153 +1,141 @@
-//! Real threads that take turns. A thread runs only while it holds the run's one baton.
+//! Stands in for `std::thread`. Outside a run, each of these is std's.
 
-use std::cell::OnceCell;
-use std::io;
+use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::atomic::{AtomicU32, Ordering::Relaxed};
-use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread;
+use std::sync::{Arc, Mutex};
+pub use std::thread::Result;
+use std::thread::{self, Thread};
 use std::time::Duration;
 
-use crossbeam_utils::sync::Parker;
 use millpond_core::Panic;
 
-use super::trace::Action;
-use super::world::World;
+use super::switch::Point;
+use crate::platform::simulation::{Effect, Member, Role, Run};
+use crate::sync::lock;
 
-thread_local! {
-    /// Set before the thread does anything else. Thread-locals are dropped newest first, so the
-    /// others' destructors still run in turn, and this one's ends the thread. Were one to run
-    /// later, it would count as outside the run: sound, but not scheduled.
-    static MEMBER: OnceCell<Member> = const { OnceCell::new() };
-}
-
-/// One execution of a test.
-pub(super) struct Run {
-    /// Tells runs apart. It depends on earlier runs, so it must not reach a trace.
-    pub(super) serial: u32,
-    world: Mutex<World>,
-    over: Condvar,
-}
-
-impl Run {
-    pub(super) fn new(world: World) -> Arc<Self> {
-        static SERIAL: AtomicU32 = AtomicU32::new(1);
-        Arc::new(Self {
-            serial: SERIAL.fetch_add(1, Relaxed),
-            world: Mutex::new(world),
-            over: Condvar::new(),
-        })
-    }
-
-    pub(super) fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
-    /// The calling thread's number, if it belongs to this run.
-    pub(super) fn current_id(&self) -> Option<usize> {
-        Member::with(|me| (me.run.serial == self.serial).then_some(me.id)).flatten()
-    }
-
-    /// Takes a step, if the calling thread belongs to this run, and returns whether it does.
-    pub(super) fn step(&self, action: Action) -> bool {
-        self.current_id().is_some() && Member::with(|me| me.step(action)).is_some()
-    }
-
-    /// Adds a thread that waits for its first turn. Only the baton's holder may call this.
-    pub(super) fn spawn(
-        self: &Arc<Self>,
-        name: String,
-        stack_size: Option<usize>,
-        body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<usize> {
-        let mut builder = thread::Builder::new().name(name.clone());
-        if let Some(bytes) = stack_size {
-            builder = builder.stack_size(bytes);
+/// As [`std::thread::spawn`]. Inside a run the thread takes turns with the others, and the run
+/// waits for it. If it panics and is never joined, the run fails.
+///
+/// # Panics
+///
+/// If the operating system refuses a thread.
+#[track_caller]
+pub fn spawn<F, T>(f: F) -> JoinHandle<T>
+where
+    F: FnOnce() -> T + Send + 'static,
+    T: Send + 'static,
+{
+    let point = Point::here("spawn");
+    let Some(run) = Member::with(|me| Arc::clone(&me.run)) else {
+        return JoinHandle(Inner::Real(thread::spawn(f)));
+    };
+    let outcome = Arc::new(Mutex::new(None));
+    let (its_run, its_outcome) = (Arc::clone(&run), Arc::clone(&outcome));
+    let body = move || {
+        let ended = catch_unwind(AssertUnwindSafe(f)).map_err(Panic::from);
+        if let Err(panic) = &ended {
+            let mut world = its_run.world();
+            world.catch_panic(panic.message());
+            world.store_panic();
         }
-        let (run, turn) = (Arc::clone(self), Parker::new());
-        let baton = turn.unparker().clone();
-        let id = self.world().next_thread_id();
-        builder.spawn(move || {
-            turn.park();
-            MEMBER.with(|member| member.get_or_init(|| Member { run, id, turn }).live(body));
-        })?;
-        self.world().add_thread(name, baton);
-        Ok(id)
-    }
+        Member::with(|me| Point::in_destructor("return").step(me, None, Effect::Finish));
+        *lock(&its_outcome) = Some(ended);
+    };
+    let spawned = run.spawn("spawned".to_owned(), None, (Role::Thread, point.site), body);
+    let (id, thread) = spawned.expect("the operating system refused the mock a thread");
+    JoinHandle(Inner::Scheduled {
+        run,
+        id,
+        thread,
+        outcome,
+    })
+}
 
-    /// Gives the first thread the baton, and waits for the run's outcome.
-    pub(super) fn supervise(&self, watchdog: Duration) -> Result<(), String> {
-        let mut world = self.world();
-        world.baton(0).unpark();
-        loop {
-            let steps = world.steps();
-            (world, _) = self
-                .over
-                .wait_timeout_while(world, watchdog, |world| world.outcome().is_none())
-                .unwrap_or_else(PoisonError::into_inner);
-            if world.outcome().is_none() && world.steps() == steps {
-                world.fail_running_thread(&format!(
-                    "has not come back to the mock for {watchdog:?} of real time. It is probably \
-                     blocked outside the mock, on a std lock, a channel or I/O, where no other \
-                     thread gets a turn. If it is only slow, raise `Runner::watchdog`"
-                ));
+/// As [`std::thread::sleep`]. Inside a run it blocks for that much virtual time.
+#[track_caller]
+pub fn sleep(duration: Duration) {
+    let point = Point::here("sleep");
+    Member::with(|me| point.step(me, None, Effect::Sleep(duration)))
+        .unwrap_or_else(|| thread::sleep(duration));
+}
+
+/// As [`std::thread::yield_now`]. Inside a run it is a switch point, and the clock does not move.
+#[track_caller]
+pub fn yield_now() {
+    let point = Point::here("yield_now");
+    Member::with(|me| point.step(me, None, Effect::Yield)).unwrap_or_else(thread::yield_now);
+}
+
+/// As [`std::thread::JoinHandle`].
+pub struct JoinHandle<T>(Inner<T>);
+
+enum Inner<T> {
+    Real(thread::JoinHandle<T>),
+    Scheduled {
+        run: Arc<Run>,
+        id: usize,
+        thread: Thread,
+        outcome: Arc<Mutex<Option<std::result::Result<T, Panic>>>>,
+    },
+}
+
+impl<T> JoinHandle<T> {
+    /// Blocks until the thread has ended, and gives its value.
+    ///
+    /// # Errors
+    ///
+    /// The payload, if it panicked.
+    ///
+    /// # Panics
+    ///
+    /// If the thread belongs to a run and has not ended, and the caller is outside that run.
+    #[track_caller]
+    pub fn join(self) -> Result<T> {
+        match self.0 {
+            Inner::Real(handle) => handle.join(),
+            Inner::Scheduled {
+                run, id, outcome, ..
+            } => {
+                step_in(&run, Point::here("join"), Effect::Join(id));
+                let outcome = lock(&outcome).take();
+                let outcome = outcome.expect("a thread of a run was joined from outside that run");
+                outcome.map_err(|panic| {
+                    run.world().panics.read(panic.message());
+                    panic.into_payload()
+                })
             }
-            if let Some(outcome) = world.outcome() {
-                return outcome.clone();
+        }
+    }
+
+    /// Whether the thread's closure has returned or panicked.
+    #[track_caller]
+    pub fn is_finished(&self) -> bool {
+        match &self.0 {
+            Inner::Real(handle) => handle.is_finished(),
+            Inner::Scheduled { run, outcome, .. } => {
+                step_in(run, Point::here("is_finished"), Effect::Read);
+                lock(outcome).is_some()
             }
         }
     }
-}
 
-/// A thread's place in its run.
-pub(super) struct Member {
-    pub(super) run: Arc<Run>,
-    id: usize,
-    turn: Parker,
-}
-
-impl Member {
-    /// Calls `f` if the calling thread belongs to any run.
-    pub(super) fn with<R>(f: impl FnOnce(&Self) -> R) -> Option<R> {
-        MEMBER.try_with(|member| member.get().map(f)).ok().flatten()
-    }
-
-    /// Returns when this thread is next chosen: never, if the run has failed.
-    pub(super) fn step(&self, action: Action) {
-        if !self.keeps_baton(action) {
-            self.turn.park();
-        }
-    }
-
-    fn keeps_baton(&self, action: Action) -> bool {
-        let mut world = self.run.world();
-        let next = world.step(action);
-        if next == Some(self.id) {
-            return true;
-        }
-        let baton = next.map(|next| world.baton(next));
-        drop(world); // Or the thread we wake would block on it at once.
-        match baton {
-            Some(baton) => baton.unpark(),
-            None => self.run.over.notify_one(),
-        }
-        false
-    }
-
-    fn live(&self, body: impl FnOnce()) {
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(body)) {
-            let panic = Panic::from(payload);
-            let message = panic.message().unwrap_or("(the payload is not text)");
-            let what_it_did = format!("panicked: {message}");
-            self.run.world().fail_running_thread(&what_it_did);
-            // Stays for good, since this thread's destructors might wait for the others.
-            self.step(Action::End);
+    /// The operating system's thread. The mock does not see it park or be unparked.
+    pub fn thread(&self) -> &Thread {
+        match &self.0 {
+            Inner::Real(handle) => handle.thread(),
+            Inner::Scheduled { thread, .. } => thread,
         }
     }
 }
 
-impl Drop for Member {
-    fn drop(&mut self) {
-        self.keeps_baton(Action::End);
+impl<T> fmt::Debug for JoinHandle<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("JoinHandle").finish_non_exhaustive()
+    }
+}
+
+fn step_in(run: &Run, point: Point, effect: Effect) {
+    if run.current_id().is_some() {
+        Member::with(|me| point.step(me, None, effect));
     }
 }

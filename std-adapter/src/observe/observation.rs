@@ -10,22 +10,26 @@ use millpond_core::{Instant, TaskId, TaskStatus};
 use super::monitor::{Monitor, MonitoredPool, Submission};
 use super::span::{Span, Suspended};
 use crate::job::Job;
+use crate::platform::checked;
 
 /// `submission` is called only if the pool, an `M`, has a monitor.
 #[inline(always)]
 pub(crate) fn wrap<M: MonitoredPool>(
     job: &mut Option<Job>,
     monitor: Option<&Monitor>,
+    home: &checked::Home,
     submission: impl FnOnce() -> Submission,
 ) {
-    if monitor.is_some() || Span::may_exist() {
+    if monitor.is_some() || Span::may_exist() || checked::is_possible() {
+        home.expect_caller();
         wrap_if_needed::<M>(job, monitor.map(|_| submission()));
     }
 }
 
 #[cold]
 fn wrap_if_needed<M: MonitoredPool>(job: &mut Option<Job>, submission: Option<Submission>) {
-    if let Some(observation) = Observation::<M>::if_needed(submission) {
+    let checked = checked::Task::new(|| job.as_mut()?.notice()?.address());
+    if let Some(observation) = Observation::<M>::if_needed(submission, checked) {
         *job = job.take().map(|job| job.observed(observation));
     }
 }
@@ -62,9 +66,13 @@ pub(crate) struct PollObserver<M>(Observation<M>);
 impl<M: MonitoredPool> PollObserver<M> {
     /// As for [`wrap`]. `None` if there is nothing to observe.
     #[inline]
-    pub(crate) fn new(pool: &M, submission: impl FnOnce() -> Submission) -> Option<Box<Self>> {
+    pub(crate) fn new(
+        pool: &M,
+        checked: Option<checked::Task>,
+        submission: impl FnOnce() -> Submission,
+    ) -> Option<Box<Self>> {
         let submission = pool.monitor().map(|_| submission());
-        Observation::if_needed(submission).map(|it| Box::new(Self(it)))
+        Observation::if_needed(submission, checked).map(|it| Box::new(Self(it)))
     }
 
     /// The next poll has been waiting since `at`.
@@ -85,6 +93,7 @@ impl<M: MonitoredPool> PollObserver<M> {
 struct Observation<M> {
     submission: Option<Submission>,
     span: Option<Span>,
+    checked: Option<checked::Task>,
     pool: PhantomData<fn(&M)>,
 }
 
@@ -92,6 +101,7 @@ impl<M> Clone for Observation<M> {
     fn clone(&self) -> Self {
         Self {
             span: self.span.clone(),
+            checked: self.checked.clone(),
             ..*self
         }
     }
@@ -99,11 +109,12 @@ impl<M> Clone for Observation<M> {
 
 impl<M: MonitoredPool> Observation<M> {
     #[inline]
-    fn if_needed(submission: Option<Submission>) -> Option<Self> {
+    fn if_needed(submission: Option<Submission>, checked: Option<checked::Task>) -> Option<Self> {
         let span = Span::may_exist().then(Span::current).flatten();
-        (submission.is_some() || span.is_some()).then_some(Self {
+        (submission.is_some() || span.is_some() || checked.is_some()).then_some(Self {
             submission,
             span,
+            checked,
             pool: PhantomData,
         })
     }
@@ -122,9 +133,13 @@ impl<M: MonitoredPool> Observer for Observation<M> {
     fn around(self, engine: &dyn Any, id: TaskId, run: &mut dyn FnMut() -> TaskStatus) {
         let monitored = self.monitored(engine);
         let _entered = self.span.map(Span::enter);
-        match monitored {
+        let mut run = || match monitored {
             Some((pool, monitor, task)) => monitor.time(pool, &task, id, run),
             None => _ = run(),
+        };
+        match &self.checked {
+            Some(task) => task.run(run),
+            None => run(),
         }
     }
 

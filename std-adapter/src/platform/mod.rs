@@ -1,7 +1,11 @@
 //! The platform of operating-system threads.
 #![allow(unsafe_code)]
 
+#[cfg_attr(not(feature = "mock"), path = "unchecked.rs")]
+pub(crate) mod checked;
 mod linger;
+#[cfg(feature = "mock")]
+pub(crate) mod simulation;
 mod thread;
 
 use std::io;
@@ -12,20 +16,39 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
+#[cfg(feature = "mock")]
+use self::simulation::{Action, Member};
 use self::thread::StdThread;
 
+/// Inside `mock::check`, returns this from the enclosing function instead.
+macro_rules! if_checking {
+    ($instead:expr) => {
+        #[cfg(feature = "mock")]
+        if let Some(value) = Member::checking($instead) {
+            return value;
+        }
+    };
+}
+
 /// Operating-system threads, `std::sync::Mutex` and the monotonic clock. The default platform.
+///
+/// Inside a run of `mock::check`, its threads and its clock are that run's.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StdPlatform;
 
 // SAFETY: parking ignores poison and survives the end of thread-local storage, so nothing unwinds.
-// A handle is reference-counted, so it outlives its thread. `std::thread` orders the spawn.
+// A handle is reference-counted, so it outlives its thread. `std::thread` orders the spawn. A step
+// of a run never unwinds either: if the run has failed it blocks for ever.
 unsafe impl Platform for StdPlatform {
     type Lock = StdLock;
     type Thread = StdThread;
     type SpawnError = io::Error;
 
     fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
+        #[cfg(feature = "mock")]
+        if let Some(run) = Member::checking(|me| std::sync::Arc::clone(&me.run)) {
+            return run.spawn_worker(settings, entry).map(drop);
+        }
         StdThread::spawn(settings, entry)
     }
 
@@ -34,6 +57,7 @@ unsafe impl Platform for StdPlatform {
     }
 
     fn park(&self, thread: &StdThread, timeout: Option<Duration>) {
+        if_checking!(|me| me.step(Action::Park(timeout)));
         thread.park(timeout);
     }
 
@@ -43,6 +67,7 @@ unsafe impl Platform for StdPlatform {
 
     fn now(&self) -> Instant {
         static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
+        if_checking!(|me| me.world().now());
         // Starts at a day, so that subtracting from an early reading does not saturate.
         Instant::ZERO + Duration::from_secs(24 * 60 * 60) + ORIGIN.elapsed()
     }
@@ -53,22 +78,28 @@ unsafe impl Platform for StdPlatform {
 
     #[inline]
     fn catch_panic<R>(&self, f: impl FnOnce() -> R) -> Result<R, Panic> {
-        catch_unwind(AssertUnwindSafe(f)).map_err(Panic::from)
+        catch_unwind(AssertUnwindSafe(f))
+            .map_err(Panic::from)
+            .inspect_err(checked::panic_caught)
     }
 
     fn parallelism(&self) -> NonZeroUsize {
+        if_checking!(|_| simulation::PARALLELISM);
         std::thread::available_parallelism().unwrap_or(NonZeroUsize::MIN)
     }
 
     fn linger(&self, ready: impl FnMut() -> bool) -> bool {
+        if_checking!(|_| false);
         linger::linger(ready)
     }
 
     fn pause(&self, duration: Duration) {
+        if_checking!(|me| me.step(Action::Pause));
         linger::pause(duration);
     }
 
     fn give_way(&self) {
+        if_checking!(|me| me.step(Action::Yield));
         std::thread::yield_now();
     }
 }

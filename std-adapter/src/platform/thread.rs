@@ -11,6 +11,8 @@ use std::{fs, io};
 use crossbeam_utils::sync::{Parker, Unparker};
 use millpond_core::{Entry, ThreadSettings};
 
+#[cfg(feature = "mock")]
+use super::simulation::{Action, Member, Run};
 use crate::sync::lock;
 
 thread_local! {
@@ -30,6 +32,9 @@ struct Inner {
     parker: Mutex<Parker>,
     unparker: Unparker,
     handle: Mutex<Option<JoinHandle<()>>>,
+    /// The run of `mock::check` that it belongs to, and its number there.
+    #[cfg(feature = "mock")]
+    seat: Option<(Arc<Run>, usize)>,
 }
 
 impl StdThread {
@@ -40,6 +45,8 @@ impl StdThread {
             unparker: parker.unparker().clone(),
             parker: Mutex::new(parker),
             handle: Mutex::new(None),
+            #[cfg(feature = "mock")]
+            seat: Member::checking(|me| (Arc::clone(&me.run), me.id)),
         }))
     }
 
@@ -87,10 +94,18 @@ impl StdThread {
     }
 
     pub(super) fn unpark(&self) {
+        #[cfg(feature = "mock")]
+        if let Some((run, id)) = &self.0.seat {
+            run.world().give_token(*id);
+        }
         self.0.unparker.unpark();
     }
 
     pub(super) fn join(&self) {
+        #[cfg(feature = "mock")]
+        if let Some((run, id)) = &self.0.seat {
+            run.step(Action::Join(*id));
+        }
         // Held during the join, so that every other joiner waits for it too.
         let mut handle = lock(&self.0.handle);
         if let Some(handle) = handle.take() {

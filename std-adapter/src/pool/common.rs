@@ -8,6 +8,7 @@ use std::time::Duration;
 use millpond_core::internal::Hooks;
 
 use crate::host::{Engine, Host};
+use crate::platform::checked::Call;
 use crate::{Platform, ShutdownTimeout, Spawner};
 
 /// Owns an engine's life: dropping it shuts the engine down.
@@ -43,6 +44,7 @@ impl<P: Platform> Pool<P> {
 
 impl<P: Platform> Drop for Pool<P> {
     fn drop(&mut self) {
+        let _call = Call::from_nowhere("drop(pool)");
         if !*self.timed_out.get_mut() {
             Host::shutdown(&self.engine);
         }
@@ -67,18 +69,24 @@ macro_rules! pool_methods {
         }
 
         /// How many tasks are queued, in its groups too. Running tasks and timed work are not among them.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn pending(&self) -> usize {
+            let _call = $crate::platform::checked::Call::enter("pending");
             self.0.engine.pending()
         }
 
         /// How many futures are waiting for a wake, in its groups too. One that has been woken is
         /// [pending](Self::pending) instead.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn suspended(&self) -> usize {
+            let _call = $crate::platform::checked::Call::enter("suspended");
             self.0.engine.hooks().futures.suspended()
         }
 
         /// A snapshot of the counters. It stays readable after shutdown.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn metrics(&self) -> $crate::Metrics {
+            let _call = $crate::platform::checked::Call::enter("metrics");
             self.0.engine.metrics()
         }
 
@@ -86,7 +94,9 @@ macro_rules! pool_methods {
 
         /// Cancels every queued task and waiting future and returns how many, and makes every running
         /// task's context read as cancelled. A running future goes after its poll. The pool stays open.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn cancel_all(&self) -> usize {
+            let _call = $crate::platform::checked::Call::enter("cancel_all");
             self.0.engine.cancel_all()
         }
 
@@ -95,19 +105,25 @@ macro_rules! pool_methods {
         /// # Errors
         ///
         /// If called by one of this pool's workers.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn wait_idle(&self) -> Result<(), $crate::WouldDeadlock> {
+            let _call = $crate::platform::checked::Call::enter("wait_idle");
             self.0.engine.wait_idle()
         }
 
         /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled
         /// if the pool was built so, and then the workers leave. A pool does not restart.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn stop(&self) {
+            let _call = $crate::platform::checked::Call::enter("stop");
             self.0.engine.stop();
         }
 
         /// Whether the pool has been stopped. It may still be draining.
         #[doc(alias = "stopped")]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn is_stopped(&self) -> bool {
+            let _call = $crate::platform::checked::Call::enter("is_stopped");
             self.0.engine.is_stopped()
         }
 
@@ -115,7 +131,9 @@ macro_rules! pool_methods {
         ///
         /// Any number of threads may call it, any number of times. On one of the pool's own
         /// workers it only stops.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn shutdown(&self) {
+            let _call = $crate::platform::checked::Call::enter("shutdown");
             $crate::host::Host::shutdown(&self.0.engine);
         }
 
@@ -125,10 +143,12 @@ macro_rules! pool_methods {
         ///
         /// What is left, if time ran out, as it does at once on one of the pool's own workers.
         /// Draining goes on, and dropping the pool no longer waits for it.
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn shutdown_timeout(
             &self,
             limit: std::time::Duration,
         ) -> Result<(), $crate::ShutdownTimeout> {
+            let _call = $crate::platform::checked::Call::enter("shutdown_timeout");
             self.0.shutdown_timeout(limit)
         }
 

@@ -18,6 +18,7 @@ macro_rules! spawner_methods {
 
         /// Reads the clock that deadlines use.
         /// See [`Spawner::now`](crate::Spawner::now).
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn now(&self) -> $crate::Instant {
             self.0.now()
         }
@@ -26,6 +27,7 @@ macro_rules! spawner_methods {
         /// See [`Spawner::post`](crate::Spawner::post).
         #[allow(clippy::missing_errors_doc)]
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn post<F>(&self, f: F) -> Result<(), $crate::Rejected<F>>
         where
             F: FnOnce() + Send + 'static,
@@ -37,6 +39,7 @@ macro_rules! spawner_methods {
         /// See [`Spawner::post_with`](crate::Spawner::post_with).
         #[allow(clippy::missing_errors_doc)]
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn post_with<F>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -52,6 +55,7 @@ macro_rules! spawner_methods {
         /// See [`Spawner::try_post`](crate::Spawner::try_post).
         #[allow(clippy::missing_errors_doc)]
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn try_post<F>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -66,6 +70,7 @@ macro_rules! spawner_methods {
         /// Queues `f`, and returns a handle to its result.
         /// See [`Spawner::submit`](crate::Spawner::submit).
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn submit<T: Send + 'static>(
             &self,
             f: impl FnOnce() -> T + Send + 'static,
@@ -76,6 +81,7 @@ macro_rules! spawner_methods {
         /// As `submit`, with options.
         /// See [`Spawner::submit_with`](crate::Spawner::submit_with).
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn submit_with<T: Send + 'static>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -87,6 +93,7 @@ macro_rules! spawner_methods {
         /// As `try_post`, with a handle.
         /// See [`Spawner::try_submit`](crate::Spawner::try_submit).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn try_submit<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -97,6 +104,7 @@ macro_rules! spawner_methods {
 
         /// As `submit`, for a task that watches for cancellation.
         /// See [`Spawner::handle`](crate::Spawner::handle).
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn handle<T: Send + 'static>(
             &self,
             f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
@@ -106,6 +114,7 @@ macro_rules! spawner_methods {
 
         /// As `handle`, with options.
         /// See [`Spawner::handle_with`](crate::Spawner::handle_with).
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn handle_with<T: Send + 'static>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -117,6 +126,7 @@ macro_rules! spawner_methods {
         /// Awaits room, then queues `f`.
         /// See [`Spawner::submit_when_ready`](crate::Spawner::submit_when_ready).
         #[must_use = "nothing is submitted until the future is awaited"]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn submit_when_ready<T: Send + 'static>(
             &self,
             options: impl Into<$crate::TaskOptions>,
@@ -127,6 +137,7 @@ macro_rules! spawner_methods {
 
         /// Runs `future` on the workers.
         /// See [`Spawner::spawn_future`](crate::Spawner::spawn_future).
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn spawn_future<F>(&self, future: F) -> $crate::TaskHandle<F::Output, P>
         where
             F: Future<Output: Send> + Send + 'static,
@@ -143,6 +154,7 @@ macro_rules! spawner_methods {
         /// Runs `f` once, after `delay`.
         /// See [`Spawner::post_after`](crate::Spawner::post_after).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn post_after<F>(
             &self,
             delay: std::time::Duration,
@@ -158,6 +170,7 @@ macro_rules! spawner_methods {
         /// See [`Spawner::post_every`](crate::Spawner::post_every).
         #[allow(clippy::missing_errors_doc)]
         #[doc(alias = "schedule_every")]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn post_every<F>(
             &self,
             period: std::time::Duration,
@@ -172,6 +185,7 @@ macro_rules! spawner_methods {
         /// Runs tasks that borrow from the caller, and waits for them.
         /// See [`Spawner::scope`](crate::Spawner::scope).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn scope<'env, T>(
             &self,
             body: impl for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env, P>) -> T,
@@ -213,6 +227,7 @@ macro_rules! spawner_methods {
         /// Calls `f` for each index, in parallel.
         /// See [`Spawner::parallel_for`](crate::Spawner::parallel_for).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn parallel_for(
             &self,
             range: std::ops::Range<usize>,
@@ -224,6 +239,7 @@ macro_rules! spawner_methods {
         /// Maps `items` in parallel, and keeps their order.
         /// See [`Spawner::parallel_map`](crate::Spawner::parallel_map).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn parallel_map<'a, I: Sync, T: Send>(
             &self,
             items: &'a [I],
@@ -235,6 +251,7 @@ macro_rules! spawner_methods {
         /// Maps `items` and combines the results, in parallel.
         /// See [`Spawner::parallel_reduce`](crate::Spawner::parallel_reduce).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn parallel_reduce<'a, I: Sync, T: Send>(
             &self,
             items: &'a [I],

@@ -8,6 +8,7 @@ use millpond_core::internal::Policies;
 use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
+use crate::platform::checked::Call;
 use crate::{
     Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform, Worker,
     WorkerId,
@@ -55,7 +56,9 @@ impl<P: Platform> ThreadPool<P> {
 
     /// Cancels every queued task, in its groups too, and returns how many. Running tasks and timed
     /// work go on, except a run that has come due in a group and waits in its queue.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn clear(&self) -> usize {
+        let _call = Call::enter("clear");
         self.0.engine.clear()
     }
 }

@@ -14,6 +14,7 @@ use millpond_core::internal::{Defaults, Target};
 
 pub(crate) use self::lease::Lease;
 use crate::host::{Engine, Host};
+use crate::platform::checked::Call;
 use crate::{Instant, Platform, StdPlatform, TaskOptions, current};
 
 /// A cheap, cloneable way into a pool, with options that all the work it starts shares.
@@ -97,7 +98,9 @@ impl<P: Platform> Spawner<P> {
     }
 
     /// Reads the platform's clock, which is the one that deadlines use.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn now(&self) -> Instant {
+        let _call = Call::enter("now");
         self.engine.now()
     }
 

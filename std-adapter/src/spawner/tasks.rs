@@ -7,6 +7,7 @@ use millpond_core::internal::{Slot, Target};
 
 use super::Spawner;
 use crate::host::Engine;
+use crate::platform::checked::Call;
 use crate::{Platform, Rejected, TaskContext, TaskHandle, TaskOptions};
 
 impl<P: Platform> Spawner<P> {
@@ -19,6 +20,7 @@ impl<P: Platform> Spawner<P> {
     ///
     /// Hands `f` back, with the reason, if it was refused.
     #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F>(&self, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
@@ -32,10 +34,12 @@ impl<P: Platform> Spawner<P> {
     ///
     /// Hands `f` back, with the reason, if it was refused, or is already cancelled or expired.
     #[inline(always)]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post_with<F>(&self, options: impl Into<TaskOptions>, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
+        let _call = Call::enter("post");
         match &self.setting {
             None => self.engine.post(Target::POOL, options.into(), f),
             Some(_) => self.post_in_setting(options.into(), f),
@@ -49,10 +53,12 @@ impl<P: Platform> Spawner<P> {
     ///
     /// Hands `f` back, with the reason, if it was not queued.
     #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn try_post<F>(&self, options: impl Into<TaskOptions>, f: F) -> Result<(), Rejected<F>>
     where
         F: FnOnce() + Send + 'static,
     {
+        let _call = Call::enter("try_post");
         self.engine
             .try_post(self.target(), self.options(options), f)
     }
@@ -62,20 +68,24 @@ impl<P: Platform> Spawner<P> {
     /// If it cannot be admitted, the rejection policy decides, and may make this call block or
     /// run `f`. A refused task gives a handle that is already finished.
     #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit<T: Send + 'static>(
         &self,
         f: impl FnOnce() -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
+        let _call = Call::enter("submit");
         self.start(TaskOptions::new, |_| f())
     }
 
     /// As [`submit`](Self::submit), with options.
     #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit_with<T: Send + 'static>(
         &self,
         options: impl Into<TaskOptions>,
         f: impl FnOnce() -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
+        let _call = Call::enter("submit_with");
         self.start(|| options.into(), |_| f())
     }
 
@@ -84,29 +94,35 @@ impl<P: Platform> Spawner<P> {
     /// # Errors
     ///
     /// Hands `f` back, with the reason, if it was not queued.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn try_submit<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
         options: impl Into<TaskOptions>,
         f: F,
     ) -> Result<TaskHandle<T, P>, Rejected<F>> {
+        let _call = Call::enter("try_submit");
         let (engine, slot) = (self.engine.clone(), Arc::new(Slot::claimed()));
         Engine::try_submit(engine, self.target(), self.options(options), slot, f).map(TaskHandle)
     }
 
     /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn handle<T: Send + 'static>(
         &self,
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
+        let _call = Call::enter("handle");
         self.handle_with(TaskOptions::new(), f)
     }
 
     /// As [`handle`](Self::handle), with options.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn handle_with<T: Send + 'static>(
         &self,
         options: impl Into<TaskOptions>,
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
+        let _call = Call::enter("handle_with");
         self.start(|| options.into(), f)
     }
 
@@ -117,11 +133,13 @@ impl<P: Platform> Spawner<P> {
     /// call, and it or a cancelled token ends the wait. Dropping the future drops `f`, and counts
     /// nowhere.
     #[must_use = "nothing is submitted until the future is awaited"]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit_when_ready<T: Send + 'static>(
         &self,
         options: impl Into<TaskOptions>,
         f: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = TaskHandle<T, P>> + Send {
+        let _call = Call::enter("submit_when_ready");
         let (engine, slot) = (self.engine.clone(), Arc::new(Slot::claimed()));
         Engine::submit_when_ready(engine, self.target(), self.options(options), slot, f)
             .map(TaskHandle)

@@ -7,6 +7,7 @@ use millpond_core::internal::Group;
 
 use super::{Lease, Spawner};
 use crate::host::Engine;
+use crate::platform::checked::Call;
 use crate::{CancelToken, Platform, Timer, TimerError};
 
 type Destination<P> = Box<dyn AsRef<Group<P>> + Send>;
@@ -45,10 +46,12 @@ impl<P: Platform> Spawner<P> {
     /// # Errors
     ///
     /// Hands `f` back if the pool is stopped.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post_after<F>(&self, delay: Duration, f: F) -> Result<Timer, TimerError<F>>
     where
         F: FnOnce() + Send + 'static,
     {
+        let _call = Call::enter("post_after");
         Engine::post_after(self.engine.clone(), self.timer_terms(), delay, f)
     }
 
@@ -74,10 +77,12 @@ impl<P: Platform> Spawner<P> {
     ///
     /// Hands `f` back if `period` is zero or the pool is stopped.
     #[doc(alias = "schedule_every")]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn post_every<F>(&self, period: Duration, f: F) -> Result<Timer, TimerError<F>>
     where
         F: FnMut() + Send + 'static,
     {
+        let _call = Call::enter("post_every");
         Engine::post_every(self.engine.clone(), self.timer_terms(), period, f)
     }
 

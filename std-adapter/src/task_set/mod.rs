@@ -15,6 +15,7 @@ use rustc_hash::FxHashMap;
 
 use self::helper::Helper;
 use self::inbox::{Inbox, Reader};
+use crate::platform::checked::Call;
 use crate::{Instant, Platform, StdPlatform, TaskError, TaskHandle, current, this_worker};
 
 /// Gives the results of many tasks in the order in which they finish, to a thread or as a [`Stream`].
@@ -91,7 +92,9 @@ impl<T, P: Platform> TaskSet<T, P> {
     ///
     /// If it comes to a handle that had already been awaited to the end.
     #[doc(alias = "join_next")]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_next(&mut self) -> Option<(usize, Result<T, TaskError>)> {
+        let _call = Call::enter("wait_next");
         loop {
             if let finished @ Some(_) = self.take_finished() {
                 return finished;
@@ -123,7 +126,9 @@ impl<T, P: Platform> TaskSet<T, P> {
 
     /// [Cancels](TaskHandle::cancel) every task, in order of index, and returns how many that ended at
     /// once. They stay in the set until their results are taken.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel_all(&self) -> usize {
+        let _call = Call::enter("cancel_all");
         let mut members: Vec<_> = self.members.iter().collect();
         members.sort_unstable_by_key(|&(index, _)| index);
         members.iter().filter(|it| it.1.handle.cancel()).count()
@@ -211,7 +216,9 @@ fn deadlines_of<T, P: Platform>(
 impl<T, P: Platform> Stream for TaskSet<T, P> {
     type Item = (usize, Result<T, TaskError>);
 
+    #[cfg_attr(feature = "mock", track_caller)]
     fn poll_next(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Option<Self::Item>> {
+        let call = Call::enter("await");
         loop {
             let finished = self.take_finished();
             if finished.is_some() || self.is_empty() {
@@ -220,6 +227,7 @@ impl<T, P: Platform> Stream for TaskSet<T, P> {
             if !self.examine_next() {
                 self.set_alarms();
                 if self.inbox.wait(Reader::Task(context.waker().clone())) {
+                    call.suspends();
                     return Poll::Pending;
                 }
             }

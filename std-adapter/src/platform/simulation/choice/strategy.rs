@@ -1,4 +1,4 @@
-//! How a seed becomes a schedule.
+//! How a seed becomes a schedule of threads, under `run` and `explore`.
 //!
 //! No one way of choosing finds every race. Frequent switches find narrow windows; rare ones, and
 //! ranks, find the races that need one thread to fall far behind. So the seed picks the way too.
@@ -7,8 +7,10 @@ use std::cmp::Reverse;
 
 use oorandom::Rand32;
 
+use super::candidate::Candidate;
+
 /// Every random choice of a run. All draws are 32 bits wide, so they are the same on any machine.
-pub(super) struct Strategy {
+pub(crate) struct Strategy {
     random: Rand32,
     /// A thread that could go on is preempted at one step in this many.
     patience: u32,
@@ -20,7 +22,7 @@ pub(super) struct Strategy {
 }
 
 impl Strategy {
-    pub(super) fn new(seed: u64) -> Self {
+    pub(crate) fn new(seed: u64) -> Self {
         let mut random = Rand32::new(seed);
         let ranked = random.rand_range(0..3) == 0;
         let patience = if ranked { 8 } else { 2 } << random.rand_range(0..4);
@@ -33,18 +35,18 @@ impl Strategy {
         }
     }
 
-    pub(super) fn below(&mut self, bound: u32) -> u32 {
+    pub(crate) fn below(&mut self, bound: u32) -> u32 {
         self.random.rand_range(0..bound)
     }
 
-    pub(super) fn add_thread(&mut self) {
+    pub(crate) fn add_thread(&mut self) {
         self.ranks.push(self.random.rand_u32().into());
     }
 
     /// Chooses among the `ready` threads, of which there is at least one.
-    pub(super) fn choose(&mut self, ready: &[usize], current: usize, yielding: bool) -> usize {
-        if let [only] = *ready {
-            return only;
+    pub(crate) fn choose(&mut self, ready: &[Candidate], current: usize, yielding: bool) -> usize {
+        if let [only] = ready {
+            return only.thread;
         }
         let preempt = self.below(if yielding { 2 } else { self.patience }) == 0;
         if self.ranked {
@@ -52,12 +54,12 @@ impl Strategy {
                 self.worst_rank += 1;
                 self.ranks[current] = self.worst_rank;
             }
-            let best = ready.iter().max_by_key(|&&id| Reverse(self.ranks[id]));
-            return best.copied().unwrap_or(current);
+            let best = ready.iter().max_by_key(|it| Reverse(self.ranks[it.thread]));
+            return best.map_or(current, |it| it.thread);
         }
-        if !preempt && ready.contains(&current) {
+        if !preempt && ready.iter().any(|it| it.thread == current) {
             return current;
         }
-        ready[self.below(ready.len() as u32) as usize]
+        ready[self.below(ready.len() as u32) as usize].thread
     }
 }

@@ -1,0 +1,55 @@
+//! A schedule as one word, which a shell leaves alone: `7/2.5r3/0.9s1000`.
+//!
+//! That is the seed, and then each deviation: an actor, its step, and whom to run or for how many
+//! nanoseconds to stall.
+
+use std::fmt;
+use std::time::Duration;
+
+use crate::platform::simulation::{ActorId, Choice, Deviation, Moment};
+
+pub(super) const VARIABLE: &str = "MILLPOND_SCHEDULE";
+
+pub(super) struct Schedule {
+    pub(super) seed: u64,
+    pub(super) deviations: Vec<Deviation>,
+}
+
+impl Schedule {
+    pub(super) fn parse(text: &str) -> Option<Self> {
+        let mut parts = text.trim().split('/');
+        Some(Self {
+            seed: parts.next()?.parse().ok()?,
+            deviations: parts.map(parse_deviation).collect::<Option<_>>()?,
+        })
+    }
+}
+
+fn parse_deviation(text: &str) -> Option<Deviation> {
+    let (moment, choice) = match text.split_once('r') {
+        Some((moment, actor)) => (moment, Choice::Run(ActorId(actor.parse().ok()?))),
+        None => {
+            let (moment, nanos) = text.split_once('s')?;
+            (
+                moment,
+                Choice::Stall(Duration::from_nanos(nanos.parse().ok()?)),
+            )
+        }
+    };
+    let (actor, step) = moment.split_once('.')?;
+    let moment = Moment(ActorId(actor.parse().ok()?), step.parse().ok()?);
+    Some(Deviation(moment, choice))
+}
+
+impl fmt::Display for Schedule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}", self.seed)?;
+        for Deviation(Moment(ActorId(actor), step), choice) in &self.deviations {
+            match choice {
+                Choice::Run(ActorId(next)) => write!(f, "/{actor}.{step}r{next}")?,
+                Choice::Stall(time) => write!(f, "/{actor}.{step}s{}", time.as_nanos())?,
+            }
+        }
+        Ok(())
+    }
+}

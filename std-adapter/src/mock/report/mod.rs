@@ -1,0 +1,13 @@
+//! What a failed run says about itself.
+
+mod cause;
+mod story;
+mod threads;
+mod waits;
+mod words;
+
+pub(super) use self::cause::Cause;
+pub(super) use self::story::story;
+pub(super) use self::threads::{thread_report, trace};
+pub(super) use self::waits::waits;
+pub(super) use self::words::count;

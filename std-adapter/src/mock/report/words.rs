@@ -1,0 +1,76 @@
+//! The names that reports give to things.
+
+use crate::platform::simulation::{ActorId, Call, Effect, ObjectId, Operation, Role, Site, World};
+
+pub(in crate::mock) fn count(number: usize, noun: &str) -> String {
+    match number {
+        0 => format!("no {noun}"),
+        1 => format!("1 {noun}"),
+        _ => format!("{number} {noun}s"),
+    }
+}
+
+pub(super) fn line(site: Site) -> String {
+    format!("{}:{}", site.file(), site.line())
+}
+
+/// With a leading space, or empty.
+pub(super) fn at(site: Option<Site>) -> String {
+    site.map_or_else(String::new, |site| format!(" at {}", line(site)))
+}
+
+pub(super) fn actor(world: &World, id: ActorId) -> String {
+    let actor = &world.cast[id];
+    match actor.role {
+        Role::Test => "the test".to_owned(),
+        Role::Thread => format!("thread {}", actor.number),
+        Role::Task => format!("task {}", actor.number),
+        Role::Worker => format!("worker {}", actor.number),
+    }
+}
+
+pub(super) fn actor_and_origin(world: &World, id: ActorId) -> String {
+    let (name, it) = (actor(world, id), &world.cast[id]);
+    match (it.role, it.origin) {
+        (Role::Thread, Some(site)) => format!("{name} (spawned at {})", line(site)),
+        (_, Some(site)) => format!("{name} (posted at {})", line(site)),
+        (_, None) => name,
+    }
+}
+
+pub(super) fn object(world: &World, id: ObjectId) -> String {
+    format!("{} {}", world.objects[id].kind, world.objects.number(id))
+}
+
+pub(super) fn object_and_origin(world: &World, id: ObjectId) -> String {
+    match made_at(world, id) {
+        Some(site) => format!("{} (made at {site})", object(world, id)),
+        None => object(world, id),
+    }
+}
+
+/// `None` if std called its constructor, as in `map(Mutex::new)`.
+pub(super) fn made_at(world: &World, id: ObjectId) -> Option<String> {
+    let site = world.objects[id].made_at;
+    (!site.file().ends_with("ops/function.rs")).then(|| line(site))
+}
+
+pub(super) fn operation(world: &World, operation: Operation) -> String {
+    let name = operation.name;
+    match (operation.effect, operation.object) {
+        (Effect::Finish, _) => "the end of its work".to_owned(),
+        (Effect::Sleep(duration), _) => format!("`{name}` for {duration:?}"),
+        (Effect::Join(thread), _) => {
+            format!("`{name}` on {}", actor(world, world.threads[thread].owner))
+        }
+        (_, Some(id)) => format!("`{name}` on {}", object(world, id)),
+        (_, None) => format!("`{name}`"),
+    }
+}
+
+pub(super) fn call(world: &World, call: Call) -> String {
+    match call.task {
+        Some(task) => format!("`{}` on {}", call.name, actor(world, task)),
+        None => format!("`{}`", call.name),
+    }
+}

@@ -1,0 +1,183 @@
+//! What the pools tell a run of `mock::check`. Outside one, each of these only reads a flag.
+//!
+//! A pool calls nothing under its locks, so those need no switch point: threads switch where the
+//! user calls a pool, where a task begins and ends, and where a thread sleeps.
+
+use std::panic::Location;
+use std::sync::Arc;
+
+use millpond_core::Panic;
+
+use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation, Run, Site};
+
+/// False in a process that has never called `check`.
+#[inline]
+pub(crate) fn is_possible() -> bool {
+    Member::may_be_checking()
+}
+
+/// A call from the user's code into a pool. A report can say that its caller waits there.
+pub(crate) struct Call {
+    is_entered: bool,
+}
+
+impl Call {
+    /// A switch point. The method that calls this must track its own caller.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn enter(name: &'static str) -> Self {
+        Self::on_handle(name, || None)
+    }
+
+    /// As `enter`, for the handle of the task that was given this `key`.
+    #[inline]
+    #[track_caller]
+    pub(crate) fn on_handle(name: &'static str, key: impl FnOnce() -> Option<usize>) -> Self {
+        Self {
+            is_entered: is_possible() && enter(name, Some(Location::caller()), key()),
+        }
+    }
+
+    /// As `enter`, for a destructor or an `async fn`, which cannot know their caller.
+    #[inline]
+    pub(crate) fn from_nowhere(name: &'static str) -> Self {
+        Self {
+            is_entered: is_possible() && enter(name, None, None),
+        }
+    }
+
+    /// The call was a poll, and has left its future suspended.
+    #[inline]
+    pub(crate) fn suspends(&self) {
+        if self.is_entered {
+            Member::with(|me| me.world().suspend_in_call());
+        }
+    }
+}
+
+impl Drop for Call {
+    #[inline]
+    fn drop(&mut self) {
+        if self.is_entered {
+            leave();
+        }
+    }
+}
+
+#[cold]
+fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
+    let enter = |me: &Member| {
+        me.step(Action::Operation(Operation {
+            name,
+            object: None,
+            site,
+            effect: Effect::Call,
+        }));
+        let mut world = me.world();
+        let (actor, task) = (world.actor(), key.and_then(|key| world.cast.by_key(key)));
+        (world.cast).enter_call(actor, simulation::Call { name, site, task });
+    };
+    !site.is_some_and(is_in_this_crate) && Member::checking(enter).is_some()
+}
+
+#[cold]
+fn leave() {
+    Member::with(|me| me.world().leave_call());
+}
+
+/// One public method may be written with another, and only the outer call is the user's.
+fn is_in_this_crate(site: Site) -> bool {
+    let sources = &file!()[..file!().len() - "platform/checked.rs".len()];
+    site.file().starts_with(sources)
+}
+
+/// A task or a future, as its run knows it. The last clone goes with the closure.
+#[derive(Clone)]
+pub(crate) struct Task(Arc<Part>);
+
+struct Part {
+    run: Arc<Run>,
+    actor: ActorId,
+}
+
+impl Task {
+    /// `None` outside a run. The `key` is what its handle, if it has one, will call it.
+    /// So it is `None` for a future's first poll too, since the future is that task already.
+    pub(crate) fn new(key: impl FnOnce() -> Option<usize>) -> Option<Self> {
+        Member::checking(|me| {
+            let key = key();
+            let (run, actor) = (Arc::clone(&me.run), me.world().add_task(key)?);
+            Some(Self(Arc::new(Part { run, actor })))
+        })?
+    }
+
+    /// Calls `f`, which must not unwind, as this task.
+    pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
+        let Part { run, actor } = &*self.0;
+        if run.current_id().is_none() {
+            return f();
+        }
+        let step = |name, effect| {
+            run.step(Action::Operation(Operation {
+                name,
+                object: None,
+                site: None,
+                effect,
+            }))
+        };
+        run.world().enter_task(*actor);
+        step("begin", Effect::Begin);
+        let value = f();
+        step("return", Effect::Finish);
+        run.world().leave_task();
+        value
+    }
+}
+
+impl Drop for Part {
+    fn drop(&mut self) {
+        self.run.world().cast[self.actor].is_gone = true;
+    }
+}
+
+/// The run, if any, in which a pool was built.
+pub(crate) struct Home(Option<u32>);
+
+impl Home {
+    pub(crate) fn here() -> Self {
+        Self(Member::checking(|me| me.run.serial))
+    }
+
+    /// Fails the caller's run, unless that schedules the pool's threads.
+    #[inline]
+    pub(crate) fn expect_caller(&self) {
+        Member::checking(|me| {
+            if self.0 != Some(me.run.serial) {
+                me.fail(Fault::ForeignPool);
+            }
+        });
+    }
+}
+
+/// A panic has ended a task, a hook or a destructor.
+#[inline]
+pub(crate) fn panic_caught(panic: &Panic) {
+    Member::checking(|me| me.world().catch_panic(panic.message()));
+}
+
+/// The panic that this thread has just caught waits in a handle.
+pub(crate) fn panic_stored() {
+    Member::checking(|me| me.world().store_panic());
+}
+
+pub(crate) fn panic_read(panic: &Panic) {
+    Member::checking(|me| me.world().panics.read(panic.message()));
+}
+
+/// Never returns, if that fails the caller's run.
+pub(crate) fn panic_lost(panic: &Panic) {
+    Member::checking(|me| {
+        me.world().lose_panic(panic.message());
+        me.halt_if_failed();
+    });
+}

@@ -1,0 +1,131 @@
+//! What the user's code does between steps. The caller is the running thread.
+
+use super::super::action::{Access, Site};
+use super::super::cast::{ActorId, Role};
+use super::super::locks::{Hold, LockId};
+use super::super::objects::ObjectId;
+use super::super::panics::Outcry;
+use super::super::story::Scene;
+use super::super::threads::Need;
+use super::state::{Fault, World};
+
+impl World {
+    /// Takes the lock if that needs no wait, and returns whether it did.
+    pub(crate) fn try_acquire(
+        &mut self,
+        lock: ObjectId,
+        access: Access,
+        site: Option<Site>,
+    ) -> bool {
+        let lock = LockId::User(lock);
+        let is_free = self.threads.blockers(lock, access).next().is_none();
+        if is_free {
+            self.threads.locks.take(Hold {
+                lock,
+                access,
+                thread: self.running,
+                actor: self.actor(),
+                site,
+            });
+        }
+        is_free
+    }
+
+    pub(crate) fn release(&mut self, lock: ObjectId) {
+        self.threads.locks.release(LockId::User(lock), self.running);
+    }
+
+    pub(crate) fn signal_all(&mut self, object: ObjectId) {
+        for thread in Vec::from_iter(self.threads.awaiting(object)) {
+            self.threads[thread].need = Some(Need::Nothing);
+        }
+    }
+
+    pub(crate) fn signal_one(&mut self, object: ObjectId) {
+        let waiting = Vec::from_iter(self.threads.awaiting(object));
+        if !waiting.is_empty() {
+            let thread = waiting[self.below(waiting.len() as u32) as usize];
+            self.threads[thread].need = Some(Need::Nothing);
+        }
+    }
+
+    /// Whether the last wait for a signal got none.
+    pub(crate) fn timed_out(&self) -> bool {
+        self.threads[self.running].timed_out
+    }
+
+    /// A task that the pool itself starts, such as a loop's chunk, has the line that began it all.
+    pub(crate) fn add_task(&mut self, key: Option<usize>) -> Option<ActorId> {
+        let namesake = key.and_then(|key| self.cast.by_key(key));
+        if namesake.is_some_and(|it| !self.cast[it].has_begun && !self.cast[it].is_gone) {
+            return None;
+        }
+        let parent = &self.cast[self.actor()];
+        let origin = parent.calls.last().map_or(parent.origin, |call| call.site);
+        let task = self.cast.add(Role::Task, origin, Some(self.actor()));
+        self.cast.keys.extend(key.map(|key| (key, task)));
+        self.tell(Scene::Started(task));
+        Some(task)
+    }
+
+    pub(crate) fn leave_call(&mut self) {
+        let actor = self.actor();
+        self.cast[actor].calls.pop();
+    }
+
+    pub(crate) fn suspend_in_call(&mut self) {
+        let actor = self.actor();
+        if let Some(&call) = self.cast[actor].calls.last() {
+            self.cast[actor].awaits = Some(call);
+            self.tell(Scene::BlockedIn(call));
+        }
+    }
+
+    pub(crate) fn enter_task(&mut self, task: ActorId) {
+        let host = std::mem::replace(&mut self.threads[self.running].actor, task);
+        let task = &mut self.cast[task];
+        (task.host, task.has_begun, task.awaits) = (Some(host), true, None);
+    }
+
+    pub(crate) fn leave_task(&mut self) {
+        let task = self.actor();
+        if let Some(host) = self.cast[task].host.take() {
+            self.threads[self.running].actor = host;
+        }
+    }
+
+    pub(crate) fn raise_panic(&mut self, outcry: Outcry) {
+        let index = self
+            .panics
+            .raise(self.running, self.actor(), outcry, &self.cast);
+        self.tell(Scene::Panicked(index));
+    }
+
+    /// A panic has ended the running task or thread.
+    pub(crate) fn catch_panic(&mut self, message: Option<&str>) {
+        if !self.panics.catch(self.actor(), message) {
+            let place = self.panics.place_of(message);
+            let owned = message.map(str::to_owned);
+            self.raise_panic(Outcry {
+                place,
+                message: owned,
+            });
+            self.panics.catch(self.actor(), message);
+        }
+    }
+
+    pub(crate) fn store_panic(&mut self) {
+        self.panics.store(self.running);
+    }
+
+    /// A panic that was caught has nobody left to read it.
+    pub(crate) fn lose_panic(&mut self, message: Option<&str>) {
+        if !self.panics.lose(message) {
+            self.catch_panic(message);
+            self.panics.lose(message);
+        }
+        if !self.rules.allow_task_panics {
+            self.fail(Fault::UnreadPanic);
+        }
+    }
+}

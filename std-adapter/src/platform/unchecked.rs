@@ -1,0 +1,67 @@
+//! Stands in for `checked.rs` without the `mock` feature: there is never a run.
+
+use millpond_core::Panic;
+
+#[inline]
+pub(crate) fn is_possible() -> bool {
+    false
+}
+
+pub(crate) struct Call;
+
+impl Call {
+    #[inline]
+    pub(crate) fn enter(_: &'static str) -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn on_handle(_: &'static str, _: impl FnOnce() -> Option<usize>) -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn from_nowhere(_: &'static str) -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn suspends(&self) {}
+}
+
+#[derive(Clone)]
+pub(crate) enum Task {}
+
+impl Task {
+    #[inline]
+    pub(crate) fn new(_: impl FnOnce() -> Option<usize>) -> Option<Self> {
+        None
+    }
+
+    pub(crate) fn run<R>(&self, _: impl FnOnce() -> R) -> R {
+        match *self {}
+    }
+}
+
+pub(crate) struct Home;
+
+impl Home {
+    pub(crate) fn here() -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn expect_caller(&self) {}
+}
+
+#[inline]
+pub(crate) fn panic_caught(_: &Panic) {}
+
+#[inline]
+pub(crate) fn panic_stored() {}
+
+#[inline]
+pub(crate) fn panic_read(_: &Panic) {}
+
+#[inline]
+pub(crate) fn panic_lost(_: &Panic) {}
