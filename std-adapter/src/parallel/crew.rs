@@ -9,6 +9,7 @@ use millpond_core::internal::Ticket;
 use super::chunks::Chunks;
 use super::warrant::Warrant;
 use crate::fork::{self, Left, Role, Work};
+use crate::platform::checked::Forker;
 use crate::scope::Failure;
 use crate::sync::Brief;
 use crate::{Platform, Spawner, TaskError};
@@ -26,6 +27,7 @@ pub(super) struct Crew<'a, P: Platform> {
     failure: Brief<Failure>,
     /// An outsider's task, which has given way and may now be far back in its queue.
     lead: Brief<Option<Ticket>>,
+    forker: Forker,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -49,6 +51,7 @@ impl<'a, P: Platform> Crew<'a, P> {
             longest,
             failure: Brief::new(Failure::default()),
             lead: Brief::new(None),
+            forker: Forker::here(),
         };
         if spawner.is_at_work() {
             spawner.forking(&mut || _ = fork::offer(&crew, || crew.work(Shift::ToTheEnd)));
@@ -131,7 +134,7 @@ impl<'a, P: Platform> Crew<'a, P> {
 
 impl<P: Platform> Work for Crew<'_, P> {
     fn run(&self) -> Left {
-        let left = self.work(Shift::UntilWanted);
+        let left = self.forker.lend(|| self.work(Shift::UntilWanted));
         if self.chunks.are_all_claimed()
             && let Some(lead) = self.lead.replace(None)
         {

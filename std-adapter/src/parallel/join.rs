@@ -6,6 +6,7 @@ use std::{mem, thread};
 
 use crate::contain::contain_panic;
 use crate::fork::{self, Left, Work};
+use crate::platform::checked::{Call, Forker};
 use crate::sync::lock;
 use crate::{Platform, Spawner, current};
 
@@ -45,10 +46,12 @@ use crate::{Platform, Spawner, current};
 ///
 /// If either half does, once both have ended. If both do, with `a`'s payload.
 #[inline]
+#[cfg_attr(feature = "mock", track_caller)]
 pub fn join<A: Send, B: Send>(
     a: impl FnOnce() -> A + Send,
     b: impl FnOnce() -> B + Send,
 ) -> (A, B) {
+    let _call = Call::enter("join");
     if !fork::is_forking() {
         return first_join(a, b);
     }
@@ -57,7 +60,7 @@ pub fn join<A: Send, B: Send>(
 
 #[inline(always)]
 fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
-    let half = Half(Mutex::new(Stage::Offered(b)));
+    let half = Half(Mutex::new(Stage::Offered(b)), Forker::here());
     let a = fork::offer(&half, || catch_unwind(AssertUnwindSafe(a)));
     finish(a, half.into_stage())
 }
@@ -91,7 +94,7 @@ fn call_through<R>(outer: impl FnOnce(&mut dyn FnMut()), inner: impl FnOnce() ->
 }
 
 /// Only a thief locks it.
-struct Half<F, T>(Mutex<Stage<F, T>>);
+struct Half<F, T>(Mutex<Stage<F, T>>, Forker);
 
 enum Stage<F, T> {
     Offered(F),
@@ -109,7 +112,7 @@ impl<F, T> Half<F, T> {
 impl<F: FnOnce() -> T + Send, T: Send> Work for Half<F, T> {
     fn run(&self) -> Left {
         let stage = mem::replace(&mut *lock(&self.0), Stage::Taken);
-        let result = catch_unwind(AssertUnwindSafe(|| stage.finish()));
+        let result = (self.1).lend(|| catch_unwind(AssertUnwindSafe(|| stage.finish())));
         *lock(&self.0) = Stage::Ended(result);
         Left::Nothing
     }
@@ -144,11 +147,13 @@ impl<P: Platform> Spawner<P> {
     ///
     /// If either half does, once both have ended. If both do, with `a`'s payload.
     #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn join<A: Send, B: Send>(
         &self,
         a: impl FnOnce() -> A + Send,
         b: impl FnOnce() -> B + Send,
     ) -> (A, B) {
+        let _call = Call::enter("join");
         if fork::is_forking() && self.is_callers_own() {
             return fork_and_join(a, b);
         }

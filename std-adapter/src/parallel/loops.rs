@@ -5,6 +5,7 @@ use std::ops::Range;
 use super::chunks::{Items, Loop};
 use super::crew::Crew;
 use super::fill;
+use crate::platform::checked::Call;
 use crate::sync::Brief;
 use crate::{Platform, Spawner, TaskError};
 
@@ -36,11 +37,13 @@ impl<P: Platform> Spawner<P> {
     ///
     /// As [`scope`](Self::scope). A panic ends its own chunk; the others still run. A cancelled
     /// token, a passed deadline, `clear` and `cancel_all` fail the loop if some of it has not started.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_for(
         &self,
         range: Range<usize>,
         f: impl Fn(usize) + Sync,
     ) -> Result<(), TaskError> {
+        let _call = Call::enter("parallel_for");
         self.run_loop(range, |indices| call_each(indices, &f))
     }
 
@@ -57,11 +60,13 @@ impl<P: Platform> Spawner<P> {
     /// # Errors
     ///
     /// As [`parallel_for`](Self::parallel_for). Items that have been changed stay so.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_for_each_mut<I: Send>(
         &self,
         items: &mut [I],
         f: impl Fn(&mut I) + Sync,
     ) -> Result<(), TaskError> {
+        let _call = Call::enter("parallel_for_each_mut");
         self.run_loop(items, |items| call_each(items.iter_mut(), &f))
     }
 
@@ -78,11 +83,13 @@ impl<P: Platform> Spawner<P> {
     /// # Errors
     ///
     /// As [`scope`](Self::scope). The values made so far are dropped.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_map<'a, I: Sync, T: Send>(
         &self,
         items: &'a [I],
         f: impl Fn(&'a I) -> T + Sync,
     ) -> Result<Vec<T>, TaskError> {
+        let _call = Call::enter("parallel_map");
         fill::in_parts(items.len(), |whole| {
             let parts = Brief::new(Vec::new());
             self.run_loop((whole, items), |(part, items)| {
@@ -113,6 +120,7 @@ impl<P: Platform> Spawner<P> {
     ///
     /// As [`scope`](Self::scope). The chunks' results are combined on the caller, and a panic there
     /// is returned too.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_reduce<'a, I: Sync, T: Send>(
         &self,
         items: &'a [I],
@@ -120,6 +128,7 @@ impl<P: Platform> Spawner<P> {
         map: impl Fn(&'a I) -> T + Sync,
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, TaskError> {
+        let _call = Call::enter("parallel_reduce");
         let stride = self.stride(items.len());
         let mut partials = Vec::from_iter(items.chunks(stride).map(|chunk| (chunk, None)));
         let reduce = |slots: &mut [(&'a [I], Option<T>)]| {

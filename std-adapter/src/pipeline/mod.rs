@@ -13,6 +13,7 @@ use std::num::NonZeroUsize;
 
 use self::belt::Order;
 use self::mappers::Mappers;
+use crate::platform::checked::Call;
 use crate::{Platform, Spawner, StdPlatform, TaskError};
 
 /// An iterator that is to be mapped on a pool. See [`Spawner::pipeline`].
@@ -87,6 +88,7 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     /// The first error from `sink`; or a panic; or `Cancelled` or `Expired`, from the spawner's
     /// limits, `clear` or `cancel_all`; or why the pool dropped one of the pipeline's tasks. No more
     /// is then drawn, mapped or sunk, and the call returns once the running items have ended.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn run<T: Send, E>(
         self,
         map: impl Fn(I::Item) -> T + Sync,
@@ -101,12 +103,14 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     /// # Errors
     ///
     /// As [`run`](Self::run).
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn run_with<S: Send, T: Send, E>(
         self,
         init: impl Fn() -> S + Sync,
         map: impl Fn(&mut S, I::Item) -> T + Sync,
         sink: impl FnMut(T) -> Result<(), E>,
     ) -> Result<(), PipelineError<E>> {
+        let _call = Call::enter("pipeline");
         let spawner = self.spawner.without_affinity();
         let mappers = Mappers::new(&spawner, self.order, &init, &map);
         feed::run(&mappers, self.input, self.window, sink)

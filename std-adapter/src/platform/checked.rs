@@ -140,6 +140,30 @@ impl Drop for Part {
     }
 }
 
+/// Who has offered work, by a `join` or a loop, and from which line.
+pub(crate) struct Forker(Option<(ActorId, Option<Site>)>);
+
+impl Forker {
+    #[inline]
+    pub(crate) fn here() -> Self {
+        Self(Member::checking(|me| me.world().parent()))
+    }
+
+    /// Calls `f`, which must not unwind, as a task of the forker's.
+    pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
+        let task = self.0.and_then(|(parent, origin)| {
+            Member::checking(|me| {
+                let (run, actor) = (Arc::clone(&me.run), me.world().add_child(parent, origin));
+                Task(Arc::new(Part { run, actor }))
+            })
+        });
+        match task {
+            Some(task) => task.run(f),
+            None => f(),
+        }
+    }
+}
+
 /// The run, if any, in which a pool was built.
 pub(crate) struct Home(Option<u32>);
 

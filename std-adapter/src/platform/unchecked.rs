@@ -43,6 +43,20 @@ impl Task {
     }
 }
 
+pub(crate) struct Forker;
+
+impl Forker {
+    #[inline]
+    pub(crate) fn here() -> Self {
+        Self
+    }
+
+    #[inline]
+    pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
+        f()
+    }
+}
+
 pub(crate) struct Home;
 
 impl Home {

@@ -196,6 +196,7 @@ macro_rules! spawner_methods {
         /// Runs `a` and `b`, in parallel if a worker is free.
         /// See [`Spawner::join`](crate::Spawner::join).
         #[inline]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn join<A: Send, B: Send>(
             &self,
             a: impl FnOnce() -> A + Send,
@@ -216,6 +217,7 @@ macro_rules! spawner_methods {
         /// Calls `f` on each of `items`, in parallel.
         /// See [`Spawner::parallel_for_each_mut`](crate::Spawner::parallel_for_each_mut).
         #[allow(clippy::missing_errors_doc)]
+        #[cfg_attr(feature = "mock", track_caller)]
         pub fn parallel_for_each_mut<I: Send>(
             &self,
             items: &mut [I],

@@ -6,6 +6,7 @@ use std::sync::{Arc, Mutex};
 use super::ledger::Serial;
 use super::roster::Roster;
 use crate::host::{Engine, nesting};
+use crate::platform::checked::Call;
 use crate::sync::lock;
 use crate::{Platform, StdPlatform, TaskError};
 
@@ -36,7 +37,9 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
     /// # Errors
     ///
     /// If the task panicked or did not run. That failure then does not fail the scope.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn join(self) -> Result<T, TaskError> {
+        let _call = Call::enter("join");
         match self.roster.join(self.engine, self.serial, self.deferred) {
             Some(error) => Err(error),
             None => Ok((lock(&self.value).take()).expect("a task that completed has a value")),
@@ -44,7 +47,9 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
     }
 
     /// Whether the task has ended, in any way.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn is_finished(&self) -> bool {
+        let _call = Call::enter("is_finished");
         self.roster.has_ended(self.serial)
     }
 }

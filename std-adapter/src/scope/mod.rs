@@ -29,6 +29,7 @@ use self::ledger::Serial;
 use self::member::{Heir, Scoped};
 use self::roster::Roster;
 use crate::host::nesting;
+use crate::platform::checked::Call;
 use crate::sync::lock;
 use crate::{Platform, Spawner, StdPlatform, TaskError, TaskOptions};
 
@@ -114,10 +115,12 @@ impl<P: Platform> Spawner<P> {
     /// # Panics
     ///
     /// If `body` panics, once the tasks have ended.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn scope<'env, T>(
         &self,
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> T,
     ) -> Result<T, TaskError> {
+        let _call = Call::enter("scope");
         let engine = &self.engine;
         let scope = Scope {
             spawner: self.clone(),
@@ -152,16 +155,19 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// outermost of them, so a chain of any length cannot overflow the stack.
     ///
     /// A closure of up to three words is not boxed.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.spawn_with(TaskOptions::new(), f);
     }
 
     /// As [`spawn`](Self::spawn), with options. A pinned task that is refused fails the scope.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_with(
         &'scope self,
         options: impl Into<TaskOptions>,
         f: impl FnOnce() + Send + 'scope,
     ) {
+        let _call = Call::enter("spawn");
         self.start(options.into(), Heir::Scope, f);
     }
 
@@ -179,10 +185,12 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// assert_eq!(words, [Ok(2), Ok(1)]);
     /// # Ok::<(), millpond::TaskError>(())
     /// ```
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit<T: Send + 'scope>(
         &'scope self,
         f: impl FnOnce() -> T + Send + 'scope,
     ) -> ScopedHandle<'scope, T, P> {
+        let _call = Call::enter("submit");
         let (value, deferred) = (Arc::new(Mutex::new(None)), nesting::Mark::here());
         let place = Arc::clone(&value);
         let (serial, _) = self.start(TaskOptions::new(), Heir::Handle, move || {
@@ -242,7 +250,9 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// Cancels the scope's waiting tasks, and any spawned from now on. Running ones finish.
     ///
     /// The scope then gives [`TaskError::Cancelled`], unless a task panicked.
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel(&self) {
+        let _call = Call::enter("cancel");
         if self.roster.cancel() {
             self.cancel_waiting();
         }

@@ -222,8 +222,12 @@ impl World {
 
     /// Adds a scene of the running thread's actor to the story.
     pub(crate) fn tell(&mut self, scene: Scene) {
+        self.tell_of(self.actor(), scene);
+    }
+
+    pub(super) fn tell_of(&mut self, actor: ActorId, scene: Scene) {
         if self.director().is_some() && self.outcome.is_none() {
-            self.story.push((self.actor(), scene));
+            self.story.push((actor, scene));
         }
     }
 }

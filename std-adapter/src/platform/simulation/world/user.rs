@@ -54,17 +54,28 @@ impl World {
         self.threads[self.running].timed_out
     }
 
-    /// A task that the pool itself starts, such as a loop's chunk, has the line that began it all.
+    /// Who would start a task now, and from which line. One that the pool itself starts, such as a
+    /// pipeline's, has the line that began it all.
+    pub(crate) fn parent(&self) -> (ActorId, Option<Site>) {
+        let parent = &self.cast[self.actor()];
+        let origin = parent.calls.last().map_or(parent.origin, |call| call.site);
+        (self.actor(), origin)
+    }
+
+    pub(crate) fn add_child(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
+        let task = self.cast.add(Role::Task, origin, Some(parent));
+        self.tell_of(parent, Scene::Started(task));
+        task
+    }
+
     pub(crate) fn add_task(&mut self, key: Option<usize>) -> Option<ActorId> {
         let namesake = key.and_then(|key| self.cast.by_key(key));
         if namesake.is_some_and(|it| !self.cast[it].has_begun && !self.cast[it].is_gone) {
             return None;
         }
-        let parent = &self.cast[self.actor()];
-        let origin = parent.calls.last().map_or(parent.origin, |call| call.site);
-        let task = self.cast.add(Role::Task, origin, Some(self.actor()));
+        let (parent, origin) = self.parent();
+        let task = self.add_child(parent, origin);
         self.cast.keys.extend(key.map(|key| (key, task)));
-        self.tell(Scene::Started(task));
         Some(task)
     }
 
