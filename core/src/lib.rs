@@ -115,7 +115,9 @@ pub mod internal {
     pub use crate::policies::Policies;
     pub use crate::shared::Shared;
     pub use crate::sync::Mutex;
-    pub use crate::task::{Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor};
+    pub use crate::task::{
+        Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor, prefaced,
+    };
     #[cfg(feature = "alloc")]
     pub use crate::task::{Observer, Turn};
 }

@@ -15,7 +15,7 @@ mod work;
 
 #[cfg(feature = "alloc")]
 pub use self::begun::Turn;
-pub use self::context::TaskContext;
+pub use self::context::{TaskContext, prefaced};
 pub(crate) use self::ending::{Ending, Progress, Step, Terms, Unsupervised};
 pub use self::ending::{Fate, Notice, Supervisor};
 pub use self::job::Job;

@@ -6,7 +6,8 @@
 use std::panic::Location;
 use std::sync::Arc;
 
-use millpond_core::Panic;
+use millpond_core::internal::prefaced;
+use millpond_core::{Panic, TaskContext};
 
 use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation, Run, Site};
 
@@ -138,6 +139,24 @@ impl Drop for Part {
     fn drop(&mut self) {
         self.run.world().cast[self.actor].is_gone = true;
     }
+}
+
+/// Makes a switch point of `is_cancelled`, so that a task which polls it lets the canceller run.
+#[inline]
+pub(crate) fn watchful<T>(
+    f: impl FnOnce(&TaskContext<'_>) -> T,
+) -> impl FnOnce(&TaskContext<'_>) -> T {
+    fn switch() {
+        Member::checking(|me| {
+            me.step(Action::Operation(Operation {
+                name: "is_cancelled",
+                object: None,
+                site: None,
+                effect: Effect::Yield,
+            }));
+        });
+    }
+    move |context| prefaced(context, switch, f)
 }
 
 /// Who has offered work, by a `join` or a loop, and from which line.

@@ -43,6 +43,11 @@ impl Task {
     }
 }
 
+#[inline]
+pub(crate) fn watchful<F>(f: F) -> F {
+    f
+}
+
 pub(crate) struct Forker;
 
 impl Forker {

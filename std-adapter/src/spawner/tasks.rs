@@ -7,7 +7,7 @@ use millpond_core::internal::{Slot, Target};
 
 use super::Spawner;
 use crate::host::Engine;
-use crate::platform::checked::Call;
+use crate::platform::checked::{self, Call};
 use crate::{Platform, Rejected, TaskContext, TaskHandle, TaskOptions};
 
 impl<P: Platform> Spawner<P> {
@@ -123,7 +123,7 @@ impl<P: Platform> Spawner<P> {
         f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
     ) -> TaskHandle<T, P> {
         let _call = Call::enter("handle_with");
-        self.start(|| options.into(), f)
+        self.start(|| options.into(), checked::watchful(f))
     }
 
     /// Awaits room, whatever the rejection policy and without blocking a thread, then queues
