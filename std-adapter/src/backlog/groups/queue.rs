@@ -46,6 +46,7 @@ struct Entry {
 pub(super) struct Spares {
     buffers: Vec<VecDeque<Entry>>,
     room: usize,
+    queue: Option<Box<GroupQueue>>,
 }
 
 impl Spares {
@@ -60,6 +61,35 @@ impl Spares {
             self.room += buffer.capacity();
             self.buffers.push(buffer);
         }
+    }
+}
+
+/// A queue that most groups never use, and so is only a pointer while it is empty.
+#[derive(Default)]
+pub(super) struct SeldomQueue(Option<Box<GroupQueue>>);
+
+impl SeldomQueue {
+    /// `None` if it is empty.
+    #[inline]
+    pub(super) fn get(&self) -> Option<&GroupQueue> {
+        self.0.as_deref()
+    }
+
+    pub(super) fn find(&mut self, place: Place) -> Option<(&mut Job, bool)> {
+        self.0.as_mut()?.find(place)
+    }
+
+    pub(super) fn change<R>(
+        &mut self,
+        spares: &mut Spares,
+        change: impl FnOnce(&mut GroupQueue, &mut Spares) -> R,
+    ) -> R {
+        let queue = (self.0).get_or_insert_with(|| spares.queue.take().unwrap_or_default());
+        let result = change(queue, spares);
+        if queue.len() == 0 {
+            spares.queue = self.0.take();
+        }
+        result
     }
 }
 

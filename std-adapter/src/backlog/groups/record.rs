@@ -7,7 +7,7 @@ use std::sync::Arc;
 use millpond_core::internal::{Group, Notice, QueueId};
 use millpond_core::{Instant, Platform, Priority, QueuePolicy};
 
-use super::queue::{GroupQueue, Spares, Task};
+use super::queue::{GroupQueue, SeldomQueue, Spares, Task};
 use super::rota::Turn;
 use super::shares::Weight;
 use crate::backlog::chunks::End;
@@ -32,7 +32,7 @@ pub(super) struct Record<P: Platform> {
     pub(super) terms: Terms,
     pub(super) queue: GroupQueue,
     /// Work that has begun, which takes no place. Its sequence numbers are the queue's.
-    pub(super) begun: GroupQueue,
+    pub(super) begun: SeldomQueue,
     /// Only while tasks with limits are waiting.
     pub(super) index: Option<Box<(Mortals, Deaths)>>,
     /// Its handles and timers, which keep it alive when it is idle.
@@ -73,7 +73,7 @@ impl<P: Platform> Record<P> {
             name,
             terms,
             queue: GroupQueue::default(),
-            begun: GroupQueue::default(),
+            begun: SeldomQueue::default(),
             index: None,
             leases: 1,
             places: 0,
@@ -154,26 +154,27 @@ impl<P: Platform> Record<P> {
     /// Its waiting tasks and polls.
     #[inline]
     pub(super) fn pending(&self) -> usize {
-        self.queue.len() + self.begun.len() - self.begun.invitations()
+        let polls = |begun: &GroupQueue| begun.len() - begun.invitations();
+        self.queue.len() + self.begun.get().map_or(0, polls)
     }
 
     #[inline]
     pub(super) fn has_work(&self) -> bool {
-        self.queue.len() + self.begun.len() > 0
+        self.queue.len() > 0 || self.begun.get().is_some()
     }
 
     /// The priority of what [`pop`](Self::pop) would take.
     #[inline]
     pub(super) fn next_priority(&self) -> Option<Priority> {
-        match self.is_begun_next() {
-            true => self.begun.next_priority(QueuePolicy::Fifo),
-            false => self.queue.next_priority(self.group.policies().order),
+        match self.begun_if_next() {
+            Some(begun) => begun.next_priority(QueuePolicy::Fifo),
+            None => self.queue.next_priority(self.group.policies().order),
         }
     }
 
     #[inline]
-    fn is_begun_next(&self) -> bool {
-        self.begun.len() > 0 && self.begun.precedes(&self.queue)
+    fn begun_if_next(&self) -> Option<&GroupQueue> {
+        self.begun.get().filter(|begun| begun.precedes(&self.queue))
     }
 
     pub(super) fn is_idle(&self) -> bool {
@@ -201,8 +202,8 @@ impl<P: Platform> Record<P> {
         spares: &mut Spares,
         into: &mut Option<Task>,
     ) -> bool {
-        if self.is_begun_next() {
-            *into = self.begun.pop(End::Oldest, spares);
+        if self.begun_if_next().is_some() {
+            *into = (self.begun).change(spares, |begun, spares| begun.pop(End::Oldest, spares));
             return true;
         }
         let is_behind = self.may_fall_behind()

@@ -7,7 +7,7 @@ use millpond_core::{Instant, Platform, Priority, WorkerId};
 
 use super::{Table, holds_turn};
 use crate::backlog::groups::meters::Charge;
-use crate::backlog::groups::queue::{Spares, Task};
+use crate::backlog::groups::queue::{GroupQueue, Spares, Task};
 use crate::backlog::groups::record::Record;
 use crate::backlog::groups::rota::Member;
 use crate::backlog::groups::shares::COMMON;
@@ -119,8 +119,9 @@ impl<P: Platform> Table<P> {
             if keeps_order {
                 return record.pop(now, spares, into);
             }
+            let remove = |queue: &mut GroupQueue, spares: &mut _| queue.remove(place, spares);
             *into =
-                (record.queue.remove(place, spares)).or_else(|| record.begun.remove(place, spares));
+                remove(&mut record.queue, spares).or_else(|| record.begun.change(spares, remove));
             into.is_some()
         });
         started.ok_or(Help::Impossible)

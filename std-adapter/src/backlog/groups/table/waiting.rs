@@ -86,7 +86,9 @@ impl<P: Platform> Table<P> {
         };
         self.change(id, |record, spares| {
             let lane = Lane::new(record.group.policies().order, priority, false);
-            (record.begun).push(job, (lane, sequence), priority, standing, spares);
+            record.begun.change(spares, |begun, spares| {
+                begun.push(job, (lane, sequence), priority, standing, spares);
+            });
             Ticket::new(id, lane, sequence)
         })
     }
@@ -94,7 +96,10 @@ impl<P: Platform> Table<P> {
     pub(in crate::backlog::groups) fn withdraw(&mut self, ticket: Ticket) -> Option<Job> {
         self.change(ticket.queue(), |record, spares| {
             let place = (ticket.lane(), ticket.sequence());
-            Some(record.begun.remove(place, spares)?.job)
+            let task = record
+                .begun
+                .change(spares, |begun, spares| begun.remove(place, spares));
+            Some(task?.job)
         })?
     }
 

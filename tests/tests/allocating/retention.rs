@@ -6,12 +6,9 @@ use std::time::Duration;
 
 use millpond::{CancelSource, CpuPool, QueuePolicy, TaskHandle, TaskOptions, ThreadPool};
 use millpond_tests::{
-    CountingAllocator, DropCounter, Gate, HOUR, Ledger, Log, Probe, SECOND, occupy, pinned,
-    poll_with, watchdog, worker,
+    DropCounter, Gate, HOUR, Ledger, Log, Probe, SECOND, occupy, pinned, poll_with, watchdog,
+    worker,
 };
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 const SURVIVORS: usize = 2_000;
 const NEIGHBOURS: usize = 40;

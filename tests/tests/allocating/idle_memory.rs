@@ -4,10 +4,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use millpond::{CancelSource, IoContext, Priority, TaskOptions, ThreadPool, WorkerId};
-use millpond_tests::{CountingAllocator, HOUR, Ledger, Probe, occupy, settle, watchdog};
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
+use millpond_tests::{HOUR, Ledger, Probe, occupy, settle, watchdog};
 
 const KIB: isize = 1 << 10;
 const BURST: usize = 100_000;

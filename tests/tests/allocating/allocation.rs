@@ -5,12 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
 
 use millpond::{Builder, Priority, TaskOptions, ThreadPool};
 use millpond_tests::{
-    CountingAllocator, DropCounter, Ledger, Log, PATIENCE, eventually, occupy, pinned, settle,
-    watchdog,
+    DropCounter, Ledger, Log, PATIENCE, eventually, occupy, pinned, settle, watchdog,
 };
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 const MIB: isize = 1 << 20;
 

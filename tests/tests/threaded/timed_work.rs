@@ -269,7 +269,7 @@ fn work_already_due_at_a_stop_is_treated_as_accepted() {
     two_workers(|bench| assert_eq!(stop_while_overdue(bench), [30]));
     explore(
         |builder| builder.drain_on_shutdown(false),
-        |bench| assert_eq!(stop_while_overdue(bench), []),
+        |bench| assert_eq!(stop_while_overdue(bench), [0_u64; 0]),
     );
 }
 

@@ -14,12 +14,9 @@ use millpond_core::{
     StaticCancelSource, TaskError, TaskOptions, TaskStatus, TimerErrorKind, WouldDeadlock,
 };
 use millpond_tests::{
-    CountingAllocator, DropCounter, Gate, Ledger, Log, Probe, assert_balanced, eventually, pinned,
-    poll_with, watchdog, worker,
+    DropCounter, Gate, Ledger, Log, Probe, assert_balanced, eventually, pinned, poll_with,
+    watchdog, worker,
 };
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 const HOUR: Duration = Duration::from_secs(3_600);
 

@@ -70,7 +70,11 @@ fn a_seed_gives_one_trace_even_beside_other_mocks() {
 /// Runs `explore_obeys_the_seed_variable` in a process of its own, and returns what it printed.
 fn explore_in_a_child(seed: &str) -> String {
     let output = Command::new(env::current_exe().unwrap())
-        .args(["--exact", "explore_obeys_the_seed_variable", "--nocapture"])
+        .args([
+            "--exact",
+            "mock::explore_obeys_the_seed_variable",
+            "--nocapture",
+        ])
         .env("MILLPOND_SEED", seed)
         .output()
         .unwrap();

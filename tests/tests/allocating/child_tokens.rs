@@ -5,12 +5,7 @@ use std::task::Waker;
 
 use millpond::{CancelSource, IoContext, TaskError};
 use millpond_core::StaticCancelSource;
-use millpond_tests::{
-    CountingAllocator, Ledger, Log, Stage, block_on, poll_with, watchdog, workers,
-};
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
+use millpond_tests::{Ledger, Log, Stage, block_on, poll_with, watchdog, workers};
 
 #[test]
 fn cancellation_goes_down_and_never_up_or_across() {

@@ -11,12 +11,9 @@ use millpond::{
     ThreadPool, WouldDeadlock, this_worker,
 };
 use millpond_tests::{
-    CountingAllocator, HOUR, Ledger, Log, MockGroup, Stage, assert_balanced, block_on, millis,
-    occupy, settle, watchdog, workers,
+    HOUR, Ledger, Log, MockGroup, Stage, assert_balanced, block_on, millis, occupy, settle,
+    watchdog, workers,
 };
-
-#[global_allocator]
-static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 const SEEDS: u64 = 10;
 
@@ -165,8 +162,11 @@ fn an_uncapped_group_that_is_full_has_a_scopes_caller_run_the_task() {
         |stage| {
             let group = bounded(stage, 1, Discard);
             stage.occupy(10);
-            let on_worker = group.parallel_map(&[(); 3], |()| this_worker::inside());
-            assert_eq!(on_worker, Ok(vec![true, false, false]));
+            let on_worker = group.scope(|scope| {
+                let tasks = [(); 3].map(|()| scope.submit(this_worker::inside));
+                tasks.map(|task| task.join().unwrap())
+            });
+            assert_eq!(on_worker, Ok([true, false, false]));
         },
     );
 }

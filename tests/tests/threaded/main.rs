@@ -1,0 +1,24 @@
+//! Tests on real threads, which the sanitizers run too.
+
+mod async_runtimes;
+mod cancellation;
+mod conformance;
+mod cpu_pool;
+mod endings;
+mod flat_chains;
+mod group_waits;
+mod handles;
+mod io_context;
+mod io_context_shutdown;
+mod life_cycle;
+mod metrics;
+mod panics;
+mod parallel;
+mod queues;
+mod rejection;
+mod scheduling;
+mod scope;
+mod spawners;
+mod stats;
+mod thread_names;
+mod timed_work;
