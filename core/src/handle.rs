@@ -32,6 +32,8 @@ pub trait Owner<P: Platform>: Send + Sync {
     fn cancel(&self, ticket: Ticket) -> bool;
     fn end_if_dead(&self, task: &Submitted) -> bool;
     fn help(&self, ticket: Ticket) -> Help;
+    #[cfg(feature = "std")]
+    fn make_way(&self, ticket: Ticket, wait: &mut dyn FnMut()) -> bool;
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch;
     fn report(&self, panic: Panic);
     /// As `release_hooks`, for a panic that has been read.
@@ -140,14 +142,31 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
             // In a serial group it may have gone to a task ahead, and ours may have died meanwhile.
             Help::Given => _ = self.end_if_dead(),
             Help::Impossible => {
-                _ = self.linger(Instant::NEVER) || self.sleep(Instant::NEVER, || false)
+                if !self.linger(Instant::NEVER) {
+                    self.stand_aside(|| _ = self.sleep(Instant::NEVER, || false));
+                }
             }
             Help::Later => {
                 let until = self.keep_time();
                 let has_news = || self.help() == Help::Given || self.keep_time() != until;
-                self.sleep(until, has_news);
+                self.stand_aside(|| _ = self.sleep(until, has_news));
             }
         }
+    }
+
+    #[inline(always)]
+    fn stand_aside(&self, wait: impl Fn()) {
+        #[cfg(feature = "std")]
+        if self.make_way(&mut &wait) {
+            return;
+        }
+        wait();
+    }
+
+    /// For a caller who could not [`help`](Self::help). See `Engine::make_way`.
+    #[cfg(feature = "std")]
+    pub fn make_way(&self, wait: &mut dyn FnMut()) -> bool {
+        self.is_waiting() && self.engine.make_way(self.task.ticket, wait)
     }
 
     fn keep_time(&self) -> Instant {

@@ -105,6 +105,8 @@ pub mod internal {
     pub use crate::cancel::Listener;
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     pub use crate::engine::Charter;
+    #[cfg(feature = "std")]
+    pub use crate::engine::ResizeError;
     pub use crate::engine::{Engine, Hooks, Target};
     pub use crate::error::rejected;
     pub use crate::handle::{Owner, RawHandle, Submitted, Watch};
@@ -114,6 +116,8 @@ pub mod internal {
     pub use crate::options::Defaults;
     pub use crate::policies::Policies;
     pub use crate::shared::Shared;
+    #[cfg(feature = "std")]
+    pub use crate::state::MAX_WORKERS;
     pub use crate::sync::Mutex;
     pub use crate::task::{
         Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor, prefaced,

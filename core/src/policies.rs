@@ -84,6 +84,12 @@ impl Policies {
         self.topology == Topology::Sharing
     }
 
+    /// Whether every task stays with the worker that was chosen for it.
+    #[cfg(feature = "std")]
+    pub(crate) fn isolates_workers(&self) -> bool {
+        self.topology == Topology::Isolated
+    }
+
     /// How many queues a pool of `workers` has.
     pub fn queue_count(&self, workers: usize) -> usize {
         if self.topology == Topology::OneQueue {

@@ -6,7 +6,7 @@ use crate::backlog::Weight;
 
 pub(crate) const MAX_THREADS: usize = 4096;
 
-/// Why a pool or a group could not be built. No thread is left behind.
+/// Why a pool or a group could not be built, or changed. No thread is left behind.
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum BuildError {
@@ -22,4 +22,10 @@ pub enum BuildError {
     /// A group's weight, given here, is not from 1 to 10,000.
     #[error("invalid weight {0}: it must be from {least} to {most}", least = Weight::RANGE.start(), most = Weight::RANGE.end())]
     InvalidWeight(u32),
+    /// The pool was built with `work_sharing(false)`, so each of its queues needs its own worker.
+    #[error("the thread count cannot change: the pool was built without work sharing")]
+    NotResizable,
+    /// The pool has been stopped.
+    #[error("the thread count cannot change: the pool has been stopped")]
+    Stopped,
 }

@@ -32,6 +32,7 @@
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
 mod backlog;
+mod blocking;
 #[cfg(feature = "serde")]
 mod config;
 mod contain;
@@ -54,6 +55,7 @@ mod pool;
 mod scope;
 mod sleep;
 mod spawner;
+mod stack;
 mod stats;
 mod sync;
 mod task_queue;
@@ -67,6 +69,7 @@ pub use millpond_core::{
     ThreadSettings, Timer, TimerError, TimerErrorKind, Worker, WorkerId, WouldDeadlock,
 };
 
+pub use crate::blocking::blocking;
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
 pub use crate::error::BuildError;
 #[cfg(feature = "serde")]

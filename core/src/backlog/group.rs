@@ -137,6 +137,9 @@ pub trait Groups<P: Platform, Buffer> {
     /// Whether the caller is inside a task of group `id`, and so holds one of its places.
     fn holds_place(&self, id: QueueId) -> bool;
 
+    /// Whether group `id` limits how many of its tasks run at once.
+    fn is_capped(&self, id: QueueId) -> bool;
+
     /// Whether the caller may run a refused task of `group` with no wait for a place.
     fn may_run_inline(&self, group: &Group<P>) -> bool;
 

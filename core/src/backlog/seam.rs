@@ -54,6 +54,21 @@ pub trait Backlog: Sized + Send + Sync + 'static {
 
     fn cursor(&self, worker: WorkerId) -> Self::Cursor<'_>;
 
+    /// From now on the worker keeps the queue of `owner`, or else none, and so runs no pinned work.
+    #[cfg(feature = "std")]
+    fn move_cursor<'a>(&'a self, _cursor: &mut Self::Cursor<'a>, _owner: Option<WorkerId>) {}
+
+    /// The first task in the lane of `ticket`, if that is an earlier one.
+    #[cfg(feature = "std")]
+    fn oldest_beside(&self, _ticket: Ticket) -> Option<Ticket> {
+        None
+    }
+
+    /// Sets whether the engine has a reason of its own for [detours](Self::has_detours). It is called
+    /// under a lock.
+    #[cfg(feature = "std")]
+    fn divert(&self, _divert: bool) {}
+
     /// Takes the worker's next task and calls `run` with it.
     fn next<'a>(
         &'a self,

@@ -8,11 +8,21 @@ use crate::platform::Runnable;
 use crate::shared::{Shared, erase};
 use crate::{Entry, Instant, Platform, StartError, ThreadSettings, WorkerId};
 
-type SpawnError<B> = <<B as Backlog>::Platform as Platform>::SpawnError;
+pub(super) type SpawnError<B> = <<B as Backlog>::Platform as Platform>::SpawnError;
 
 impl<B: Backlog, H: Hooks<B>> Runnable for Engine<B, H> {
     fn run(&self, id: WorkerId) {
+        while !self.work_as(id) {}
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// A worker's life, from one hook to the other. Returns false if its thread is to have another.
+    #[inline(always)]
+    fn work_as(&self, id: WorkerId) -> bool {
         let (mut worker, me) = (self.take_seat(id), self.platform().current());
+        #[cfg(feature = "std")]
+        self.search_if_late(&mut worker);
         self.hooks().enter(
             None,
             #[inline(always)]
@@ -31,11 +41,14 @@ impl<B: Backlog, H: Hooks<B>> Runnable for Engine<B, H> {
                 }
             },
         );
+        #[cfg(feature = "std")]
+        if worker.is_leaving() {
+            return self.retire(id);
+        }
         self.leave(id);
+        true
     }
-}
 
-impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Starts `workers` threads, with `bound` places in each queue.
     pub fn start(
         this: impl Into<Shared<Self>>,
@@ -82,6 +95,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             self.wait_for_end(Instant::NEVER);
             let workers = (0..self.worker_count()).map(WorkerId::from_index);
             let threads = workers.filter_map(|worker| self.thread_of(worker));
+            #[cfg(feature = "std")]
+            let threads = threads.chain(self.added_threads());
             threads.for_each(|thread| self.platform().join(&thread));
         }
     }

@@ -58,6 +58,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             self.ask_for_reminder(clock, version, now, next_wake);
             return false;
         }
+        #[cfg(feature = "std")]
+        if !self.may_work(search.worker) {
+            return false;
+        }
         self.stop_searching(search);
         if self.state.with(|state| state.timers.expiry()) <= now {
             #[cfg(feature = "alloc")]

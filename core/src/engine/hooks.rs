@@ -45,6 +45,24 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
         search()
     }
 
+    /// Starts the spare `id` with the engine's `spawn_spare`, and returns whether it could.
+    #[cfg(feature = "std")]
+    fn spawn_spare(&self, _id: WorkerId) -> bool {
+        unreachable!("only a pool that has been made elastic has vacancies")
+    }
+
+    /// Whether the caller, a worker, has had its last task.
+    #[cfg(feature = "std")]
+    fn has_left(&self) -> bool {
+        false
+    }
+
+    /// Whether the tasks that the caller is [helping](Self::helping) with have used much of its stack.
+    #[cfg(feature = "std")]
+    fn is_short_of_stack(&self) -> bool {
+        false
+    }
+
     /// May wrap a job on its way in, to observe it. Timed work has no priority.
     #[inline]
     fn wrap(

@@ -31,13 +31,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) fn announce_idleness(&self, idleness: Idleness) {
         if idleness == Idleness::Closing {
             (0..self.worker_count()).for_each(|index| self.wake(WorkerId::from_index(index)));
+            #[cfg(feature = "std")]
+            self.change_staff(|state| state.elastic.staff.close());
             self.wake_all_producers();
         }
         self.idle_waiters.wake_threads();
     }
 
     fn is_quiet(&self, state: &State<B>) -> bool {
-        (state.lifecycle).is_quiet(self.idle.sleeping(), || {
+        let idle = self.idle.sleeping();
+        #[cfg(feature = "std")]
+        let idle = idle + state.elastic.staff.resting();
+        (state.lifecycle).is_quiet(idle, || {
             !self.queues().hold(Lanes::ALL)
                 && self.pending_in_groups() == 0
                 && !self.backlog.has_begun_work(None)

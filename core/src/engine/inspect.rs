@@ -19,11 +19,18 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         };
         self.counters.add_to(&mut metrics);
         (self.seats.as_ref().iter()).for_each(|seat| seat.counters.add_to(&mut metrics));
+        #[cfg(feature = "std")]
+        (self.added_seats.iter()).for_each(|seat| seat.counters.add_to(&mut metrics));
         metrics.submitted += self.accepted();
         metrics
     }
 
     pub(super) fn metrics_of(&self, worker: WorkerId) -> Metrics {
+        if self.is_added(worker) {
+            let mut metrics = Metrics::default();
+            self.seat(worker).counters.add_to(&mut metrics);
+            return metrics;
+        }
         let queue = self.queue_of(worker);
         let mut metrics = Metrics {
             pending: queue.len(),
@@ -60,7 +67,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// The `Debug` output of a pool called `name`.
     pub fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct(name)
-            .field("thread_count", &self.worker_count())
+            .field("thread_count", &self.thread_count())
             .field("pending", &self.pending())
             .field("is_stopped", &self.is_stopped())
             .finish_non_exhaustive()

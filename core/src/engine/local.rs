@@ -24,6 +24,35 @@ pub(crate) struct Local<'a, B: Backlog> {
     pub(super) search: Search,
     pub(super) cursor: B::Cursor<'a>,
     pub(super) clock: ClockView,
+    #[cfg(feature = "std")]
+    pub(super) post: Post,
+}
+
+impl<B: Backlog> Local<'_, B> {
+    /// Whether the pinned work of the queue with its id is its to run.
+    #[inline]
+    pub(super) fn keeps_queue(&self) -> bool {
+        #[cfg(feature = "std")]
+        return self.post.keeps_queue;
+        #[cfg(not(feature = "std"))]
+        true
+    }
+
+    /// Whether it has been told to end before the pool does.
+    #[cfg(feature = "std")]
+    pub(crate) fn is_leaving(&self) -> bool {
+        self.post.is_leaving
+    }
+}
+
+/// What a worker knows of its place in an elastic pool.
+#[cfg(feature = "std")]
+pub(super) struct Post {
+    pub(super) keeps_queue: bool,
+    pub(super) visited_last: bool,
+    pub(super) is_leaving: bool,
+    /// When a spare that is asleep is to end.
+    pub(super) idle_limit: Instant,
 }
 
 pub(super) struct Search {

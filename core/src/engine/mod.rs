@@ -7,15 +7,20 @@
 //! |----------------|--------------------------------------------------------------|
 //! | in turns       | `resumable`                                                  |
 //! | what is called | `submit`, `schedule`, `step`, `lifecycle`, `owner`           |
+//! | threads        | `absence`, `duty`, `resize`                                  |
 //! | going without  | `reject`, then `wait`                                        |
 //! | in             | `enqueue`, then `request`                                    |
 //! | out            | `due`, then `group_timer`, then `timed`, `remove`            |
-//! | telling others | `clock`, `idleness`, then `room`, then `wake`                |
+//! | telling others | `clock`, `idleness`, then `room`, then `wake`, then `staffing` |
 //! | ending a task  | `finish`                                                     |
 //! | the state      | `inspect`, `inlet`, then `parts`, then `local`, `hooks`      |
 
+#[cfg(feature = "std")]
+mod absence;
 mod clock;
 mod due;
+#[cfg(feature = "std")]
+mod duty;
 mod enqueue;
 mod finish;
 #[cfg(feature = "alloc")]
@@ -31,10 +36,14 @@ mod parts;
 mod reject;
 mod remove;
 mod request;
+#[cfg(feature = "std")]
+mod resize;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 mod resumable;
 mod room;
 mod schedule;
+#[cfg(feature = "std")]
+mod staffing;
 mod step;
 mod submit;
 mod timed;
@@ -45,6 +54,8 @@ pub use self::hooks::Hooks;
 pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
 pub use self::request::Target;
+#[cfg(feature = "std")]
+pub use self::resize::ResizeError;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use self::resumable::Charter;
 pub(crate) use self::step::Step;

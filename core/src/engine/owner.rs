@@ -26,7 +26,15 @@ impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
     }
 
     fn help(&self, ticket: Ticket) -> Help {
+        #[cfg(feature = "std")]
+        return self.help_within_stack(ticket);
+        #[cfg(not(feature = "std"))]
         self.help(ticket)
+    }
+
+    #[cfg(feature = "std")]
+    fn make_way(&self, ticket: Ticket, wait: &mut dyn FnMut()) -> bool {
+        self.make_way(ticket, wait)
     }
 
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
@@ -53,20 +61,30 @@ impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
-        (id.index() < self.worker_count()).then_some(Worker { engine: self, id })
+        let count = self.worker_count().max(self.thread_count());
+        (id.index() < count).then_some(Worker { engine: self, id })
     }
 }
 
 impl<B: Backlog, H: Hooks<B>> Inspect for Engine<B, H> {
     fn len(&self, worker: WorkerId) -> usize {
-        self.queue_of(worker).len()
+        match self.is_added(worker) {
+            true => 0,
+            false => self.queue_of(worker).len(),
+        }
     }
 
     fn bound(&self, worker: WorkerId) -> usize {
-        self.queue_of(worker).bound()
+        match self.is_added(worker) {
+            true => 0,
+            false => self.queue_of(worker).bound(),
+        }
     }
 
     fn set_bound(&self, worker: WorkerId, bound: usize) {
+        if self.is_added(worker) {
+            return;
+        }
         let queue = self.queues().home(worker);
         self.queues().get(queue).set_bound(bound);
         self.backlog.bounds_changed();

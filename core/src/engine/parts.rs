@@ -1,14 +1,22 @@
 //! What an engine is made of.
 
+#[cfg(feature = "std")]
+use alloc::vec::Vec;
 use core::time::Duration;
 
 use super::hooks::Hooks;
 use super::local::{Local, Seat};
+#[cfg(feature = "std")]
+use crate::backlog::Ticket;
 use crate::backlog::{Backlog, QueueId, Queues, Reach};
 use crate::handle::Watch;
 use crate::memory::Memory;
 use crate::policies::Policies;
+#[cfg(feature = "std")]
+use crate::state::{Bulletin, Staff};
 use crate::state::{ClockWatch, Counters, Gate, Idle, Lifecycle, Producers, Timekeeping, Timers};
+#[cfg(feature = "std")]
+use crate::sync::Annex;
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{CachePadded, Late, Mutex, WaitList, const_fn};
@@ -34,6 +42,11 @@ pub struct Engine<B: Backlog, H: 'static> {
     /// How many of `seats` are in use: 0 until the start.
     pub(super) worker_count: AtomicUsize,
     pub(super) seats: TableOf<B, Seat<B::Platform>>,
+    /// For the ids past those.
+    #[cfg(feature = "std")]
+    pub(super) added_seats: Annex<Seat<B::Platform>>,
+    #[cfg(feature = "std")]
+    pub(super) bulletin: Bulletin,
     pub(super) backlog: B,
 
     pub(super) producers: CachePadded<Producers>,
@@ -52,6 +65,20 @@ pub(super) struct State<B: Backlog> {
     pub(super) timekeeping: Timekeeping,
     pub(super) lifecycle: Lifecycle,
     pub(super) timers: TimersOf<B>,
+    #[cfg(feature = "std")]
+    pub(super) elastic: Elastic<B::Platform>,
+}
+
+/// What it takes for threads to come and go.
+#[cfg(feature = "std")]
+pub(super) struct Elastic<P: Platform> {
+    pub(super) staff: Staff,
+    /// The task that each spare on an errand is to run.
+    pub(super) errands: Vec<(WorkerId, Ticket)>,
+    /// `Some` during a resize, with the threads that wait to make another.
+    pub(super) resizers: Option<Vec<P::Thread>>,
+    /// The last thread to have ended before the pool did. It joins the one before.
+    pub(super) last_ended: Option<P::Thread>,
 }
 
 /// Code that an engine calls through a pointer, which the first deadline or timer sets. Firmware
@@ -93,6 +120,13 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 timekeeping: Timekeeping::NEW,
                 lifecycle: Lifecycle::NEW,
                 timers: Timers::NEW,
+                #[cfg(feature = "std")]
+                elastic: Elastic {
+                    staff: Staff::NONE,
+                    errands: Vec::new(),
+                    resizers: None,
+                    last_ended: None,
+                },
             };
             Self {
                 platform,
@@ -104,6 +138,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 limits_used: AtomicBool::new(false),
                 worker_count: AtomicUsize::new(0),
                 seats,
+                #[cfg(feature = "std")]
+                added_seats: Annex::new(),
+                #[cfg(feature = "std")]
+                bulletin: Bulletin::new(),
                 backlog,
                 producers: CachePadded::new(Producers::new()),
                 idle: Idle::new(asleep),
@@ -140,9 +178,26 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.platform.now()
     }
 
+    /// As it was started. The queues never change.
     #[inline]
     pub fn worker_count(&self) -> usize {
         self.worker_count.load(Acquire)
+    }
+
+    /// How many tasks may run at once.
+    #[inline]
+    pub fn thread_count(&self) -> usize {
+        #[cfg(feature = "std")]
+        if let Some(count) = self.bulletin.count() {
+            return count;
+        }
+        self.worker_count()
+    }
+
+    /// Whether `worker` has an id past the last queue's.
+    #[inline]
+    pub(super) fn is_added(&self, worker: WorkerId) -> bool {
+        cfg!(feature = "std") && worker.index() >= self.seats.as_ref().len()
     }
 
     /// Which of this engine's workers is calling, if any.
@@ -191,6 +246,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[inline]
     pub(super) fn seat(&self, worker: WorkerId) -> &Seat<B::Platform> {
+        #[cfg(feature = "std")]
+        if let Some(index) = worker.index().checked_sub(self.seats.as_ref().len()) {
+            return (self.added_seats.get(index)).expect("a worker is given a seat as it is hired");
+        }
         &self.seats.as_ref()[worker.index()]
     }
 

@@ -46,6 +46,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let Some(worker) = self.current_worker() else {
             return self.lend_place(ticket);
         };
+        #[cfg(feature = "std")]
+        if self.hooks.has_left() {
+            return Help::Impossible;
+        }
         let (queue, lane) = (ticket.queue(), ticket.lane());
         let mut run = |job: &mut JobOf<B>, origin: Origin<'_, _>| {
             self.made_room(Reach::Only(queue));
@@ -63,7 +67,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             return help;
         }
         let stolen = queue != self.queues().home(worker);
-        let taken = (!stolen || !lane.is_pinned()).then(|| self.queues().remove(ticket));
+        #[cfg(feature = "std")]
+        let may_take = !lane.is_pinned() || self.keeps(worker, queue.owner());
+        #[cfg(not(feature = "std"))]
+        let may_take = !stolen || !lane.is_pinned();
+        let taken = may_take.then(|| self.queues().remove(ticket));
         let Some((mut job, generation)) = taken.flatten() else {
             return Help::Impossible;
         };

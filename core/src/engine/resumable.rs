@@ -14,13 +14,15 @@ use crate::task::{Fate, Notice, Progress, Receipt, Slot, Supervisor, ToSlot, Wit
 use crate::time::Nanos;
 use crate::{
     CancelToken, Instant, Platform, Priority, RejectReason, RejectionPolicy, TaskContext,
-    TaskError, TaskOptions,
+    TaskError, TaskOptions, WorkerId,
 };
 
 /// What a task's options come to in its pool, for all its turns.
 pub struct Charter {
     pub priority: Priority,
     pub is_pinned: bool,
+    /// Whose queue its affinity names. Another worker may be keeping that queue.
+    pub home: Option<WorkerId>,
     pub deadline: Instant,
     pub run_budget: Option<Duration>,
     pub token: Option<CancelToken>,
@@ -59,7 +61,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         options.deadline = options.deadline.map(|_| Deadline::At(deadline));
         let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
         let lane = self.queues().route(priority, options.affinity).lane();
+        let affinity = (options.affinity).filter(|_| policies.scheduling.honours_affinity());
         Charter {
+            home: affinity.map(|it| WorkerId::from_index(it.index() % self.worker_count())),
             priority,
             is_pinned: target.group.is_none() && lane.is_pinned(),
             deadline,

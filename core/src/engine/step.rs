@@ -3,6 +3,8 @@
 use core::time::Duration;
 
 use super::hooks::Hooks;
+#[cfg(feature = "std")]
+use super::local::Post;
 use super::local::{ClockView, Local, Search, Seat};
 use super::parts::{Engine, JobOf};
 use crate::backlog::{Backlog, Next, Origin, Queue, Reach};
@@ -31,6 +33,21 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             search,
             cursor: self.backlog.cursor(id),
             clock: ClockView::default(),
+            #[cfg(feature = "std")]
+            post: Post {
+                keeps_queue: !self.is_added(id),
+                visited_last: false,
+                is_leaving: false,
+                idle_limit: Instant::NEVER,
+            },
+        }
+    }
+
+    /// A thread that comes late may have been started for work that nobody else is searching for.
+    #[cfg(feature = "std")]
+    pub(crate) fn search_if_late(&self, worker: &mut Local<'_, B>) {
+        if self.is_added(worker.search.worker) || self.bulletin.count().is_some() {
+            self.start_searching(&mut worker.search);
         }
     }
 
@@ -58,6 +75,15 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     #[inline(never)]
     fn run_next_with_detours<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
+        #[cfg(feature = "std")]
+        if self.bulletin.notices().divert() {
+            return self.run_next_on_duty(worker, Self::run_next_anywhere);
+        }
+        self.run_next_anywhere(worker)
+    }
+
+    #[inline(never)]
+    fn run_next_anywhere<'a>(&'a self, worker: &mut Local<'a, B>) -> Next {
         let run = self.runner(&worker.seat, &mut worker.search);
         let next = (self.backlog).next_with_detours(&mut worker.cursor, &self.platform, run);
         if next == Next::RanAndReleased {
@@ -107,6 +133,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes a worker that was [idle](Step::Idle) a searcher, unless whoever woke it has.
     pub(crate) fn resume(&self, worker: &Local<'_, B>) {
         let id = worker.search.worker;
+        #[cfg(feature = "std")]
+        self.end_if_long_idle(worker);
         if self.idle.is_asleep(id) {
             self.state.with(|state| {
                 self.idle.wake(&mut state.timekeeping, id);
@@ -119,16 +147,22 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Returns `None`, with the worker searching, if there may be work after all.
     #[inline(never)]
     fn run_out_of_work(&self, worker: &mut Local<'_, B>) -> Option<Step> {
+        #[cfg(feature = "std")]
+        if worker.is_leaving() {
+            return Some(Step::Closed);
+        }
         worker.clock.readings = 0;
         if self.ran_due_work(worker) {
             return Some(Step::Ran);
         }
         self.start_searching(&mut worker.search);
         let id = worker.search.worker;
+        let keeps_queue = worker.keeps_queue();
         let has_work = || {
             self.backlog.has_shared_work()
-                || !self.queue_of(id).occupied().is_empty()
-                || self.backlog.has_begun_work(Some(id))
+                || (keeps_queue && !self.queue_of(id).occupied().is_empty())
+                || (keeps_queue && self.backlog.has_begun_work(Some(id)))
+                || self.wants_visitor()
         };
         if self.idle_waiters.is_empty() && self.idle.linger_alone(|| self.platform.linger(has_work))
         {
@@ -145,6 +179,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             (duties.before_sleep)(self);
         }
 
+        #[cfg(feature = "std")]
+        {
+            worker.post.idle_limit = self.limit_of_idleness(id);
+        }
+
         let alarm = self.notice_idleness(|state| {
             let is_open = !state.lifecycle.is_closed();
             is_open.then(|| self.idle.fall_asleep(&mut state.timekeeping, id))
@@ -152,6 +191,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let Some(alarm) = alarm else {
             return Some(Step::Closed);
         };
+        #[cfg(feature = "std")]
+        let alarm = alarm.min(worker.post.idle_limit);
+        #[cfg(feature = "std")]
+        let has_work = || self.is_wanted_awake(id) || has_work();
         if self
             .idle
             .work_for_sleeper(|| has_work() || self.producers.futures_have_turns())

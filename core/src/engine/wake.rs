@@ -4,6 +4,8 @@ use super::hooks::Hooks;
 use super::local::Search;
 use super::parts::Engine;
 use crate::backlog::Backlog;
+#[cfg(feature = "std")]
+use crate::backlog::QueueId;
 use crate::{Platform, WorkerId};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
@@ -20,6 +22,28 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if self.idle.work_appeared_for(worker) {
             self.wake(worker);
         }
+        #[cfg(feature = "std")]
+        if self.bulletin.notices().has_ownerless() {
+            self.call_visitor(worker);
+        }
+    }
+
+    /// Has somebody come for the pinned work of `owner`, if its queue has no keeper.
+    #[cfg(feature = "std")]
+    #[cold]
+    pub(super) fn call_visitor(&self, owner: WorkerId) {
+        if self.change_staff(|state| state.elastic.staff.call_visitor(owner)) {
+            self.announce_work(QueueId::FIRST.owner());
+        }
+    }
+
+    /// Follows the opening of a vacancy.
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(super) fn offer_work(&self, preferred: WorkerId) {
+        if self.idle.work_appeared() && self.has_work_for_anyone() {
+            self.wake_searcher(preferred);
+        }
     }
 
     /// Gives a worker that is just ending a task a moment to take the waiting work. A caller that
@@ -27,7 +51,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(never)]
     fn is_soon_taken(&self) -> bool {
         let caller = usize::from(self.current_worker().is_some());
-        if self.idle.sleeping() + caller >= self.worker_count() {
+        if self.idle.sleeping() + caller >= self.thread_count() {
             return false;
         }
         self.platform.pause(B::WAKE_DELAY.unwrap_or_default());
@@ -40,6 +64,16 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.backlog.has_shared_work()
             || self.idle.needs_timekeeper()
             || self.producers.futures_have_turns()
+            || self.wants_visitor()
+    }
+
+    /// Whether a queue whose worker has gone has pinned work.
+    #[inline]
+    pub(super) fn wants_visitor(&self) -> bool {
+        #[cfg(feature = "std")]
+        return self.bulletin.notices().has_calls();
+        #[cfg(not(feature = "std"))]
+        false
     }
 
     pub(super) fn start_searching(&self, search: &mut Search) {
@@ -80,6 +114,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             .with(|state| self.idle.wake_searcher(&mut state.timekeeping, preferred));
         if let Some(worker) = woken {
             self.unpark(worker);
+        }
+        #[cfg(feature = "std")]
+        if woken.is_none() && self.idle.lacks_searcher() {
+            self.call_spare();
         }
     }
 

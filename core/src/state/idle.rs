@@ -11,8 +11,11 @@
 //! | a searcher finds work    | searchers      | sleepers, the work  | wakes a sleeper |
 //! | a searcher goes to sleep | both counts    | the work            | wakes itself    |
 //!
-//! Of any two such steps, the one whose fence comes second sees the other's write.
+//! Of any two such steps, the one whose fence comes second sees the other's write. In an elastic pool
+//! a *vacancy* counts as a sleeper, and opening one as going to sleep.
 
+#[cfg(feature = "std")]
+use crate::sync::Annex;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
 use crate::sync::atomic::{AtomicBool, AtomicUsize, fence};
 use crate::sync::{CachePadded, const_fn};
@@ -23,6 +26,9 @@ pub(crate) struct Idle<Flags> {
     counts: CachePadded<Counts>,
     /// Written under the lock.
     asleep: Flags,
+    /// For the ids past those.
+    #[cfg(feature = "std")]
+    added: Annex<AtomicBool>,
 }
 
 struct Counts {
@@ -32,6 +38,9 @@ struct Counts {
     /// Written under the lock, as is `needs_timekeeper`.
     sleeping: AtomicUsize,
     needs_timekeeper: AtomicBool,
+    /// Written under the lock. A spare may be called.
+    #[cfg(feature = "std")]
+    has_vacancy: AtomicBool,
 }
 
 /// The half under the lock. Of the sleepers, one, the *timekeeper*, sets an alarm.
@@ -46,6 +55,11 @@ impl Timekeeping {
         alarm: None,
         keeper: None,
     };
+
+    #[cfg(feature = "std")]
+    pub(crate) fn has_alarm(&self) -> bool {
+        self.alarm.is_some()
+    }
 }
 
 impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
@@ -56,8 +70,15 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
                 lingering: AtomicBool::new(false),
                 sleeping: AtomicUsize::new(0),
                 needs_timekeeper: AtomicBool::new(false),
+                #[cfg(feature = "std")]
+                has_vacancy: AtomicBool::new(false),
             };
-            Self { counts: CachePadded::new(counts), asleep }
+            Self {
+                counts: CachePadded::new(counts),
+                asleep,
+                #[cfg(feature = "std")]
+                added: Annex::new(),
+            }
         }
     }
 
@@ -139,15 +160,20 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
         time: &mut Timekeeping,
         preferred: WorkerId,
     ) -> Option<WorkerId> {
-        if !self.lacks_searcher() {
+        if !self.lacks_searcher() || (cfg!(feature = "std") && self.sleeping() == 0) {
             return None;
         }
         // The timekeeper goes last, since another sleeper would have to take over from it.
         let is_free = |&worker: &WorkerId| {
             let flag = self.asleep.as_ref().get(worker.index());
+            #[cfg(feature = "std")]
+            let flag = flag.or_else(|| self.added_flag(worker));
             flag.is_some_and(|asleep| asleep.load(Relaxed)) && Some(worker) != time.keeper
         };
-        let all = (0..self.asleep.as_ref().len()).map(WorkerId::from_index);
+        let count = self.asleep.as_ref().len();
+        #[cfg(feature = "std")]
+        let count = count + self.added.len();
+        let all = (0..count).map(WorkerId::from_index);
         let worker = Some(preferred)
             .into_iter()
             .chain(all)
@@ -186,8 +212,16 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
     }
 
     #[inline]
-    fn lacks_searcher(&self) -> bool {
-        self.counts.searching.load(Relaxed) == 0 && self.sleeping() > 0
+    pub(crate) fn lacks_searcher(&self) -> bool {
+        self.counts.searching.load(Relaxed) == 0 && (self.sleeping() > 0 || self.has_vacancy())
+    }
+
+    #[inline]
+    fn has_vacancy(&self) -> bool {
+        #[cfg(feature = "std")]
+        return self.counts.has_vacancy.load(Relaxed);
+        #[cfg(not(feature = "std"))]
+        false
     }
 
     fn set_keeper(&self, time: &mut Timekeeping, keeper: Option<WorkerId>) {
@@ -199,7 +233,33 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
 
     #[inline]
     fn flag(&self, worker: WorkerId) -> &AtomicBool {
+        #[cfg(feature = "std")]
+        if let Some(flag) = self.added_flag(worker) {
+            return flag;
+        }
         &self.asleep.as_ref()[worker.index()]
+    }
+}
+
+#[cfg(feature = "std")]
+impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
+    /// Whoever opens one must then look for work, as one who goes to sleep does.
+    #[inline]
+    pub(crate) fn set_vacancy(&self, has_vacancy: bool) {
+        if self.has_vacancy() != has_vacancy {
+            self.counts.has_vacancy.store(has_vacancy, Relaxed);
+        }
+    }
+
+    /// Makes room for the worker that is `index` past the first added one. Called under the lock.
+    pub(crate) fn add_flag(&self, index: usize) {
+        self.added.reach(index, || AtomicBool::new(false));
+    }
+
+    #[inline]
+    fn added_flag(&self, worker: WorkerId) -> Option<&AtomicBool> {
+        let index = worker.index().checked_sub(self.asleep.as_ref().len())?;
+        self.added.get(index)
     }
 }
 

@@ -98,6 +98,20 @@ impl Lifecycle {
         is_new
     }
 
+    /// A thread is about to be started. The pool cannot close until it sleeps or has gone.
+    #[cfg(feature = "std")]
+    pub(crate) fn add_worker(&mut self) {
+        debug_assert!(!self.is_closed());
+        self.live += 1;
+    }
+
+    /// A worker has ended before the pool.
+    #[cfg(feature = "std")]
+    pub(crate) fn remove_worker(&mut self) {
+        debug_assert!(!self.is_closed() && self.live > 1);
+        self.live -= 1;
+    }
+
     /// No ordinary task can arrive any more.
     pub(crate) fn drain(&mut self) {
         self.phase = self.phase.max(Phase::Draining);

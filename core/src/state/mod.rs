@@ -8,6 +8,8 @@ mod counters;
 mod idle;
 mod lifecycle;
 mod room;
+#[cfg(feature = "std")]
+mod staff;
 mod timer_store;
 mod timers;
 mod turns;
@@ -16,6 +18,10 @@ pub(crate) use self::counters::{Counter, Counters, WorkerCounters};
 pub(crate) use self::idle::{Idle, Timekeeping};
 pub(crate) use self::lifecycle::{Gate, Idleness, Lifecycle};
 pub(crate) use self::room::{Grant, Producer, Producers, Room};
+#[cfg(feature = "std")]
+pub use self::staff::MAX_WORKERS;
+#[cfg(feature = "std")]
+pub(crate) use self::staff::{Absence, Bulletin, Duty, Roused, Staff, Wait};
 #[cfg(feature = "alloc")]
 pub(crate) use self::timer_store::GrowableTimers;
 pub(crate) use self::timer_store::{FixedTimers, TimerId, TimerStore};

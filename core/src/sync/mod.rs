@@ -1,5 +1,7 @@
 //! The primitives the engine is built from. Atomics come from here alone, so loom can model them.
 
+#[cfg(feature = "std")]
+mod annex;
 mod late;
 mod mutex;
 mod padded;
@@ -10,6 +12,8 @@ pub(crate) use loom::sync::atomic;
 #[cfg(not(loom))]
 pub(crate) use portable_atomic as atomic;
 
+#[cfg(feature = "std")]
+pub(crate) use self::annex::Annex;
 pub(crate) use self::late::Late;
 pub use self::mutex::Mutex;
 pub(crate) use self::padded::CachePadded;

@@ -94,6 +94,15 @@ impl<L: Lock> Begun<L> {
         }
     }
 
+    pub(super) fn move_cursor(
+        &self,
+        cursor: &mut Cursor,
+        worker: WorkerId,
+        owner: Option<WorkerId>,
+    ) {
+        (cursor.home, cursor.is_owner) = (self.home(owner.unwrap_or(worker)), owner.is_some());
+    }
+
     /// Also returns whether it has opened its lane.
     #[inline]
     pub(super) fn push(&self, queue: QueueId, lane: Lane, entry: Entry) -> (Ticket, bool) {

@@ -10,6 +10,8 @@ const RUNNABLE: u8 = 1;
 const METERED: u8 = 2;
 /// The pool has had begun work outside the groups. It is never cleared.
 const BEGUN: u8 = 4;
+/// Threads are coming or going, and the engine must have its say before each task.
+const DIVERTED: u8 = 8;
 
 /// Written only when it changes.
 #[derive(Default)]
@@ -40,11 +42,18 @@ impl Detours {
     #[inline(always)]
     pub(super) fn set_for_groups(&self, is_runnable: bool, is_metered: bool) -> bool {
         let flags = (u8::from(is_runnable) * RUNNABLE) | (u8::from(is_metered) * METERED);
-        let changed = (self.0.load(Relaxed) ^ flags) & !BEGUN;
+        let changed = (self.0.load(Relaxed) ^ flags) & (RUNNABLE | METERED);
         if changed != 0 {
             self.0.fetch_xor(changed, Release);
         }
         changed & flags & RUNNABLE != 0
+    }
+
+    pub(super) fn divert(&self, divert: bool) {
+        match divert {
+            true => self.0.fetch_or(DIVERTED, Release),
+            false => self.0.fetch_and(!DIVERTED, Release),
+        };
     }
 
     #[inline]

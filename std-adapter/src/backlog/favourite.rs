@@ -67,7 +67,7 @@ fn renew(all: &[Cell<Favourite>], pool: PoolId, count: usize, len: impl Fn(Queue
         return;
     }
     if let Some(worker) = this_worker::id_in(pool) {
-        favourite.queue = QueueId::new(worker.index());
+        favourite.queue = QueueId::new(worker.index() % count);
     }
     let mut least = len(favourite.queue) / 2;
     for _ in 0..SAMPLE.min(count) {

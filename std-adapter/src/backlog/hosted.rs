@@ -101,10 +101,9 @@ impl<P: Platform> HostedBacklog<P> {
         let rank = Lane::new(order, footing.priority, false).priority();
         let Ungrouped { tasks, begun } = &self.ungrouped;
         if footing.group.is_some() {
-            let own = self.queues().get(self.queues().home(worker));
             return self.groups.pending() > 0
                 || self.has_shared_work()
-                || !own.occupied().is_empty()
+                || !tasks.held_for(worker).is_empty()
                 || self.has_begun_work(Some(worker));
         }
         self.groups.detours.groups_are_runnable()
@@ -164,6 +163,20 @@ impl<P: Platform> Backlog for HostedBacklog<P> {
 
     fn cursor(&self, worker: WorkerId) -> Cursor<'_, P> {
         self.ungrouped.cursor(worker)
+    }
+
+    fn move_cursor<'a>(&'a self, cursor: &mut Cursor<'a, P>, owner: Option<WorkerId>) {
+        self.ungrouped.move_cursor(cursor, owner);
+    }
+
+    fn oldest_beside(&self, ticket: Ticket) -> Option<Ticket> {
+        let (queue, lane) = (ticket.queue(), ticket.lane());
+        let oldest = self.queues().get(queue).oldest(lane.into())?;
+        (oldest < ticket.sequence()).then(|| Ticket::new(queue, lane, oldest))
+    }
+
+    fn divert(&self, divert: bool) {
+        self.groups.detours.divert(divert);
     }
 
     #[inline(always)]

@@ -75,6 +75,10 @@ impl<L: Lock> Patrol<L> {
         });
     }
 
+    pub(super) fn workers(&self) -> usize {
+        self.owners.len()
+    }
+
     #[inline]
     pub(super) fn period(&self) -> usize {
         self.period.load(Relaxed)

@@ -36,9 +36,20 @@ pub(super) struct Cursor<'a, P: Platform> {
     published: &'a AtomicUsize,
     streak: Streak<'a, P>,
     pub(super) worker: WorkerId,
+    /// The worker in whose place it takes from `home`. That is itself, unless the pool is elastic.
+    host: WorkerId,
     home: (QueueId, &'a QueueOf<P>),
+    /// Those that it may take from there. A worker with no queue of its own has no pinned ones.
+    lanes_at_home: Lanes,
     pace: Pace,
     periods: [Period; PRIORITIES],
+}
+
+impl<P: Platform> Cursor<'_, P> {
+    #[inline]
+    fn best_at_home(&self) -> Option<Priority> {
+        (self.home.1.occupied() & self.lanes_at_home).highest()
+    }
 }
 
 /// Where a worker stands in the [`Patrol`]'s period, at one priority.
@@ -113,11 +124,12 @@ impl<P: Platform> Picker<P> {
     }
 
     pub(super) fn cursor(&self, worker: WorkerId) -> Cursor<'_, P> {
-        let (id, priority) = (self.queues.home(worker), Priority::Lowest);
+        let host = self.host_of(worker);
+        let (id, priority) = (self.queues.home(host), Priority::Lowest);
         let queue = self.queues.get(id);
         Cursor {
             started: 0,
-            published: self.patrol.progress_of(worker.index(), priority),
+            published: self.patrol.progress_of(host.index(), priority),
             streak: Streak {
                 queue,
                 id,
@@ -131,10 +143,30 @@ impl<P: Platform> Picker<P> {
                 stolen: false,
             },
             worker,
+            host,
             home: (id, queue),
+            lanes_at_home: if host == worker {
+                Lanes::ALL
+            } else {
+                Lanes::UNPINNED
+            },
             pace: Pace::default(),
             periods: Default::default(),
         }
+    }
+
+    /// A worker with no queue of its own lodges with another.
+    fn host_of(&self, worker: WorkerId) -> WorkerId {
+        WorkerId::from_index(worker.index() % self.patrol.workers())
+    }
+
+    /// Has the worker take the pinned tasks of `owner`, or else none.
+    pub(super) fn move_cursor<'a>(&'a self, cursor: &mut Cursor<'a, P>, owner: Option<WorkerId>) {
+        cursor.host = owner.unwrap_or_else(|| self.host_of(cursor.worker));
+        let home = self.queues.home(cursor.host);
+        cursor.home = (home, self.queues.get(home));
+        cursor.lanes_at_home = owner.map_or(Lanes::UNPINNED, |_| Lanes::ALL);
+        cursor.streak.end = cursor.started;
     }
 
     /// Calls `run` with the worker's next task.
@@ -213,11 +245,16 @@ impl<P: Platform> Picker<P> {
                 is_relief,
             } = self.choose(cursor)?;
             let (queue, stolen) = (self.queues.get(id), id != home);
-            let is_guest = id.index() != cursor.worker.index();
+            let is_lodger = cursor.lanes_at_home != Lanes::ALL;
+            let is_guest = id.index() != cursor.host.index() || is_lodger;
             if is_guest && cursor.pace.gives_way(platform, id, || queue.consumed()) {
                 continue;
             }
-            let allowed = if stolen { Lanes::UNPINNED } else { Lanes::ALL };
+            let allowed = if stolen {
+                Lanes::UNPINNED
+            } else {
+                cursor.lanes_at_home
+            };
             let eligible = allowed & Lanes::at_least(priority);
             let stamp = || (self.queues.generation(), queue.consumed());
             let popped = if self.may_fall_behind(queue) {
@@ -232,7 +269,7 @@ impl<P: Platform> Picker<P> {
             };
             cursor.pace.took_from(id, consumed);
             let priority = lane.priority();
-            cursor.published = self.patrol.progress_of(cursor.worker.index(), priority);
+            cursor.published = self.patrol.progress_of(cursor.host.index(), priority);
             current::set_priority(order.uses_priority().then_some(priority));
             let may_go_on = queue.batched().contains(lane) && !self.may_fall_behind(queue);
             let equal_or_better = Lanes::at_least(priority);
@@ -244,11 +281,12 @@ impl<P: Platform> Picker<P> {
                 start: started,
                 end: started.wrapping_add(if may_go_on { limit } else { 1 }),
                 rivals: allowed & equal_or_better & !Lanes::from(lane),
-                rivals_at_home: match (stolen, is_relief) {
-                    (false, _) => Lanes::NONE,
-                    (true, false) => equal_or_better,
-                    (true, true) => equal_or_better & !Lanes::of(priority),
-                },
+                rivals_at_home: cursor.lanes_at_home
+                    & match (stolen, is_relief) {
+                        (false, _) => Lanes::NONE,
+                        (true, false) => equal_or_better,
+                        (true, true) => equal_or_better & !Lanes::of(priority),
+                    },
                 company: match (is_guest, self.steals()) {
                     (true, _) => Company::Owner,
                     (false, true) => Company::Siblings,
@@ -272,7 +310,7 @@ impl<P: Platform> Picker<P> {
 
     /// The priority of the most urgent task that this worker may run.
     pub(super) fn best_priority(&self, cursor: &Cursor<'_, P>) -> Option<Priority> {
-        let own = cursor.home.1.occupied().highest();
+        let own = cursor.best_at_home();
         let better = self
             .steals()
             .then(|| self.outranking(cursor, own))
@@ -294,7 +332,7 @@ impl<P: Platform> Picker<P> {
 
     /// The queue with the most urgent task that this worker may run.
     fn choose(&self, cursor: &mut Cursor<'_, P>) -> Option<Choice> {
-        let (home, own) = (cursor.home.0, cursor.home.1.occupied().highest());
+        let (home, own) = (cursor.home.0, cursor.best_at_home());
         if !self.steals() {
             return Some(Choice {
                 queue: home,
@@ -306,6 +344,15 @@ impl<P: Platform> Picker<P> {
         let (queue, priority) = self
             .outranking(cursor, own)
             .or(own.map(|own| (home, own)))?;
+        // A visit is for the sake of that queue, and has no part in the worker's periods.
+        if cursor.host != cursor.worker && cursor.lanes_at_home == Lanes::ALL {
+            return Some(Choice {
+                queue,
+                priority,
+                limit: 1,
+                is_relief: false,
+            });
+        }
         let period = &mut cursor.periods[priority as usize];
         if period.tasks_left == 0 {
             *period = Period {
@@ -388,8 +435,17 @@ impl<P: Platform> Picker<P> {
 
     /// Whether a task above `priority` may be waiting for `worker`.
     pub(super) fn may_hold_any_above(&self, priority: Priority, worker: WorkerId) -> bool {
-        let own = self.queues.get(self.queues.home(worker)).occupied();
-        own.highest() > Some(priority) || self.directory.lists_any_above(priority)
+        self.held_for(worker).highest() > Some(priority) || self.directory.lists_any_above(priority)
+    }
+
+    /// The lanes that hold anything for `worker`, in its own queue or the one where it lodges.
+    #[inline]
+    pub(super) fn held_for(&self, worker: WorkerId) -> Lanes {
+        let held = |owner| self.queues.get(self.queues.home(owner)).occupied();
+        match worker.index() < self.patrol.workers() {
+            true => held(worker),
+            false => held(self.host_of(worker)) & Lanes::UNPINNED,
+        }
     }
 
     #[inline]

@@ -43,6 +43,12 @@ impl<P: Platform> Ungrouped<P> {
         }
     }
 
+    /// Has the worker take the pinned work of `owner`, or else none.
+    pub(super) fn move_cursor<'a>(&'a self, cursor: &mut Cursor<'a, P>, owner: Option<WorkerId>) {
+        self.tasks.move_cursor(&mut cursor.tasks, owner);
+        (self.begun).move_cursor(&mut cursor.begun, cursor.tasks.worker, owner);
+    }
+
     /// Queues begun work beside the tasks of `worker`. Also returns whether it has opened its lane.
     #[inline]
     pub(super) fn push(

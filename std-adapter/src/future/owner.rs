@@ -44,6 +44,10 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
         }
     }
 
+    fn make_way(&self, first: Ticket, wait: &mut dyn FnMut()) -> bool {
+        self.charter.is_pinned && self.engine.make_way(first, wait)
+    }
+
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
         let watch = self.engine.watch(notice, deadline, token);
         // A limit on the wait for the first poll may come before the future's own deadline.

@@ -141,7 +141,7 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
             footing: Footing {
                 priority: charter.priority,
                 group: self.group,
-                pinned_to: worker.filter(|_| charter.is_pinned),
+                pinned_to: charter.home.or(worker).filter(|_| charter.is_pinned),
             },
             address,
             listener: charter.token.as_ref().and_then(listen),
@@ -323,9 +323,10 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
             }
         });
         let (engine, worker) = (&*self.engine, self.engine.current_worker());
+        let keeps = |home| worker.is_some_and(|worker| engine.keeps(worker, home));
         let has_helped = queued.is_some_and(|(task, footing, ticket)| match footing {
             Footing { group: Some(_), .. } => engine.help(ticket) == Help::Given,
-            Footing { pinned_to, .. } if pinned_to.is_some() && pinned_to != worker => false,
+            Footing { pinned_to, .. } if pinned_to.is_some_and(|home| !keeps(home)) => false,
             _ => (engine.backlog().withdraw(ticket))
                 .map(|_| engine.hooks().helping(|| NextPoll(task).take()))
                 .is_some(),

@@ -3,7 +3,9 @@
 use std::sync::{Arc, Weak};
 use std::task::Waker;
 
-use millpond_core::internal::{self, Fate, Hooks, Listener, Policies, QueueId, Ticket};
+use millpond_core::internal::{
+    self, Fate, Hooks, Listener, MAX_WORKERS, Policies, QueueId, Ticket,
+};
 use millpond_core::{
     CancelToken, Instant, Panic, Platform, Priority, TaskStatus, ThreadSettings, WorkerId,
 };
@@ -14,9 +16,11 @@ use super::nesting;
 use super::residents::Residents;
 use super::wakeups::{WakeupKey, Wakeups};
 use crate::backlog::HostedBacklog;
+use crate::blocking::{self, Employer};
 use crate::job::Job;
 use crate::observe::{self, Monitor, MonitoredPool, Monitoring, Submission};
 use crate::platform::checked;
+use crate::stack;
 use crate::this_worker::{self, PoolId};
 use crate::{current, fork};
 
@@ -121,7 +125,7 @@ impl<P: Platform> Host<P> {
                     Ring::Reminder => its_own.watch_clock(),
                 });
         };
-        let id = WorkerId::from_index(engine.worker_count());
+        let id = WorkerId::from_index(MAX_WORKERS); // No worker will ever have it.
         engine
             .spawn_helper(&self.threads.settings(), id, body)
             .is_ok()
@@ -131,11 +135,28 @@ impl<P: Platform> Host<P> {
 impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
     fn on_thread_start(&self, worker: WorkerId) {
         this_worker::become_worker(self.id, worker);
+        stack::set_size(self.threads.stack_size);
+        blocking::set_employer(self.engine().map(|engine| engine as _));
         self.callbacks.call(|all| &all.on_thread_start, worker);
     }
 
     fn on_thread_stop(&self, worker: WorkerId) {
+        blocking::set_employer(None);
         self.callbacks.call(|all| &all.on_thread_stop, worker);
+    }
+
+    fn spawn_spare(&self, id: WorkerId) -> bool {
+        (self.engine()).is_some_and(|engine| engine.spawn_spare(id, &self.threads.settings()))
+    }
+
+    #[inline]
+    fn has_left(&self) -> bool {
+        !blocking::is_employed()
+    }
+
+    #[inline]
+    fn is_short_of_stack(&self) -> bool {
+        stack::is_short()
     }
 
     fn on_panic(&self, panic: Panic) {
@@ -220,7 +241,7 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
 
     #[inline]
     fn helping(&self, run: impl FnOnce()) {
-        observe::apart(run);
+        stack::nested(|| observe::apart(run));
     }
 
     fn dismissing(&self, end: impl FnOnce()) {
@@ -284,6 +305,16 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         if !is_stopped {
             self.sleeps.ring(now);
         }
+    }
+}
+
+impl<P: Platform> Employer for Engine<P> {
+    fn blocking(&self, wait: &mut dyn FnMut()) {
+        let Some(worker) = self.current_worker() else {
+            return wait();
+        };
+        let groups = self.backlog().group_layer();
+        groups.uncharged(worker, self.platform(), || self.blocking(worker, wait));
     }
 }
 

@@ -53,7 +53,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             spawner,
             warrant: Warrant::new(spawner),
             caller: spawner.engine.platform().current(),
-            workers: spawner.engine.worker_count(),
+            workers: spawner.engine.thread_count(),
             init,
             map,
             states: Brief::new(Vec::new()),

@@ -10,6 +10,15 @@ macro_rules! builder_methods {
             self
         }
 
+        /// Sets how many threads may stand in, at once, for tasks that are [`blocking`](crate::blocking).
+        /// The default is 256, and more than 4,096 count as that many. With 0 there are none.
+        ///
+        /// Spares that keep a join from deadlocking, or from overflowing its stack, are not limited.
+        pub fn max_spare_threads(mut self, count: usize) -> Self {
+            self.0.max_spare_threads = count;
+            self
+        }
+
         /// Sets each worker's stack size, in bytes. The default is the platform's.
         pub fn stack_size(mut self, bytes: usize) -> Self {
             self.0.threads.stack_size = Some(bytes);
@@ -60,7 +69,7 @@ macro_rules! builder_methods {
             self
         }
 
-        /// Sets a hook that each worker calls before its first task.
+        /// Sets a hook that each worker calls before its first task. Added and spare ones do too.
         pub fn on_thread_start(
             mut self,
             hook: impl Fn($crate::WorkerId) + Send + Sync + 'static,

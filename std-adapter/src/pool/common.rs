@@ -5,11 +5,12 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use millpond_core::internal::Hooks;
+use millpond_core::internal::{Hooks, ResizeError};
 
+use crate::error::MAX_THREADS;
 use crate::host::{Engine, Host};
 use crate::platform::checked::Call;
-use crate::{Platform, ShutdownTimeout, Spawner};
+use crate::{BuildError, Platform, ShutdownTimeout, Spawner};
 
 /// Owns an engine's life: dropping it shuts the engine down.
 pub(crate) struct Pool<P: Platform> {
@@ -35,10 +36,33 @@ impl<P: Platform> Pool<P> {
         }
     }
 
+    /// `None` asks for one thread for each core.
+    pub(super) fn set_thread_count(&self, count: Option<usize>) -> Result<(), BuildError> {
+        let engine = &self.engine;
+        let count = checked_count(count, engine.platform())?;
+        let resized = engine.set_thread_count(count, &engine.hooks().threads.settings());
+        resized.map_err(|error| match error {
+            ResizeError::Isolated => BuildError::NotResizable,
+            ResizeError::Stopped => BuildError::Stopped,
+            ResizeError::Spawn(cause) => BuildError::Spawn(cause.into()),
+        })
+    }
+
     pub(super) fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
         self.engine
             .shutdown_timeout(limit)
             .inspect_err(|_| self.timed_out.store(true, Relaxed))
+    }
+}
+
+/// `None` asks for one thread for each core.
+pub(super) fn checked_count(
+    count: Option<usize>,
+    platform: &impl Platform,
+) -> Result<usize, BuildError> {
+    match count.unwrap_or_else(|| platform.parallelism().get().min(MAX_THREADS)) {
+        count if count > MAX_THREADS => Err(BuildError::TooManyThreads(count)),
+        count => Ok(count),
     }
 }
 
@@ -62,10 +86,10 @@ macro_rules! pool_methods {
             $crate::GroupBuilder::new(self.spawner())
         }
 
-        /// The number of workers.
+        /// The number of workers, as built or [last set](Self::set_thread_count). Spares are not counted.
         #[doc(alias = "size")]
         pub fn thread_count(&self) -> usize {
-            self.0.engine.worker_count()
+            self.0.engine.thread_count()
         }
 
         /// How many tasks are queued, in its groups too. Running tasks and timed work are not among them.

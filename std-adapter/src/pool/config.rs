@@ -14,6 +14,7 @@ macro_rules! pool_keys {
             /// Reads a pool's settings from a file. Hooks, and anything else, can be set on the result.
             $Builder {
                 thread_count: usize,
+                max_spare_threads: usize,
                 thread_name: String,
                 stack_size: usize,
                 max_queue_size: usize,

@@ -7,7 +7,7 @@ use millpond_core::internal::Policies;
 use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
-use crate::{Platform, StdPlatform};
+use crate::{BuildError, Platform, StdPlatform};
 
 /// Workers on one shared first-in, first-out queue, for moving work off an async executor.
 ///
@@ -44,6 +44,18 @@ impl CpuPool {
 
 impl<P: Platform> CpuPool<P> {
     pool_methods!();
+
+    /// Changes how many tasks run at once, to at most 4,096; 0 means 1. It returns without waiting for
+    /// any task. New threads start on the backlog at once, and surplus ones end after their task.
+    ///
+    /// # Errors
+    ///
+    /// More than 4,096 threads, a thread that the system refuses, or a pool that has been stopped. The
+    /// pool is then as it was.
+    #[doc(alias = "resize")]
+    pub fn set_thread_count(&self, count: usize) -> Result<(), BuildError> {
+        self.0.set_thread_count(Some(count.max(1)))
+    }
 }
 
 impl<P: Platform> fmt::Debug for CpuPool<P> {

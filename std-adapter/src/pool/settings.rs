@@ -6,7 +6,7 @@ use std::sync::Arc;
 use millpond_core::internal::Policies;
 use millpond_core::{Platform, StartError, ThreadSettings};
 
-use super::common::Pool;
+use super::common::{Pool, checked_count};
 use crate::error::{BuildError, MAX_THREADS};
 use crate::host::{self, Callbacks, Engine, Threads};
 use crate::observe::Monitoring;
@@ -15,6 +15,7 @@ pub(super) struct Settings {
     /// `None` for the platform's parallelism.
     pub(super) thread_count: Option<usize>,
     pub(super) max_queue_size: usize,
+    pub(super) max_spare_threads: usize,
     pub(super) threads: Threads,
     pub(super) policies: Policies,
     pub(super) monitoring: Monitoring,
@@ -27,6 +28,7 @@ impl Settings {
         Self {
             thread_count: None,
             max_queue_size: 0,
+            max_spare_threads: 256,
             threads: Threads {
                 name,
                 stack_size: None,
@@ -38,11 +40,7 @@ impl Settings {
     }
 
     pub(super) fn start<P: Platform>(self, platform: P) -> Result<Pool<P>, BuildError> {
-        let workers =
-            (self.thread_count).unwrap_or_else(|| platform.parallelism().get().min(MAX_THREADS));
-        if workers > MAX_THREADS {
-            return Err(BuildError::TooManyThreads(workers));
-        }
+        let workers = checked_count(self.thread_count, &platform)?;
         if self.threads.name.contains('\0') {
             return Err(BuildError::InvalidThreadName(self.threads.name));
         }
@@ -54,6 +52,7 @@ impl Settings {
             self.callbacks,
             self.monitoring,
         );
+        engine.make_elastic(self.max_spare_threads.min(MAX_THREADS));
         // On failure, dropping the pool joins the threads that did start.
         let pool = Pool::new(Arc::clone(&engine));
         match Engine::start(
@@ -74,6 +73,7 @@ impl fmt::Debug for Settings {
         f.debug_struct("Settings")
             .field("thread_count", &self.thread_count)
             .field("max_queue_size", &self.max_queue_size)
+            .field("max_spare_threads", &self.max_spare_threads)
             .field("thread_name", &self.threads.name)
             .field("stack_size", &self.threads.stack_size)
             .field("policies", &self.policies)

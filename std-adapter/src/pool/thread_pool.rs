@@ -10,8 +10,8 @@ use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
 use crate::platform::checked::Call;
 use crate::{
-    Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform, Worker,
-    WorkerId,
+    BuildError, Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform,
+    Worker, WorkerId,
 };
 
 /// A thread pool with priorities, exact bounds and a choice of what to do under overload.
@@ -49,7 +49,24 @@ impl ThreadPool {
 impl<P: Platform> ThreadPool<P> {
     pool_methods!();
 
-    /// One worker, or `None` past the last.
+    /// Changes how many tasks run at once, to at most 4,096; 0 means one for each core. It returns
+    /// without waiting for any task.
+    ///
+    /// New threads start on the backlog at once, and surplus ones end after their task. The queues stay
+    /// as they were built, and so do their bounds. Tasks pinned to a worker that has gone are run by
+    /// the others, still one at a time and in order.
+    ///
+    /// # Errors
+    ///
+    /// More than 4,096 threads, a thread that the system refuses, a pool that has been stopped, or one
+    /// built with [`work_sharing(false)`](Builder::work_sharing). The pool is then as it was.
+    #[doc(alias = "resize")]
+    pub fn set_thread_count(&self, count: usize) -> Result<(), BuildError> {
+        self.0.set_thread_count((count > 0).then_some(count))
+    }
+
+    /// One worker, or `None` past both the thread count and the count that the pool was built with.
+    /// One past the built count has no queue: it reads as empty, and a bound set on it is ignored.
     pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
         self.0.engine.worker(id)
     }

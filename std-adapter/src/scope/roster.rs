@@ -5,6 +5,7 @@ use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use std::time::Duration;
 
 use millpond_core::internal::{Help, Listener, Mutex, Submitted, Ticket};
 
@@ -120,7 +121,7 @@ impl<P: Platform> Roster<P> {
     ) {
         let can_help = engine.current_worker().is_some() || current::is_in_any_group();
         let mut now = Instant::ZERO;
-        let mut helped = None;
+        let (mut helped, mut pinned_elsewhere) = (None, None);
         loop {
             deferred.run_deferred();
             let is_done = is_ready.is_some_and(|is_ready| is_ready());
@@ -136,6 +137,9 @@ impl<P: Platform> Roster<P> {
             match step {
                 None | Some(Step::Leave) => return,
                 Some(Step::Help(serial, ticket)) => {
+                    if engine.is_pinned_elsewhere(ticket) {
+                        pinned_elsewhere = Some(ticket);
+                    }
                     helped = Some((serial, engine.help(ticket)));
                     if have_deadlines {
                         now = engine.now();
@@ -145,13 +149,13 @@ impl<P: Platform> Roster<P> {
                 Some(Step::Wait(Instant::NEVER)) => {
                     let is_roused = || self.is_roused.load(Acquire);
                     if is_ready.is_some() || !engine.platform().linger(is_roused) {
-                        engine.platform().park(&self.owner, None);
+                        park(engine, &self.owner, None, pinned_elsewhere);
                     }
                 }
                 Some(Step::Wait(deadline)) => {
                     now = engine.now();
                     if now < deadline {
-                        engine.platform().park(&self.owner, Some(deadline - now));
+                        park(engine, &self.owner, Some(deadline - now), pinned_elsewhere);
                     }
                 }
             }
@@ -206,8 +210,11 @@ impl<P: Platform> Roster<P> {
                 Some(Some(task)) => {
                     let left =
                         (task.deadline != Instant::NEVER).then(|| task.deadline - engine.now());
-                    if !engine.end_if_dead(&task) && engine.help(task.ticket) != Help::Given {
-                        platform.park(&me, left.filter(|left| !left.is_zero()));
+                    if !engine.end_if_dead(&task)
+                        && engine.help_within_stack(task.ticket) != Help::Given
+                    {
+                        let timeout = left.filter(|left| !left.is_zero());
+                        park(engine, &me, timeout, Some(task.ticket));
                     }
                 }
             }
@@ -230,5 +237,18 @@ impl<P: Platform> Roster<P> {
             P::unpark(&self.owner);
         }
         joiner.iter().for_each(P::unpark);
+    }
+}
+
+/// Parks the caller, who has had to leave the task `awaited` to another thread.
+fn park<P: Platform>(
+    engine: &Engine<P>,
+    me: &P::Thread,
+    timeout: Option<Duration>,
+    awaited: Option<Ticket>,
+) {
+    let mut park = || engine.platform().park(me, timeout);
+    if !awaited.is_some_and(|ticket| engine.make_way(ticket, &mut park)) {
+        park();
     }
 }

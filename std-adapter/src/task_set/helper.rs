@@ -1,6 +1,6 @@
 //! Which of a set's tasks a worker that waits for them runs next.
 
-use std::collections::VecDeque;
+use std::collections::{BTreeSet, VecDeque};
 
 use millpond_core::internal::{Help, Owner, Shared};
 use rustc_hash::FxHashSet;
@@ -16,6 +16,8 @@ pub(super) struct Helper<P: Platform> {
     untried: VecDeque<usize>,
     /// Those that it could not run when it tried.
     passed_over: FxHashSet<usize>,
+    /// Those of them that may need another thread to stand in for it.
+    in_the_way_of: BTreeSet<usize>,
     /// A future that it may poll, and whose pool's time it must therefore keep.
     future: Option<Shared<dyn Owner<P>>>,
 }
@@ -27,6 +29,7 @@ impl<P: Platform> Helper<P> {
             first_new,
             untried: VecDeque::new(),
             passed_over: FxHashSet::default(),
+            in_the_way_of: BTreeSet::new(),
             future: None,
         }
     }
@@ -61,8 +64,24 @@ impl<P: Platform> Helper<P> {
                 Help::Later | Help::Impossible => {}
             }
             self.passed_over.insert(index);
+            self.in_the_way_of.insert(index);
         }
         false
+    }
+
+    /// Calls `park`, and makes way meanwhile if a task that it has passed over needs that.
+    pub(super) fn wait<'a, T: 'a>(
+        &mut self,
+        handle_of: impl Fn(usize) -> Option<&'a TaskHandle<T, P>>,
+        mut park: impl FnMut(),
+    ) {
+        while let Some(&index) = self.in_the_way_of.first() {
+            if handle_of(index).is_some_and(|TaskHandle(handle)| handle.make_way(&mut park)) {
+                return;
+            }
+            self.in_the_way_of.pop_first();
+        }
+        park();
     }
 
     /// Something has changed for this member.
@@ -74,6 +93,7 @@ impl<P: Platform> Helper<P> {
 
     pub(super) fn forget(&mut self, index: usize) {
         self.passed_over.remove(&index);
+        self.in_the_way_of.remove(&index);
     }
 
     /// See [`Owner::keep_time`].

@@ -109,7 +109,8 @@ impl<T, P: Platform> TaskSet<T, P> {
             let until = self.next_deadline().min(self.helper.keep_time(&me));
             if self.inbox.wait(Reader::Thread(me.clone())) {
                 let timeout = (until != Instant::NEVER).then(|| until - platform.now());
-                platform.park(&me, timeout);
+                let handle_of = |index| Some(&self.members.get(&index)?.handle);
+                self.helper.wait(handle_of, || platform.park(&me, timeout));
             }
         }
     }

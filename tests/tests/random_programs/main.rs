@@ -4,6 +4,7 @@
 //! and each of the [`ORACLES`] holds the journal to some of the pool's rules. A failure prints the
 //! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
 
+mod elastic;
 mod groups;
 mod interpreter;
 mod journal;

@@ -195,6 +195,27 @@ impl<P: Platform> GroupLayer<P> {
         self.change(|table| table.withdraw(ticket)).0
     }
 
+    /// Calls `wait`, for whose time the task on `worker`, the caller, is not charged.
+    #[inline]
+    pub(crate) fn uncharged(&self, worker: WorkerId, platform: &P, wait: impl FnOnce()) {
+        struct Paused<'a, P: Platform>(&'a GroupLayer<P>, Option<Charge>, &'a P);
+
+        impl<P: Platform> Drop for Paused<'_, P> {
+            fn drop(&mut self) {
+                self.0.stop_meter(self.1, self.2);
+            }
+        }
+
+        let _paused = self.is_used.load(Acquire).then(|| {
+            // With no weighted group busy, the time so far matters to nobody.
+            let now = self.detours.is_metered().then(|| platform.now());
+            let pause =
+                |table: &mut Table<P>| table.pause_meter(worker, now.unwrap_or(Instant::ZERO));
+            Paused(self, self.change(pause).0, platform)
+        });
+        wait();
+    }
+
     /// See [`Table::take_many`].
     pub(in crate::backlog) fn take_many(
         &self,
@@ -346,6 +367,10 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
 
     fn holds_place(&self, id: QueueId) -> bool {
         self.is_within(id)
+    }
+
+    fn is_capped(&self, id: QueueId) -> bool {
+        self.look(id, |record| record.terms.cap > 0) == Some(true)
     }
 
     fn may_run_inline(&self, group: &Group<P>) -> bool {

@@ -74,6 +74,22 @@ impl Meters {
         });
     }
 
+    /// Stops the meter of `worker` for a while, if it is running. Stopping the result starts it again.
+    pub(super) fn pause(
+        &mut self,
+        worker: WorkerId,
+        now: Instant,
+        shares: &mut Shares,
+    ) -> Option<Charge> {
+        let meter = self.by_worker.get_mut(worker.index())?;
+        read(meter, now, shares);
+        let interrupted = Some(meter.take()?.share);
+        Some(Charge {
+            worker,
+            interrupted,
+        })
+    }
+
     #[inline]
     pub(super) fn are_due(&self, now: Instant) -> bool {
         now >= self.next_reading

@@ -11,6 +11,7 @@ use crate::backlog::groups::queue::{GroupQueue, Spares, Task};
 use crate::backlog::groups::record::Record;
 use crate::backlog::groups::rota::Member;
 use crate::backlog::groups::shares::COMMON;
+use crate::stack;
 
 /// What a worker is to run next.
 pub(in crate::backlog::groups) enum Choice<P: Platform> {
@@ -114,7 +115,11 @@ impl<P: Platform> Table<P> {
             record.waiters().helpers.extend(notice);
             return Err(Help::Later);
         }
-        let keeps_order = is_serial && !(is_scoped && has_place) && helper != Helper::DeepLender;
+        // No spare can take a chain over from a helper that holds a place, but from the front it is flat.
+        let keeps_order = match is_serial {
+            true => !(is_scoped && has_place) && helper != Helper::DeepLender,
+            false => record.terms.cap > 1 && stack::is_short(),
+        };
         let started = self.start(id, worker, has_place, now, |record, spares| {
             if keeps_order {
                 return record.pop(now, spares, into);
@@ -187,6 +192,14 @@ impl<P: Platform> Table<P> {
     ) -> Option<Charge> {
         let (worker, now) = worker.zip(now).filter(|_| self.needs_time())?;
         Some(self.meters.start(worker, share, now, &mut self.shares))
+    }
+
+    pub(in crate::backlog::groups) fn pause_meter(
+        &mut self,
+        worker: WorkerId,
+        now: Instant,
+    ) -> Option<Charge> {
+        self.meters.pause(worker, now, &mut self.shares)
     }
 
     #[inline(always)]

@@ -1,0 +1,92 @@
+//! Tasks that each join the one before. A chain that overflows a stack aborts this binary.
+
+use std::thread;
+
+use millpond::{Builder, Platform, Priority, QueuePolicy, Spawner, StdPlatform, ThreadPool};
+use millpond_tests::{Probe, occupy, pinned, settle, watchdog};
+
+use crate::common::{Roll, start, start_on, threads};
+
+const LINKS: usize = 100_000;
+
+/// Queues the links through `spawner`, and has an urgent task join the last before any has run.
+fn read_chain<P: Platform>(pool: &ThreadPool<P>, spawner: &Spawner<P>, links: usize) {
+    let gate = occupy(pool);
+    let mut last = spawner.submit(|| 0);
+    for _ in 0..links {
+        last = spawner.submit(move || last.join().unwrap() + 1);
+    }
+    let reader = spawner.submit_with(Priority::Highest, || last.join());
+    gate.open();
+    assert_eq!(reader.join(), Ok(Ok(links)));
+    settle(pool);
+}
+
+/// Returns how many threads it took.
+fn threads_for_chain(builder: Builder, way_in: fn(&ThreadPool) -> Spawner) -> usize {
+    let (_watchdog, roll) = (watchdog(), Roll::default());
+    let pool = roll.taken_by(builder).build_on(StdPlatform).unwrap();
+    read_chain(&pool, &way_in(&pool), LINKS);
+    roll.ever_started()
+}
+
+#[test]
+fn a_chain_passes_from_spare_to_spare_whatever_their_limit_and_the_order() {
+    let newest_first = threads(1).queue_policy(QueuePolicy::Lifo);
+    for builder in [threads(3), newest_first.max_spare_threads(0)] {
+        assert!(threads_for_chain(builder, ThreadPool::spawner) > 3);
+    }
+}
+
+#[test]
+fn a_smaller_stack_is_left_sooner() {
+    let _watchdog = watchdog();
+    let pool = threads(1).stack_size(128 << 10).build().unwrap();
+    read_chain(&pool, &pool.spawner(), 2_000);
+}
+
+#[test]
+fn a_pinned_chain_stays_on_its_worker() {
+    assert_eq!(threads_for_chain(threads(1), |it| it.with(pinned(1))), 1);
+    let isolated = threads(1).work_sharing(false);
+    assert_eq!(threads_for_chain(isolated, ThreadPool::spawner), 1);
+}
+
+#[test]
+fn a_chain_in_a_group_ends_with_any_cap() {
+    let _watchdog = watchdog();
+    for cap in [0, 1, 2] {
+        let pool = ThreadPool::new(1);
+        let group = pool.group().max_running(cap).build().unwrap();
+        read_chain(&pool, &group, LINKS);
+    }
+}
+
+#[test]
+fn a_modest_chain_is_run_by_its_reader() {
+    let _watchdog = watchdog();
+    let (pool, _, roll) = start(threads(1));
+    read_chain(&pool, &pool.spawner(), 100);
+    assert_eq!(roll.ever_started(), 1);
+}
+
+#[test]
+fn a_joiner_that_is_refused_a_spare_goes_on_helping() {
+    /// Nests until it has used over half of the stack, and gives the thread that it ended on.
+    fn descend(spawner: Spawner<Probe>, top: Option<usize>) -> thread::ThreadId {
+        let here = std::ptr::from_ref(&spawner).addr();
+        if top.is_some_and(|top| top.abs_diff(here) > 600 << 10) {
+            return thread::current().id();
+        }
+        let inner = spawner.clone();
+        let next = spawner.submit(move || descend(inner, top.or(Some(here))));
+        next.join().unwrap()
+    }
+
+    let _watchdog = watchdog();
+    let builder = threads(1).stack_size(1 << 20);
+    let (pool, ..) = start_on(builder, Probe::with_spawn_limit(1));
+    let spawner = pool.spawner();
+    let stayed = move || descend(spawner, None) == thread::current().id();
+    assert_eq!(pool.submit(stayed).join(), Ok(true));
+}

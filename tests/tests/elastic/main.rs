@@ -1,0 +1,8 @@
+//! Threads that come and go: resizing, `blocking`, and the spares that take over a long chain of joins.
+
+mod blocking;
+mod chains;
+mod common;
+mod forks;
+mod futures;
+mod resizing;
