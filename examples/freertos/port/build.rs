@@ -1,7 +1,8 @@
 //! Compiles the C side of the port and, with `build-kernel`, the kernel itself.
 
 use std::env;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
+use std::process::Command;
 
 fn main() {
     if let Err(cause) = build() {
@@ -12,13 +13,17 @@ fn main() {
 fn build() -> Result<(), String> {
     let target = env::var("TARGET").expect("cargo sets TARGET");
     let config = directory("FREERTOS_CONFIG_DIR", "FreeRTOSConfig.h", None)?;
-    let kernel = directory("FREERTOS_KERNEL_DIR", "tasks.c", bundled_kernel())?;
+    let needs_sources =
+        cfg!(feature = "build-kernel") && env::var_os("FREERTOS_KERNEL_DIR").is_none();
+    let fetched = needs_sources.then(fetch_kernel).transpose()?;
+    let kernel = directory("FREERTOS_KERNEL_DIR", "tasks.c", fetched)?;
     let usual_port = usual_port(&target).map(|name| kernel.join("portable/GCC").join(name));
     let port = directory("FREERTOS_PORT_DIR", "portmacro.h", usual_port)?;
 
     let mut build = cc::Build::new();
     build
         .includes([&config, &kernel.join("include"), &port])
+        .include("c/include")
         .flag("-ffreestanding")
         // Last on the search path, so a real C library wins.
         .flag("-idirafter")
@@ -58,14 +63,23 @@ fn directory(variable: &str, file: &str, default: Option<PathBuf>) -> Result<Pat
     Ok(directory)
 }
 
-#[cfg(feature = "build-kernel")]
-fn bundled_kernel() -> Option<PathBuf> {
-    Some(freertos_kernel_source::DIR.into())
-}
-
-#[cfg(not(feature = "build-kernel"))]
-fn bundled_kernel() -> Option<PathBuf> {
-    None
+/// Has cargo fetch the crate that `kernel/Cargo.toml` names, and finds the kernel's sources in it.
+fn fetch_kernel() -> Result<PathBuf, String> {
+    let failed = |cause: &str| {
+        let cause = cause.replace('\n', " ");
+        format!("could not fetch the kernel, so set FREERTOS_KERNEL_DIR to a copy of it: {cause}")
+    };
+    let output = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
+        .args(["metadata", "--quiet", "--locked", "--format-version=1"])
+        .arg("--manifest-path=kernel/Cargo.toml")
+        .output()
+        .map_err(|error| failed(&error.to_string()))?;
+    String::from_utf8_lossy(&output.stdout)
+        .split(r#""manifest_path":""#)
+        .filter_map(|rest| Some(rest.split_once('"')?.0.replace(r"\\", r"\")))
+        .map(|manifest| Path::new(&manifest).with_file_name("FreeRTOS-Kernel"))
+        .find(|kernel| kernel.is_dir())
+        .ok_or_else(|| failed(&String::from_utf8_lossy(&output.stderr)))
 }
 
 fn usual_port(target: &str) -> Option<&'static str> {

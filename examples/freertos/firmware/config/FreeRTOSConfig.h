@@ -8,6 +8,7 @@
 #define INCLUDE_vTaskDelay 1
 #define INCLUDE_vTaskPrioritySet 1
 #define INCLUDE_vTaskSuspend 1
+#define INCLUDE_xTaskGetCurrentTaskHandle 1
 #define INCLUDE_xTaskGetSchedulerState 1
 
 /* What this firmware chooses. */

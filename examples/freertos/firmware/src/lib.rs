@@ -1,8 +1,9 @@
-//! What the images share: QEMU's boards, and the application's side of FreeRTOS.
+//! What the images share: the application's side of FreeRTOS.
 #![no_std]
 
-pub mod board;
 pub mod rtos;
+#[cfg(target_arch = "riscv32")]
+mod traps;
 
 use core::panic::PanicInfo;
 

@@ -119,7 +119,9 @@ impl Started {
 
 /// Hands the processor to the kernel.
 pub fn start_kernel() -> ! {
-    crate::board::prepare();
+    #[cfg(target_arch = "riscv32")]
+    crate::traps::give_to_kernel();
+    board::prepare();
     // SAFETY: the board routes the kernel's interrupts to it.
     unsafe { vTaskStartScheduler() };
     panic!("the kernel did not start");

@@ -18,10 +18,20 @@ _Static_assert(configSUPPORT_STATIC_ALLOCATION, "Millpond needs configSUPPORT_ST
 _Static_assert(INCLUDE_vTaskDelay, "Millpond needs INCLUDE_vTaskDelay");
 _Static_assert(INCLUDE_vTaskPrioritySet, "Millpond needs INCLUDE_vTaskPrioritySet");
 _Static_assert(INCLUDE_vTaskSuspend, "Millpond needs INCLUDE_vTaskSuspend, to wait with no timeout");
+_Static_assert(INCLUDE_xTaskGetCurrentTaskHandle, "Millpond needs INCLUDE_xTaskGetCurrentTaskHandle");
 _Static_assert(INCLUDE_xTaskGetSchedulerState, "Millpond needs INCLUDE_xTaskGetSchedulerState");
-_Static_assert(sizeof(TickType_t) == 4, "Millpond's port needs 32-bit ticks");
+_Static_assert(sizeof(TickType_t) == 4, "Millpond needs 32-bit ticks: set configTICK_TYPE_WIDTH_IN_BITS");
 #if defined(configNUMBER_OF_CORES) && configNUMBER_OF_CORES > 1
-#error "Millpond's port is for one core"
+#error "Millpond's port is for one core: configNUMBER_OF_CORES must be 1"
+#endif
+#if portUSING_MPU_WRAPPERS
+#error "Millpond cannot use an MPU port (portUSING_MPU_WRAPPERS, configENABLE_MPU): its workers would be unprivileged, and could not mask interrupts"
+#endif
+#if defined(__riscv_flen)
+#error "Millpond cannot use RISC-V with an FPU: the kernel's port does not save its registers when it switches tasks"
+#endif
+#if configUSE_TICKLESS_IDLE && !configMILLPOND_HANDLERS_SEE_STEPPED_TICKS
+#error "Under configUSE_TICKLESS_IDLE a handler reads a stale tick count: include millpond_tickless.h at the end of FreeRTOSConfig.h"
 #endif
 
 const uint32_t MILLPOND_TICKS_PER_SECOND = configTICK_RATE_HZ;
@@ -72,7 +82,7 @@ void millpond_give(TaskHandle_t task) {
     if (in_interrupt()) {
         BaseType_t more_urgent = pdFALSE;
         vTaskNotifyGiveIndexedFromISR(task, configMILLPOND_NOTIFY_INDEX, &more_urgent);
-        portYIELD_FROM_ISR(more_urgent);
+        portYIELD_FROM_ISR(configUSE_PREEMPTION && more_urgent);
     } else {
         xTaskNotifyGiveIndexed(task, configMILLPOND_NOTIFY_INDEX);
     }
@@ -85,3 +95,21 @@ uint64_t millpond_ticks(void) {
     vTaskInternalSetTimeOutState(&now);
     return (uint64_t)(uint32_t)now.xOverflowCount << 32 | now.xTimeOnEntering;
 }
+
+#if configUSE_TICKLESS_IDLE && defined(MILLPOND_TICKLESS_H)
+static bool holds_handlers;
+
+void millpond_hold_handlers(void) {
+    taskENTER_CRITICAL();
+    holds_handlers = true;
+}
+
+/* The kernel may decide not to sleep after all, and then calls no hook. */
+void millpond_sleep(uint32_t ticks) {
+    vPortSuppressTicksAndSleep(ticks);
+    if (holds_handlers) {
+        holds_handlers = false;
+        taskEXIT_CRITICAL();
+    }
+}
+#endif

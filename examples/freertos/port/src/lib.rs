@@ -16,9 +16,11 @@
 //! its `FreeRTOSConfig.h` in `FREERTOS_CONFIG_DIR`. `docs/porting.md` lists the other settings.
 #![no_std]
 
+mod fixed;
 mod kernel;
 mod platform;
 mod stacks;
 
+pub use crate::fixed::{Fixed, Settings};
 pub use crate::platform::{FreeRtos, SpawnError, Thread};
 pub use crate::stacks::Stacks;

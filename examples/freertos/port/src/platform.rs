@@ -14,6 +14,9 @@ use crate::stacks::{Slot, Stacks};
 ///
 /// A pool may be started, and posted to, before the kernel is. A call that has to wait panics
 /// there, as it does in an interrupt handler. The clock advances a tick at a time.
+///
+/// Do not suspend a worker from outside. The pool may have chosen it to find the next task, and then
+/// wakes no other: all work waits until it is resumed.
 #[derive(Clone, Copy)]
 pub struct FreeRtos {
     slots: &'static [Slot],

@@ -5,7 +5,6 @@
 #![no_std]
 #![no_main]
 
-use firmware::board;
 use firmware::rtos::{self, Task};
 use millpond_core::{Config, Priority, Scheduler};
 use millpond_freertos::{FreeRtos, Stacks};

@@ -2,7 +2,6 @@
 #![no_std]
 #![no_main]
 
-use firmware::board;
 use firmware::rtos::{self, Task};
 use portable_atomic::{AtomicU32, Ordering::Relaxed};
 use semihosting::process::exit;

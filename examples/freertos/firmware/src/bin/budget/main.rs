@@ -9,7 +9,6 @@ mod subjects;
 
 use core::hint::black_box;
 
-use firmware::board;
 use firmware::rtos::{self, Task};
 use millpond_core::Priority::{self, High, Highest, Low, Lowest, Normal};
 use portable_atomic::{AtomicU32, Ordering::Relaxed};

@@ -1,0 +1,15 @@
+MEMORY {
+  FLASH : ORIGIN = 0x80000000, LENGTH = 4M
+  RAM   : ORIGIN = 0x80400000, LENGTH = 4M
+}
+
+REGION_ALIAS("REGION_TEXT", FLASH);
+REGION_ALIAS("REGION_RODATA", FLASH);
+REGION_ALIAS("REGION_DATA", RAM);
+REGION_ALIAS("REGION_BSS", RAM);
+REGION_ALIAS("REGION_HEAP", RAM);
+REGION_ALIAS("REGION_STACK", RAM);
+
+/* Room for four harts, however many the image starts. */
+_max_hart_id = 3;
+_hart_stack_size = 64K;

@@ -1,0 +1,3 @@
+#define configUSE_TICKLESS_IDLE 1
+#include "../FreeRTOSConfig.h"
+#include "millpond_tickless.h"
