@@ -161,14 +161,18 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
         let (Condemn::All(reach) | Condemn::Dead(reach, _)) = which;
         let mut count = 0;
         for queue in self.queues.ids(reach).map(|queue| self.queues.get(queue)) {
-            // A notice may call a waker, which may submit more. That is not ours to clear.
-            let end = queue.accepted();
-            while let Some(notice) = match which {
-                Condemn::All(_) => queue.condemn_older(end, Job::notice),
-                Condemn::Dead(_, now) => queue.condemn_dead(now, Job::notice),
-            } {
+            let mut tell = |notice: Option<Notice>| {
                 count += 1;
                 notice.into_iter().for_each(&mut *notify);
+            };
+            if let Condemn::Dead(_, now) = which {
+                queue.condemn_dead(now, Job::notice).for_each(tell);
+            } else {
+                // A notice may call a waker, which may submit more. That is not ours to clear.
+                let accepted = queue.accepted();
+                while let Some(notice) = queue.condemn_older(accepted, Job::notice) {
+                    tell(notice);
+                }
             }
             // Those that others have condemned still hold their places, so a shed ends them too.
             count += usize::from(matches!(which, Condemn::Dead(..)) && queue.has_condemned());

@@ -1,9 +1,10 @@
-//! A queue of fixed capacity, under one lock.
+//! A queue of fixed capacity, under one lock. No section's length depends on the capacity.
 
-use super::expiry_hint::ExpiryHint;
+use super::expiry_hint::{ExpiryHint, Search};
 use super::lane::{AtomicLanes, Lane, Lanes};
 use super::queue::{Item, Pushed, Queue, Queued};
-use super::slab::{End, Link, Slab};
+use super::slab::{End, Link, Slab, link_to};
+use crate::cancel::cancellations;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::{CachePadded, Mutex, const_fn};
@@ -38,6 +39,9 @@ struct Contents<T, const N: usize> {
 }
 
 impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
+    /// Sequence numbers rise by this, and their low bits are the slot: so finding an item takes no walk.
+    const STRIDE: u64 = (N as u64).next_power_of_two();
+
     const_fn! {
         pub(crate) fn new(bound: usize) -> Self {
             let contents = Contents { next_sequence: 0, lists: Slab::EMPTY, hint: ExpiryHint::NONE };
@@ -50,50 +54,47 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
         }
     }
 
-    /// Takes out an item that arrived before `sequence`, if any did.
-    pub(crate) fn remove_older(&self, sequence: u64) -> Option<T> {
+    /// Takes out one of the first `accepted` items, if any is left.
+    pub(crate) fn remove_older(&self, accepted: u64) -> Option<T> {
         self.contents.with(|Contents { lists, .. }| {
-            let (lane, link) = self.find_older(lists, sequence)?;
+            let (lane, link) = self.find_older(lists, accepted)?;
             Some(self.take(lists, lane.index(), link)?.item)
         })
     }
 
-    /// Condemns an item that arrived before `sequence`, if any did, and shows it to `look`.
+    /// Condemns one of the first `accepted` items, if any is left, and shows it to `look`.
     pub(super) fn condemn_older<R>(
         &self,
-        sequence: u64,
+        accepted: u64,
         look: impl FnOnce(&mut T) -> R,
     ) -> Option<R> {
         self.contents.with(|Contents { lists, .. }| {
-            let found = self.find_older(lists, sequence)?;
+            let found = self.find_older(lists, accepted)?;
             self.condemn(lists, found, Condemned::Cleared).map(look)
         })
     }
 
-    /// Condemns an item that is dead by `now`, if any is, and shows it to `look`.
+    /// Condemns the items that are dead by `now`, as it is iterated, and shows each to `look`.
     pub(super) fn condemn_dead<R>(
         &self,
         now: Instant,
-        look: impl FnOnce(&mut T) -> R,
-    ) -> Option<R> {
-        self.contents.with(|Contents { lists, hint, .. }| {
-            let mut found = None;
-            hint.review(now, || {
-                let mut earliest = Instant::NEVER;
-                let mut is_dead = |queued: &mut Queued<T>| {
-                    queued.item.limits().is_some_and(|limits| {
-                        earliest = earliest.min(limits.deadline());
-                        limits.check(|| now).is_err()
-                    })
-                };
-                let mut lanes = self
-                    .occupied()
-                    .map(|lane| (lane, lists.find(lane.index(), &mut is_dead)));
-                found = lanes.find(|(_, link)| link.is_some());
-                found.is_none().then_some(earliest)
-            });
-            self.condemn(lists, found?, Condemned::Dead).map(look)
-        })
+        look: impl Fn(&mut T) -> R,
+    ) -> impl Iterator<Item = R> {
+        // The count is shared by the whole process, so a run that heeded it would not repeat.
+        let mut search = Search::new(now, (!L::IS_REPLAYED).then(cancellations));
+        let step = move || {
+            self.contents.with(|Contents { lists, hint, .. }| {
+                let slot = hint.next_slot(&mut search, lists.slots())?;
+                let waiting = lists.at(slot).filter(|&(_, list)| list < Lane::COUNT);
+                let (limits, list) =
+                    waiting.map_or((None, 0), |(queued, list)| (queued.item.limits(), list));
+                let dead = hint
+                    .judge(limits)
+                    .then_some((Lane::from_index(list), link_to(slot)));
+                Some(dead.and_then(|dead| self.condemn(lists, dead, Condemned::Dead).map(&look)))
+            })
+        };
+        core::iter::from_fn(step).flatten()
     }
 
     pub(super) fn has_condemned(&self) -> bool {
@@ -108,15 +109,23 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
     pub(super) fn take_condemned(&self, sequence: Option<u64>) -> Option<(T, Condemned)> {
         self.contents.with(|Contents { lists, .. }| {
             Condemned::ALL.into_iter().find_map(|list| {
-                let is_wanted =
-                    &mut |queued: &mut Queued<T>| sequence.is_none_or(|it| it == queued.sequence);
-                let link = lists.find(list as usize, is_wanted);
+                let link = match sequence {
+                    Some(sequence) => Self::find(lists, list as usize, sequence),
+                    None => lists.end(list as usize, End::Oldest),
+                };
                 Some((self.take(lists, list as usize, link)?.item, list))
             })
         })
     }
 
-    fn find_older(&self, lists: &Lists<T, N>, sequence: u64) -> Option<(Lane, Link)> {
+    fn find(lists: &mut Lists<T, N>, list: usize, sequence: u64) -> Link {
+        let slot = (sequence % Self::STRIDE) as usize;
+        let (queued, home) = lists.at(slot)?;
+        link_to(slot).filter(|_| queued.sequence == sequence && home == list)
+    }
+
+    fn find_older(&self, lists: &Lists<T, N>, accepted: u64) -> Option<(Lane, Link)> {
+        let sequence = accepted * Self::STRIDE;
         let mut oldest = self
             .occupied()
             .map(|lane| (lane, lists.end(lane.index(), End::Oldest)));
@@ -189,11 +198,14 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
     fn append(&self, contents: &mut Contents<T, N>, item: &mut Option<T>, lane: Lane) -> Pushed {
         let limits = item.as_mut().and_then(Item::limits);
         let lowered_deadline = limits.is_some_and(|limits| contents.hint.note(limits));
-        let sequence = contents.next_sequence;
-        contents.next_sequence += 1;
-        contents.lists.push(lane.index(), || match item.take() {
-            Some(item) => Queued { item, sequence },
-            None => unreachable!("a task is queued once"),
+        let mut sequence = contents.next_sequence;
+        contents.next_sequence += Self::STRIDE;
+        contents.lists.push(lane.index(), |slot| {
+            sequence |= slot as u64;
+            match item.take() {
+                Some(item) => Queued { item, sequence },
+                None => unreachable!("a task is queued once"),
+            }
         });
         self.len.store(self.len.load(Relaxed) + 1, Release);
         let opened_lane = !self.occupied().contains(lane);
@@ -278,7 +290,7 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
 
     fn remove<R>(&self, lane: Lane, sequence: u64, stamp: impl FnOnce() -> R) -> Option<(T, R)> {
         self.contents.with(|Contents { lists, .. }| {
-            let link = lists.find(lane.index(), &mut |queued| queued.sequence == sequence);
+            let link = Self::find(lists, lane.index(), sequence);
             Some((self.take(lists, lane.index(), link)?.item, stamp()))
         })
     }
@@ -307,7 +319,7 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
     }
 
     fn accepted(&self) -> u64 {
-        self.contents.with(|contents| contents.next_sequence)
+        self.contents.with(|contents| contents.next_sequence) / Self::STRIDE
     }
 
     fn next_deadline(&self) -> Instant {
@@ -317,7 +329,7 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
     fn tidy(&self) {
         self.contents.with(|contents| {
             if self.occupied().is_empty() {
-                contents.hint = ExpiryHint::NONE;
+                contents.hint.forget();
             }
         });
     }

@@ -94,7 +94,7 @@ pub trait Queue: Sync {
 
     fn set_bound(&self, bound: usize);
 
-    /// How many items have ever been pushed, which is also the next one's sequence number.
+    /// How many items have ever been pushed.
     ///
     /// It takes every lock of the queue, so each push and pop is wholly before or after it.
     fn accepted(&self) -> u64;

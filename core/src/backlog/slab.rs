@@ -22,6 +22,8 @@ pub(super) struct Slab<T, const N: usize, const LISTS: usize> {
     nodes: heapless::Vec<Option<T>, N>,
     /// Each node's neighbour towards each [`End`]. Inside a node, it would be padded to 8 bytes.
     neighbours: [[Link; 2]; N],
+    /// The list that each node is in.
+    homes: [u8; N],
     /// The oldest and newest node of each list.
     ends: [[Link; 2]; LISTS],
     /// Unused nodes, chained towards [`End::Newest`].
@@ -34,6 +36,10 @@ fn index(link: Link) -> usize {
     usize::from(link.map_or(0, NonZeroU16::get)).wrapping_sub(1)
 }
 
+pub(super) fn link_to(slot: usize) -> Link {
+    NonZeroU16::new((slot + 1) as u16)
+}
+
 impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
     pub(super) const EMPTY: Self = {
         assert!(
@@ -43,20 +49,21 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
         Self {
             nodes: heapless::Vec::new(),
             neighbours: [[None; 2]; N],
+            homes: [0; N],
             ends: [[None; 2]; LISTS],
             free: None,
         }
     };
 
-    /// There must be room. `item` is a closure so that it is copied once.
+    /// There must be room. `item` is given its slot, and is a closure so that it is copied once.
     #[inline]
-    pub(super) fn push(&mut self, list: usize, item: impl FnOnce() -> T) {
+    pub(super) fn push(&mut self, list: usize, item: impl FnOnce(usize) -> T) {
         if self.free.is_none() && self.nodes.push(None).is_ok() {
             self.free = NonZeroU16::new(self.nodes.len() as u16);
         }
         let link = self.free;
         // The node is empty, and this spares the push the code to drop a task.
-        core::mem::forget(self.nodes[index(link)].replace(item()));
+        core::mem::forget(self.nodes[index(link)].replace(item(index(link))));
         self.free = self.newer_than(link);
         self.link(list, link);
     }
@@ -75,13 +82,15 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
         self.nodes.get_mut(index(link))?.as_mut()
     }
 
-    /// The oldest node of `list` that `select` picks.
-    pub(super) fn find(&mut self, list: usize, select: &mut dyn FnMut(&mut T) -> bool) -> Link {
-        let mut link = self.end(list, End::Oldest);
-        while !select(self.get_mut(link)?) {
-            link = self.newer_than(link);
-        }
-        link
+    /// The item in `slot`, and the list that it is in.
+    pub(super) fn at(&mut self, slot: usize) -> Option<(&mut T, usize)> {
+        let list = *self.homes.get(slot)?;
+        Some((self.nodes.get_mut(slot)?.as_mut()?, list.into()))
+    }
+
+    /// How many slots have ever been used. They count from 0.
+    pub(super) fn slots(&self) -> usize {
+        self.nodes.len()
     }
 
     pub(super) fn remove(&mut self, list: usize, link: Link) -> Option<T> {
@@ -106,6 +115,7 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
     fn link(&mut self, list: usize, link: Link) {
         let older = core::mem::replace(&mut self.ends[list][NEWEST], link);
         self.neighbours[index(link)] = [older, None];
+        self.homes[index(link)] = list as u8;
         self.connect(list, older, NEWEST, link);
     }
 

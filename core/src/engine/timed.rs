@@ -82,9 +82,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) fn cancel_ruled_out_timers(&self) {
         if TimersOf::<B>::ENABLED && !self.state.with(|state| state.timers.is_empty()) {
             self.removing(|| {
-                while let Some(job) = self.change_timers(|state| state.timers.cancel_ruled_out()) {
-                    self.dismiss_timed(job);
-                }
+                let cancel = |step| self.change_timers(|state| state.timers.cancel_ruled_out(step));
+                (0..)
+                    .map_while(cancel)
+                    .for_each(|job| self.dismiss_timed(job));
             });
         }
     }

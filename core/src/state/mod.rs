@@ -5,6 +5,7 @@
 //! is in a type of its own, whose methods ask for the locked half as proof that it is held.
 
 mod counters;
+mod fixed_timers;
 mod idle;
 mod lifecycle;
 mod room;
@@ -15,6 +16,7 @@ mod timers;
 mod turns;
 
 pub(crate) use self::counters::{Counter, Counters, WorkerCounters};
+pub(crate) use self::fixed_timers::FixedTimers;
 pub(crate) use self::idle::{Idle, Timekeeping};
 pub(crate) use self::lifecycle::{Gate, Idleness, Lifecycle};
 pub(crate) use self::room::{Grant, Producer, Producers, Room};
@@ -24,5 +26,5 @@ pub use self::staff::MAX_WORKERS;
 pub(crate) use self::staff::{Absence, Bulletin, Duty, Roused, Staff, Wait};
 #[cfg(feature = "alloc")]
 pub(crate) use self::timer_store::GrowableTimers;
-pub(crate) use self::timer_store::{FixedTimers, TimerId, TimerStore};
+pub(crate) use self::timer_store::{TimerId, TimerStore};
 pub(crate) use self::timers::{ClockWatch, Due, Repeat, Timers, Version};

@@ -36,7 +36,10 @@ pub trait TimerStore<J>: Send {
     /// With none, all the code for timed work drops out.
     const CAPACITY: usize;
 
-    /// Returns `timed` if there is no room.
+    /// An id, greater than all before, for the next work to be inserted. `added` came before it.
+    fn next_id(&self, added: u64) -> TimerId;
+
+    /// Returns `timed` if there is no room. The id is the next, or the one that was just removed.
     #[must_use]
     fn insert(&mut self, key: Key, timed: Timed<J>) -> Option<Timed<J>>;
 
@@ -46,36 +49,9 @@ pub trait TimerStore<J>: Send {
 
     fn first(&self) -> Option<Key>;
 
-    fn last(&self) -> Option<Key>;
-}
-
-/// Unsorted: for the handful of timers that firmware has, a scan is the least code.
-pub struct FixedTimers<J, const N: usize>(heapless::Vec<(Key, Timed<J>), N>);
-
-impl<J: Send, const N: usize> TimerStore<J> for FixedTimers<J, N> {
-    const EMPTY: Self = Self(heapless::Vec::new());
-    const CAPACITY: usize = N;
-
-    fn insert(&mut self, key: Key, timed: Timed<J>) -> Option<Timed<J>> {
-        self.0.push((key, timed)).err().map(|(_, timed)| timed)
-    }
-
-    fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
-        let index = self.0.iter().position(|(key, _)| key.id == id)?;
-        Some(self.0.swap_remove(index).1)
-    }
-
-    fn contains(&self, id: TimerId) -> bool {
-        self.0.iter().any(|(key, _)| key.id == id)
-    }
-
-    fn first(&self) -> Option<Key> {
-        self.0.iter().take(N).map(|(key, _)| *key).min()
-    }
-
-    fn last(&self) -> Option<Key> {
-        self.0.iter().take(N).map(|(key, _)| *key).max()
-    }
+    /// One `step`, counting from 0, of a search for the work that `is_late` picks, which is all that
+    /// is due after some instant. `None` once it is over. The caller removes what is found.
+    fn find_late(&self, step: usize, is_late: impl Fn(Key) -> bool) -> Option<Option<TimerId>>;
 }
 
 #[cfg(feature = "alloc")]
@@ -91,6 +67,10 @@ impl<J: Send> TimerStore<J> for GrowableTimers<J> {
         due_by_id: BTreeMap::new(),
     };
     const CAPACITY: usize = usize::MAX;
+
+    fn next_id(&self, added: u64) -> TimerId {
+        TimerId(added)
+    }
 
     fn insert(&mut self, key: Key, timed: Timed<J>) -> Option<Timed<J>> {
         self.due_by_id.insert(key.id, key.due);
@@ -111,7 +91,8 @@ impl<J: Send> TimerStore<J> for GrowableTimers<J> {
         self.in_order.keys().next().copied()
     }
 
-    fn last(&self) -> Option<Key> {
-        self.in_order.keys().next_back().copied()
+    fn find_late(&self, _: usize, is_late: impl Fn(Key) -> bool) -> Option<Option<TimerId>> {
+        let last = *self.in_order.keys().next_back()?;
+        is_late(last).then_some(Some(last.id))
     }
 }

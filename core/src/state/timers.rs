@@ -75,7 +75,7 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
             self.cutoff == Cutoff::All,
             "a stopped pool takes no timed work"
         );
-        let id = TimerId(self.added);
+        let id = self.store.next_id(self.added);
         self.added += 1;
         *job = self.insert(Key { due, id }, job.take()?, period);
         job.is_none().then_some(id)
@@ -181,14 +181,15 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
         }
     }
 
-    /// As [`cancel`](Self::cancel), for some work that a stop has ruled out.
-    pub(crate) fn cancel_ruled_out(&mut self) -> Option<Option<J>> {
-        let last = self.store.last()?;
-        match self.cutoff {
-            Cutoff::Nothing => self.cancel(last.id),
-            Cutoff::DueBy(stop) if last.due > stop => self.cancel(last.id),
-            _ => None,
-        }
+    /// One `step`, counting from 0, of cancelling the work that a stop has ruled out. `None` once
+    /// there is no more.
+    pub(crate) fn cancel_ruled_out(&mut self, step: usize) -> Option<Option<J>> {
+        let found = self.store.find_late(step, |key| match self.cutoff {
+            Cutoff::Nothing => true,
+            Cutoff::DueBy(stop) => key.due > stop,
+            Cutoff::All | Cutoff::Undecided => false,
+        })?;
+        Some(found.and_then(|id| self.cancel(id)?))
     }
 }
 
@@ -292,7 +293,8 @@ mod tests {
         assert!(!timers.stop(true));
         timers.stopped_at(at(100));
         assert_eq!([(); 2].map(|()| take(&mut timers, 100)), [Some('a'), None]);
-        assert_eq!(timers.cancel_ruled_out(), Some(Some('b')));
+        let steps = [0, 1, 2].map(|step| timers.cancel_ruled_out(step));
+        assert_eq!(steps, [Some(None), Some(Some('b')), None]);
     }
 
     #[test]
