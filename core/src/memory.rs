@@ -6,6 +6,9 @@ pub trait Memory: 'static {
     /// One `T` for each worker, or for each queue.
     type Table<T: Send + Sync>: AsRef<[T]> + Send + Sync;
     type Timers<J: Send>: TimerStore<J>;
+
+    /// Whether flash counts for more than a call through a pointer, so code is linked only if used.
+    const IS_SCARCE: bool;
 }
 
 /// Sized at compile time.
@@ -14,6 +17,8 @@ pub(crate) struct Fixed<const WORKERS: usize, const TIMERS: usize>;
 impl<const WORKERS: usize, const TIMERS: usize> Memory for Fixed<WORKERS, TIMERS> {
     type Table<T: Send + Sync> = [T; WORKERS];
     type Timers<J: Send> = FixedTimers<J, TIMERS>;
+
+    const IS_SCARCE: bool = true;
 }
 
 /// On the heap.
@@ -24,4 +29,6 @@ pub struct Growable;
 impl Memory for Growable {
     type Table<T: Send + Sync> = alloc::boxed::Box<[T]>;
     type Timers<J: Send> = crate::state::GrowableTimers<J>;
+
+    const IS_SCARCE: bool = false;
 }

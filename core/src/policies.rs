@@ -17,7 +17,7 @@ pub(crate) enum Topology {
     OneQueue,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Policies {
     pub order: QueuePolicy,
@@ -46,6 +46,17 @@ impl Policies {
         adaptive_lifo: false,
     };
 
+    /// Every byte is zero. It stands in for the defaults in a `static`, which then takes no flash.
+    pub(crate) const BLANK: Self = Self {
+        scheduling: SchedulingPolicy::RoundRobin,
+        default_priority: Priority::Lowest,
+        drain_on_shutdown: false,
+        default_run_budget: Nanos(0),
+        #[cfg(feature = "alloc")]
+        max_queue_delay: Nanos(0),
+        ..Self::DEFAULT
+    };
+
     /// One first-in, first-out queue for all workers.
     pub const ONE_QUEUE: Self = Self {
         order: QueuePolicy::Fifo,
@@ -53,6 +64,11 @@ impl Policies {
         topology: Topology::OneQueue,
         ..Self::DEFAULT
     };
+
+    /// `==` is not `const`.
+    pub(crate) const fn is_default(&self) -> bool {
+        matches!(*self, Self::DEFAULT)
+    }
 
     pub const fn set_default_run_budget(&mut self, budget: Duration) {
         self.default_run_budget = Nanos::new(budget);

@@ -67,6 +67,7 @@ impl ExpiryHint {
     }
 
     /// Returns whether that has made [`earliest`](Self::earliest) earlier.
+    #[inline(never)] // Most pushes have no limits, and want their registers.
     pub(super) fn note(&mut self, limits: &Limits) -> bool {
         // A token cancelled on its way here may have moved the count before the last pass.
         if limits.token.is_some() && (self.tokens == Tokens::NeverSeen || limits.is_cancelled()) {

@@ -208,9 +208,10 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
             }
         });
         self.len.store(self.len.load(Relaxed) + 1, Release);
-        let opened_lane = !self.occupied().contains(lane);
+        let occupied = self.occupied();
+        let opened_lane = !occupied.contains(lane);
         if opened_lane {
-            self.occupied.set(self.occupied() | lane.into());
+            self.occupied.set(occupied | lane.into());
         }
         Pushed {
             sequence,

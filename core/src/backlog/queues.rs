@@ -68,10 +68,34 @@ pub struct Admitted {
 /// An admission, and the item that made room for it.
 type Eviction<T> = (Admitted, Option<T>);
 
-pub struct Queues<P: Platform, Q: Queue + Send, M: Memory> {
+struct Plan {
     policies: Policies,
     /// The lane of a task with no affinity, by priority.
     lanes: [Lane; Priority::ALL.len()],
+}
+
+impl Plan {
+    const DEFAULT: Self = Self::new(Policies::DEFAULT);
+    const BLANK: Self = Self {
+        policies: Policies::BLANK,
+        lanes: [Lane::from_index(0); Priority::ALL.len()],
+    };
+
+    const fn new(policies: Policies) -> Self {
+        let mut lanes = Self::BLANK.lanes;
+        let (mut index, pinned) = (0, matches!(policies.topology, Topology::Isolated));
+        while index < lanes.len() {
+            lanes[index] = Lane::new(policies.order, Priority::ALL[index], pinned);
+            index += 1;
+        }
+        Self { policies, lanes }
+    }
+}
+
+pub struct Queues<P: Platform, Q: Queue + Send, M: Memory> {
+    /// Blank unless `is_custom`.
+    plan: Plan,
+    is_custom: bool,
     /// Each with the room for producers that can use no other.
     all: M::Table<(Q, Room<P>)>,
     /// How many of `all` are in use: 0 until the start.
@@ -93,15 +117,10 @@ impl<P: Platform, Q: Queue + Send> Queues<P, Q, crate::memory::Growable> {
 impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     const_fn! {
         pub(crate) fn new(policies: Policies, all: M::Table<(Q, Room<P>)>) -> Self {
-            let mut lanes = [Lane::from_index(0); Priority::ALL.len()];
-            let (mut index, pinned) = (0, matches!(policies.topology, Topology::Isolated));
-            while index < lanes.len() {
-                lanes[index] = Lane::new(policies.order, Priority::ALL[index], pinned);
-                index += 1;
-            }
+            let is_custom = !(M::IS_SCARCE && policies.is_default());
             Self {
-                policies,
-                lanes,
+                plan: if is_custom { Plan::new(policies) } else { Plan::BLANK },
+                is_custom,
                 all,
                 count: AtomicUsize::new(0),
                 generation: AtomicUsize::new(0),
@@ -115,12 +134,21 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     pub(crate) fn open(&self, workers: usize, bound: usize) {
         self.every().for_each(|queue| queue.set_bound(bound));
         self.count
-            .store(self.policies.queue_count(workers), Release);
+            .store(self.policies().queue_count(workers), Release);
+    }
+
+    #[inline(always)]
+    fn plan(&self) -> &Plan {
+        if M::IS_SCARCE && !self.is_custom {
+            &Plan::DEFAULT
+        } else {
+            &self.plan
+        }
     }
 
     #[inline]
     pub fn policies(&self) -> &Policies {
-        &self.policies
+        &self.plan().policies
     }
 
     #[inline]
@@ -150,7 +178,7 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     /// The queue that `worker` takes from first.
     #[inline]
     pub fn home(&self, worker: WorkerId) -> QueueId {
-        match self.policies.topology {
+        match self.policies().topology {
             Topology::OneQueue => QueueId::FIRST,
             Topology::Sharing | Topology::Isolated => QueueId::new(worker.index()),
         }
@@ -194,10 +222,10 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
 
     #[inline]
     pub(crate) fn route(&self, priority: Priority, affinity: Option<WorkerId>) -> Route {
-        let affinity = affinity.filter(|_| self.policies.scheduling.honours_affinity());
+        let affinity = affinity.filter(|_| self.policies().scheduling.honours_affinity());
         let lane = match affinity {
-            Some(_) => Lane::new(self.policies.order, priority, true),
-            None => self.lanes[priority as usize],
+            Some(_) => Lane::new(self.policies().order, priority, true),
+            None => self.plan().lanes[priority as usize],
         };
         Route {
             lane,
@@ -218,7 +246,7 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
             route.first = match self.count() {
                 0 => None,
                 1 => Some(QueueId::FIRST),
-                count if route.lane.is_pinned() || self.policies.scheduling.takes_turns() => {
+                count if route.lane.is_pinned() || self.policies().scheduling.takes_turns() => {
                     Some(self.choose_exactly(route.affinity, count))
                 }
                 _ => Some(suggest()),
@@ -231,7 +259,7 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     fn choose_exactly(&self, affinity: Option<WorkerId>, count: usize) -> QueueId {
         match affinity {
             Some(worker) => QueueId::new(worker.index() % count),
-            None if self.policies.scheduling.takes_turns() => {
+            None if self.policies().scheduling.takes_turns() => {
                 QueueId::new(self.turn.fetch_add(1, Relaxed) % count)
             }
             None => self.shortest(),

@@ -18,12 +18,17 @@ pub(super) enum End {
 const OLDEST: usize = End::Oldest as usize;
 const NEWEST: usize = End::Newest as usize;
 
+/// One check of an index, and one address, serve an item and its links.
+struct Node<T> {
+    item: Option<T>,
+    /// Its neighbour towards each [`End`].
+    neighbours: [Link; 2],
+    /// The list that it is in.
+    home: u8,
+}
+
 pub(super) struct Slab<T, const N: usize, const LISTS: usize> {
-    nodes: heapless::Vec<Option<T>, N>,
-    /// Each node's neighbour towards each [`End`]. Inside a node, it would be padded to 8 bytes.
-    neighbours: [[Link; 2]; N],
-    /// The list that each node is in.
-    homes: [u8; N],
+    nodes: heapless::Vec<Node<T>, N>,
     /// The oldest and newest node of each list.
     ends: [[Link; 2]; LISTS],
     /// Unused nodes, chained towards [`End::Newest`].
@@ -48,8 +53,6 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
         );
         Self {
             nodes: heapless::Vec::new(),
-            neighbours: [[None; 2]; N],
-            homes: [0; N],
             ends: [[None; 2]; LISTS],
             free: None,
         }
@@ -58,14 +61,20 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
     /// There must be room. `item` is given its slot, and is a closure so that it is copied once.
     #[inline]
     pub(super) fn push(&mut self, list: usize, item: impl FnOnce(usize) -> T) {
-        if self.free.is_none() && self.nodes.push(None).is_ok() {
-            self.free = NonZeroU16::new(self.nodes.len() as u16);
-        }
-        let link = self.free;
-        // The node is empty, and this spares the push the code to drop a task.
-        core::mem::forget(self.nodes[index(link)].replace(item(index(link))));
-        self.free = self.newer_than(link);
+        let link = self.free.or_else(|| {
+            let unused = Node {
+                item: None,
+                neighbours: [None; 2],
+                home: 0,
+            };
+            core::mem::forget(self.nodes.push(unused));
+            NonZeroU16::new(self.nodes.len() as u16)
+        });
+        let node = &mut self.nodes[index(link)];
+        self.free = node.neighbours[NEWEST];
         self.link(list, link);
+        // The node is empty, and this spares the push the code to drop a task.
+        core::mem::forget(self.nodes[index(link)].item.replace(item(index(link))));
     }
 
     #[inline]
@@ -75,17 +84,17 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
 
     #[inline]
     pub(super) fn get(&self, link: Link) -> Option<&T> {
-        self.nodes.get(index(link))?.as_ref()
+        self.nodes.get(index(link))?.item.as_ref()
     }
 
     pub(super) fn get_mut(&mut self, link: Link) -> Option<&mut T> {
-        self.nodes.get_mut(index(link))?.as_mut()
+        self.nodes.get_mut(index(link))?.item.as_mut()
     }
 
     /// The item in `slot`, and the list that it is in.
     pub(super) fn at(&mut self, slot: usize) -> Option<(&mut T, usize)> {
-        let list = *self.homes.get(slot)?;
-        Some((self.nodes.get_mut(slot)?.as_mut()?, list.into()))
+        let node = self.nodes.get_mut(slot)?;
+        Some((node.item.as_mut()?, node.home.into()))
     }
 
     /// How many slots have ever been used. They count from 0.
@@ -95,8 +104,9 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
 
     pub(super) fn remove(&mut self, list: usize, link: Link) -> Option<T> {
         self.unlink(list, link)?;
-        self.neighbours[index(link)][NEWEST] = core::mem::replace(&mut self.free, link);
-        self.nodes.get_mut(index(link))?.take()
+        let node = self.nodes.get_mut(index(link))?;
+        node.neighbours[NEWEST] = core::mem::replace(&mut self.free, link);
+        node.item.take()
     }
 
     /// Makes a node of the list `from` the newest of the list `to`.
@@ -107,20 +117,15 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
     }
 
     #[inline]
-    fn newer_than(&self, link: Link) -> Link {
-        self.neighbours.get(index(link))?[NEWEST]
-    }
-
-    #[inline]
     fn link(&mut self, list: usize, link: Link) {
         let older = core::mem::replace(&mut self.ends[list][NEWEST], link);
-        self.neighbours[index(link)] = [older, None];
-        self.homes[index(link)] = list as u8;
+        let node = &mut self.nodes[index(link)];
+        (node.neighbours, node.home) = ([older, None], list as u8);
         self.connect(list, older, NEWEST, link);
     }
 
     fn unlink(&mut self, list: usize, link: Link) -> Option<()> {
-        let [older, newer] = *self.neighbours.get(index(link))?;
+        let [older, newer] = self.nodes.get(index(link))?.neighbours;
         self.connect(list, older, NEWEST, newer);
         self.connect(list, newer, OLDEST, older);
         Some(())
@@ -130,8 +135,8 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
     /// the list on the other side.
     #[inline]
     fn connect(&mut self, list: usize, from: Link, towards: usize, to: Link) {
-        match self.neighbours.get_mut(index(from)) {
-            Some(neighbours) => neighbours[towards] = to,
+        match self.nodes.get_mut(index(from)) {
+            Some(node) => node.neighbours[towards] = to,
             None => self.ends[list][1 - towards] = to,
         }
     }

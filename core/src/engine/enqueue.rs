@@ -1,8 +1,8 @@
 //! Getting a job into a queue.
 
+use super::arrival::Request;
 use super::hooks::Hooks;
 use super::parts::Engine;
-use super::request::Request;
 use crate::RejectReason;
 use crate::backlog::{Admitted, Backlog, Entrance, Group, Queue, QueueId, Ticket};
 

@@ -4,7 +4,7 @@ use core::task::Waker;
 
 use super::hooks::Hooks;
 use super::local::Seat;
-use super::parts::{Engine, JobOf, LockOf};
+use super::parts::{EndingDuties, Engine, JobOf, LockOf};
 use crate::backlog::{Backlog, Generation, Group, Origin, QueueId};
 use crate::state::{Counter, Counters};
 use crate::task::{Ending, Fate, Limits, Progress, Step, Supervisor, Terms};
@@ -67,9 +67,7 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
             (Fate::Run, None) => Ok(()),
             (Fate::Run, Some(limits)) => Ok(limits.check(|| self.engine.now())?),
             (Fate::EXPIRE, Some(limits)) if limits.is_cancelled() => Err(TaskError::Cancelled),
-            (Fate::Refuse(reason), _) => Err(reason.into()),
-            (Fate::Discard, _) => Err(TaskError::Discarded),
-            (Fate::Evict, _) => Err(TaskError::Evicted),
+            (fate, _) => fate.error().map_or(Ok(()), Err),
         }
     }
 
@@ -146,6 +144,18 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
 
 impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
     fn conclude(&self, terms: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
+        // Timed work, which has no id, has no budget either.
+        if self.engine.applies_default_budget()
+            && terms.limits.is_none()
+            && self.id != TaskId::UNSEEN
+        {
+            let limits = Some(&Limits {
+                deadline: Instant::NEVER,
+                run_budget: self.engine.policies().default_run_budget,
+                token: None,
+            });
+            return self.run_within_limits(&Terms { limits, ..*terms }, step);
+        }
         match terms {
             Terms {
                 fate: Fate::Run,
@@ -196,6 +206,32 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    pub(super) const ENDING_DUTIES: &'static EndingDuties<B, H> = &EndingDuties {
+        run: Self::run_on_terms,
+        run_inline: |engine, job, id, queue| engine.run_as_caller(job, id, queue, None),
+        refuse: |engine, job, fate, queue| engine.refuse_on_terms(job, fate, queue, None),
+    };
+
+    /// Comes before a task that is not bare is handed over.
+    #[inline(always)]
+    pub(super) fn expect_ending_duties(&self) {
+        if Self::LINKS_ON_USE {
+            self.ending_duties.set(Self::ENDING_DUTIES);
+        }
+    }
+
+    #[inline(always)]
+    fn ending_duties(&self) -> &EndingDuties<B, H> {
+        let duties = self.ending_duties.get();
+        duties.unwrap_or_else(|| unreachable!("a task's terms, or the policy, linked these"))
+    }
+
+    /// Whether a task that carries no limits has a run budget all the same.
+    #[inline(always)]
+    fn applies_default_budget(&self) -> bool {
+        Self::LINKS_ON_USE && self.has_default_budget
+    }
+
     /// The one place where a task's closure is called, and its outcome counted.
     #[inline(always)]
     fn call(&self, closure: impl FnOnce(), count: impl FnOnce(Counter)) -> Result<(), Panic> {
@@ -219,22 +255,17 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         job: &mut JobOf<B>,
         origin: Origin<'_, B::Platform>,
     ) {
-        let Origin {
-            queue,
-            group,
-            sequence,
-            generation,
-            stolen,
-        } = origin;
-        let counters = &seat.counters;
-        if stolen {
+        let (counters, group) = (&seat.counters, origin.group);
+        if origin.stolen {
             counters.own().add_alone(Counter::Stolen);
         }
         counters.while_active(
             #[inline(always)]
             || {
                 // A bare closure has no terms to meet and nobody to tell, so only the call is left.
-                if let Some(closure) = job.as_bare() {
+                if !self.applies_default_budget()
+                    && let Some(closure) = job.as_bare()
+                {
                     let count = |counter| {
                         counters.own().add_alone(counter);
                         count_for(group, counter);
@@ -243,17 +274,29 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                         .call(closure, count)
                         .unwrap_or_else(|panic| self.report(panic));
                 }
-                let (ender, id) = (Ender::Worker(counters.own()), self.task_id(queue, sequence));
-                let finish = Finish {
-                    engine: self,
-                    ender,
-                    group,
-                    id,
-                    generation,
-                };
-                job.end_in_place(&Ending::new(&finish, Fate::Run));
+                match Self::LINKS_ON_USE {
+                    true => (self.ending_duties().run)(self, counters.own(), job, origin),
+                    false => self.run_on_terms(counters.own(), job, origin),
+                }
             },
         );
+    }
+
+    #[inline(always)]
+    fn run_on_terms(
+        &self,
+        counters: &Counters<LockOf<B>>,
+        job: &mut JobOf<B>,
+        origin: Origin<'_, B::Platform>,
+    ) {
+        let finish = Finish {
+            engine: self,
+            ender: Ender::Worker(counters),
+            group: origin.group,
+            id: self.task_id(origin.queue, origin.sequence),
+            generation: origin.generation,
+        };
+        job.end_in_place(&Ending::new(&finish, Fate::Run));
     }
 
     /// Counts one run of timed work as submitted, and calls `run` with its ending. The caller is
@@ -270,6 +313,20 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Runs a job on its submitter's thread, because `queue` or `group` would not take it.
     pub(super) fn run_inline(
+        &self,
+        job: JobOf<B>,
+        id: TaskId,
+        queue: Option<QueueId>,
+        group: Option<&Group<B::Platform>>,
+    ) {
+        match Self::LINKS_ON_USE {
+            true => (self.ending_duties().run_inline)(self, job, id, queue),
+            false => self.run_as_caller(job, id, queue, group),
+        }
+    }
+
+    #[inline]
+    fn run_as_caller(
         &self,
         job: JobOf<B>,
         id: TaskId,
@@ -314,6 +371,27 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         group: Option<&Group<B::Platform>>,
     ) {
         debug_assert!(fate != Fate::Run);
+        if !Self::LINKS_ON_USE {
+            self.refuse_on_terms(job, fate, queue, group);
+        } else if let Some(duties) = self.ending_duties.get() {
+            (duties.refuse)(self, job, fate, queue);
+        } else if let Some(error) = fate.error() {
+            // No task has had terms to meet or anybody to tell, so only the drop is left.
+            let mut job = Some(job);
+            self.contain(&mut || drop(job.take()));
+            self.counters_of(queue)
+                .add(Counter::of_outcome(error.status()));
+        }
+    }
+
+    #[inline]
+    fn refuse_on_terms(
+        &self,
+        job: JobOf<B>,
+        fate: Fate,
+        queue: Option<QueueId>,
+        group: Option<&Group<B::Platform>>,
+    ) {
         let finish = self.finish(Ender::Other(self.counters_of(queue)), group, TaskId::UNSEEN);
         job.end(&Ending::new(&finish, fate));
     }

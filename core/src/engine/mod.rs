@@ -13,10 +13,11 @@
 //! | out            | `due`, then `group_timer`, then `timed`, `remove`            |
 //! | telling others | `clock`, `idleness`, then `room`, then `wake`, then `staffing` |
 //! | ending a task  | `finish`                                                     |
-//! | the state      | `inspect`, `inlet`, then `parts`, then `local`, `hooks`      |
+//! | the state      | `inspect`, `inlet`, then `parts`, then `arrival`, `local`, `hooks` |
 
 #[cfg(feature = "std")]
 mod absence;
+mod arrival;
 mod clock;
 mod due;
 #[cfg(feature = "std")]
@@ -50,10 +51,10 @@ mod timed;
 mod wait;
 mod wake;
 
+pub use self::arrival::Target;
 pub use self::hooks::Hooks;
 pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
-pub use self::request::Target;
 #[cfg(feature = "std")]
 pub use self::resize::ResizeError;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]

@@ -4,11 +4,10 @@
 use alloc::vec::Vec;
 use core::time::Duration;
 
+use super::arrival::Request;
 use super::hooks::Hooks;
 use super::local::{Local, Seat};
-#[cfg(feature = "std")]
-use crate::backlog::Ticket;
-use crate::backlog::{Backlog, QueueId, Queues, Reach};
+use crate::backlog::{Backlog, Origin, QueueId, Queues, Reach, Ticket};
 use crate::handle::Watch;
 use crate::memory::Memory;
 use crate::policies::Policies;
@@ -20,8 +19,8 @@ use crate::sync::Annex;
 use crate::sync::atomic::Ordering::Acquire;
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{CachePadded, Late, Mutex, WaitList, const_fn};
-use crate::task::Job;
-use crate::{CancelToken, Instant, Platform, WorkerId};
+use crate::task::{Fate, Job};
+use crate::{CancelToken, Instant, Platform, RejectReason, TaskId, WorkerId};
 
 pub(super) type JobOf<B> = Job<<B as Backlog>::Buffer>;
 pub(super) type LockOf<B> = <<B as Backlog>::Platform as Platform>::Lock;
@@ -37,6 +36,12 @@ pub struct Engine<B: Backlog, H: 'static> {
     pub(super) clock_watch: ClockWatch,
     pub(super) clock_duties: Late<ClockDuties<B, H>>,
     pub(super) room_duties: Late<RoomDuties<B, H>>,
+    // These four are read only if code is linked on use.
+    pub(super) ending_duties: Late<EndingDuties<B, H>>,
+    /// Set before any task can die or be condemned.
+    pub(super) shed: Late<fn(&Self, Reach) -> bool>,
+    pub(super) when_full: Option<WhenFull<B, H>>,
+    pub(super) has_default_budget: bool,
     /// Whether any task has had limits. If not, none can have died.
     pub(super) limits_used: AtomicBool,
     /// How many of `seats` are in use: 0 until the start.
@@ -97,17 +102,45 @@ pub(super) struct RoomDuties<B: Backlog, H: 'static> {
     pub(super) wake_all: fn(&Engine<B, H>),
 }
 
+/// Likewise, set by the first task that is not bare.
+pub(super) struct EndingDuties<B: Backlog, H: 'static> {
+    pub(super) run: RunJob<B, H>,
+    pub(super) run_inline: fn(&Engine<B, H>, JobOf<B>, TaskId, Option<QueueId>),
+    pub(super) refuse: fn(&Engine<B, H>, JobOf<B>, Fate, Option<QueueId>),
+}
+
+type RunJob<B, H> =
+    fn(&Engine<B, H>, &Counters<LockOf<B>>, &mut JobOf<B>, Origin<'_, <B as Backlog>::Platform>);
+
+/// Blocks or evicts, as the pool's rejection policy says.
+pub(super) type WhenFull<B, H> =
+    fn(&Engine<B, H>, &mut Request<'_, B>) -> Result<Ticket, RejectReason>;
+
+/// The code that a pool's policies call for. A `static` chooses it at compile time, and links no other.
+pub(crate) struct Linked<B: Backlog, H: 'static> {
+    pub(super) ending_duties: Option<&'static EndingDuties<B, H>>,
+    pub(super) when_full: Option<WhenFull<B, H>>,
+    pub(super) has_default_budget: bool,
+}
+
 #[cfg(feature = "alloc")]
 impl<B: Backlog<Memory = crate::memory::Growable>, H: Hooks<B>> Engine<B, H> {
     /// An engine with room for `workers`.
     pub fn on_heap(platform: B::Platform, hooks: H, backlog: B, workers: usize) -> Self {
         let seats = (0..workers).map(|_| Seat::new()).collect();
         let asleep = (0..workers).map(|_| AtomicBool::new(false)).collect();
-        Self::new(platform, hooks, backlog, seats, asleep)
+        let linked = Linked {
+            ending_duties: None,
+            when_full: None,
+            has_default_budget: false,
+        };
+        Self::new(platform, hooks, backlog, seats, asleep, linked)
     }
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    pub(super) const LINKS_ON_USE: bool = B::Memory::IS_SCARCE;
+
     const_fn! {
         pub(crate) fn new(
             platform: B::Platform,
@@ -115,6 +148,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             backlog: B,
             seats: TableOf<B, Seat<B::Platform>>,
             asleep: TableOf<B, AtomicBool>,
+            linked: Linked<B, H>,
         ) -> Self {
             let state = State {
                 timekeeping: Timekeeping::NEW,
@@ -135,6 +169,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 clock_watch: ClockWatch::new(),
                 clock_duties: Late::new(),
                 room_duties: Late::new(),
+                ending_duties: Late::starting_as(linked.ending_duties),
+                shed: Late::new(),
+                when_full: linked.when_full,
+                has_default_budget: linked.has_default_budget,
                 limits_used: AtomicBool::new(false),
                 worker_count: AtomicUsize::new(0),
                 seats,

@@ -1,13 +1,49 @@
 //! The rejection policies.
 
+use super::arrival::Request;
 use super::hooks::Hooks;
-use super::parts::Engine;
-use super::request::Request;
+use super::parts::{Engine, Linked, WhenFull};
 use crate::backlog::{Backlog, Entrance, Ticket};
+use crate::policies::Policies;
 use crate::task::Fate;
+use crate::time::Nanos;
 use crate::{RejectReason, RejectionPolicy};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    pub(crate) const fn linked_for(policies: &Policies) -> Linked<B, H> {
+        let has_default_budget = policies.default_run_budget.0 != Nanos::FOR_EVER.0;
+        let (when_full, runs_inline): (Option<WhenFull<B, H>>, _) = match policies.rejection {
+            RejectionPolicy::Reject | RejectionPolicy::Discard => (None, false),
+            RejectionPolicy::CallerRuns => (None, true),
+            RejectionPolicy::Block => (Some(Self::block_for_room), true),
+            RejectionPolicy::EvictLowest => (Some(Self::evict_for), false),
+        };
+        Linked {
+            ending_duties: match runs_inline || has_default_budget {
+                true => Some(Self::ENDING_DUTIES),
+                false => None,
+            },
+            when_full,
+            has_default_budget,
+        }
+    }
+
+    /// Calls `apply`, which is what the policy does about a full queue.
+    #[inline(always)]
+    fn when_full(
+        &self,
+        request: &mut Request<'_, B>,
+        apply: WhenFull<B, H>,
+    ) -> Result<Ticket, Fate> {
+        let apply = if Self::LINKS_ON_USE {
+            self.when_full
+        } else {
+            Some(apply)
+        };
+        let admission = apply.map_or(Err(RejectReason::QueueFull), |apply| apply(self, request));
+        admission.map_err(Fate::Refuse)
+    }
+
     /// Queues a task, or decides its fate by `policy`.
     #[inline(always)]
     pub(super) fn admit(
@@ -16,7 +52,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
         if self.producers.any_waiting() && self.must_wait_its_turn(request, policy) {
-            return self.block_for_room(request).map_err(Fate::Refuse);
+            return self.when_full(request, Self::block_for_room);
         }
         self.enqueue(request)
             .or_else(|reason| self.handle_refusal(request, reason, policy))
@@ -44,11 +80,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         policy: RejectionPolicy,
     ) -> Result<Ticket, Fate> {
         if reason == RejectReason::QueueFull && self.may_block(request, policy) {
-            return self.block_for_room(request).map_err(Fate::Refuse);
+            return self.when_full(request, Self::block_for_room);
         }
         if reason == RejectReason::QueueFull && self.may_have_dead() {
             // Even if we find no dead tasks: somebody else may just have removed them.
-            self.shed(self.inlet_of(request).reach());
+            self.shed_if_linked(self.inlet_of(request).reach());
             match self.enqueue(request) {
                 Ok(ticket) => return Ok(ticket),
                 Err(again) => reason = again,
@@ -64,7 +100,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             }
             (RejectionPolicy::Discard, _) => Err(Fate::Discard),
             (RejectionPolicy::EvictLowest, RejectReason::QueueFull) => {
-                self.evict_for(request).map_err(Fate::Refuse)
+                self.when_full(request, Self::evict_for)
             }
             _ => Err(Fate::Refuse(reason)),
         }

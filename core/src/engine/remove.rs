@@ -161,6 +161,23 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.shed_and(reach, &mut || ())
     }
 
+    /// Comes before any task can die or be condemned.
+    #[inline]
+    pub(super) fn expect_dead_tasks(&self) {
+        if Self::LINKS_ON_USE {
+            self.shed.set(&(Self::shed as _));
+        }
+    }
+
+    /// As [`shed`](Self::shed), for a caller that every firmware links.
+    #[inline]
+    pub(crate) fn shed_if_linked(&self, reach: Reach) -> bool {
+        match Self::LINKS_ON_USE {
+            true => self.shed.get().is_some_and(|shed| shed(self, reach)),
+            false => self.shed(reach),
+        }
+    }
+
     /// As [`shed`](Self::shed). `before_drop` is called when places are free, before each closure goes.
     pub(super) fn shed_and(&self, reach: Reach, before_drop: &mut dyn FnMut()) -> bool {
         if !self.may_have_dead() {
@@ -185,6 +202,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     fn clear_and(&self, reach: Reach, once_condemned: &mut dyn FnMut()) -> usize {
+        self.expect_dead_tasks();
         self.removing(|| self.remove_all(Condemn::All(reach), once_condemned, &mut || ()))
     }
 

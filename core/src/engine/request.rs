@@ -1,5 +1,6 @@
 //! From a closure and its options to a job on its way in.
 
+use super::arrival::{Request, Target};
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
 use crate::backlog::{Backlog, Group, Route};
@@ -9,45 +10,7 @@ use crate::policies::Policies;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Body, Call, Job, Limits, Receipt};
 use crate::time::Nanos;
-use crate::{Instant, Platform, Priority, RejectReason, TaskOptions, TaskStatus};
-
-/// Where a task is handed in.
-pub struct Target<'a, P: Platform> {
-    pub group: Option<&'a Group<P>>,
-    /// Whether it is a scope's, and so part of work that has begun.
-    pub is_scoped: bool,
-}
-
-impl<P: Platform> Clone for Target<'_, P> {
-    fn clone(&self) -> Self {
-        *self
-    }
-}
-
-impl<P: Platform> Copy for Target<'_, P> {}
-
-impl<P: Platform> Target<'_, P> {
-    pub const POOL: Self = Self {
-        group: None,
-        is_scoped: false,
-    };
-}
-
-pub(super) struct Request<'a, B: Backlog> {
-    /// Taken by the queue that accepts it.
-    pub(super) job: Option<JobOf<B>>,
-    pub(super) target: Target<'a, B::Platform>,
-    pub(super) route: Route,
-    pub(super) priority: Priority,
-    pub(super) deadline: Instant,
-    /// False if it has no limits and no group, and is not allowed in after a stop.
-    pub(super) needs_checks: bool,
-    /// Whether the deadline has just been set in the future, so that its first check needs no clock.
-    pub(super) is_fresh: bool,
-    pub(super) allow_after_stop: bool,
-    #[cfg(feature = "alloc")]
-    label: Option<&'static str>,
-}
+use crate::{Instant, RejectReason, TaskOptions, TaskStatus};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Inlined, so that the options that a caller does not set cost nothing.
@@ -68,7 +31,15 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             self.expect_limits();
         }
         let allow_after_stop = options.allow_after_stop == Some(true) && policies.drain_on_shutdown;
-        let job = if has_limits || run_budget != Nanos::FOR_EVER {
+        // Otherwise each closure would link the code for limits. The default is applied as it starts.
+        let has_budget = match Self::LINKS_ON_USE {
+            true => options.run_budget.is_some(),
+            false => run_budget != Nanos::FOR_EVER,
+        };
+        if has_limits || has_budget || F::CALL_BARE.is_none() {
+            self.expect_ending_duties();
+        }
+        let job = if has_limits || has_budget {
             let token = options.token.map(CarriedToken::new);
             let limits = Limits {
                 deadline,
@@ -171,6 +142,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Switches on the checks that a pool skips until it has seen a task that can die.
     pub(super) fn expect_limits(&self) {
         self.expect_clock_duties();
+        self.expect_dead_tasks();
         if !self.limits_used.load(Relaxed) {
             self.limits_used.store(true, Relaxed);
         }

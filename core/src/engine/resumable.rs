@@ -4,9 +4,9 @@
 use alloc::sync::Arc;
 use core::time::Duration;
 
+use super::arrival::Target;
 use super::hooks::Hooks;
 use super::parts::Engine;
-use super::request::Target;
 use crate::backlog::Backlog;
 use crate::handle::Submitted;
 use crate::options::Deadline;

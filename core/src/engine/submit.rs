@@ -1,9 +1,9 @@
 //! The ways of handing a task over.
 
+use super::arrival::{Request, Target};
 use super::finish::count_for;
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
-use super::request::{Request, Target};
 use crate::backlog::{Backlog, QueueId, Ticket};
 use crate::error::rejected;
 use crate::handle::{RawHandle, Submitted};
@@ -42,7 +42,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Never blocks, and never runs or drops a task, so an interrupt handler may call it.
-    #[inline]
+    #[inline(always)]
     pub fn try_post<F>(
         &self,
         target: Target<'_, B::Platform>,

@@ -8,10 +8,10 @@ use core::future::poll_fn;
 use core::pin::{Pin, pin};
 use core::task::Poll;
 
+use super::arrival::Request;
 use super::hooks::Hooks;
 use super::inlet::Inlet;
 use super::parts::Engine;
-use super::request::Request;
 use crate::backlog::{Backlog, Queue, Ticket};
 use crate::handle::Watch;
 use crate::platform::park_until;

@@ -8,6 +8,9 @@ use crate::policies::Policies;
 use crate::{Panic, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, WorkerId};
 
 /// The policies and hooks of a [`Scheduler`](super::Scheduler). Every setter is `const`.
+///
+/// With the defaults, and a platform that takes no bytes, a scheduler is all zeroes. Any other `static`
+/// has its initial value, empty queues included, in flash.
 #[derive(Clone, Copy, Debug)]
 #[must_use]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -18,22 +21,28 @@ pub struct Config {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hooks {
-    on_thread_start: fn(WorkerId),
-    on_thread_stop: fn(WorkerId),
-    on_panic: fn(Panic),
+    on_thread_start: Option<fn(WorkerId)>,
+    on_thread_stop: Option<fn(WorkerId)>,
+    on_panic: Option<fn(Panic)>,
 }
 
 impl<B: Backlog> engine::Hooks<B> for Hooks {
     fn on_thread_start(&self, worker: WorkerId) {
-        (self.on_thread_start)(worker);
+        if let Some(hook) = self.on_thread_start {
+            hook(worker);
+        }
     }
 
     fn on_thread_stop(&self, worker: WorkerId) {
-        (self.on_thread_stop)(worker);
+        if let Some(hook) = self.on_thread_stop {
+            hook(worker);
+        }
     }
 
     fn on_panic(&self, panic: Panic) {
-        (self.on_panic)(panic);
+        if let Some(hook) = self.on_panic {
+            hook(panic);
+        }
     }
 }
 
@@ -41,9 +50,9 @@ impl Config {
     /// The defaults: priority order, work sharing, refusal when full, and draining on shutdown.
     pub const fn new() -> Self {
         let hooks = Hooks {
-            on_thread_start: drop,
-            on_thread_stop: drop,
-            on_panic: drop,
+            on_thread_start: None,
+            on_thread_stop: None,
+            on_panic: None,
         };
         Self {
             policies: Policies::DEFAULT,
@@ -97,19 +106,19 @@ impl Config {
 
     /// Sets a function that each worker calls before its first task.
     pub const fn on_thread_start(mut self, hook: fn(WorkerId)) -> Self {
-        self.hooks.on_thread_start = hook;
+        self.hooks.on_thread_start = Some(hook);
         self
     }
 
     /// Sets a function that each worker calls after its last task.
     pub const fn on_thread_stop(mut self, hook: fn(WorkerId)) -> Self {
-        self.hooks.on_thread_stop = hook;
+        self.hooks.on_thread_stop = Some(hook);
         self
     }
 
     /// Sets a function for the panics that no handle delivers, on a platform that catches them.
     pub const fn on_panic(mut self, hook: fn(Panic)) -> Self {
-        self.hooks.on_panic = hook;
+        self.hooks.on_panic = Some(hook);
         self
     }
 }

@@ -57,7 +57,8 @@ impl<
             let backlog = FixedBacklog::new(config.policies);
             let seats = array![Seat::new(); WORKERS];
             let asleep = array![AtomicBool::new(false); WORKERS];
-            Self { engine: Engine::new(platform, config.hooks, backlog, seats, asleep) }
+            let linked = Engine::linked_for(&config.policies);
+            Self { engine: Engine::new(platform, config.hooks, backlog, seats, asleep, linked) }
         }
     }
 

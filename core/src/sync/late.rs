@@ -14,7 +14,17 @@ pub(crate) struct Late<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
 impl<T> Late<T> {
     const_fn! {
         pub(crate) fn new() -> Self {
-            Self(AtomicPtr::new(ptr::null_mut()), PhantomData)
+            Self::starting_as(None)
+        }
+    }
+
+    const_fn! {
+        pub(crate) fn starting_as(value: Option<&'static T>) -> Self {
+            let pointer = match value {
+                Some(value) => ptr::from_ref(value).cast_mut(),
+                None => ptr::null_mut(),
+            };
+            Self(AtomicPtr::new(pointer), PhantomData)
         }
     }
 

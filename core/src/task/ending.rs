@@ -24,6 +24,17 @@ pub enum Fate {
 impl Fate {
     pub const CANCEL: Self = Self::Refuse(RejectReason::Cancelled);
     pub const EXPIRE: Self = Self::Refuse(RejectReason::Expired);
+
+    /// What a task that meets it gives instead of a value.
+    #[inline]
+    pub(crate) fn error(self) -> Option<TaskError> {
+        match self {
+            Self::Run => None,
+            Self::Refuse(reason) => Some(reason.into()),
+            Self::Discard => Some(TaskError::Discarded),
+            Self::Evict => Some(TaskError::Evicted),
+        }
+    }
 }
 
 /// Runs a closure if given a context, and drops it either way.

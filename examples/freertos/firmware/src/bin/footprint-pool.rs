@@ -4,7 +4,7 @@
 
 use firmware::rtos::{self, Task};
 use millpond_core::{Config, Priority, Scheduler};
-use millpond_freertos::{FreeRtos, Stacks};
+use millpond_freertos::{Fixed, FreeRtos, Settings, Stacks};
 use portable_atomic::{AtomicU32, Ordering::Relaxed};
 use semihosting::process::exit;
 
@@ -13,8 +13,13 @@ static TOTAL: AtomicU32 = AtomicU32::new(0);
 
 // `budget` takes these stacks, but not their control blocks, out of the RAM figure.
 static STACKS: Stacks<2, 1024> = Stacks::new();
-static POOL: Scheduler<FreeRtos, 2, 16, 16> =
-    Scheduler::new(rtos::platform(&STACKS, 2), Config::new());
+static POOL: Scheduler<Fixed<Workers>, 2, 16, 16> = Scheduler::new(Fixed::PLATFORM, Config::new());
+
+struct Workers;
+
+impl Settings for Workers {
+    const PLATFORM: FreeRtos = rtos::platform(&STACKS, 2);
+}
 
 #[board::entry]
 fn main() -> ! {
