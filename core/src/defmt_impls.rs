@@ -5,7 +5,8 @@ use defmt::{Format, Formatter, write};
 use crate::conformance::Suite;
 use crate::{
     CancelToken, Entry, Handle, Lock, Platform, ResultSlot, Scheduler, SlotInUse, SpinLock,
-    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, Worker,
+    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, TrySubmitError, Worker,
+    polled,
 };
 
 /// Each line is `[generics] type => |self| format string and arguments;`.
@@ -38,6 +39,15 @@ formats! {
     TaskQueue<L, C, B> => |queue| "TaskQueue({} of {})", queue.len(), queue.max_size();
     [] Timer => |_| "Timer";
     [F] TimerError<F> => |error| "TimerError({})", error.kind();
+    [F] TrySubmitError<F> => |error| "TrySubmitError({})", match error {
+        TrySubmitError::SlotInUse(_) => "slot_in_use",
+        TrySubmitError::Rejected(cause) => cause.reason().name(),
+    };
+    [P: polled::Platform, T] polled::Handle<P, T> => |task| "Handle({}, {})", task.id(), task.status();
+    [P: polled::Platform, T] polled::ResultSlot<P, T> => |_| "ResultSlot";
+    [P: polled::Platform, const C: usize, const B: usize, const T: usize]
+    polled::Scheduler<P, C, B, T> => |pool| "Scheduler(pending: {}, stopped: {})",
+        pool.pending(), pool.is_stopped();
     [] Worker<'_> => |worker| "Worker({}, len: {})", worker.id(), worker.len();
 }
 

@@ -204,6 +204,11 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         }
     }
 
+    /// Takes the outcome if the task has ended, and neither waits nor runs any user code.
+    pub(crate) fn try_join(&mut self) -> Option<Result<T, TaskError>> {
+        self.take()
+    }
+
     /// Every worker may be busy, so a task that dies while it waits is ours to end.
     fn poll_death(&mut self) -> Poll<()> {
         if self.end_if_dead() {
@@ -368,6 +373,9 @@ macro_rules! __handle_methods {
             self.0.wait_timeout(limit)
         }
 
+        $crate::__handle_methods!(never_blocking: $(#[$attribute] $enter)?);
+    };
+    (never_blocking: $(#[$attribute:meta] $enter:ident)?) => {
         /// Whether the task has ended, in any way.
         #[doc(alias = "ready")]
         $(#[$attribute])?

@@ -1,7 +1,8 @@
 //! The engine of Millpond, and a thread pool that needs neither `std` nor an allocator.
 //!
 //! Implement [`Platform`] for your system, check it with the [`conformance`] suite, and put a
-//! [`Scheduler`] in a `static`. With `std`, use the `millpond` crate instead.
+//! [`Scheduler`] in a `static`. With no threads, use a [`polled::Scheduler`].
+//! With `std`, use the `millpond` crate instead.
 //!
 //! ```
 //! use millpond_core::{Platform, Priority, Scheduler};
@@ -86,7 +87,9 @@ pub use crate::options::TaskOptions;
 pub use crate::panic::Panic;
 pub use crate::platform::{CriticalSectionLock, Entry, Lock, Platform, SpinLock, ThreadSettings};
 pub use crate::policy::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
-pub use crate::scheduler::{Config, Handle, ResultSlot, Scheduler, SlotInUse, Task, TaskQueue};
+pub use crate::scheduler::{
+    Config, Handle, ResultSlot, Scheduler, SlotInUse, Task, TaskQueue, TrySubmitError, polled,
+};
 pub use crate::status::{RejectReason, TaskStatus};
 pub use crate::task::TaskContext;
 pub use crate::time::Instant;

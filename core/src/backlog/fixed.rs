@@ -67,7 +67,7 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
                     group: None,
                     sequence,
                     generation,
-                    stolen: queue != cursor.home,
+                    stolen: WORKERS > 1 && queue != cursor.home,
                 });
             }
         }
@@ -75,6 +75,10 @@ impl<P: Platform, B: 'static, const WORKERS: usize, const CAPACITY: usize, const
 
     /// A queue with the most urgent task that this worker may run, and the lanes to take from.
     fn choose(&self, cursor: &mut Cursor) -> Option<(QueueId, Lanes)> {
+        if WORKERS == 1 {
+            let queue = QueueId::FIRST;
+            return (!self.queues.get(queue).occupied().is_empty()).then_some((queue, Lanes::ALL));
+        }
         let home = cursor.home;
         let abroad = if self.queues.policies().lets_workers_steal() {
             Lanes::UNPINNED

@@ -2,4 +2,7 @@
 
 #[cfg(feature = "std")]
 mod elastic;
+mod polled;
 mod threads;
+
+pub(crate) use self::polled::Poller;

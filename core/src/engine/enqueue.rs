@@ -64,7 +64,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     #[inline(always)]
     fn push(&self, request: &mut Request<'_, B>, holds_open: bool) -> Result<Ticket, RejectReason> {
         match self.push_to_first(request, holds_open) {
-            Err(RejectReason::QueueFull) => self.spill(request, holds_open),
+            Err(RejectReason::QueueFull) if !Self::IS_POLLED => self.spill(request, holds_open),
             admission => admission,
         }
     }
@@ -112,6 +112,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// The worker's queue that the task tries first, or `None` before the start.
     #[inline(always)]
     pub(super) fn first_queue(&self, request: &mut Request<'_, B>) -> Option<QueueId> {
+        if Self::IS_POLLED {
+            return Some(QueueId::FIRST);
+        }
         self.queues()
             .choose(&mut request.route, || self.backlog.suggest_queue())
     }

@@ -9,6 +9,10 @@ use crate::{CancelToken, Instant, Panic, Priority, TaskStatus, WorkerId};
 
 /// None is called under a lock. The first three may run user code, and are contained.
 pub trait Hooks<B: Backlog>: Send + Sync + 'static {
+    /// `Some` if the one worker has no thread. It is then never counted as a searcher or a sleeper:
+    /// whatever might wake it calls this instead.
+    const REQUEST_POLL: Option<fn(&B::Platform)> = None;
+
     /// The first thing that a worker does.
     fn on_thread_start(&self, worker: WorkerId);
     fn on_thread_stop(&self, worker: WorkerId);

@@ -12,6 +12,16 @@ use crate::{Instant, Platform, WorkerId, WouldDeadlock};
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes a `change` that may leave the pool idle, and acts on it if so.
     pub(super) fn notice_idleness<R>(&self, change: impl FnOnce(&mut State<B>) -> R) -> R {
+        if Self::IS_POLLED {
+            // Only the worker knows whether it is in a task, so it must come and look.
+            let (result, is_draining) = self
+                .state
+                .with(|state| (change(state), state.lifecycle.is_draining()));
+            if is_draining {
+                self.announce_work(WorkerId::from_index(0));
+            }
+            return result;
+        }
         let (result, idleness) = self.state.with(|state| (change(state), self.settle(state)));
         if let Some(idleness) = idleness {
             self.announce_idleness(idleness);
@@ -24,7 +34,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     fn settle(&self, state: &mut State<B>) -> Option<Idleness> {
         // The look at every queue is spared when nobody cares.
         let matters = state.lifecycle.is_draining() || !self.idle_waiters.is_empty();
-        (matters && self.is_quiet(state)).then(|| state.lifecycle.settle(!state.timers.is_empty()))
+        (matters && self.is_quiet(state, self.idle.sleeping()))
+            .then(|| state.lifecycle.settle(!state.timers.is_empty()))
     }
 
     #[inline(never)]
@@ -38,11 +49,20 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.idle_waiters.wake_threads();
     }
 
-    fn is_quiet(&self, state: &State<B>) -> bool {
-        let idle = self.idle.sleeping();
+    /// For a polled worker that has run out of work. Returns whether the pool has closed just now.
+    pub(super) fn close_if_drained(&self) -> bool {
+        self.state.with(|state| {
+            let has_timers = !state.timers.is_empty();
+            state.lifecycle.is_draining()
+                && self.is_quiet(state, state.lifecycle.live())
+                && state.lifecycle.settle(has_timers) == Idleness::Closing
+        })
+    }
+
+    fn is_quiet(&self, state: &State<B>, sleeping: usize) -> bool {
         #[cfg(feature = "std")]
-        let idle = idle + state.elastic.staff.resting();
-        (state.lifecycle).is_quiet(idle, || {
+        let sleeping = sleeping + state.elastic.staff.resting();
+        (state.lifecycle).is_quiet(sleeping, || {
             !self.queues().hold(Lanes::ALL)
                 && self.pending_in_groups() == 0
                 && !self.backlog.has_begun_work(None)
@@ -56,9 +76,12 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let me = self.platform.current();
         self.idle_waiters
             .wait_until(&self.platform, Instant::NEVER, || {
-                let (quiet, next_due) = self
-                    .state
-                    .with(|state| (self.is_quiet(state), state.timers.next_due()));
+                let (quiet, next_due) = self.state.with(|state| {
+                    (
+                        self.is_quiet(state, self.idle.sleeping()),
+                        state.timers.next_due(),
+                    )
+                });
                 // A closure's `Drop` may call this in the middle of a removal, and cannot wait for that.
                 quiet
                     && !next_due.has_passed(|| self.now())

@@ -105,10 +105,11 @@ pub(super) struct RoomDuties<B: Backlog, H: 'static> {
 /// Likewise, set by the first task that is not bare.
 pub(super) struct EndingDuties<B: Backlog, H: 'static> {
     pub(super) run: RunJob<B, H>,
-    pub(super) run_inline: fn(&Engine<B, H>, JobOf<B>, TaskId, Option<QueueId>),
-    pub(super) refuse: fn(&Engine<B, H>, JobOf<B>, Fate, Option<QueueId>),
+    pub(super) run_inline: EndJob<B, H, TaskId>,
+    pub(super) refuse: EndJob<B, H, Fate>,
 }
 
+type EndJob<B, H, With> = fn(&Engine<B, H>, JobOf<B>, With, Option<QueueId>);
 type RunJob<B, H> =
     fn(&Engine<B, H>, &Counters<LockOf<B>>, &mut JobOf<B>, Origin<'_, <B as Backlog>::Platform>);
 
@@ -140,6 +141,7 @@ impl<B: Backlog<Memory = crate::memory::Growable>, H: Hooks<B>> Engine<B, H> {
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) const LINKS_ON_USE: bool = B::Memory::IS_SCARCE;
+    pub(super) const IS_POLLED: bool = H::REQUEST_POLL.is_some();
 
     const_fn! {
         pub(crate) fn new(

@@ -13,7 +13,8 @@ use crate::{Instant, Platform, WorkerId};
 pub(crate) enum Step {
     /// It did some work, and there may be more.
     Ran,
-    /// It is asleep. It must [`resume`](Engine::resume) once it is woken, or at this instant.
+    /// It is asleep. It must [`resume`](Engine::resume) once it is woken, or at this instant. A
+    /// polled worker need only step again.
     Idle(Instant),
     Closed,
 }
@@ -21,15 +22,21 @@ pub(crate) enum Step {
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes the calling thread the worker `id`.
     pub(crate) fn take_seat(&self, id: WorkerId) -> Local<'_, B> {
-        let (seat, me) = (self.seat(id), self.platform.current());
-        seat.thread.with(|thread| *thread = Some(me));
+        let me = self.platform.current();
+        self.seat(id).thread.with(|thread| *thread = Some(me));
         self.contain(&mut || self.hooks.on_thread_start(id));
+        self.local(id)
+    }
+
+    /// The worker `id`, with nothing remembered. Only one caller at a time may be that worker.
+    #[inline]
+    pub(crate) fn local(&self, id: WorkerId) -> Local<'_, B> {
         let search = Search {
             worker: id,
             is_searching: false,
         };
         Local {
-            seat,
+            seat: self.seat(id),
             search,
             cursor: self.backlog.cursor(id),
             clock: ClockView::default(),
@@ -164,7 +171,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 || (keeps_queue && self.backlog.has_begun_work(Some(id)))
                 || self.wants_visitor()
         };
-        if self.idle_waiters.is_empty() && self.idle.linger_alone(|| self.platform.linger(has_work))
+        if !Self::IS_POLLED
+            && self.idle_waiters.is_empty()
+            && self.idle.linger_alone(|| self.platform.linger(has_work))
         {
             return None;
         }
@@ -173,10 +182,19 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         {
             self.stop_searching(&mut worker.search);
             (duties.pass_turns_on)(self);
-            return Some(Step::Ran);
+            // A polled worker may share an executor with those futures. If it yielded here, each
+            // could find its own turn gone and the place held for the next, for ever.
+            return (!Self::IS_POLLED).then_some(Step::Ran);
         }
         if let Some(duties) = self.clock_duties.get() {
             (duties.before_sleep)(self);
+        }
+        if Self::IS_POLLED {
+            // Whatever comes after its last look asks for another poll.
+            let alarm = |_| self.state.with(|state| state.timers.next_wake());
+            return Some(Step::Idle(
+                self.clock_duties.get().map_or(Instant::NEVER, alarm),
+            ));
         }
 
         #[cfg(feature = "std")]

@@ -12,6 +12,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// There is new work that any worker may do. Wakes `preferred`, or else another, if need be.
     #[inline]
     pub fn announce_work(&self, preferred: WorkerId) {
+        if let Some(request_poll) = H::REQUEST_POLL {
+            return request_poll(&self.platform);
+        }
         if self.idle.work_appeared() && !B::WAKE_DELAY.is_some_and(|_| self.is_soon_taken()) {
             self.wake_searcher(preferred);
         }
@@ -19,7 +22,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// There is new work for `worker` alone.
     pub fn announce_work_for(&self, worker: WorkerId) {
-        if self.idle.work_appeared_for(worker) {
+        if Self::IS_POLLED {
+            self.announce_work(worker);
+        } else if self.idle.work_appeared_for(worker) {
             self.wake(worker);
         }
         #[cfg(feature = "std")]
@@ -77,7 +82,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     pub(super) fn start_searching(&self, search: &mut Search) {
-        if !core::mem::replace(&mut search.is_searching, true) {
+        if !Self::IS_POLLED && !core::mem::replace(&mut search.is_searching, true) {
             self.idle.start_searching();
         }
     }
@@ -85,7 +90,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// The worker has found something to do. A searcher runs no user code.
     #[inline]
     pub(super) fn stop_searching(&self, search: &mut Search) {
-        if search.is_searching {
+        if !Self::IS_POLLED && search.is_searching {
             search.is_searching = false;
             self.hand_search_on(search.worker);
         }

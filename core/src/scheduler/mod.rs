@@ -1,19 +1,25 @@
 //! The pool that needs no allocator.
 
+mod claim;
 mod closure;
 mod config;
 mod handle;
+mod methods;
+pub mod polled;
+mod refusal;
+mod results;
 mod task_queue;
 
 use core::fmt;
 use core::time::Duration;
 
-use sync_wrapper::SyncWrapper;
-
+use self::claim::Claim;
 use self::closure::{Buffer, Closure};
 pub use self::config::Config;
 use self::config::Hooks;
-pub use self::handle::{Handle, ResultSlot, SlotInUse};
+pub use self::handle::{Handle, ResultSlot};
+use self::methods::shared_methods;
+pub use self::refusal::{SlotInUse, TrySubmitError};
 pub use self::task_queue::{Task, TaskQueue};
 use crate::backlog::FixedBacklog;
 use crate::engine::{Engine, Seat, Target};
@@ -30,8 +36,9 @@ use crate::{
 /// `TIMERS` pieces of timed work. Closures are stored inline: one larger than `CLOSURE_BYTES`, or
 /// aligned to more than 8 bytes, fails the build (`cargo check` does not go far enough to see it).
 ///
-/// An interrupt handler may call [`try_post`](Self::try_post), if the platform's lock masks
-/// interrupts. Everything else is for threads.
+/// An interrupt handler may call [`try_post`](Self::try_post) and [`try_submit`](Self::try_submit), if
+/// the platform's lock masks interrupts. Everything else is for threads. Firmware that has none uses
+/// [`polled::Scheduler`].
 pub struct Scheduler<
     P: Platform,
     const WORKERS: usize,
@@ -89,168 +96,11 @@ impl<
         )
     }
 
-    /// Queues `f`, with no way to wait for it. The rejection policy may make this block, or run `f`.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was refused.
-    pub fn post<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
-        self.post_with(TaskOptions::new(), f)
-    }
-
-    /// As [`post`](Self::post), with options.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was refused, or is already cancelled or expired.
-    pub fn post_with<F: FnOnce() + Send + 'static>(
-        &self,
-        options: impl Into<TaskOptions>,
-        f: F,
-    ) -> Result<(), Rejected<F>> {
-        Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine.post(Target::POOL, options.into(), f)
-    }
-
-    /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and never
-    /// runs or drops a task, so an interrupt handler may call it.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was not queued.
-    pub fn try_post<F: FnOnce() + Send + 'static>(
-        &self,
-        options: impl Into<TaskOptions>,
-        f: F,
-    ) -> Result<(), Rejected<F>> {
-        Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        self.engine.try_post(Target::POOL, options.into(), f)
-    }
-
-    /// Queues `f`, with its result going to `slot`. A refused task gives a finished handle. The
-    /// rejection policy may make this block, or run `f`.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if `slot` is still in use.
-    pub fn submit<T: Send, F>(
-        &'static self,
-        slot: &'static ResultSlot<P, T>,
-        f: F,
-    ) -> Result<Handle<P, T>, SlotInUse<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-    {
-        self.submit_with(TaskOptions::new(), slot, f)
-    }
-
-    /// As [`submit`](Self::submit), with options.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if `slot` is still in use.
-    pub fn submit_with<T: Send, F>(
-        &'static self,
-        options: impl Into<TaskOptions>,
-        slot: &'static ResultSlot<P, T>,
-        f: F,
-    ) -> Result<Handle<P, T>, SlotInUse<F>>
-    where
-        F: FnOnce() -> T + Send + 'static,
-    {
-        self.submit_body(options.into(), slot, f, |f| |_: &TaskContext<'_>| f())
-    }
-
-    /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if `slot` is still in use.
-    pub fn handle<T: Send, F>(
-        &'static self,
-        slot: &'static ResultSlot<P, T>,
-        f: F,
-    ) -> Result<Handle<P, T>, SlotInUse<F>>
-    where
-        F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
-    {
-        self.handle_with(TaskOptions::new(), slot, f)
-    }
-
-    /// As [`handle`](Self::handle), with options.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if `slot` is still in use.
-    pub fn handle_with<T: Send, F>(
-        &'static self,
-        options: impl Into<TaskOptions>,
-        slot: &'static ResultSlot<P, T>,
-        f: F,
-    ) -> Result<Handle<P, T>, SlotInUse<F>>
-    where
-        F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
-    {
-        self.submit_body(options.into(), slot, f, |f| f)
-    }
-
-    fn submit_body<F, T: Send, G: FnOnce(&TaskContext<'_>) -> T + Send + 'static>(
-        &'static self,
-        options: TaskOptions,
-        ResultSlot(slot): &'static ResultSlot<P, T>,
-        f: F,
-        body: impl FnOnce(F) -> G,
-    ) -> Result<Handle<P, T>, SlotInUse<F>> {
-        Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        if !slot.claim() {
-            return Err(SlotInUse(SyncWrapper::new(f)));
-        }
-        Ok(Handle(Engine::submit(
-            &self.engine,
-            Target::POOL,
-            options,
-            slot,
-            body(f),
-        )))
-    }
-
-    /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back if the scheduler is not running, or all `TIMERS` slots are taken.
-    pub fn post_after<F: FnOnce() + Send + 'static>(
-        &'static self,
-        delay: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>> {
-        Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Engine::post_after(&self.engine, (), delay, f)
-    }
-
-    /// Runs `f` every `period`, starting one period from now, until it is cancelled or the
-    /// scheduler stops. Runs never overlap, and ticks that are missed are skipped.
-    ///
-    /// # Errors
-    ///
-    /// As [`post_after`](Self::post_after), and if `period` is zero.
-    pub fn post_every<F: FnMut() + Send + 'static>(
-        &'static self,
-        period: Duration,
-        f: F,
-    ) -> Result<Timer, TimerError<F>> {
-        Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-        Engine::post_every(&self.engine, (), period, f)
-    }
+    shared_methods!();
 
     /// The platform it runs on.
     pub fn platform(&self) -> &P {
         self.engine.platform()
-    }
-
-    /// Reads the platform's clock, which is the one that deadlines use.
-    pub fn now(&self) -> Instant {
-        self.engine.now()
     }
 
     /// How many workers were started: 0 before the start.
@@ -269,26 +119,6 @@ impl<
         self.engine.current_worker()
     }
 
-    /// How many tasks are queued.
-    pub fn pending(&self) -> usize {
-        self.engine.pending()
-    }
-
-    /// A snapshot of the counters. It stays readable after shutdown.
-    pub fn metrics(&self) -> Metrics {
-        self.engine.metrics()
-    }
-
-    /// Cancels every queued task, and returns how many. Running tasks and timed work go on.
-    pub fn clear(&self) -> usize {
-        self.engine.clear()
-    }
-
-    /// As [`clear`](Self::clear), and every running task's context reads as cancelled.
-    pub fn cancel_all(&self) -> usize {
-        self.engine.cancel_all()
-    }
-
     /// Blocks until nothing is queued, running or due.
     ///
     /// # Errors
@@ -302,11 +132,6 @@ impl<
     /// the scheduler was configured so, and then the workers leave. It does not restart.
     pub fn stop(&self) {
         self.engine.stop();
-    }
-
-    /// Whether it has been stopped. It may still be draining.
-    pub fn is_stopped(&self) -> bool {
-        self.engine.is_stopped()
     }
 
     /// Stops, and blocks until the workers have ended. On one of those workers it only stops.

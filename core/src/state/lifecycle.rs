@@ -128,6 +128,10 @@ impl Lifecycle {
         self.holds -= 1;
     }
 
+    pub(crate) fn live(&self) -> usize {
+        self.live
+    }
+
     pub(crate) fn is_draining(&self) -> bool {
         self.phase == Phase::Draining
     }

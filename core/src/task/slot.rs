@@ -75,6 +75,14 @@ impl<P: Platform, T> Slot<P, T> {
         })
     }
 
+    /// Undoes [`claim`](Self::claim), for a task that was never handed over.
+    pub(crate) fn unclaim(&self) {
+        self.state.with(|_| {
+            self.has_handle.store(false, Relaxed);
+            self.progress.set_status(TaskStatus::Created);
+        });
+    }
+
     pub(crate) fn progress(&self) -> &Progress {
         &self.progress
     }

@@ -2,6 +2,8 @@
 
 use core::cell::RefCell;
 use core::mem::MaybeUninit;
+use core::pin::Pin;
+use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
 use critical_section::Mutex;
@@ -71,6 +73,37 @@ pub fn wait_for(done: impl Fn() -> bool) {
         sleep(1);
     }
     panic!("waited in vain");
+}
+
+static IS_WOKEN: AtomicBool = AtomicBool::new(false);
+
+/// Polls `future`, with a waker that [`was_woken`] reports on.
+#[allow(unsafe_code)]
+pub fn poll<F: Future>(future: Pin<&mut F>) -> Poll<F::Output> {
+    static NOTES_WAKES: RawWakerVTable = RawWakerVTable::new(
+        |data| RawWaker::new(data, &NOTES_WAKES),
+        |_| IS_WOKEN.store(true, SeqCst),
+        |_| IS_WOKEN.store(true, SeqCst),
+        |_| {},
+    );
+    // SAFETY: the functions ignore the pointer, and may run on any thread.
+    let waker = unsafe { Waker::new(core::ptr::null(), &NOTES_WAKES) };
+    IS_WOKEN.store(false, SeqCst);
+    future.poll(&mut Context::from_waker(&waker))
+}
+
+pub fn was_woken() -> bool {
+    IS_WOKEN.load(SeqCst)
+}
+
+/// Polls again only when it is woken.
+pub fn block_on<F: Future>(mut future: Pin<&mut F>) -> F::Output {
+    loop {
+        match poll(future.as_mut()) {
+            Poll::Ready(output) => return output,
+            Poll::Pending => wait_for(was_woken),
+        }
+    }
 }
 
 static GATE_IS_OPEN: AtomicBool = AtomicBool::new(false);

@@ -6,7 +6,7 @@
 //! |---|---|
 //! | `harness` | `harness.rs` |
 //! | `port` | `Platform`, `PLATFORM`, `sleep`, `STORM_INTERRUPTS`, and `run_beside` for two submitters |
-//! | `driver` | `Pool`, `ResultSlot`, and ways to start, hold and wait. `threads/driver.rs` is one |
+//! | `driver` | `Pool`, `ResultSlot`, `Handle`, and ways to start, hold and wait. `threads/driver.rs` is one |
 
 mod clock;
 pub mod fixture;
@@ -32,6 +32,10 @@ pub fn run_all() {
         results::a_handle_gives_the_value_and_frees_the_slot,
         results::the_largest_task_fits_a_slot,
         results::a_handle_can_be_awaited,
+        results::an_interrupt_submits_and_another_takes_the_result,
+        results::a_slot_is_free_once_its_detached_task_is_cancelled,
+        results::room_can_be_awaited_or_given_up,
+        results::a_stop_hands_a_waiting_producer_its_closure,
         results::cancelling_a_waiting_task_frees_its_place,
         results::a_token_cancels_waiting_and_running_tasks,
         life_cycle::a_stop_drains_accepted_work,

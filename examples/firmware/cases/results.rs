@@ -1,10 +1,13 @@
 //! Handles and cancellation, in static storage.
 
+use core::cell::Cell;
 use core::pin::pin;
-use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+use core::task::Poll;
 use core::time::Duration;
 
-use millpond_core::{Config, StaticCancelSource, TaskError, TaskOptions};
+use critical_section::Mutex;
+use millpond_core::Priority::Normal;
+use millpond_core::{Config, StaticCancelSource, TaskError, TaskOptions, TrySubmitError};
 use portable_atomic::{AtomicUsize, Ordering::Relaxed};
 
 use super::fixture::*;
@@ -35,22 +38,82 @@ pub fn the_largest_task_fits_a_slot() {
 }
 
 pub fn a_handle_can_be_awaited() {
-    static LOGS_WAKES: RawWakerVTable = RawWakerVTable::new(
-        |data| RawWaker::new(data, &LOGS_WAKES),
-        |_| log(1),
-        |_| log(1),
-        |_| {},
-    );
     with_pool(Config::new(), 1, 1, |pool| {
-        #[allow(unsafe_code)]
-        // SAFETY: the functions ignore the pointer, and may run on any thread.
-        let waker = unsafe { Waker::new(core::ptr::null(), &LOGS_WAKES) };
-        let mut context = Context::from_waker(&waker);
         occupy(0);
         let mut handle = pin!(pool.submit(&FIRST, || 42).unwrap());
-        assert_eq!(handle.as_mut().poll(&mut context), Poll::Pending);
-        assert_eq!(drain(), [1]);
-        assert_eq!(handle.poll(&mut context), Poll::Ready(Ok(42)));
+        assert_eq!(poll(handle.as_mut()), Poll::Pending);
+        drain();
+        assert!(was_woken());
+        assert_eq!(poll(handle), Poll::Ready(Ok(42)));
+    });
+}
+
+pub fn an_interrupt_submits_and_another_takes_the_result() {
+    static HANDLE: Mutex<Cell<Option<Handle<u32>>>> = Mutex::new(Cell::new(None));
+    fn swap(handle: Option<Handle<u32>>) -> Option<Handle<u32>> {
+        critical_section::with(|section| HANDLE.borrow(section).replace(handle))
+    }
+    with_pool(Config::new(), 1, 1, |running| {
+        occupy(0);
+        board::set_alarm(1_000, || {
+            let mut handle = pool().try_submit(Normal, &FIRST, || 7).unwrap();
+            assert_eq!(handle.try_join(), None);
+            swap(Some(handle));
+            let again = pool().try_submit(Normal, &FIRST, || 8);
+            assert!(matches!(again, Err(TrySubmitError::SlotInUse(_))));
+            for _ in 0..2 {
+                let full = pool().try_submit(Normal, &SECOND, || 9);
+                assert!(matches!(full, Err(TrySubmitError::Rejected(_))));
+            }
+        });
+        wait_for(|| running.metrics().rejected == 2);
+        drain();
+        let before = running.metrics().completed;
+        board::set_alarm(1_000, || {
+            assert_eq!(swap(None).unwrap().try_join(), Some(Ok(7)));
+            pool().try_submit(Normal, &FIRST, || 10).unwrap();
+        });
+        wait_for(|| running.metrics().completed > before);
+    });
+}
+
+pub fn a_slot_is_free_once_its_detached_task_is_cancelled() {
+    with_pool(Config::new(), 1, 2, |pool| {
+        let source = fresh_source();
+        occupy(0);
+        drop(pool.submit_with(source.token(), &FIRST, || 1).unwrap());
+        assert!(pool.submit(&FIRST, || 2).is_err());
+        source.cancel();
+        let handle = pool.submit(&FIRST, || 3).unwrap();
+        open_gate();
+        assert_eq!((join(handle), pool.metrics().cancelled), (Ok(3), 1));
+    });
+}
+
+pub fn room_can_be_awaited_or_given_up() {
+    with_pool(Config::new(), 1, 1, |pool| {
+        occupy(0);
+        pool.post(logs(0)).unwrap();
+        let given_up = pool.submit_when_ready(Normal, &FIRST, || 1).unwrap();
+        assert!(poll(pin!(given_up)).is_pending());
+        let mut room = pin!(pool.submit_when_ready(Normal, &FIRST, || 2).unwrap());
+        assert!(poll(room.as_mut()).is_pending());
+        open_gate();
+        wait_for(was_woken);
+        assert_eq!(join(block_on(room)), Ok(2));
+    });
+}
+
+pub fn a_stop_hands_a_waiting_producer_its_closure() {
+    with_pool(Config::new(), 1, 1, |pool| {
+        occupy(0);
+        pool.post(logs(0)).unwrap();
+        let mut room = pin!(pool.post_when_ready(Normal, logs(1)));
+        assert!(poll(room.as_mut()).is_pending());
+        pool.stop();
+        assert!(was_woken());
+        block_on(room).unwrap_err().into_inner()();
+        assert_eq!(drain(), [1, 0]);
     });
 }
 

@@ -1,6 +1,6 @@
 //! How the shared cases start, hold and wait for a pool that has threads.
 
-use millpond_core::{Handle, Scheduler, TaskError, TaskOptions, WorkerId};
+use millpond_core::{Scheduler, TaskError, TaskOptions, WorkerId};
 use portable_atomic::{AtomicU32, Ordering::SeqCst};
 
 use crate::cases::fixture::{CAPACITY, gate_is_open, pool, wait_for};
@@ -8,6 +8,7 @@ use crate::port::Platform;
 
 pub type Pool = Scheduler<Platform, 2, CAPACITY, 16, 2>;
 pub type ResultSlot<T> = millpond_core::ResultSlot<Platform, T>;
+pub type Handle<T> = millpond_core::Handle<Platform, T>;
 
 pub fn start(pool: &'static Pool, workers: usize, bound: usize) {
     pool.start_with(workers, bound).unwrap();
@@ -29,7 +30,7 @@ pub fn pinned_to(index: usize) -> TaskOptions {
     TaskOptions::new().affinity(WorkerId::from_index(index))
 }
 
-pub fn join<T>(handle: Handle<Platform, T>) -> Result<T, TaskError> {
+pub fn join<T>(handle: Handle<T>) -> Result<T, TaskError> {
     handle.join()
 }
 

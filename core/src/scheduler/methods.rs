@@ -1,0 +1,269 @@
+//! The methods that a scheduler has with threads or without.
+
+/// For a type with an `engine`, in a module that has its own `Handle` and `ResultSlot`.
+macro_rules! shared_methods {
+    () => {
+        /// Queues `f`, with no way to wait for it. The rejection policy may make this run `f` or, on a
+        /// scheduler with threads, block.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was refused.
+        #[inline(always)]
+        pub fn post<F: FnOnce() + Send + 'static>(&self, f: F) -> Result<(), Rejected<F>> {
+            self.post_with(TaskOptions::new(), f)
+        }
+
+        /// As [`post`](Self::post), with options.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was refused, or is already cancelled or expired.
+        #[inline(always)]
+        pub fn post_with<F: FnOnce() + Send + 'static>(
+            &self,
+            options: impl Into<TaskOptions>,
+            f: F,
+        ) -> Result<(), Rejected<F>> {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            self.engine.post(Target::POOL, options.into(), f)
+        }
+
+        /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and never
+        /// runs or drops a task, so an interrupt handler may call it.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the reason, if it was not queued.
+        #[inline(always)] // So that the options which it is not given link nothing.
+        pub fn try_post<F: FnOnce() + Send + 'static>(
+            &self,
+            options: impl Into<TaskOptions>,
+            f: F,
+        ) -> Result<(), Rejected<F>> {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            self.engine.try_post(Target::POOL, options.into(), f)
+        }
+
+        /// Queues `f`, with its result going to `slot`. A refused task gives a finished handle. The
+        /// rejection policy applies as for [`post`](Self::post).
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if `slot` is still in use.
+        #[inline]
+        pub fn submit<T: Send, F>(
+            &'static self,
+            slot: &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<Handle<P, T>, SlotInUse<F>>
+        where
+            F: FnOnce() -> T + Send + 'static,
+        {
+            self.submit_with(TaskOptions::new(), slot, f)
+        }
+
+        /// As [`submit`](Self::submit), with options.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if `slot` is still in use.
+        #[inline]
+        pub fn submit_with<T: Send, F>(
+            &'static self,
+            options: impl Into<TaskOptions>,
+            slot: &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<Handle<P, T>, SlotInUse<F>>
+        where
+            F: FnOnce() -> T + Send + 'static,
+        {
+            self.submit_body(options.into(), slot, f, |f| |_: &TaskContext<'_>| f())
+        }
+
+        /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if `slot` is still in use.
+        #[inline]
+        pub fn handle<T: Send, F>(
+            &'static self,
+            slot: &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<Handle<P, T>, SlotInUse<F>>
+        where
+            F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+        {
+            self.handle_with(TaskOptions::new(), slot, f)
+        }
+
+        /// As [`handle`](Self::handle), with options.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if `slot` is still in use.
+        #[inline]
+        pub fn handle_with<T: Send, F>(
+            &'static self,
+            options: impl Into<TaskOptions>,
+            slot: &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<Handle<P, T>, SlotInUse<F>>
+        where
+            F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+        {
+            self.submit_body(options.into(), slot, f, |f| f)
+        }
+
+        #[inline]
+        fn submit_body<F, T: Send, G: FnOnce(&TaskContext<'_>) -> T + Send + 'static>(
+            &'static self,
+            options: TaskOptions,
+            ResultSlot(slot): &'static ResultSlot<P, T>,
+            f: F,
+            body: impl FnOnce(F) -> G,
+        ) -> Result<Handle<P, T>, SlotInUse<F>> {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
+                return Err(SlotInUse::new(f));
+            };
+            let task = Engine::submit(&self.engine, Target::POOL, options, slot, body(f));
+            Ok(Handle(claim.hand_to(task)))
+        }
+
+        /// As [`try_post`](Self::try_post), with the result going to `slot`. An interrupt handler may
+        /// call it.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, with the cause, if it was not queued. It has not taken `slot` then.
+        #[inline]
+        pub fn try_submit<T: Send, F>(
+            &'static self,
+            options: impl Into<TaskOptions>,
+            ResultSlot(slot): &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<Handle<P, T>, TrySubmitError<F>>
+        where
+            F: FnOnce() -> T + Send + 'static,
+        {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let Some(claim) = Claim::new(slot) else {
+                return Err(TrySubmitError::SlotInUse(SlotInUse::new(f)));
+            };
+            let task = Engine::try_submit(&self.engine, Target::POOL, options.into(), slot, f);
+            Ok(Handle(
+                claim.hand_to(task.map_err(TrySubmitError::Rejected)?),
+            ))
+        }
+
+        /// Queues `f` once there is room, whatever the rejection policy. Producers are let in by
+        /// priority, and then in order. Dropping the future drops `f`, uncounted.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if the scheduler is not running, or if the task is cancelled or has expired
+        /// when the future is polled. Neither of those two wakes it.
+        pub fn post_when_ready<F: FnOnce() + Send + 'static>(
+            &self,
+            options: impl Into<TaskOptions>,
+            f: F,
+        ) -> impl Future<Output = Result<(), Rejected<F>>> + Send {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            self.engine.post_when_ready(options.into(), f)
+        }
+
+        /// As [`post_when_ready`](Self::post_when_ready), with the result going to `slot`. A refused
+        /// task gives a finished handle. Dropping the future frees `slot`.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back, at once, if `slot` is still in use.
+        #[expect(
+            clippy::async_yields_async,
+            reason = "room and the result are two waits"
+        )]
+        pub fn submit_when_ready<T: Send, F>(
+            &'static self,
+            options: impl Into<TaskOptions>,
+            ResultSlot(slot): &'static ResultSlot<P, T>,
+            f: F,
+        ) -> Result<impl Future<Output = Handle<P, T>> + Send, SlotInUse<F>>
+        where
+            F: FnOnce() -> T + Send + 'static,
+        {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
+                return Err(SlotInUse::new(f));
+            };
+            let task =
+                Engine::submit_when_ready(&self.engine, Target::POOL, options.into(), slot, f);
+            Ok(async move {
+                let task = task.await;
+                Handle(claim.hand_to(task))
+            })
+        }
+
+        /// Runs `f` once, as soon after `delay` as a worker is free. Due work and queued tasks take
+        /// turns.
+        ///
+        /// # Errors
+        ///
+        /// Hands `f` back if the scheduler is not running, or all `TIMERS` slots are taken.
+        pub fn post_after<F: FnOnce() + Send + 'static>(
+            &'static self,
+            delay: Duration,
+            f: F,
+        ) -> Result<Timer, TimerError<F>> {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            Engine::post_after(&self.engine, (), delay, f)
+        }
+
+        /// Runs `f` every `period`, starting one period from now, until it is cancelled or the
+        /// scheduler stops. Runs never overlap, and ticks that are missed are skipped.
+        ///
+        /// # Errors
+        ///
+        /// As [`post_after`](Self::post_after), and if `period` is zero.
+        pub fn post_every<F: FnMut() + Send + 'static>(
+            &'static self,
+            period: Duration,
+            f: F,
+        ) -> Result<Timer, TimerError<F>> {
+            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            Engine::post_every(&self.engine, (), period, f)
+        }
+
+        /// Reads the platform's clock, which is the one that deadlines use.
+        pub fn now(&self) -> Instant {
+            self.engine.now()
+        }
+
+        /// How many tasks are queued.
+        pub fn pending(&self) -> usize {
+            self.engine.pending()
+        }
+
+        /// A snapshot of the counters. It stays readable after shutdown.
+        pub fn metrics(&self) -> Metrics {
+            self.engine.metrics()
+        }
+
+        /// Cancels every queued task, and returns how many. Running tasks and timed work go on.
+        pub fn clear(&self) -> usize {
+            self.engine.clear()
+        }
+
+        /// As [`clear`](Self::clear), and every running task's context reads as cancelled.
+        pub fn cancel_all(&self) -> usize {
+            self.engine.cancel_all()
+        }
+
+        /// Whether it has been stopped. It may still be draining.
+        pub fn is_stopped(&self) -> bool {
+            self.engine.is_stopped()
+        }
+    };
+}
+pub(crate) use shared_methods;

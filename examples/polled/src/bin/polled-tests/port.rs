@@ -1,0 +1,71 @@
+//! One platform for the shared cases, which hands over to each of the three in turn.
+
+use core::cell::Cell;
+
+use critical_section::Mutex;
+use millpond_core::{CriticalSectionLock, Instant, polled};
+use millpond_polled::async_task::AsyncTask;
+use millpond_polled::clock;
+use millpond_polled::main_loop::{self, MainLoop};
+use millpond_polled::pend_sv::PendSv;
+
+use crate::cases::fixture::millis;
+use crate::driver::{Pool, unless_held};
+use crate::executor;
+
+#[derive(Clone, Copy, Debug)]
+pub enum Poller {
+    MainLoop,
+    PendSv,
+    AsyncTask,
+}
+
+static POLLER: Mutex<Cell<Poller>> = Mutex::new(Cell::new(Poller::MainLoop));
+
+impl Poller {
+    pub fn take_over(self) {
+        critical_section::with(|section| POLLER.borrow(section).set(self));
+    }
+
+    fn current() -> Self {
+        critical_section::with(|section| POLLER.borrow(section).get())
+    }
+}
+
+pub struct Platform;
+pub const PLATFORM: Platform = Platform;
+
+impl polled::Platform for Platform {
+    type Lock = CriticalSectionLock;
+
+    fn now(&self) -> Instant {
+        clock::now()
+    }
+
+    fn request_poll(&self) {
+        match Poller::current() {
+            Poller::MainLoop => MainLoop.request_poll(),
+            Poller::PendSv => PendSv.request_poll(),
+            Poller::AsyncTask => AsyncTask.request_poll(),
+        }
+    }
+}
+
+/// Nothing polls unasked, so a request that is lost fails its case.
+pub fn sleep(milliseconds: u32) {
+    let until = clock::now() + millis(milliseconds.into());
+    while clock::now() < until {
+        match Poller::current() {
+            Poller::MainLoop => main_loop::poll_or_sleep(|| unless_held(Pool::poll)),
+            Poller::PendSv => cortex_m::asm::wfi(),
+            Poller::AsyncTask => executor::run_or_sleep(),
+        }
+    }
+}
+
+pub const STORM_INTERRUPTS: u32 = 5_000;
+
+/// There is one thread, so it is the submitter that sleeps, and lets tasks run.
+pub fn run_beside(_: fn(), high: fn()) {
+    high();
+}
