@@ -126,7 +126,7 @@ fn a_pipeline() {
 
 #[test]
 fn futures_on_the_workers() {
-    race(|bump| {
+    let report = race(|bump| {
         let (pool, mut set) = (ThreadPool::new(2), TaskSet::new());
         for _ in 0..2 {
             let (nap, bump) = (pool.sleep(HOUR), task(&bump));
@@ -136,17 +136,24 @@ fn futures_on_the_workers() {
             assert_eq!(outcome, Ok(Ok(())));
         }
     });
+    assert_says(&report, "is suspended in `sleep`");
+    assert_says(&report, "runs again");
+    assert_eq!(report.matches("returns").count(), 2);
 }
 
 #[test]
 fn a_context_and_its_pool() {
-    race(|bump| {
+    let report = race(|bump| {
         let context = IoContext::new();
         let far = context.cpu_pool().submit(task(&bump));
         let near = context.spawn(async move { bump() });
         let both = context.block_on(async { (near.await, far.await) });
         assert_eq!(both, (Ok(()), Ok(())));
     });
+    assert!(
+        !report.contains("task 3"),
+        "it shows the context's own task"
+    );
 }
 
 #[test]

@@ -26,6 +26,7 @@ fn report(runner: Runner, test: impl Fn() + Send + Sync + 'static) -> String {
         !report.contains("std-adapter"),
         "it names the pool's source"
     );
+    assert!(!report.contains("/rustc/"), "it names std's source");
     report
 }
 

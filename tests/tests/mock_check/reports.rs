@@ -132,6 +132,7 @@ fn any_other_stall_beside_a_periodic_timer_is_reported_when_the_steps_run_out() 
     assert_says(&report, "the step budget of 300 is exhausted");
     assert_says(&report, &format!("waits in `wait` on Barrier 1 at {line}"));
     assert_says(&report, "the test waits in `join` on task");
+    assert_says(&report, &format!("{line}  waits in `wait` on Barrier 1"));
     assert!(!report.contains("worker"));
 }
 

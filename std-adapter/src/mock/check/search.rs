@@ -57,14 +57,18 @@ fn verdict(seed: u64, trial: &Trial, title: &str, warning: Option<&str>) -> Resu
     };
     let world = trial.run.world();
     let preemptions = report::count(trial.preemptions, "preemption");
-    let paragraphs = [
+    let story = report::story(&world);
+    let mut paragraphs = vec![
         format!(
             "seed {seed} failed: {cause}{}",
             report::waits(&world, fault)
         ),
-        format!("{title} has {preemptions}:{}", report::story(&world)),
+        format!("{title} has {preemptions}:{story}"),
         warning.map_or_else(|| how_to_replay(seed, trial), str::to_owned),
     ];
+    if story.is_empty() {
+        paragraphs.remove(1);
+    }
     Err(Failure {
         seed,
         preemptions: trial.preemptions,

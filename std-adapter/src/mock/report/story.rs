@@ -1,11 +1,12 @@
 //! A run's schedule, a line for each thing that the user's code did.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use super::words;
-use crate::platform::simulation::{ActorId, Effect, Scene, Site, Value, World};
+use crate::platform::simulation::{ActorId, Effect, Role, Scene, Site, Value, World};
 
-/// A long story keeps this many lines at its end, and as many again round its turning points.
+/// A long story keeps this many lines at its end, as many round its turning points, and the last line
+/// of as many actors.
 const LAST_LINES: usize = 30;
 const LINES_ROUND_A_TURN: usize = 2;
 
@@ -14,6 +15,8 @@ struct Line {
     site: Option<Site>,
     scene: Scene,
     value: Option<Value>,
+    /// Whether it is the first of its actor.
+    is_first: bool,
 }
 
 /// A table, and where the objects in it were made. Each line begins with a line break.
@@ -26,7 +29,7 @@ pub(in crate::mock) fn story(world: &World) -> String {
         let site = match line.scene {
             Scene::Panicked(index) => (world.panics.all()[index].place.as_deref())
                 .and_then(|place| Some(place.rsplit_once(':')?.0.to_owned())),
-            _ => line.site.map(words::line),
+            _ => line.site.and_then(words::line),
         };
         [
             who.unwrap_or_default(),
@@ -58,8 +61,9 @@ pub(in crate::mock) fn story(world: &World) -> String {
 }
 
 fn lines(world: &World) -> Vec<Line> {
-    let mut lines = Vec::<Line>::new();
+    let (mut lines, mut last_scenes) = (Vec::<Line>::new(), BTreeMap::new());
     for &(actor, scene) in &world.story {
+        let before = last_scenes.get(&actor).copied();
         let (actor, site) = match scene {
             Scene::Left(value) => {
                 lines
@@ -70,10 +74,15 @@ fn lines(world: &World) -> Vec<Line> {
             }
             // These would repeat what the lines beside them say.
             Scene::Did(it) if matches!(it.effect, Effect::Call | Effect::Sleep(_)) => continue,
+            Scene::Did(it) if it.effect == Effect::Finish && before.is_some_and(is_no_return) => {
+                continue;
+            }
+            Scene::Did(it) if it.site.is_none() && is_the_pools_own(world, actor) => continue,
+            Scene::Started(child) if is_the_pools_own(world, child) => continue,
             Scene::Did(it) | Scene::Blocked(it) | Scene::Preempted(it) | Scene::TimedOut(it) => {
                 (Some(actor), it.site)
             }
-            Scene::BlockedIn(call) => (Some(actor), call.site),
+            Scene::BlockedIn(call) | Scene::SuspendedIn(call) => (Some(actor), call.site),
             Scene::Started(child) => (Some(actor), world.cast[child].origin),
             Scene::Panicked(_) => (Some(actor), None),
             Scene::Stall(_) | Scene::ClockJump(_) => (None, None),
@@ -83,11 +92,22 @@ fn lines(world: &World) -> Vec<Line> {
             site,
             scene,
             value: None,
+            is_first: before.is_none(),
         };
+        last_scenes.extend(actor.map(|actor| (actor, scene)));
         lines.pop_if(|last| is_said_by(last, &line));
         lines.push(line);
     }
     lines
+}
+
+fn is_no_return(scene: Scene) -> bool {
+    matches!(scene, Scene::SuspendedIn(_) | Scene::Panicked(_))
+}
+
+/// No line of the user's posted it.
+fn is_the_pools_own(world: &World, id: ActorId) -> bool {
+    world.cast[id].role == Role::Task && world.cast[id].origin.is_none()
 }
 
 /// A call that blocks is told once, however many steps and sleeps it takes.
@@ -118,20 +138,26 @@ fn worth_showing(lines: &[Line]) -> BTreeSet<usize> {
         turn.saturating_sub(LINES_ROUND_A_TURN)..lines.len().min(turn + LINES_ROUND_A_TURN + 1)
     };
     let turns = all.clone().filter(is_turn).flat_map(round).take(LAST_LINES);
-    turns.chain(all.rev().take(LAST_LINES)).collect()
+    // Whoever is stuck has said nothing since, however long the others went on.
+    let last_words = BTreeMap::from_iter(all.clone().map(|index| (lines[index].actor, index)));
+    let last_words = last_words.into_values().take(LAST_LINES);
+    let end = all.rev().take(LAST_LINES);
+    turns.chain(last_words).chain(end).collect()
 }
 
 fn text(world: &World, line: &Line) -> String {
     let operation = |it| words::operation(world, it);
     let text = match line.scene {
         Scene::Did(it) => match it.effect {
-            Effect::Begin => "begins".to_owned(),
+            Effect::Begin if line.is_first => "begins".to_owned(),
+            Effect::Begin => "runs again".to_owned(),
             Effect::Finish => "returns".to_owned(),
             Effect::Await(_) => format!("is woken in {}", operation(it)),
             _ => operation(it),
         },
         Scene::Blocked(it) => format!("waits in {}", operation(it)),
         Scene::BlockedIn(call) => format!("waits in {}", words::call(world, call)),
+        Scene::SuspendedIn(call) => format!("is suspended in {}", words::call(world, call)),
         Scene::Preempted(it) => format!("is PREEMPTED before {}", operation(it)),
         Scene::TimedOut(it) => format!("times out in {}", operation(it)),
         Scene::Started(child) => format!("starts {}", words::actor(world, child)),

@@ -10,13 +10,15 @@ pub(in crate::mock) fn count(number: usize, noun: &str) -> String {
     }
 }
 
-pub(super) fn line(site: Site) -> String {
-    format!("{}:{}", site.file(), site.line())
+/// `None` if std made the call, as in `map(Mutex::new)`.
+pub(super) fn line(site: Site) -> Option<String> {
+    let is_in_std = site.file().ends_with("ops/function.rs");
+    (!is_in_std).then(|| format!("{}:{}", site.file(), site.line()))
 }
 
 /// With a leading space, or empty.
 pub(super) fn at(site: Option<Site>) -> String {
-    site.map_or_else(String::new, |site| format!(" at {}", line(site)))
+    (site.and_then(line)).map_or_else(String::new, |line| format!(" at {line}"))
 }
 
 pub(super) fn actor(world: &World, id: ActorId) -> String {
@@ -31,9 +33,9 @@ pub(super) fn actor(world: &World, id: ActorId) -> String {
 
 pub(super) fn actor_and_origin(world: &World, id: ActorId) -> String {
     let (name, it) = (actor(world, id), &world.cast[id]);
-    match (it.role, it.origin) {
-        (Role::Thread, Some(site)) => format!("{name} (spawned at {})", line(site)),
-        (_, Some(site)) => format!("{name} (posted at {})", line(site)),
+    match (it.role, it.origin.and_then(line)) {
+        (Role::Thread, Some(line)) => format!("{name} (spawned at {line})"),
+        (_, Some(line)) => format!("{name} (posted at {line})"),
         (_, None) => name,
     }
 }
@@ -49,10 +51,8 @@ pub(super) fn object_and_origin(world: &World, id: ObjectId) -> String {
     }
 }
 
-/// `None` if std called its constructor, as in `map(Mutex::new)`.
 pub(super) fn made_at(world: &World, id: ObjectId) -> Option<String> {
-    let site = world.objects[id].made_at;
-    (!site.file().ends_with("ops/function.rs")).then(|| line(site))
+    line(world.objects[id].made_at)
 }
 
 pub(super) fn operation(world: &World, operation: Operation) -> String {

@@ -11,6 +11,8 @@ pub(crate) enum Scene {
     /// It could not go on with this.
     Blocked(Operation),
     BlockedIn(Call),
+    /// It is a future, and this poll was not ready.
+    SuspendedIn(Call),
     /// It could have gone on with this, but another thread ran.
     Preempted(Operation),
     TimedOut(Operation),

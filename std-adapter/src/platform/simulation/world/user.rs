@@ -88,7 +88,7 @@ impl World {
         let actor = self.actor();
         if let Some(&call) = self.cast[actor].calls.last() {
             self.cast[actor].awaits = Some(call);
-            self.tell(Scene::BlockedIn(call));
+            self.tell(Scene::SuspendedIn(call));
         }
     }
 
