@@ -1,8 +1,7 @@
-//! Hashes a folder on a bounded pool: `cargo run --release --example checksum -- DIR`.
+//! Hashes a folder through a pipeline: `cargo run --release --example checksum -- DIR`.
 //!
 //! It prints what `find DIR -type f -print0 | LC_ALL=C sort -z | xargs -0 sha256sum` would.
 
-use std::collections::VecDeque;
 use std::fs::File;
 use std::io::{self, ErrorKind, IsTerminal, Read, Write};
 use std::path::{Path, PathBuf};
@@ -10,7 +9,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use indicatif::{ProgressBar, ProgressFinish};
-use millpond::{RejectionPolicy, TaskContext, TaskHandle, ThreadPool};
+use millpond::{CancelSource, PipelineError, TaskOptions, ThreadPool};
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
@@ -23,12 +22,15 @@ const WINDOW: usize = 1024;
 struct Args {
     /// The folder to hash. Symbolic links are not followed.
     dir: PathBuf,
+    /// Writes what the workers did to this file, for Perfetto to show.
+    #[arg(long, value_name = "FILE")]
+    timeline: Option<PathBuf>,
 }
 
 fn main() -> ExitCode {
-    let Args { dir } = Args::parse();
-    let mut report = Report::new(&dir);
-    match hash_folder(&dir, &mut report) {
+    let args = Args::parse();
+    let mut report = Report::new(&args.dir);
+    match run(&args, &mut report) {
         // A reader such as `head` has seen enough.
         Err(error) if error.kind() == ErrorKind::BrokenPipe => {}
         Err(error) => report.fail(error),
@@ -37,42 +39,41 @@ fn main() -> ExitCode {
     report.exit_code
 }
 
-fn hash_folder(dir: &Path, report: &mut Report) -> io::Result<()> {
+fn run(Args { dir, timeline }: &Args, report: &mut Report) -> io::Result<()> {
     if dir.is_symlink() {
         let dir = dir.display();
         let advice = format!("{dir}: is a symbolic link; write {dir}/ to hash its folder");
         return Err(io::Error::other(advice));
     }
-    let pool = ThreadPool::builder()
-        // Back-pressure: when the queues are full, the walk below waits for the workers.
-        .max_queue_size(64)
-        .rejection_policy(RejectionPolicy::Block)
-        // If we return early, dropping the pool cancels whatever is left.
-        .drain_on_shutdown(false)
-        .build()
-        .map_err(io::Error::other)?;
+    let create = |path: &PathBuf| File::create(path).map_err(|error| about(path, error));
+    let timeline = timeline.as_ref().map(create).transpose()?;
+    let builder = ThreadPool::builder().record_timeline(timeline.as_ref().map_or(0, |_| 100_000));
+    let (pool, stop) = (
+        builder.build().map_err(io::Error::other)?,
+        CancelSource::new(),
+    );
 
-    let mut in_flight = VecDeque::with_capacity(WINDOW);
-    for file in regular_files(dir) {
-        let path = match file {
-            Ok(file) => file.into_path(),
-            Err(error) => {
-                report.fail(error);
-                continue;
-            }
-        };
-        let input = path.clone();
-        in_flight.push_back((path, pool.handle(move |task| sha256(&input, task))));
+    let hash = |file: walkdir::Result<DirEntry>| {
+        let path = file.map_err(io::Error::other)?.into_path();
+        let digest = sha256(&path, &stop).map_err(|error| about(&path, error))?;
+        Ok(line(&digest, &path))
+    };
+    let print = |line| report.print(line).inspect_err(|_| stop.cancel());
+    let spawner = pool.with(TaskOptions::new().label("hash"));
+    match spawner
+        .pipeline(regular_files(dir))
+        .window(WINDOW)
+        .run(hash, print)
+    {
+        Ok(()) => pool.shutdown(),
+        Err(PipelineError::Sink(error)) => return Err(error),
+        Err(PipelineError::Task(error)) => return Err(io::Error::other(error)),
+    }
+    timeline.map_or(Ok(()), |file| pool.write_timeline(file))
+}
 
-        while in_flight.len() == WINDOW || in_flight.front().is_some_and(|f| f.1.is_finished()) {
-            let (path, digest) = in_flight.pop_front().expect("the window is not empty");
-            report.print(&path, digest)?;
-        }
-    }
-    for (path, digest) in in_flight {
-        report.print(&path, digest)?;
-    }
-    Ok(())
+fn about(path: &Path, error: io::Error) -> io::Error {
+    io::Error::other(format!("{}: {error}", path.display()))
 }
 
 /// Walks in the byte order of whole paths, holding only the listings of the open folders.
@@ -87,12 +88,12 @@ fn regular_files(dir: &Path) -> impl Iterator<Item = walkdir::Result<DirEntry>> 
         .filter(|entry| entry.as_ref().map_or(true, |e| e.file_type().is_file()))
 }
 
-fn sha256(path: &Path, task: &TaskContext) -> io::Result<String> {
+fn sha256(path: &Path, stop: &CancelSource) -> io::Result<String> {
     let mut file = File::open(path)?;
     let mut hasher = Sha256::new();
     let mut buffer = [0; 64 * 1024];
-    // A running task is never interrupted, so a long one should ask whether it is still wanted.
-    while !task.is_cancelled() {
+    // A running item is never interrupted, so a long one should ask whether it is still wanted.
+    while !stop.is_cancelled() {
         match file.read(&mut buffer) {
             Ok(0) => return Ok(hex::encode(hasher.finalize())),
             Ok(length) => hasher.update(&buffer[..length]),
@@ -123,20 +124,16 @@ impl Report {
         }
     }
 
-    /// Waits for a digest and prints it. Only a failure to write ends the run.
-    fn print(&mut self, path: &Path, digest: TaskHandle<io::Result<String>>) -> io::Result<()> {
-        let digest = digest.join().map_err(io::Error::other)?;
+    /// Only a failure to write ends the run.
+    fn print(&mut self, line: io::Result<Vec<u8>>) -> io::Result<()> {
         self.progress.inc(1);
-        match digest {
-            Ok(digest) if self.output_is_terminal => {
-                self.progress.suspend(|| write_line(&digest, path))
-            }
-            Ok(digest) => write_line(&digest, path),
-            Err(error) => {
-                self.fail(format_args!("{}: {error}", path.display()));
-                Ok(())
-            }
+        let write = |line| io::stdout().write_all(line);
+        match &line {
+            Ok(line) if self.output_is_terminal => self.progress.suspend(|| write(line))?,
+            Ok(line) => write(line)?,
+            Err(error) => self.fail(error),
         }
+        Ok(())
     }
 
     fn fail(&mut self, error: impl std::fmt::Display) {
@@ -148,7 +145,7 @@ impl Report {
 }
 
 /// sha256sum escapes three bytes in a name, and starts the line with a backslash if it did.
-fn write_line(digest: &str, path: &Path) -> io::Result<()> {
+fn line(digest: &str, path: &Path) -> Vec<u8> {
     let raw = path.as_os_str().as_encoded_bytes();
     let mut name = Vec::with_capacity(raw.len());
     for &byte in raw {
@@ -160,5 +157,5 @@ fn write_line(digest: &str, path: &Path) -> io::Result<()> {
         }
     }
     let marker: &[u8] = if name == raw { b"" } else { br"\" };
-    io::stdout().write_all(&[marker, digest.as_bytes(), b"  ", &name, b"\n"].concat())
+    [marker, digest.as_bytes(), b"  ", &name, b"\n"].concat()
 }

@@ -200,6 +200,22 @@ fn any_other_failure_to_write_is_an_error() {
 }
 
 #[test]
+fn a_timeline_is_written_on_request_and_a_bad_path_is_named_first() {
+    let (dir, out) = (folder_of(["a", "b"]), TempDir::new().unwrap());
+    let run = |name| {
+        let mut command = checksum(dir.path());
+        command.arg("--timeline").arg(out.path().join(name));
+        command.output().unwrap()
+    };
+    let (good, bad) = (run("trace.json"), run("absent/trace.json"));
+    assert_eq!((good.status.code(), lines(&good)), (Some(0), 2));
+    let trace = fs::read_to_string(out.path().join("trace.json")).unwrap();
+    assert!(trace.contains(r#""name":"hash""#), "{trace}");
+    assert_eq!((bad.status.code(), lines(&bad)), (Some(1), 0));
+    assert!(stderr(&bad).contains("absent/trace.json: No such file"));
+}
+
+#[test]
 fn overload_shows_a_different_outcome_for_each_policy() {
     let output = limited(build("overload")).output().unwrap();
     assert_eq!(output.status.code(), Some(0));

@@ -15,8 +15,8 @@ use crate::{Platform, Scope, Spawner, TaskError};
 /// Each batch may wake the caller, which costs several microseconds.
 const BATCH_TIME: Duration = Duration::from_micros(100);
 const LONGEST_BATCH: usize = 256;
-/// How soon a mapper notices that items have turned slow.
-const ITEMS_BETWEEN_CLOCK_READINGS: usize = 8;
+/// At least this many in a full batch, so that a mapper soon notices when items turn slow.
+const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
 
 pub(super) struct Mappers<'a, I, T, S, P: Platform> {
@@ -184,13 +184,13 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     fn map_batch(&self, state: &mut S, first: Position, items: &mut VecDeque<I>) {
         let (start, mut results) = (self.spawner.now(), Vec::with_capacity(items.len()));
+        let between_readings = (self.batch_len.load(Relaxed) / CLOCK_READINGS).max(1);
         while !self.is_stopped()
             && !self.warrant.is_token_cancelled()
             && let Some(item) = items.pop_front()
         {
             results.push((self.map)(state, item));
-            if results.len() % ITEMS_BETWEEN_CLOCK_READINGS == 0
-                && self.spawner.now() - start > 2 * BATCH_TIME
+            if results.len() % between_readings == 0 && self.spawner.now() - start > 2 * BATCH_TIME
             {
                 break;
             }

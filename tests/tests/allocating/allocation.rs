@@ -206,3 +206,51 @@ fn a_dropped_pool_leaks_nothing() {
     assert!(life(2_000) - life(1) < 1_024);
     assert_eq!(RAN.load(SeqCst), 2_002 * 32);
 }
+
+#[test]
+fn forks_allocate_nothing_once_the_workers_have_met() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted(ThreadPool::builder().thread_count(2));
+    let meeting = std::sync::Barrier::new(2);
+    let round = || {
+        let before = ledger.allocations();
+        for _ in 0..100 {
+            millpond::join(|| meeting.wait(), || meeting.wait());
+            (0..100).for_each(|n| _ = millpond::join(|| black_box(n), || ()));
+        }
+        ledger.allocations() - before
+    };
+    // A first nap, or a first theft by each worker, may come in any round.
+    let fewest = pool.join(|| (0..8).map(|_| round()).min(), || ()).0;
+    assert_eq!(fewest, Some(0));
+}
+
+#[test]
+fn a_scope_boxes_no_small_closure() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted(ThreadPool::builder().thread_count(1));
+    let (words, before) = ([7_usize; 3], ledger.allocations());
+    let spawned = pool.scope(|scope| {
+        (0..10_000).for_each(|_| scope.spawn(move || _ = black_box(words)));
+    });
+    assert_eq!(spawned, Ok(()));
+    let allocations = ledger.allocations() - before;
+    assert!(allocations < 1000, "{allocations}");
+}
+
+#[test]
+fn a_pipeline_holds_its_window_however_long_its_input() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted(ThreadPool::builder().thread_count(2));
+    let (before, mut most) = (ledger.live_bytes(), 0);
+    let sink = |_| {
+        most = most.max(ledger.live_bytes() - before);
+        Ok::<_, ()>(())
+    };
+    let input = (0..50_000).map(|_| vec![0_u8; 1024]);
+    pool.pipeline(input)
+        .window(64)
+        .run(|item| item, sink)
+        .unwrap();
+    assert!(most < MIB / 4, "{most}");
+}

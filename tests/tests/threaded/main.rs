@@ -15,6 +15,7 @@ mod metrics;
 mod panics;
 mod parallel;
 mod queues;
+mod random_trees;
 mod rejection;
 mod scheduling;
 mod scope;

@@ -1,5 +1,6 @@
 mod clear;
 mod directory;
+mod forks;
 mod groups;
 mod handles;
 mod life;

@@ -1,0 +1,71 @@
+//! A fork runs once, is never left beside a sleeping worker, and is over when its join returns.
+
+use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use millpond::join;
+
+use crate::platform::Signal;
+use crate::pool::{Kind, Model, Pool};
+
+/// Races `forking`, on one worker, against the other, which is either asleep or about to be.
+fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
+    for starts_busy in [false, true] {
+        let prepare = move |pool: &Pool| {
+            let [started, go, done, free] = [(); 4].map(|()| Signal::default());
+            if starts_busy {
+                let (start, free) = (started.setter(), free.clone());
+                pool.post(move || (start(), free.wait()).1);
+                started.wait();
+            }
+            let (start, gone, finish, own) =
+                (started.setter(), go.clone(), done.setter(), pool.clone());
+            pool.post(move || {
+                start();
+                gone.wait();
+                free.set();
+                forking(&own);
+                drop(own);
+                finish();
+            });
+            started.wait();
+            (go, done)
+        };
+        let model = Model::new(2, preemptions).on(&[Kind::Hosted]);
+        model.check_after(prepare, |_, (go, done)| {
+            go.set();
+            done.wait();
+        });
+    }
+}
+
+/// The count is relaxed, so only the fork can order its three steps.
+#[test]
+fn a_fork_runs_once_between_its_owners_writes_and_reads() {
+    beside_a_free_worker(2, |_| {
+        let count = AtomicUsize::new(0);
+        count.store(1, Relaxed);
+        join(crate::platform::switch_point, || {
+            count.store(count.load(Relaxed) + 1, Relaxed)
+        });
+        assert_eq!(count.load(Relaxed), 2);
+    });
+}
+
+#[test]
+fn a_free_worker_takes_the_fork_that_its_owner_is_waiting_for() {
+    beside_a_free_worker(2, |_| {
+        let ran = Signal::default();
+        join(|| ran.wait(), ran.setter());
+    });
+}
+
+#[test]
+fn a_waiting_joiner_sees_the_fork_of_its_thief() {
+    beside_a_free_worker(1, |_| {
+        let (stolen, ran) = (Signal::default(), Signal::default());
+        let thief = || {
+            stolen.set();
+            join(|| ran.wait(), ran.setter());
+        };
+        join(|| stolen.wait(), thief);
+    });
+}
