@@ -66,5 +66,5 @@ fn tell_employer(wait: &mut dyn FnMut()) -> bool {
 
 /// Whether the caller is a worker that has yet to come to its stop hook.
 pub(crate) fn is_employed() -> bool {
-    EMPLOYER.try_with(|cell| cell.borrow().is_some()) == Ok(true)
+    matches!(EMPLOYER.try_with(|cell| cell.borrow().is_some()), Ok(true))
 }
