@@ -1,6 +1,7 @@
 //! Tasks that run in turns, as futures do. The first turn is admitted like any task. From its start
 //! the task is its host's, which queues the later turns as begun work, and says when it has ended.
 
+use alloc::boxed::Box;
 use alloc::sync::Arc;
 use core::time::Duration;
 
@@ -23,10 +24,37 @@ pub struct Charter {
     pub is_pinned: bool,
     /// Whose queue its affinity names. Another worker may be keeping that queue.
     pub home: Option<WorkerId>,
-    pub deadline: Instant,
-    pub run_budget: Option<Duration>,
-    pub token: Option<CancelToken>,
-    pub label: Option<&'static str>,
+    /// Apart, which keeps a future that has none in one of the allocator's fast size classes.
+    extras: Option<Box<Extras>>,
+}
+
+struct Extras {
+    deadline: Instant,
+    run_budget: Option<Duration>,
+    token: Option<CancelToken>,
+    label: Option<&'static str>,
+}
+
+impl Charter {
+    #[inline]
+    pub fn deadline(&self) -> Instant {
+        (self.extras.as_ref()).map_or(Instant::NEVER, |it| it.deadline)
+    }
+
+    #[inline]
+    pub fn run_budget(&self) -> Option<Duration> {
+        self.extras.as_ref()?.run_budget
+    }
+
+    #[inline]
+    pub fn token(&self) -> Option<&CancelToken> {
+        self.extras.as_ref()?.token.as_ref()
+    }
+
+    #[inline]
+    pub fn label(&self) -> Option<&'static str> {
+        self.extras.as_ref()?.label
+    }
 }
 
 /// Tells a handle of a task that never had its first turn.
@@ -60,16 +88,26 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let deadline = self.deadline_of(options);
         options.deadline = options.deadline.map(|_| Deadline::At(deadline));
         let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
+        let run_budget =
+            (run_budget != Nanos::FOR_EVER).then(|| Duration::from_nanos(run_budget.0));
+        let has_extras = deadline != Instant::NEVER
+            || run_budget.is_some()
+            || options.token.is_some()
+            || options.label.is_some();
         let lane = self.queues().route(priority, options.affinity).lane();
         let affinity = (options.affinity).filter(|_| policies.scheduling.honours_affinity());
         Charter {
             home: affinity.map(|it| WorkerId::from_index(it.index() % self.worker_count())),
             priority,
             is_pinned: target.group.is_none() && lane.is_pinned(),
-            deadline,
-            run_budget: (run_budget != Nanos::FOR_EVER).then(|| Duration::from_nanos(run_budget.0)),
-            token: options.token.clone(),
-            label: options.label,
+            extras: has_extras.then(|| {
+                Box::new(Extras {
+                    deadline,
+                    run_budget,
+                    token: options.token.clone(),
+                    label: options.label,
+                })
+            }),
         }
     }
 

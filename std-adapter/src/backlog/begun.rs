@@ -3,6 +3,7 @@
 //! It takes no place, and nothing refuses, clears or evicts it. So it waits apart from the tasks, in a
 //! queue beside each worker's, and the two are merged as a worker chooses.
 
+use std::mem;
 use std::sync::Arc;
 
 use millpond_core::internal::{Item, Lane, Lanes, Queue, QueueId, Queued, Ticket};
@@ -16,7 +17,7 @@ use crate::job::Job;
 use crate::sync::atomic::AtomicUsize;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 
-/// Once in this many choices a worker prefers another's queue, whose owner may be in a long task.
+/// Once in this many choices a worker looks at another's queue, whose owner may be in a long task.
 const PATROL_PERIOD: u32 = 61;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -30,7 +31,7 @@ pub(crate) enum Kind {
 pub(super) struct Entry {
     pub(super) job: Job,
     /// For a poll, how many tasks had entered the queue beside it, with wrapping.
-    pub(super) behind: Option<usize>,
+    behind: Option<usize>,
 }
 
 impl Item for Entry {}
@@ -56,6 +57,8 @@ pub(super) struct Cursor {
     patrol: QueueId,
     /// Another worker's queue, and how many entries had left it.
     watched: (QueueId, usize),
+    /// Likewise, as of its last patrol.
+    patrolled: (QueueId, usize),
 }
 
 impl<L: Lock> Begun<L> {
@@ -91,6 +94,7 @@ impl<L: Lock> Begun<L> {
             choices: 0,
             patrol: home,
             watched: (home, 0),
+            patrolled: (home, 0),
         }
     }
 
@@ -104,15 +108,18 @@ impl<L: Lock> Begun<L> {
     }
 
     /// Also returns whether it has opened its lane.
-    #[inline]
-    pub(super) fn push(&self, queue: QueueId, lane: Lane, entry: Entry) -> (Ticket, bool) {
+    #[inline(always)]
+    pub(super) fn push(
+        &self,
+        (queue, lane): (QueueId, Lane),
+        behind: Option<usize>,
+        job: impl FnOnce() -> Job,
+    ) -> (Ticket, bool) {
         let beside = &self.queues[queue.index()];
-        if entry.behind.is_none() {
+        if behind.is_none() {
             beside.invitations_in.fetch_add(1, Release);
         }
-        let Ok(pushed) = beside.entries.push(&mut Some(entry), lane, || Ok(())) else {
-            unreachable!("it has no bound and no gate")
-        };
+        let pushed = (beside.entries).emplace(lane, || Entry { job: job(), behind });
         let ticket = Ticket::new(queue, lane, pushed.sequence);
         (ticket, pushed.opened_lane)
     }
@@ -125,7 +132,7 @@ impl<L: Lock> Begun<L> {
     }
 
     /// Where the most urgent entry that this worker may run is.
-    #[inline]
+    #[inline(always)]
     pub(super) fn best(&self, cursor: &mut Cursor) -> Option<(QueueId, Priority)> {
         let own = (self.entries(cursor.home).occupied() & cursor.lanes(cursor.home)).highest();
         let is_patrol = cursor.choices >= PATROL_PERIOD;
@@ -136,6 +143,7 @@ impl<L: Lock> Begun<L> {
             .or(own.map(|own| (cursor.home, own)))
     }
 
+    #[inline(never)]
     fn elsewhere(&self, cursor: &mut Cursor, own: Option<Priority>) -> Option<(QueueId, Priority)> {
         let is_patrol = cursor.choices >= PATROL_PERIOD;
         let mut tolerated = 0..if own.is_none() { TOLERATED_LISTINGS } else { 0 };
@@ -143,15 +151,38 @@ impl<L: Lock> Begun<L> {
         for priority in self.directory.priorities().take_while(beats_own) {
             let lane = Lane::unpinned(priority);
             for queue in self.directory.queues(priority, cursor.patrol) {
-                if self.entries(queue).occupied().contains(lane) {
-                    return Some((queue, priority));
-                } else if Some(priority) > own && tolerated.next().is_none() {
-                    self.entries(queue).unlist(lane);
+                let holds = self.entries(queue).occupied().contains(lane);
+                if Some(priority) > own {
+                    if holds {
+                        return Some((queue, priority));
+                    } else if tolerated.next().is_none() {
+                        self.entries(queue).unlist(lane);
+                    }
+                } else if holds && queue != cursor.home {
+                    if self.needs_relief(queue, cursor) {
+                        return Some((queue, priority));
+                    }
+                    break;
                 }
             }
         }
         cursor.choices = 0;
         None
+    }
+
+    /// Whether `queue` has all but stood still since the last patrol, or is far longer than the
+    /// worker's own. Taking from it otherwise would only move cache lines about. Each queue is
+    /// patrolled twice running, so that there are two readings to compare.
+    fn needs_relief(&self, queue: QueueId, cursor: &mut Cursor) -> bool {
+        let (theirs, own) = (self.entries(queue), self.entries(cursor.home));
+        let consumed = theirs.consumed();
+        let (last, before) = mem::replace(&mut cursor.patrolled, (queue, consumed));
+        // One may have been this worker's own.
+        let is_stalled = last == queue && consumed.wrapping_sub(before) <= 1;
+        let needs_relief = is_stalled || theirs.len() > 2 * own.len();
+        let moves_on = last == queue && !needs_relief;
+        cursor.patrol = queue.advance(usize::from(moves_on), self.queues.len());
+        needs_relief
     }
 
     /// What the next entry in `queue` waits [behind](Entry::behind).
@@ -162,8 +193,30 @@ impl<L: Lock> Begun<L> {
 
     /// Moves the next entry of at least `priority` into the vacant `into`, unless it is gone or is
     /// better left to its own worker.
-    #[inline]
+    #[inline(always)]
     pub(super) fn pop(
+        &self,
+        cursor: &mut Cursor,
+        (queue, priority): (QueueId, Priority),
+        platform: &impl Platform,
+        into: &mut Option<Queued<Entry>>,
+    ) {
+        let (beside, lane) = (&self.queues[queue.index()], Lane::unpinned(priority));
+        if queue == cursor.home && beside.entries.batched().contains(lane) {
+            let rivals = Lanes::at_least(priority) & !Lanes::from(lane);
+            (beside.entries).pop_unrivalled(lane, rivals, into, || (), || ());
+        }
+        match into {
+            Some(_) => cursor.choices = cursor.choices.saturating_add(1),
+            None => self.choose_and_pop(cursor, (queue, priority), platform, into),
+        }
+        if into.as_ref().is_some_and(|it| it.item.behind.is_none()) {
+            beside.invitations_out.fetch_add(1, Release);
+        }
+    }
+
+    #[inline(never)]
+    fn choose_and_pop(
         &self,
         cursor: &mut Cursor,
         (queue, priority): (QueueId, Priority),
@@ -181,9 +234,6 @@ impl<L: Lock> Begun<L> {
         }
         let eligible = cursor.lanes(queue) & Lanes::at_least(priority);
         (beside.entries).pop(QueuePolicy::Priority, eligible, into, || ());
-        if into.as_ref().is_some_and(|it| it.item.behind.is_none()) {
-            beside.invitations_out.fetch_add(1, Release);
-        }
         if queue != cursor.home {
             cursor.watched = (queue, beside.entries.consumed());
         }
@@ -198,7 +248,7 @@ impl<L: Lock> Begun<L> {
         platform: &impl Platform,
     ) -> bool {
         let before = entries.consumed();
-        if std::mem::replace(&mut cursor.watched, (queue, before)) == (queue, before)
+        if mem::replace(&mut cursor.watched, (queue, before)) == (queue, before)
             || entries.len() > 1
         {
             return false;

@@ -49,6 +49,11 @@ impl Directory {
                 .any(|count| count.load(Acquire) > 0)
     }
 
+    #[inline]
+    pub(super) fn lists_any_from(&self, priority: Priority) -> bool {
+        self.counts[priority as usize].load(Acquire) > 0 || self.lists_any_above(priority)
+    }
+
     /// The priorities at which anything is listed, from the highest.
     #[inline]
     pub(super) fn priorities(&self) -> impl Iterator<Item = Priority> {

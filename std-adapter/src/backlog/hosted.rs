@@ -73,10 +73,18 @@ impl<P: Platform> HostedBacklog<P> {
 
     /// Queues begun work. Also returns whether it must be announced. Only an invitation can find that
     /// its group has gone, and is then dropped.
-    #[inline]
-    pub(crate) fn resume(&self, footing: Footing, kind: Kind, job: Job) -> Option<(Ticket, bool)> {
+    ///
+    /// `job` may be called under a queue's lock. Copying one that has just been written would stall
+    /// the processor for longer than the lock does.
+    #[inline(always)]
+    pub(crate) fn resume(
+        &self,
+        footing: Footing,
+        kind: Kind,
+        job: impl FnOnce() -> Job,
+    ) -> Option<(Ticket, bool)> {
         if let Some(group) = footing.group {
-            return self.groups.resume(group, footing.priority, kind, job);
+            return self.groups.resume(group, footing.priority, kind, job());
         }
         self.groups.detours.expect_begun();
         let worker = footing.pinned_to.or_else(|| this_worker::id_in(self.pool));

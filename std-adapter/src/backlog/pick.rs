@@ -448,6 +448,23 @@ impl<P: Platform> Picker<P> {
         }
     }
 
+    /// Whether a task of `priority` or above may be waiting for this worker. It takes a few loads.
+    #[inline]
+    pub(super) fn may_hold_any_from(&self, priority: Priority, cursor: &Cursor<'_, P>) -> bool {
+        !(cursor.home.1.occupied() & Lanes::at_least(priority)).is_empty()
+            || self.directory.lists_any_from(priority)
+    }
+
+    /// Unlists the empty lanes that keep [`may_hold_any_from`](Self::may_hold_any_from) true.
+    #[cold]
+    pub(super) fn unlist_from(&self, least: Priority) {
+        for priority in self.directory.priorities().take_while(|&it| it >= least) {
+            for queue in self.directory.queues(priority, QueueId::FIRST) {
+                self.queues.get(queue).unlist(Lane::unpinned(priority));
+            }
+        }
+    }
+
     #[inline]
     fn holds(&self, queue: QueueId, priority: Priority) -> bool {
         self.queues

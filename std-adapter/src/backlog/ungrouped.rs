@@ -5,13 +5,16 @@ use std::mem;
 use millpond_core::internal::{Lane, Lanes, Next, Origin, Policies, Queue, QueueId, Ticket};
 use millpond_core::{Platform, Priority, WorkerId};
 
-use super::begun::{self, Begun, Entry, Kind};
+use super::begun::{self, Begun, Kind};
 use super::mortals::OnCancel;
 use super::pick::{self, Picker};
 use crate::job::Job;
 
 /// A poll that is far behind is looked at again after this many tasks, since others take some too.
 const MOST_TURNS: usize = 32;
+
+/// After this many needless looks at the tasks, a worker unlists the empty lanes that caused them.
+const MOST_FALSE_ALARMS: u32 = 64;
 
 pub(super) struct Ungrouped<P: Platform> {
     pub(super) tasks: Picker<P>,
@@ -24,6 +27,8 @@ pub(crate) struct Cursor<'a, P: Platform> {
     /// How many more tasks go before begun work of their own priority.
     turns: usize,
     ran_begun_last: bool,
+    /// Since it last found a task to weigh against begun work.
+    false_alarms: u32,
 }
 
 impl<P: Platform> Ungrouped<P> {
@@ -40,6 +45,7 @@ impl<P: Platform> Ungrouped<P> {
             begun: self.begun.cursor(worker),
             turns: 0,
             ran_begun_last: false,
+            false_alarms: 0,
         }
     }
 
@@ -50,17 +56,17 @@ impl<P: Platform> Ungrouped<P> {
     }
 
     /// Queues begun work beside the tasks of `worker`. Also returns whether it has opened its lane.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(
         &self,
         worker: WorkerId,
         lane: Lane,
         kind: Kind,
-        job: Job,
+        job: impl FnOnce() -> Job,
     ) -> (Ticket, bool) {
         let queue = self.begun.home(worker);
         let behind = (kind == Kind::Poll).then(|| self.tasks_beside(queue).entered());
-        self.begun.push(queue, lane, Entry { job, behind })
+        self.begun.push((queue, lane), behind, job)
     }
 
     /// The priority of the most urgent work that this worker may run.
@@ -88,6 +94,7 @@ impl<P: Platform> Ungrouped<P> {
             Some(begun) => run(&mut begun.item.job, self.origin()),
             None => return self.tasks.next(&mut cursor.tasks, platform, run),
         }
+        mem::forget(picked); // It is spent, and dropping it is an indirect call.
         Next::Ran
     }
 
@@ -103,13 +110,27 @@ impl<P: Platform> Ungrouped<P> {
         }
     }
 
-    #[inline]
-    fn is_tasks_turn(
-        &self,
-        cursor: &mut Cursor<'_, P>,
-        (queue, begun): (QueueId, Priority),
-    ) -> bool {
+    #[inline(always)]
+    fn is_tasks_turn(&self, cursor: &mut Cursor<'_, P>, best: (QueueId, Priority)) -> bool {
+        if self.tasks.may_hold_any_from(best.1, &cursor.tasks) {
+            return self.weigh_tasks(cursor, best);
+        }
+        cursor.turns = 0;
+        false
+    }
+
+    #[inline(never)]
+    fn weigh_tasks(&self, cursor: &mut Cursor<'_, P>, (queue, begun): (QueueId, Priority)) -> bool {
         let task = self.tasks.best_priority(&cursor.tasks);
+        cursor.false_alarms = if task < Some(begun) {
+            cursor.false_alarms + 1
+        } else {
+            0
+        };
+        if cursor.false_alarms == MOST_FALSE_ALARMS {
+            cursor.false_alarms = 0;
+            self.tasks.unlist_from(begun);
+        }
         if task != Some(begun) {
             cursor.turns = 0;
             return task > Some(begun);

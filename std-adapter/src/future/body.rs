@@ -67,7 +67,7 @@ impl<P: Platform, T> Body<P, T> {
     /// `task` is what its waker points at.
     #[inline]
     pub(super) fn poll<W>(&mut self, task: &W, engine: &Engine<P>, charter: &Charter) -> Polled<T> {
-        if self.observer.is_some() || charter.run_budget.is_some() {
+        if self.observer.is_some() || charter.run_budget().is_some() {
             return self.poll_observed(task, engine, charter);
         }
         self.poll_plainly(task, engine, charter)
@@ -77,7 +77,7 @@ impl<P: Platform, T> Body<P, T> {
     fn poll_observed<W>(&mut self, task: &W, engine: &Engine<P>, charter: &Charter) -> Polled<T> {
         let (observer, id, mut polled) = (self.observer.take(), self.id, None);
         let mut poll = || {
-            let started = charter.run_budget.map(|_| engine.now());
+            let started = charter.run_budget().map(|_| engine.now());
             let polled = self.poll_plainly(task, engine, charter);
             self.spent += started.map_or(Duration::ZERO, |started| engine.now() - started);
             polled
@@ -101,12 +101,23 @@ impl<P: Platform, T> Body<P, T> {
         let Some(future) = &mut self.future else {
             unreachable!("a future that has ended is not polled")
         };
-        let poll = || future.as_mut().poll(&mut Context::from_waker(&self.waker));
-        let poll = || polling::enter(task, || engine.platform().catch_panic(poll));
-        let outcome = match engine.hooks().with_token(charter.token.as_ref(), poll) {
-            (Ok(Poll::Pending), has_woken_itself) => return Polled::Pending { has_woken_itself },
-            (Ok(Poll::Ready(value)), _) => Ok(value),
-            (Err(panic), _) => Err(TaskError::Panicked(panic)),
+        let mut outcome = None;
+        let poll = || {
+            let poll = || {
+                if let Poll::Ready(value) =
+                    future.as_mut().poll(&mut Context::from_waker(&self.waker))
+                {
+                    outcome = Some(Ok(value));
+                }
+            };
+            if let Err(panic) = engine.platform().catch_panic(poll) {
+                outcome = Some(Err(TaskError::Panicked(panic)));
+            }
+        };
+        let has_woken_itself =
+            (engine.hooks()).with_token(charter.token(), || polling::enter(task, poll));
+        let Some(outcome) = outcome else {
+            return Polled::Pending { has_woken_itself };
         };
         self.drop_future(engine);
         Polled::Ended(outcome)
@@ -136,7 +147,9 @@ impl<P: Platform, T> Body<P, T> {
         if self.observer.is_some() {
             engine.contain(&mut || drop(self.observer.take()));
         }
-        let has_overrun = charter.run_budget.is_some_and(|budget| self.spent > budget);
+        let has_overrun = charter
+            .run_budget()
+            .is_some_and(|budget| self.spent > budget);
         engine.conclude(slot, outcome, self.group(), has_overrun);
     }
 }

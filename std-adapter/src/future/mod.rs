@@ -9,6 +9,7 @@ mod polling;
 mod sleep;
 mod task;
 
+use std::pin::Pin;
 use std::sync::Arc;
 
 use millpond_core::internal::{RawHandle, Shared, Slot, SlotRef};
@@ -17,7 +18,11 @@ use self::body::Body;
 use self::task::Task;
 use crate::observe::{PollObserver, Submission};
 use crate::platform::checked::{self, Call};
-use crate::{Platform, Spawner, TaskHandle, TaskOptions};
+use crate::{Platform, Spawner, TaskContext, TaskHandle, TaskOptions};
+
+/// A future this small waits in its job. It is boxed by the worker that may well free it, which is
+/// far quicker than freeing another thread's box.
+const ROOM_IN_A_JOB: usize = 16;
 
 impl<P: Platform> Spawner<P> {
     /// Runs `future` on the workers, and returns a handle to its output.
@@ -62,18 +67,26 @@ impl<P: Platform> Spawner<P> {
         let observer = PollObserver::new(&**engine, checked, || Submission {
             at: engine.now(),
             priority: Some(charter.priority),
-            label: charter.label,
+            label: charter.label(),
             group,
         });
-        let (future, lease) = (Box::pin(future), self.lease().cloned());
+        let lease = self.lease().cloned();
         let task = Task::new(Arc::clone(engine), Arc::clone(&slot), charter, group);
         let owner = Shared::Counted(Arc::clone(&task) as _);
         engine.hooks().futures.expect();
-        let submitted = engine.submit_resumable(target, options, Arc::clone(&slot), |context| {
+        let begin = move |future: Pin<Box<dyn Future<Output = _> + Send>>,
+                          context: &TaskContext<'_>| {
             let waker = Arc::clone(&task).into();
             let body = Body::new(future, waker, context.id(), lease, observer);
             Task::begin(task, body, context);
-        });
+        };
+        let receipt = Arc::clone(&slot);
+        let submitted = if const { size_of::<F>() <= ROOM_IN_A_JOB } {
+            engine.submit_resumable(target, options, receipt, |it| begin(Box::pin(future), it))
+        } else {
+            let future = Box::pin(future);
+            engine.submit_resumable(target, options, receipt, |it| begin(future, it))
+        };
         TaskHandle(RawHandle::new(owner, slot, submitted, SlotRef::notice))
     }
 }

@@ -51,7 +51,7 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
         let watch = self.engine.watch(notice, deadline, token);
         // A limit on the wait for the first poll may come before the future's own deadline.
-        let lasting = self.charter.deadline;
+        let lasting = self.charter.deadline();
         if deadline < lasting && lasting != Instant::NEVER {
             let later = self.engine.watch(self.slot.notice(), lasting, None);
             return Some(Box::new((watch, later)));
@@ -76,7 +76,7 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
     }
 
     fn lasting_deadline(&self) -> Option<Instant> {
-        Some(self.charter.deadline)
+        Some(self.charter.deadline())
     }
 
     /// The joiner may be the only worker, or the pool may have stopped.

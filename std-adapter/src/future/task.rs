@@ -134,8 +134,8 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
         let (address, is_open) = futures.add(worker, (self.group, body.id), resident);
         let listen = |token| Listener::new(token, body.waker.clone());
         let reaper = || Arc::new(Reaper(Arc::downgrade(self))).into();
-        let expiry = (charter.deadline != Instant::NEVER)
-            .then(|| Host::wake_at(engine, charter.deadline, reaper()));
+        let expiry = (charter.deadline() != Instant::NEVER)
+            .then(|| Host::wake_at(engine, charter.deadline(), reaper()));
         let lodger = Lodger {
             task: Arc::clone(self),
             footing: Footing {
@@ -144,7 +144,7 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
                 pinned_to: charter.home.or(worker).filter(|_| charter.is_pinned),
             },
             address,
-            listener: charter.token.as_ref().and_then(listen),
+            listener: charter.token().and_then(listen),
             expiry: expiry.flatten(),
             body,
         };
@@ -192,14 +192,14 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn queue(
         self: &Arc<Self>,
         state: &mut State<P, T>,
         mut lodger: Box<Lodger<P, T>>,
         now: Option<Instant>,
     ) -> News {
-        let (footing, poll) = (lodger.footing, Job::turn(NextPoll(Arc::clone(self))));
+        let (footing, poll) = (lodger.footing, || Job::turn(NextPoll(Arc::clone(self))));
         let Some((ticket, opened)) = self.engine.backlog().resume(footing, Kind::Poll, poll) else {
             unreachable!("a future's lease keeps its group")
         };
@@ -264,7 +264,7 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
     /// What its token or its deadline has done to it, if either has.
     #[inline]
     pub(super) fn death(&self) -> Option<Doom> {
-        let deadline = self.charter.deadline;
+        let deadline = self.charter.deadline();
         if self.is_token_cancelled() {
             return Some(Doom::Cancelled);
         }
@@ -273,7 +273,7 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
 
     #[inline]
     fn is_token_cancelled(&self) -> bool {
-        (self.charter.token.as_ref()).is_some_and(CancelToken::is_cancelled)
+        self.charter.token().is_some_and(CancelToken::is_cancelled)
     }
 
     /// Adds `doom`, and ends the future if it is then doomed and its body is here. Returns whether it

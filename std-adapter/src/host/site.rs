@@ -56,7 +56,7 @@ impl<P: Platform> Site for Berth<P> {
         let Some(engine) = self.engine.upgrade() else {
             return false;
         };
-        let queued = engine.backlog().resume(footing, Kind::Invitation, job);
+        let queued = engine.backlog().resume(footing, Kind::Invitation, || job);
         if let Some((_, true)) = queued {
             engine.announce_work(QueueId::FIRST.owner());
         }

@@ -1,8 +1,8 @@
 //! How a future is admitted, and where and when its polls run.
 
 use millpond::{
-    CancelSource, CpuPool, Priority, RejectReason, RejectionPolicy, Spawner, TaskError,
-    TaskOptions, TaskStatus, ThreadPool, mock, this_worker,
+    CancelSource, CpuPool, Priority, QueuePolicy, RejectReason, RejectionPolicy, Spawner,
+    TaskError, TaskOptions, TaskStatus, ThreadPool, mock, this_worker,
 };
 use millpond_tests::{
     Crowd, DropCounter, Log, Stage, assert_balanced, millis, watchdog, worker, workers,
@@ -56,6 +56,23 @@ fn a_future_that_wakes_itself_goes_behind_the_tasks_that_are_waiting() {
         }
     };
     Stage::explore(SEEDS, || workers(1), scenario);
+}
+
+#[test]
+fn a_poll_behind_newest_first_tasks_leaves_them_in_reach_and_in_order() {
+    let builder = || workers(1).queue_policy(QueuePolicy::Lifo);
+    Stage::explore(SEEDS, builder, |stage| {
+        let (log, spawner) = (Log::new(), stage.spawner());
+        let noted = log.clone();
+        stage.spawn_future(async move {
+            spawner.post(noted.task("older")).unwrap();
+            spawner.post(noted.task("newer")).unwrap();
+            yield_now().await;
+            noted.push("future");
+        });
+        stage.wait_idle().unwrap();
+        assert_eq!(log.take(), ["newer", "older", "future"]);
+    });
 }
 
 #[test]
@@ -119,6 +136,38 @@ fn a_woken_future_is_not_stranded_behind_a_long_task() {
         assert_eq!((handle.join(), stage.time()), (Ok(()), 0));
     };
     Stage::explore(SEEDS, || workers(2), scenario);
+}
+
+#[test]
+fn a_woken_future_is_not_stranded_while_other_workers_have_polls_without_end() {
+    let scenario = |stage: &Stage| {
+        let (bell, log) = (Bell::default(), Log::new());
+        let (heard, note) = (bell.heard(), log.task(()));
+        let handle = stage.spawn_future(async {
+            heard.await;
+            note();
+        });
+        stage.wait_idle().unwrap();
+        for n in [2, 3] {
+            let (log, mock) = (log.clone(), stage.mock.clone());
+            stage.with(worker(n)).spawn_future(async move {
+                while log.count() == 0 {
+                    mock.sleep(millis(1));
+                    yield_now().await;
+                }
+            });
+        }
+        let long = stage.lasting(1000);
+        let wake_and_go_on = move || {
+            bell.ring();
+            long();
+        };
+        stage.mock.sleep(millis(5));
+        stage.post_with(worker(1), wake_and_go_on).unwrap();
+        assert_eq!(handle.join(), Ok(()));
+        assert!(stage.time() < 300, "{}", stage.time());
+    };
+    Stage::explore(4, || workers(3), scenario);
 }
 
 #[test]

@@ -117,6 +117,20 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
         )
     }
 
+    /// Pushes an item that has no limits, past any bound. It is made in its place, under the lock.
+    #[inline(always)]
+    pub(super) fn emplace(&self, lane: Lane, make: impl FnOnce() -> T) -> Pushed {
+        self.producers.intake.with(
+            #[inline(always)]
+            |intake| {
+                self.append_with(intake, lane, |sequence| Queued {
+                    item: make(),
+                    sequence,
+                })
+            },
+        )
+    }
+
     /// The lanes that hold anything at the outlet. Takes no lock.
     #[inline]
     pub(super) fn batched(&self) -> Lanes {
@@ -137,10 +151,17 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
 
     /// The sequence number of the oldest item in `lanes`, which are of one priority.
     pub(super) fn oldest(&self, lanes: Lanes) -> Option<u64> {
-        self.with_both(|intake, outlet| {
-            self.refill(&mut intake.store, outlet);
-            let (_, first) = outlet.first(QueuePolicy::Priority, self.batched() & lanes)?;
+        let oldest = |store: &Store<T>, occupied: &AtomicLanes| {
+            let (_, first) = store.first(QueuePolicy::Priority, occupied.get() & lanes)?;
             Some(first.sequence)
+        };
+        // It moves nothing, since the newest-first order would never look at the outlet.
+        self.with_both(|intake, outlet| {
+            let waiting = oldest(&intake.store, &self.occupied.intake);
+            waiting
+                .into_iter()
+                .chain(oldest(outlet, &self.occupied.outlet))
+                .min()
         })
     }
 
@@ -191,12 +212,22 @@ impl<L: Lock, T: Item> TwoSided<L, T> {
 
     #[inline(always)]
     fn append(&self, intake: &mut Intake<T>, item: &mut Option<T>, lane: Lane) -> Pushed {
-        let sequence = intake.next_sequence;
-        intake.next_sequence += 1;
-        let opened_lane = intake.store.push(lane, || match item.take() {
+        self.append_with(intake, lane, |sequence| match item.take() {
             Some(item) => Queued { item, sequence },
             None => unreachable!("a task is queued once"),
-        });
+        })
+    }
+
+    #[inline(always)]
+    fn append_with(
+        &self,
+        intake: &mut Intake<T>,
+        lane: Lane,
+        queued: impl FnOnce(u64) -> Queued<T>,
+    ) -> Pushed {
+        let sequence = intake.next_sequence;
+        intake.next_sequence += 1;
+        let opened_lane = intake.store.push(lane, || queued(sequence));
         let entered = &self.producers.entered;
         entered.store(entered.load(Relaxed).wrapping_add(1), Release);
         if opened_lane {
