@@ -1,6 +1,7 @@
 //! Helpers shared by the tests.
 
 mod allocator;
+mod bell;
 #[cfg(doctest)]
 mod compile_fail;
 mod drops;
@@ -16,6 +17,7 @@ mod waker;
 mod watchdog;
 
 pub use crate::allocator::{CountingAllocator, Ledger};
+pub use crate::bell::{Bell, yield_now};
 pub use crate::drops::{DropCounter, DropToken, OnDrop};
 pub use crate::gate::Gate;
 pub use crate::log::Log;

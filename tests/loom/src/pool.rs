@@ -246,10 +246,15 @@ impl Pool {
 
     /// A group that runs at most `cap` tasks at once. Only for a hosted pool.
     pub fn group(&self, cap: usize) -> Group<LoomPlatform> {
+        self.hosted().group().max_running(cap).build().unwrap()
+    }
+
+    /// Only for a hosted pool.
+    pub fn hosted(&self) -> &Hosted {
         let Subject::Hosted(pool) = &self.0 else {
-            panic!("the static scheduler has no groups");
+            panic!("the static scheduler has only closures, and no groups");
         };
-        pool.group().max_running(cap).build().unwrap()
+        pool
     }
 
     pub fn metrics(&self) -> Metrics {

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use millpond::{CancelSource, Priority, TaskError, TaskOptions, ThreadPool, WorkerId};
 
+use crate::futures;
 use crate::tenants::Tenants;
 
 const PRODUCERS: usize = 3;
@@ -99,6 +100,12 @@ impl Subject {
     fn submit_anywhere(&self) {
         if fastrand::bool() {
             return self.submit_something();
+        }
+        if fastrand::u32(0..32) == 0 {
+            let spawners = [self.pool.spawner(), self.tenants.any_spawner()];
+            let spawner = fastrand::choice(spawners).unwrap();
+            let priority = fastrand::choice(PRIORITIES).unwrap();
+            return futures::spawn_some(&spawner.with(priority), || self.task());
         }
         let (priority, books) = (fastrand::choice(PRIORITIES).unwrap(), self.books.clone());
         self.tenants
@@ -208,5 +215,6 @@ impl Subject {
         assert_eq!(started, ran, "runs: {metrics:?}");
         assert_eq!(started + never_started, made, "outcomes: {metrics:?}");
         assert_eq!((metrics.pending, metrics.active), (0, 0), "{metrics:?}");
+        assert_eq!(self.pool.suspended(), 0, "suspended futures");
     }
 }

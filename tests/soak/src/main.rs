@@ -1,5 +1,6 @@
 //! Runs pools under mixed load, and fails on a lost task, a hang or growing memory.
 
+mod futures;
 mod load;
 mod tenants;
 

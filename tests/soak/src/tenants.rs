@@ -80,6 +80,10 @@ impl Tenants {
         }
     }
 
+    pub fn any_spawner(&self) -> Spawner {
+        fastrand::choice(&self.others).unwrap().spawner()
+    }
+
     fn disturb(group: &Group) {
         match fastrand::u32(0..8) {
             0 => _ = group.cancel_all(),

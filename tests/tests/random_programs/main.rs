@@ -5,6 +5,7 @@
 //! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
 
 mod elastic;
+mod futures;
 mod groups;
 mod interpreter;
 mod journal;

@@ -1,6 +1,7 @@
 mod clear;
 mod directory;
 mod forks;
+mod futures;
 mod groups;
 mod handles;
 mod life;

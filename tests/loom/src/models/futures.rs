@@ -1,0 +1,188 @@
+//! A future's wake, against its poll, a cancel and the closing of the pool.
+
+use std::future::poll_fn;
+use std::sync::{Arc, OnceLock};
+use std::task::{Poll, Waker};
+
+use loom::cell::Cell;
+use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+use millpond::{CancelSource, Spawner, TaskError, TaskHandle};
+
+use super::{Tally, start_held};
+use crate::platform::{LoomPlatform, Signal};
+use crate::pool::{Kind, Model, Pool};
+
+fn hosted(workers: usize, preemptions: usize) -> Model {
+    Model::new(workers, preemptions).on(&[Kind::Hosted])
+}
+
+/// The way to send a future news.
+#[derive(Clone, Default)]
+struct Mailbox {
+    /// Relaxed, so that only the wake can make a poll see it.
+    news: Arc<AtomicUsize>,
+    waker: Arc<OnceLock<Waker>>,
+}
+
+impl Mailbox {
+    fn send(&self) {
+        self.news.fetch_add(1, Relaxed);
+        self.waker.get().unwrap().wake_by_ref();
+    }
+}
+
+struct Subject {
+    handle: TaskHandle<(), LoomPlatform>,
+    mailbox: Mailbox,
+    /// Set during the first poll, once that has found no news.
+    polled: Signal,
+    drops: Tally,
+}
+
+/// Loom fails the model if two uses of the cell are not ordered.
+struct Captured(Cell<usize>, Tally);
+
+impl Drop for Captured {
+    fn drop(&mut self) {
+        self.0.set(0);
+        self.1.adder()();
+    }
+}
+
+/// A future that is ready once it has been sent `wanted` pieces of news.
+fn spawn(spawner: &Spawner<LoomPlatform>, wanted: usize) -> Subject {
+    let (mailbox, polled, drops) = (Mailbox::default(), Signal::default(), Tally::default());
+    let (own, first_poll) = (mailbox.clone(), polled.clone());
+    let captured = Captured(Cell::new(0), drops.clone());
+    let handle = spawner.spawn_future(poll_fn(move |context| {
+        let Captured(polls, _) = &captured;
+        let is_ready = own.news.load(Relaxed) == wanted;
+        if polls.replace(polls.get() + 1) == 0 {
+            own.waker.set(context.waker().clone()).unwrap();
+            first_poll.set();
+        }
+        if is_ready {
+            Poll::Ready(())
+        } else {
+            Poll::Pending
+        }
+    }));
+    Subject {
+        handle,
+        mailbox,
+        polled,
+        drops,
+    }
+}
+
+fn suspended(pool: &Pool, spawner: &Spawner<LoomPlatform>, wanted: usize) -> Subject {
+    let subject = spawn(spawner, wanted);
+    pool.wait_idle();
+    subject
+}
+
+/// Suspended until it is sent one piece of news.
+fn waiting(pool: &Pool) -> Subject {
+    suspended(pool, &pool.hosted().spawner(), 1)
+}
+
+impl Subject {
+    /// Also checks that the future was dropped once, and before that.
+    fn outcome(self, pool: &Pool) -> Result<(), TaskError> {
+        let outcome = self.handle.join();
+        assert_eq!((self.drops.get(), pool.hosted().suspended()), (1, 0));
+        outcome
+    }
+}
+
+#[test]
+fn a_wake_as_the_first_poll_ends_is_not_lost() {
+    hosted(1, 3).check(|pool| {
+        let subject = spawn(&pool.hosted().spawner(), 1);
+        subject.polled.wait();
+        subject.mailbox.send();
+        assert_eq!(subject.outcome(pool), Ok(()));
+    });
+}
+
+/// With two workers, a wake that queued a second poll would have it overlap the first.
+#[test]
+fn a_wake_during_a_later_poll_is_followed_by_another() {
+    let prepare = |pool: &Pool| suspended(pool, &pool.hosted().spawner(), 2);
+    hosted(2, 2).check_after(prepare, |pool, subject| {
+        subject.mailbox.send();
+        subject.mailbox.send();
+        assert_eq!(subject.outcome(pool), Ok(()));
+    });
+}
+
+#[test]
+fn a_worker_going_to_sleep_sees_a_woken_future() {
+    let spawners: [fn(&Pool) -> Spawner<LoomPlatform>; 3] = [
+        |pool| pool.hosted().spawner(),
+        |pool| pool.hosted().with(millpond::WorkerId::from_index(0)),
+        |pool| pool.group(1).spawner(),
+    ];
+    for spawner in spawners {
+        let prepare = move |pool: &Pool| (suspended(pool, &spawner(pool), 1), start_held(pool));
+        hosted(1, 3).check_after(prepare, |pool, (subject, release)| {
+            release.set();
+            subject.mailbox.send();
+            assert_eq!(subject.outcome(pool), Ok(()));
+        });
+    }
+}
+
+#[test]
+fn a_future_that_is_woken_and_cancelled_ends_once() {
+    hosted(1, 3).check_after(waiting, |pool, subject| {
+        let mailbox = subject.mailbox.clone();
+        let waker = pool.beside(move |_| mailbox.send());
+        let was_ended = subject.handle.cancel();
+        let outcome = subject.outcome(pool);
+        assert!(outcome == Err(TaskError::Cancelled) || (outcome.is_ok() && !was_ended));
+        waker.join().unwrap();
+    });
+}
+
+/// No news comes, so a cancel that is lost leaves the join waiting.
+#[test]
+fn a_cancel_that_races_the_first_poll_is_not_lost() {
+    let cancels: [fn(&Pool, &Subject, CancelSource); 3] = [
+        |_, subject, _| _ = subject.handle.cancel(),
+        |pool, _, _| _ = pool.hosted().cancel_all(),
+        |_, _, source| source.cancel(),
+    ];
+    for cancel in cancels {
+        let prepare = |_: &Pool| CancelSource::new();
+        hosted(1, 3).check_after(prepare, move |pool, source| {
+            let subject = spawn(&pool.hosted().with(source.token()), 1);
+            cancel(pool, &subject, source);
+            assert_eq!(subject.outcome(pool), Err(TaskError::Cancelled));
+        });
+    }
+}
+
+#[test]
+fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
+    hosted(1, 3).check_after(waiting, |pool, subject| {
+        let mailbox = subject.mailbox.clone();
+        let waker = pool.beside(move |_| mailbox.send());
+        pool.shutdown();
+        assert!(subject.handle.is_finished());
+        assert!(matches!(
+            subject.outcome(pool),
+            Ok(()) | Err(TaskError::Cancelled)
+        ));
+        waker.join().unwrap();
+    });
+}
+
+#[test]
+fn a_future_that_is_woken_before_the_stop_finishes() {
+    hosted(1, 3).check_after(waiting, |pool, subject| {
+        subject.mailbox.send();
+        pool.stop();
+        assert_eq!(subject.outcome(pool), Ok(()));
+    });
+}
