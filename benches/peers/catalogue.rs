@@ -30,6 +30,7 @@ pub fn all(cores: usize) -> Vec<Workload> {
     all.extend(groups(cores));
     all.extend(beside_hogs(cores));
     all.extend(offload(cores));
+    all.extend(crate::futures::all(cores));
     all.extend(loops::all(cores));
     all.extend(forks::all(cores));
     all.extend(further(cores));

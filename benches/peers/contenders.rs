@@ -12,6 +12,7 @@ pub enum Contender {
     Millpond,
     Rayon,
     Tokio,
+    AsyncExecutor,
     Threadpool,
     Affinitypool,
     Channel,
@@ -20,10 +21,11 @@ pub enum Contender {
 }
 
 impl Contender {
-    pub const ALL: [Self; 8] = [
+    pub const ALL: [Self; 9] = [
         Self::Millpond,
         Self::Rayon,
         Self::Tokio,
+        Self::AsyncExecutor,
         Self::Threadpool,
         Self::Affinitypool,
         Self::Channel,
@@ -36,6 +38,7 @@ impl Contender {
             Self::Millpond => "millpond",
             Self::Rayon => "rayon",
             Self::Tokio => "tokio",
+            Self::AsyncExecutor => "async-executor",
             Self::Threadpool => "threadpool",
             Self::Affinitypool => "affinitypool",
             Self::Channel => "channel",

@@ -8,6 +8,7 @@ mod chart;
 mod contenders;
 mod figures;
 mod forks;
+mod futures;
 mod heap;
 mod load;
 mod loops;
