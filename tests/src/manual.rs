@@ -15,6 +15,7 @@ pages! {
     r#async: "docs/async.md",
     back_pressure: "docs/back-pressure.md",
     cancellation: "docs/cancellation.md",
+    futures: "docs/futures.md",
     guarantees: "docs/guarantees.md",
     guide: "docs/guide.md",
     life_cycle: "docs/life-cycle.md",
