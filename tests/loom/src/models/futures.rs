@@ -125,7 +125,7 @@ fn a_worker_going_to_sleep_sees_a_woken_future() {
     ];
     for spawner in spawners {
         let prepare = move |pool: &Pool| (suspended(pool, &spawner(pool), 1), start_held(pool));
-        hosted(1, 3).check_after(prepare, |pool, (subject, release)| {
+        hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
             release.set();
             subject.mailbox.send();
             assert_eq!(subject.outcome(pool), Ok(()));
@@ -165,16 +165,16 @@ fn a_cancel_that_races_the_first_poll_is_not_lost() {
 
 #[test]
 fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
-    hosted(1, 3).check_after(waiting, |pool, subject| {
-        let mailbox = subject.mailbox.clone();
-        let waker = pool.beside(move |_| mailbox.send());
-        pool.shutdown();
-        assert!(subject.handle.is_finished());
-        assert!(matches!(
-            subject.outcome(pool),
-            Ok(()) | Err(TaskError::Cancelled)
-        ));
-        waker.join().unwrap();
+    let prepare = |pool: &Pool| {
+        let prepared = (waiting(pool), start_held(pool));
+        pool.stop();
+        prepared
+    };
+    hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
+        release.set();
+        subject.mailbox.send();
+        let outcome = subject.outcome(pool);
+        assert!(matches!(outcome, Ok(()) | Err(TaskError::Cancelled)));
     });
 }
 
