@@ -41,7 +41,7 @@ impl Instant {
 /// A [`Duration`] in half the space, saturating at "for ever".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub(crate) struct Nanos(pub(crate) u64);
+pub struct Nanos(pub(crate) u64);
 
 impl Nanos {
     pub(crate) const FOR_EVER: Self = Self(u64::MAX);

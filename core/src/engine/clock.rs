@@ -11,9 +11,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes a `change` to the timers, and sees that the right alarm is set afterwards.
     pub(super) fn change_timers<R>(&self, change: impl FnOnce(&mut State<B>) -> R) -> R {
         let (result, moved) = self.state.with(|state| {
-            let before = state.timers.next_wake();
+            debug_assert_eq!(state.timekeeping.alarm(), state.timers.next_wake());
             let result = change(state);
-            (result, self.reset_alarm(state, before))
+            (result, self.reset_alarm(state))
         });
         if let Some(moved) = moved {
             self.announce_alarm(moved);
@@ -21,10 +21,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         result
     }
 
-    fn reset_alarm(&self, state: &mut State<B>, before: Instant) -> Option<Moved> {
+    fn reset_alarm(&self, state: &mut State<B>) -> Option<Moved> {
         let alarm = state.timers.next_wake();
-        (alarm != before).then(|| {
-            self.clock_watch.renew(&mut state.timers);
+        (alarm != state.timekeeping.alarm()).then(|| {
+            self.clock_watch.renew_for(alarm, &mut state.timers);
             let outdated = self.idle.set_alarm(&mut state.timekeeping, alarm);
             Moved {
                 outdated,

@@ -74,8 +74,8 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Returns `job` if it was cancelled while it ran.
     pub(super) fn book_next_tick(&self, job: JobOf<B>, last: Repeat) -> Option<JobOf<B>> {
-        let now = self.now();
-        self.change_timers(|state| state.timers.repeat(job, last, now))
+        let next = last.next_after(self.now());
+        self.change_timers(|state| state.timers.repeat(job, next))
     }
 
     /// Cancels the timed work that a stop has ruled out.

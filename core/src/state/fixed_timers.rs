@@ -1,22 +1,58 @@
 //! Timed work in fixed storage. No step takes longer than the logarithm of the capacity.
 //!
-//! Work stays in its slot, which the low bits of its id name. Only the slots' numbers are moved
-//! about, in a binary heap: `heapless` has one, but cannot remove from its middle.
+//! Work stays in its slot, which the low bits of its id name. The slots are the leaves of a knockout
+//! tournament, so a change replays one match in each round, and moves no work.
 
 use super::timer_store::{Key, Timed, TimerId, TimerStore};
+use crate::Instant;
+use crate::time::Nanos;
 
 pub struct FixedTimers<J, const N: usize> {
     slots: heapless::Vec<Slot<J>, N>,
-    /// The first `len` are the heap. The slots that are free again follow, last freed first.
-    order: [usize; N],
-    len: usize,
+    /// The winner of match `n` goes on to side `n % 2` of match `n / 2`, and so the final's to match
+    /// 0. The slots enter as if they had won matches `N` and up.
+    matches: [[Urgency; 2]; N],
+    /// The slot that was freed last.
+    free: Option<usize>,
 }
 
 struct Slot<J> {
-    key: Key,
     timed: Option<Timed<J>>,
-    /// Where it is in `order`.
-    rank: usize,
+    /// While it is free, the one that was freed before it.
+    next_free: Option<usize>,
+}
+
+/// A [`Key`] with every bit inverted, so that an empty store is all zeroes.
+#[derive(Clone, Copy)]
+struct Urgency {
+    due: u64,
+    id: u64,
+}
+
+impl Urgency {
+    const NONE: Self = Self { due: 0, id: 0 };
+
+    #[inline(always)]
+    fn of(key: Key) -> Self {
+        Self {
+            due: !key.due.as_nanos(),
+            id: !key.id.0,
+        }
+    }
+
+    #[inline(always)]
+    fn key(self) -> Option<Key> {
+        (self.id != 0).then(|| Key {
+            due: Instant::from_nanos(!self.due),
+            id: TimerId(!self.id),
+        })
+    }
+
+    /// As one number, which is compared without a branch.
+    #[inline(always)]
+    fn score(self) -> u128 {
+        u128::from(self.due) << 64 | u128::from(self.id)
+    }
 }
 
 impl<J, const N: usize> FixedTimers<J, N> {
@@ -26,100 +62,108 @@ impl<J, const N: usize> FixedTimers<J, N> {
         (id.0 % Self::STRIDE) as usize
     }
 
-    fn key_at(&self, rank: usize) -> &Key {
-        &self.slots[self.order[rank]].key
+    #[inline(always)]
+    fn key_in(&self, slot: usize) -> Option<Key> {
+        self.matches.as_flattened().get(N + slot)?.key()
     }
 
-    fn place(&mut self, slot: usize, rank: usize) {
-        self.order[rank] = slot;
-        self.slots[slot].rank = rank;
-    }
-
-    /// Puts `slot` in the heap, which has a gap at `gap`.
-    fn settle(&mut self, slot: usize, mut gap: usize) {
-        let key = self.slots[slot].key;
-        while gap > 0 && key < *self.key_at((gap - 1) / 2) {
-            self.place(self.order[(gap - 1) / 2], gap);
-            gap = (gap - 1) / 2;
-        }
-        while let left = 2 * gap + 1
-            && left < self.len
-        {
-            let right_is_first = left + 1 < self.len && self.key_at(left + 1) < self.key_at(left);
-            let child = left + usize::from(right_is_first);
-            if key < *self.key_at(child) {
-                break;
+    /// Enters `slot` as `winner`, and replays its matches.
+    fn replay(&mut self, slot: usize, mut winner: Urgency) {
+        let (sides, mut side) = (self.matches.as_flattened_mut(), N + slot);
+        assert!(side < 2 * N);
+        while side > 1 {
+            sides[side] = winner;
+            if sides[side ^ 1].score() > winner.score() {
+                winner = sides[side ^ 1];
             }
-            self.place(self.order[child], gap);
-            gap = child;
+            side /= 2;
         }
-        self.place(slot, gap);
+        sides[1] = winner;
     }
 }
 
 impl<J: Send, const N: usize> TimerStore<J> for FixedTimers<J, N> {
     const EMPTY: Self = Self {
         slots: heapless::Vec::new(),
-        order: [0; N],
-        len: 0,
+        matches: [[Urgency::NONE; 2]; N],
+        free: None,
     };
     const CAPACITY: usize = N;
 
     fn next_id(&self, added: u64) -> TimerId {
-        let freed = self.order[..self.slots.len()].get(self.len);
-        TimerId(added * Self::STRIDE + freed.map_or(self.len, |&slot| slot) as u64)
+        TimerId(added * Self::STRIDE + self.free.unwrap_or(self.slots.len()) as u64)
     }
 
+    #[inline]
     fn insert(&mut self, key: Key, timed: Timed<J>) -> Option<Timed<J>> {
-        if self.len == N {
+        if self.free.is_none()
+            && self
+                .slots
+                .push(Slot {
+                    timed: None,
+                    next_free: None,
+                })
+                .is_err()
+        {
             return Some(timed);
         }
-        let slot = Self::slot_of(key.id);
-        debug_assert_eq!(slot, Self::slot_of(self.next_id(0)));
-        if slot == self.slots.len() {
-            let (timed, rank) = (None, self.len);
-            _ = self.slots.push(Slot { key, timed, rank });
-        }
-        self.slots[slot].key = key;
-        self.len += 1;
-        self.settle(slot, self.len - 1);
-        self.slots[slot].timed.replace(timed)
+        let index = Self::slot_of(key.id);
+        debug_assert_eq!(index, self.free.unwrap_or(self.slots.len() - 1));
+        let slot = &mut self.slots[index];
+        (slot.timed, self.free) = (Some(timed), slot.next_free);
+        self.replay(index, Urgency::of(key));
+        None
     }
 
+    #[inline]
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
-        let slot = Some(Self::slot_of(id)).filter(|_| self.contains(id))?;
-        self.len -= 1;
-        let (gap, last) = (self.slots[slot].rank, self.order[self.len]);
-        self.order[self.len] = slot;
-        if last != slot {
-            self.settle(last, gap);
-        }
-        self.slots[slot].timed.take()
+        let index = Some(Self::slot_of(id)).filter(|_| self.contains(id))?;
+        self.replay(index, Urgency::NONE);
+        self.slots[index].next_free = self.free.replace(index);
+        self.slots[index].timed.take()
     }
 
+    #[inline]
+    fn reschedule(&mut self, key: Key, job: Option<J>) -> Option<J> {
+        if !self.contains(key.id) {
+            return job;
+        }
+        let index = Self::slot_of(key.id);
+        self.replay(index, Urgency::of(key));
+        core::mem::replace(&mut self.slots[index].timed.as_mut()?.job, job)
+    }
+
+    fn period(&self, key: Key) -> Option<Nanos> {
+        self.slots
+            .get(Self::slot_of(key.id))?
+            .timed
+            .as_ref()?
+            .period
+    }
+
+    #[inline]
     fn contains(&self, id: TimerId) -> bool {
-        let slot = self.slots.get(Self::slot_of(id));
-        slot.is_some_and(|slot| slot.key.id == id && slot.timed.is_some())
+        self.key_in(Self::slot_of(id))
+            .is_some_and(|key| key.id == id)
     }
 
     #[inline]
     fn first(&self) -> Option<Key> {
-        (N > 0 && self.len > 0).then(|| *self.key_at(0))
+        self.matches.first()?[1].key()
     }
 
     fn find_late(&self, step: usize, is_late: impl Fn(Key) -> bool) -> Option<Option<TimerId>> {
-        let Slot { key, timed, .. } = self.slots.get(step)?;
-        Some((timed.is_some() && is_late(*key)).then_some(key.id))
+        let late = || self.key_in(step).filter(|&key| is_late(key));
+        (step < self.slots.len()).then(|| late().map(|key| key.id))
     }
 }
 
 #[cfg(all(test, not(loom)))]
 mod tests {
     use super::*;
-    use crate::Instant;
 
     #[test]
-    fn it_agrees_with_a_plain_list_whatever_is_added_and_removed() {
+    fn it_agrees_with_a_plain_list_whatever_is_added_moved_and_removed() {
         let mut store = FixedTimers::<u64, 13>::EMPTY;
         let (mut list, mut random) = (heapless::Vec::<(Key, u64), 13>::new(), 1_u64);
         for added in 0..5_000 {
@@ -127,10 +171,16 @@ mod tests {
                 .wrapping_mul(6_364_136_223_846_793_005)
                 .wrapping_add(1);
             let choice = (random >> 40) as usize % 24;
-            if choice < list.len() {
+            if choice < list.len() && added % 3 == 0 {
+                let (key, job) = &mut list[choice];
+                key.due = Instant::from_nanos(random >> 60);
+                let swapped = store.reschedule(*key, Some(added));
+                assert_eq!(swapped, Some(core::mem::replace(job, added)));
+            } else if choice < list.len() {
                 let (key, job) = list.swap_remove(choice);
                 assert_eq!(store.remove(key.id).unwrap().job, Some(job));
                 assert!(store.remove(key.id).is_none());
+                assert_eq!(store.reschedule(key, Some(added)), Some(added));
             } else {
                 let (due, id) = (Instant::from_nanos(random >> 60), store.next_id(added));
                 let (job, period) = (Some(added), None);

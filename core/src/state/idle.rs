@@ -60,6 +60,12 @@ impl Timekeeping {
     pub(crate) fn has_alarm(&self) -> bool {
         self.alarm.is_some()
     }
+
+    /// When some worker must be awake, as last [set](Idle::set_alarm).
+    #[inline]
+    pub(crate) fn alarm(&self) -> Instant {
+        self.alarm.unwrap_or(Instant::NEVER)
+    }
 }
 
 impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
@@ -183,13 +189,12 @@ impl<Flags: AsRef<[AtomicBool]>> Idle<Flags> {
         worker.filter(|&worker| self.wake(time, worker))
     }
 
-    /// Changes when some worker must be awake. Returns the timekeeper, now a searcher, if its alarm
+    /// Changes when some worker must be awake. Returns the timekeeper, now a searcher, whose alarm
     /// is out of date. If there was none, the caller must heed [`Self::needs_timekeeper`].
+    #[inline(always)] // Firmware has interrupts masked here.
     pub(crate) fn set_alarm(&self, time: &mut Timekeeping, alarm: Instant) -> Option<WorkerId> {
-        let alarm = Some(alarm).filter(|&alarm| alarm != Instant::NEVER);
-        if core::mem::replace(&mut time.alarm, alarm) == alarm {
-            return None;
-        }
+        debug_assert!(alarm != time.alarm());
+        time.alarm = Some(alarm).filter(|&alarm| alarm != Instant::NEVER);
         let outdated = time.keeper;
         self.set_keeper(time, None);
         outdated.filter(|&keeper| self.wake(time, keeper))
@@ -277,7 +282,9 @@ mod tests {
     /// Three workers that went to sleep in order, and the alarm that each set.
     fn asleep(alarm: Instant) -> (Idle<[AtomicBool; 3]>, Timekeeping, [Instant; 3]) {
         let (idle, mut time) = (Idle::new(Default::default()), Timekeeping::NEW);
-        idle.set_alarm(&mut time, alarm);
+        if alarm != time.alarm() {
+            idle.set_alarm(&mut time, alarm);
+        }
         let alarms = WORKERS.map(|worker| {
             idle.start_searching();
             idle.fall_asleep(&mut time, worker)
@@ -321,9 +328,8 @@ mod tests {
     }
 
     #[test]
-    fn only_a_new_alarm_wakes_the_timekeeper() {
+    fn a_new_alarm_wakes_the_timekeeper() {
         let (idle, mut time, _) = asleep(SOON);
-        assert_eq!(idle.set_alarm(&mut time, SOON), None);
         assert_eq!(idle.set_alarm(&mut time, Instant::NEVER), Some(WORKERS[0]));
         assert!(!idle.needs_timekeeper());
     }

@@ -39,11 +39,16 @@ pub trait TimerStore<J>: Send {
     /// An id, greater than all before, for the next work to be inserted. `added` came before it.
     fn next_id(&self, added: u64) -> TimerId;
 
-    /// Returns `timed` if there is no room. The id is the next, or the one that was just removed.
+    /// Returns `timed` if there is no room. The id must be the next.
     #[must_use]
     fn insert(&mut self, key: Key, timed: Timed<J>) -> Option<Timed<J>>;
 
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>>;
+
+    /// Gives the work `key.id` a new time, and `job`. Returns its last job, or `job` if it has gone.
+    fn reschedule(&mut self, key: Key, job: Option<J>) -> Option<J>;
+
+    fn period(&self, key: Key) -> Option<Nanos>;
 
     fn contains(&self, id: TimerId) -> bool;
 
@@ -81,6 +86,18 @@ impl<J: Send> TimerStore<J> for GrowableTimers<J> {
     fn remove(&mut self, id: TimerId) -> Option<Timed<J>> {
         let due = self.due_by_id.remove(&id)?;
         self.in_order.remove(&Key { due, id })
+    }
+
+    fn reschedule(&mut self, key: Key, job: Option<J>) -> Option<J> {
+        let Some(Timed { job: last, period }) = self.remove(key.id) else {
+            return job;
+        };
+        _ = self.insert(key, Timed { job, period });
+        last
+    }
+
+    fn period(&self, key: Key) -> Option<Nanos> {
+        self.in_order.get(&key)?.period
     }
 
     fn contains(&self, id: TimerId) -> bool {

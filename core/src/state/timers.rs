@@ -49,6 +49,14 @@ impl Repeat {
     pub(crate) fn id(self) -> TimerId {
         self.last.id
     }
+
+    /// The first tick after `now`. It takes a long division, so is worked out before locking.
+    pub(crate) fn next_after(self, now: Instant) -> Key {
+        let Self { last, period } = self;
+        let since_last_tick = (now.as_nanos() - last.due.as_nanos()) % period.0;
+        let due = Nanos(period.0 - since_last_tick).after(|| now);
+        Key { due, ..last }
+    }
 }
 
 impl<J, S: TimerStore<J>> Timers<J, S> {
@@ -77,13 +85,15 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
         );
         let id = self.store.next_id(self.added);
         self.added += 1;
-        *job = self.insert(Key { due, id }, job.take()?, period);
-        job.is_none().then_some(id)
-    }
-
-    fn insert(&mut self, key: Key, job: J, period: Option<Nanos>) -> Option<J> {
-        let job = Some(job);
-        self.store.insert(key, Timed { job, period })?.job
+        let timed = Timed {
+            job: Some(job.take()?),
+            period,
+        };
+        match self.store.insert(Key { due, id }, timed) {
+            None => return Some(id),
+            Some(refused) => *job = refused.job,
+        }
+        None
     }
 
     /// Gives `Some(None)` for periodic work that is running, which [`repeat`](Self::repeat) ends.
@@ -118,33 +128,23 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
     }
 
     /// When a worker must next attend to anything here.
+    #[inline]
     pub(crate) fn next_wake(&self) -> Instant {
         self.next_due().min(self.expiry())
     }
 
     pub(crate) fn take_due(&mut self, now: Instant) -> Option<Due<J>> {
         let last = self.first_runnable().filter(|first| first.due <= now)?;
-        let Timed { job, period } = self.store.remove(last.id)?;
+        let Some(period) = self.store.period(last) else {
+            return self.store.remove(last.id)?.job.map(Due::Once);
+        };
+        if self.cutoff != Cutoff::All {
+            return self.store.remove(last.id)?.job.map(Due::Cancelled);
+        }
+        let due = Instant::NEVER;
+        let job = self.store.reschedule(Key { due, ..last }, None);
         debug_assert!(job.is_some(), "running work is never due");
-        Some(match period {
-            None => Due::Once(job?),
-            Some(_) if self.cutoff != Cutoff::All => Due::Cancelled(job?),
-            Some(every) => {
-                let running = Key {
-                    due: Instant::NEVER,
-                    ..last
-                };
-                let refused = self.store.insert(running, Timed { job: None, period });
-                debug_assert!(refused.is_none(), "it takes the slot that was just freed");
-                Due::Periodic(
-                    job?,
-                    Repeat {
-                        last,
-                        period: every,
-                    },
-                )
-            }
-        })
+        Some(Due::Periodic(job?, Repeat { last, period }))
     }
 
     /// Whether the periodic work whose tick has been taken is still wanted.
@@ -153,15 +153,14 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
         self.store.contains(repeat.id())
     }
 
-    /// Books the first tick after `now`. Returns `job` if it was cancelled while it ran.
-    pub(crate) fn repeat(&mut self, job: J, repeat: Repeat, now: Instant) -> Option<J> {
-        let Repeat { last, period } = repeat;
-        if self.store.remove(last.id).is_none() || self.cutoff != Cutoff::All {
+    /// Books the `next` tick. Returns `job` if it was cancelled while it ran.
+    #[inline]
+    pub(crate) fn repeat(&mut self, job: J, next: Key) -> Option<J> {
+        if self.cutoff != Cutoff::All {
+            self.store.remove(next.id);
             return Some(job);
         }
-        let since_last_tick = (now.as_nanos() - last.due.as_nanos()) % period.0;
-        let due = Nanos(period.0 - since_last_tick).after(|| now);
-        self.insert(Key { due, ..last }, job, Some(period))
+        self.store.reschedule(next, Some(job))
     }
 
     /// The pool has stopped. If it is to `drain`, returns whether
@@ -215,8 +214,14 @@ impl ClockWatch {
 
     /// Has workers watch the clock for whatever is in `timers` now.
     pub(crate) fn renew<J, S: TimerStore<J>>(&self, timers: &mut Timers<J, S>) {
+        self.renew_for(timers.next_wake(), timers);
+    }
+
+    /// The same, for a caller that already knows their `next_wake`.
+    #[inline]
+    pub(crate) fn renew_for<J, S>(&self, next_wake: Instant, timers: &mut Timers<J, S>) {
         timers.version = timers.version.wrapping_add(1).max(1);
-        let needed = timers.next_wake() != Instant::NEVER;
+        let needed = next_wake != Instant::NEVER;
         self.0
             .store(if needed { timers.version } else { 0 }, Relaxed);
     }
@@ -269,16 +274,14 @@ mod tests {
             panic!()
         };
         assert_eq!(timers.next_due(), Instant::NEVER);
-        assert_eq!(
-            (timers.repeat(job, repeat, at(35)), timers.next_due()),
-            (None, at(40))
-        );
+        let job = timers.repeat(job, repeat.next_after(at(35)));
+        assert_eq!((job, timers.next_due()), (None, at(40)));
 
         let Some(Due::Periodic(job, repeat)) = timers.take_due(at(40)) else {
             panic!()
         };
         assert_eq!(timers.cancel(id), Some(None));
-        assert_eq!(timers.repeat(job, repeat, at(41)), Some('p'));
+        assert_eq!(timers.repeat(job, repeat.next_after(at(41))), Some('p'));
         assert!(timers.is_empty());
     }
 

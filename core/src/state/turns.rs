@@ -36,11 +36,9 @@ impl Turns {
 
     /// How many are held in `line` and above.
     pub(super) fn held_from(&self, line: u8) -> usize {
-        let held = self
-            .held
-            .iter()
-            .flat_map(|by_line| by_line.iter().skip(line.into()));
-        held.map(|&count| usize::from(count)).sum()
+        let [threads, futures] = &self.held;
+        let in_line = |line: usize| usize::from(threads[line]) + usize::from(futures[line]);
+        (line.into()..PRIORITIES).map(in_line).sum()
     }
 
     /// The stamp for the next turn, unless too many are held to count another.
