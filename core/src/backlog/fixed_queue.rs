@@ -26,8 +26,8 @@ type Lists<T, const N: usize> = Slab<Queued<T>, N, { Lane::COUNT + 2 }>;
 /// The atomics are written under the lock.
 pub(crate) struct FixedQueue<L, T, const N: usize> {
     len: AtomicUsize,
-    /// 0 for `N`, so that a new queue is all zeroes.
-    bound: AtomicUsize,
+    /// How far the bound is below `N`, so that a new queue is all zeroes.
+    withheld: AtomicUsize,
     occupied: AtomicLanes,
     contents: CachePadded<Mutex<L, Contents<T, N>>>,
 }
@@ -47,10 +47,18 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
             let contents = Contents { next_sequence: 0, lists: Slab::EMPTY, hint: ExpiryHint::NONE };
             Self {
                 len: AtomicUsize::new(0),
-                bound: AtomicUsize::new(if bound < N { bound } else { 0 }),
+                withheld: AtomicUsize::new(Self::withheld_by(bound)),
                 occupied: AtomicLanes::new(),
                 contents: CachePadded::new(Mutex::new(contents)),
             }
+        }
+    }
+
+    const fn withheld_by(bound: usize) -> usize {
+        if bound == 0 {
+            0
+        } else {
+            N.saturating_sub(bound)
         }
     }
 
@@ -142,6 +150,7 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
         (lane, link): (Lane, Link),
         to: Condemned,
     ) -> Option<&'a mut T> {
+        link?;
         lists.transfer(lane.index(), link, to as usize);
         self.note_if_empty(lists, lane.index());
         Some(&mut lists.get_mut(link)?.item)
@@ -157,7 +166,7 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
         };
         let link = |lane: Lane| lists.end(lane.index(), end);
         let sequence = |lane| Some(lists.get(link(lane))?.sequence);
-        let lane = (self.occupied() & lanes).first_in(order, sequence)?;
+        let lane = (self.occupied.get_locked() & lanes).first_in(order, sequence)?;
         Some((lane, link(lane)))
     }
 
@@ -170,34 +179,49 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
         into: &mut Option<Queued<T>>,
     ) -> Option<Lane> {
         let (lane, link) = self.first(lists, order, eligible)?;
-        // `into` is vacant, and this spares the pop the code to drop a task.
-        core::mem::forget(core::mem::replace(
-            into,
-            self.take(lists, lane.index(), link),
-        ));
+        self.take_into(lists, lane.index(), link, into);
         Some(lane)
     }
 
     fn take(&self, lists: &mut Lists<T, N>, list: usize, link: Link) -> Option<Queued<T>> {
         link?;
-        let queued = lists.remove(list, link);
-        self.len.store(self.len.load(Relaxed) - 1, Release);
-        self.note_if_empty(lists, list);
+        let mut queued = None;
+        self.take_into(lists, list, link, &mut queued);
         queued
     }
 
-    #[inline]
+    #[inline(always)]
+    fn take_into(
+        &self,
+        lists: &mut Lists<T, N>,
+        list: usize,
+        link: Link,
+        into: &mut Option<Queued<T>>,
+    ) {
+        lists.remove(list, link, into);
+        self.len.store(self.len.load(Relaxed) - 1, Release);
+        self.note_if_empty(lists, list);
+    }
+
+    #[inline(always)]
     fn note_if_empty(&self, lists: &Lists<T, N>, list: usize) {
         if lists.end(list, End::Newest).is_none() {
             self.occupied
-                .set(self.occupied() & !Lanes::from(Lane::from_index(list)));
+                .set(self.occupied.get_locked() & !Lanes::from(Lane::from_index(list)));
         }
     }
 
-    #[inline]
+    /// The caller has counted it in `len`.
+    #[inline(always)]
     fn append(&self, contents: &mut Contents<T, N>, item: &mut Option<T>, lane: Lane) -> Pushed {
         let limits = item.as_mut().and_then(Item::limits);
         let lowered_deadline = limits.is_some_and(|limits| contents.hint.note(limits));
+        // Whoever acts on this takes the lock first. The copy comes last, since it wants every register.
+        let occupied = self.occupied.get_locked();
+        let opened_lane = !occupied.contains(lane);
+        if opened_lane {
+            self.occupied.set(occupied | lane.into());
+        }
         let mut sequence = contents.next_sequence;
         contents.next_sequence += Self::STRIDE;
         contents.lists.push(lane.index(), |slot| {
@@ -207,12 +231,6 @@ impl<L: Lock, T: Item, const N: usize> FixedQueue<L, T, N> {
                 None => unreachable!("a task is queued once"),
             }
         });
-        self.len.store(self.len.load(Relaxed) + 1, Release);
-        let occupied = self.occupied();
-        let opened_lane = !occupied.contains(lane);
-        if opened_lane {
-            self.occupied.set(occupied | lane.into());
-        }
         Pushed {
             sequence,
             opened_lane,
@@ -237,9 +255,11 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
             #[inline(always)]
             |contents| {
                 gate()?;
-                if self.len.load(Relaxed) >= self.bound() {
+                let len = self.len.load(Relaxed);
+                if len >= self.bound() {
                     return Err(RejectReason::QueueFull);
                 }
+                self.len.store(len + 1, Release);
                 Ok(self.append(contents, item, lane))
             },
         )
@@ -260,6 +280,7 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
                 let (lane, link) = newest.ok_or(RejectReason::QueueFull)?;
                 victim = self.take(&mut contents.lists, lane.index(), link);
             }
+            self.len.store(self.len.load(Relaxed) + 1, Release);
             Ok((
                 self.append(contents, item, lane),
                 victim.map(|victim| victim.item),
@@ -308,15 +329,12 @@ impl<L: Lock, T: Item, const N: usize> Queue for FixedQueue<L, T, N> {
 
     #[inline]
     fn bound(&self) -> usize {
-        match self.bound.load(Relaxed) {
-            0 => N,
-            bound => bound,
-        }
+        N - self.withheld.load(Relaxed)
     }
 
     fn set_bound(&self, bound: usize) {
         self.contents
-            .with(|_| self.bound.store(bound.min(N), Relaxed));
+            .with(|_| self.withheld.store(Self::withheld_by(bound), Relaxed));
     }
 
     fn accepted(&self) -> u64 {

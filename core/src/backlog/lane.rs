@@ -6,7 +6,7 @@
 use core::ops::{BitAnd, BitOr, Not};
 
 use crate::sync::atomic::AtomicU16;
-use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::const_fn;
 use crate::{Priority, QueuePolicy};
 
@@ -33,6 +33,7 @@ impl Lane {
         Self(2 * priority as u8)
     }
 
+    #[inline]
     pub(crate) const fn from_index(index: usize) -> Self {
         Self(index as u8)
     }
@@ -129,6 +130,12 @@ impl AtomicLanes {
     #[inline]
     pub fn get(&self) -> Lanes {
         Lanes(self.0.load(Acquire))
+    }
+
+    /// For the lock's holder, who needs no barrier.
+    #[inline]
+    pub(super) fn get_locked(&self) -> Lanes {
+        Lanes(self.0.load(Relaxed))
     }
 
     #[inline]

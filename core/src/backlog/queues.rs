@@ -68,34 +68,43 @@ pub struct Admitted {
 /// An admission, and the item that made room for it.
 type Eviction<T> = (Admitted, Option<T>);
 
-struct Plan {
-    policies: Policies,
-    /// The lane of a task with no affinity, by priority.
-    lanes: [Lane; Priority::ALL.len()],
-}
+/// The lane of a task with no affinity, by priority. Where memory is scarce, each is kept as its
+/// difference from the default, so that the default table is all zeroes.
+struct LaneTable([u8; Priority::ALL.len()]);
 
-impl Plan {
-    const DEFAULT: Self = Self::new(Policies::DEFAULT);
-    const BLANK: Self = Self {
-        policies: Policies::BLANK,
-        lanes: [Lane::from_index(0); Priority::ALL.len()],
-    };
-
-    const fn new(policies: Policies) -> Self {
-        let mut lanes = Self::BLANK.lanes;
+impl LaneTable {
+    const fn new<M: Memory>(policies: &Policies) -> Self {
+        let mut table = [0; Priority::ALL.len()];
         let (mut index, pinned) = (0, matches!(policies.topology, Topology::Isolated));
-        while index < lanes.len() {
-            lanes[index] = Lane::new(policies.order, Priority::ALL[index], pinned);
+        while index < table.len() {
+            let priority = Priority::ALL[index];
+            let lane = Lane::new(policies.order, priority, pinned);
+            table[index] = lane.index() as u8 ^ Self::mask::<M>(priority);
             index += 1;
         }
-        Self { policies, lanes }
+        Self(table)
+    }
+
+    #[inline(always)]
+    fn get<M: Memory>(&self, priority: Priority) -> Lane {
+        Lane::from_index((self.0[priority as usize] ^ Self::mask::<M>(priority)).into())
+    }
+
+    #[inline(always)]
+    const fn mask<M: Memory>(priority: Priority) -> u8 {
+        if M::IS_SCARCE {
+            Lane::unpinned(priority).index() as u8
+        } else {
+            0
+        }
     }
 }
 
 pub struct Queues<P: Platform, Q: Queue + Send, M: Memory> {
     /// Blank unless `is_custom`.
-    plan: Plan,
+    policies: Policies,
     is_custom: bool,
+    lanes: LaneTable,
     /// Each with the room for producers that can use no other.
     all: M::Table<(Q, Room<P>)>,
     /// How many of `all` are in use: 0 until the start.
@@ -119,8 +128,9 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
         pub(crate) fn new(policies: Policies, all: M::Table<(Q, Room<P>)>) -> Self {
             let is_custom = !(M::IS_SCARCE && policies.is_default());
             Self {
-                plan: if is_custom { Plan::new(policies) } else { Plan::BLANK },
+                policies: if is_custom { policies } else { Policies::BLANK },
                 is_custom,
+                lanes: LaneTable::new::<M>(&policies),
                 all,
                 count: AtomicUsize::new(0),
                 generation: AtomicUsize::new(0),
@@ -138,17 +148,12 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
     }
 
     #[inline(always)]
-    fn plan(&self) -> &Plan {
-        if M::IS_SCARCE && !self.is_custom {
-            &Plan::DEFAULT
-        } else {
-            &self.plan
-        }
-    }
-
-    #[inline]
     pub fn policies(&self) -> &Policies {
-        &self.plan().policies
+        if M::IS_SCARCE && !self.is_custom {
+            &Policies::DEFAULT
+        } else {
+            &self.policies
+        }
     }
 
     #[inline]
@@ -225,7 +230,7 @@ impl<P: Platform, Q: Queue + Send, M: Memory> Queues<P, Q, M> {
         let affinity = affinity.filter(|_| self.policies().scheduling.honours_affinity());
         let lane = match affinity {
             Some(_) => Lane::new(self.policies().order, priority, true),
-            None => self.plan().lanes[priority as usize],
+            None => self.lanes.get::<M>(priority),
         };
         Route {
             lane,

@@ -1,4 +1,4 @@
-//! Lists of items, linked through one `heapless` slab.
+//! Lists of items, linked through one array.
 //!
 //! Pushing and popping take constant time, so how long an interrupt handler masks interrupts does
 //! not depend on the capacity.
@@ -27,11 +27,21 @@ struct Node<T> {
     home: u8,
 }
 
+impl<T> Node<T> {
+    const VACANT: Self = Self {
+        item: None,
+        neighbours: [None; 2],
+        home: 0,
+    };
+}
+
 pub(super) struct Slab<T, const N: usize, const LISTS: usize> {
-    nodes: heapless::Vec<Node<T>, N>,
+    nodes: [Node<T>; N],
+    /// How many nodes have ever been used.
+    used: u16,
     /// The oldest and newest node of each list.
     ends: [[Link; 2]; LISTS],
-    /// Unused nodes, chained towards [`End::Newest`].
+    /// Those of them that are free again, chained towards [`End::Newest`].
     free: Link,
 }
 
@@ -52,26 +62,21 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
             "a fixed queue holds at most 65,535 tasks"
         );
         Self {
-            nodes: heapless::Vec::new(),
+            nodes: [const { Node::VACANT }; N],
+            used: 0,
             ends: [[None; 2]; LISTS],
             free: None,
         }
     };
 
     /// There must be room. `item` is given its slot, and is a closure so that it is copied once.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push(&mut self, list: usize, item: impl FnOnce(usize) -> T) {
         let link = self.free.or_else(|| {
-            let unused = Node {
-                item: None,
-                neighbours: [None; 2],
-                home: 0,
-            };
-            core::mem::forget(self.nodes.push(unused));
-            NonZeroU16::new(self.nodes.len() as u16)
+            self.used += 1;
+            NonZeroU16::new(self.used)
         });
-        let node = &mut self.nodes[index(link)];
-        self.free = node.neighbours[NEWEST];
+        self.free = self.nodes[index(link)].neighbours[NEWEST];
         self.link(list, link);
         // The node is empty, and this spares the push the code to drop a task.
         core::mem::forget(self.nodes[index(link)].item.replace(item(index(link))));
@@ -99,24 +104,26 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
 
     /// How many slots have ever been used. They count from 0.
     pub(super) fn slots(&self) -> usize {
-        self.nodes.len()
+        self.used.into()
     }
 
-    pub(super) fn remove(&mut self, list: usize, link: Link) -> Option<T> {
-        self.unlink(list, link)?;
-        let node = self.nodes.get_mut(index(link))?;
+    /// `into` must be vacant, which spares this a copy, and the code to drop a task.
+    #[inline(always)]
+    pub(super) fn remove(&mut self, list: usize, link: Link, into: &mut Option<T>) {
+        let node = &mut self.nodes[index(link)];
+        let neighbours = node.neighbours;
         node.neighbours[NEWEST] = core::mem::replace(&mut self.free, link);
-        node.item.take()
+        core::mem::forget(core::mem::replace(into, node.item.take()));
+        self.close_gap(list, neighbours);
     }
 
     /// Makes a node of the list `from` the newest of the list `to`.
     pub(super) fn transfer(&mut self, from: usize, link: Link, to: usize) {
-        if self.unlink(from, link).is_some() {
-            self.link(to, link);
-        }
+        self.close_gap(from, self.nodes[index(link)].neighbours);
+        self.link(to, link);
     }
 
-    #[inline]
+    #[inline(always)]
     fn link(&mut self, list: usize, link: Link) {
         let older = core::mem::replace(&mut self.ends[list][NEWEST], link);
         let node = &mut self.nodes[index(link)];
@@ -124,20 +131,19 @@ impl<T, const N: usize, const LISTS: usize> Slab<T, N, LISTS> {
         self.connect(list, older, NEWEST, link);
     }
 
-    fn unlink(&mut self, list: usize, link: Link) -> Option<()> {
-        let [older, newer] = self.nodes.get(index(link))?.neighbours;
+    #[inline(always)]
+    fn close_gap(&mut self, list: usize, [older, newer]: [Link; 2]) {
         self.connect(list, older, NEWEST, newer);
         self.connect(list, newer, OLDEST, older);
-        Some(())
     }
 
     /// Points `from` at `to`, in the direction `towards`. With no `from`, `to` becomes the end of
     /// the list on the other side.
-    #[inline]
+    #[inline(always)]
     fn connect(&mut self, list: usize, from: Link, towards: usize, to: Link) {
-        match self.nodes.get_mut(index(from)) {
-            Some(node) => node.neighbours[towards] = to,
-            None => self.ends[list][1 - towards] = to,
+        match index(from) {
+            slot if slot < N => self.nodes[slot].neighbours[towards] = to,
+            _ => self.ends[list][1 - towards] = to,
         }
     }
 }

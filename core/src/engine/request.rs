@@ -24,7 +24,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     ) -> Request<'a, B> {
         let policies = self.policies();
         let priority = options.priority.unwrap_or(policies.default_priority);
-        let run_budget = options.run_budget.unwrap_or(policies.default_run_budget);
+        let run_budget = || options.run_budget.unwrap_or(policies.default_run_budget);
         let deadline = self.deadline_of(&options);
         let has_limits = options.token.is_some() || deadline != Instant::NEVER;
         if has_limits {
@@ -34,7 +34,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         // Otherwise each closure would link the code for limits. The default is applied as it starts.
         let has_budget = match Self::LINKS_ON_USE {
             true => options.run_budget.is_some(),
-            false => run_budget != Nanos::FOR_EVER,
+            false => run_budget() != Nanos::FOR_EVER,
         };
         if has_limits || has_budget || F::CALL_BARE.is_none() {
             self.expect_ending_duties();
@@ -43,7 +43,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             let token = options.token.map(CarriedToken::new);
             let limits = Limits {
                 deadline,
-                run_budget,
+                run_budget: run_budget(),
                 token,
             };
             Job::new(Call {

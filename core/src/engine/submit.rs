@@ -55,7 +55,12 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let request = &mut self.request(target, options, Posted(f), ());
         self.wrap(request);
         match self.enqueue(request) {
-            Ok(_) => Ok(()),
+            Ok(_) => {
+                // The queue has taken the job, which the compiler cannot see.
+                debug_assert!(request.job.is_none());
+                core::mem::forget(request.job.take());
+                Ok(())
+            }
             Err(reason) => Err(rejected(
                 reason,
                 self.hand_back::<Posted<F>, ()>(request, reason).0,
