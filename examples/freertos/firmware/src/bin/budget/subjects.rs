@@ -11,7 +11,9 @@ use millpond_core::{Config, Priority, Scheduler, TaskOptions};
 use millpond_freertos::{FreeRtos, Stacks};
 use portable_atomic::{AtomicPtr, Ordering::Relaxed};
 
-use crate::instruments::in_interrupt;
+use crate::measure::Subject;
+use crate::measure::instruments::in_interrupt;
+use crate::measure::item::Item;
 
 const WORKER_PRIORITY: u32 = 2;
 
@@ -36,17 +38,6 @@ unsafe extern "C" {
     fn xQueueReceive(queue: *mut c_void, item: *mut c_void, ticks: u32) -> i32;
 }
 
-/// Runs closures of up to 16 bytes for interrupt handlers.
-pub trait Subject {
-    const WORKERS: usize;
-    const PLACES: u32;
-
-    fn start();
-
-    /// Returns whether there was room.
-    fn post<F: FnOnce() + Send + 'static>(priority: Priority, task: F) -> bool;
-}
-
 static STACKS: Stacks<4, 2048> = Stacks::new();
 
 macro_rules! pool {
@@ -57,7 +48,6 @@ macro_rules! pool {
             Scheduler::new(rtos::platform(&STACKS, WORKER_PRIORITY), Config::new());
 
         impl Subject for $name {
-            const WORKERS: usize = 2;
             const PLACES: u32 = 2 * $slots;
 
             fn start() {
@@ -67,21 +57,25 @@ macro_rules! pool {
             fn post<F: FnOnce() + Send + 'static>(priority: Priority, task: F) -> bool {
                 $pool.try_post(priority, task).is_ok()
             }
+
+            fn while_busy(f: impl FnOnce()) {
+                while_suspended::<Self>(2, f);
+            }
         }
 
         impl $name {
             /// The longest scan: each task in a full queue has a deadline, and only the last is due.
             pub fn shed() {
-                let busy = occupy::<Self>();
-                for left in (0..Self::PLACES).rev() {
-                    let limit = Duration::from_millis(if left < 2 { 1 } else { 1_000 });
-                    let options = TaskOptions::new().deadline_in(limit);
-                    $pool.try_post(options, || {}).unwrap();
-                }
-                // SAFETY: the caller is a task, and the scheduler is not suspended.
-                unsafe { xTaskCatchUpTicks(1) };
-                $pool.post(|| {}).expect("an expired task makes room");
-                busy.release();
+                Self::while_busy(|| {
+                    for left in (0..Self::PLACES).rev() {
+                        let limit = Duration::from_millis(if left < 2 { 1 } else { 1_000 });
+                        let options = TaskOptions::new().deadline_in(limit);
+                        $pool.try_post(options, || {}).unwrap();
+                    }
+                    // SAFETY: the caller is a task, and the scheduler is not suspended.
+                    unsafe { xTaskCatchUpTicks(1) };
+                    $pool.post(|| {}).expect("an expired task makes room");
+                });
             }
         }
     };
@@ -92,14 +86,6 @@ pool!(Pool256, POOL_256, 256);
 
 /// A kernel queue of 16 or 256 items. It has no priorities, and each item is copied in and out.
 pub struct Queue<const PLACES: u32>;
-
-type Closure = MaybeUninit<[u32; 4]>;
-
-#[repr(C)]
-struct Item {
-    call: unsafe fn(&Closure),
-    closure: Closure,
-}
 
 static QUEUES: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
 static CONSUMERS: [Task<8192>; 2] = [const { Task::new() }; 2];
@@ -113,7 +99,7 @@ impl<const PLACES: u32> Queue<PLACES> {
         let mut control_block = MaybeUninit::<[u64; 16]>::uninit();
         let mut item = MaybeUninit::<Item>::uninit();
         // SAFETY: the queue's memory is on a stack that is never left. A receive that succeeds has
-        // written an item, whose function `post` made for its closure.
+        // written the one copy of an item that is ever run.
         unsafe {
             let (storage, control_block) = (storage.as_mut_ptr(), control_block.as_mut_ptr());
             let bytes = size_of::<Item>();
@@ -121,15 +107,13 @@ impl<const PLACES: u32> Queue<PLACES> {
                 xQueueGenericCreateStatic(PLACES, bytes, storage.cast(), control_block.cast(), 0);
             QUEUES[Self::INDEX].store(queue, Relaxed);
             while xQueueReceive(queue, item.as_mut_ptr().cast(), u32::MAX) != 0 {
-                let item = item.assume_init_ref();
-                (item.call)(&item.closure);
+                item.assume_init_ref().run();
             }
         }
     }
 }
 
 impl<const PLACES: u32> Subject for Queue<PLACES> {
-    const WORKERS: usize = 1;
     const PLACES: u32 = PLACES;
 
     fn start() {
@@ -138,17 +122,11 @@ impl<const PLACES: u32> Subject for Queue<PLACES> {
     }
 
     fn post<F: FnOnce() + Send + 'static>(_: Priority, task: F) -> bool {
-        const { assert!(size_of::<F>() <= 16 && align_of::<F>() <= 4) };
-        let mut item = Item {
-            // SAFETY: it is called once, on a copy of the `F` that is written below.
-            call: |closure| unsafe { closure.as_ptr().cast::<F>().read()() },
-            closure: Closure::uninit(),
-        };
+        let item = Item::new(task);
         let queue = QUEUES[Self::INDEX].load(Relaxed);
         let mut more_urgent = 0;
-        // SAFETY: `F` fits, `start` has made the queue, and only handlers call this.
+        // SAFETY: `start` has made the queue, and only handlers call this.
         let sent = unsafe {
-            item.closure.as_mut_ptr().cast::<F>().write(task);
             xQueueGenericSendFromISR(queue, ptr::from_ref(&item).cast(), &mut more_urgent, 0)
         };
         if more_urgent != 0 {
@@ -156,15 +134,16 @@ impl<const PLACES: u32> Subject for Queue<PLACES> {
         }
         sent != 0
     }
+
+    fn while_busy(f: impl FnOnce()) {
+        while_suspended::<Self>(1, f);
+    }
 }
 
-/// Workers that are each suspended in the middle of a task.
-pub struct Busy(usize);
-
-static SUSPENDED: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
-
-pub fn occupy<S: Subject>() -> Busy {
-    for suspended in &SUSPENDED[..S::WORKERS] {
+/// Calls `f` while `workers` are each suspended in the middle of a task.
+fn while_suspended<S: Subject>(workers: usize, f: impl FnOnce()) {
+    static SUSPENDED: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
+    for suspended in &SUSPENDED[..workers] {
         let suspend = || {
             suspended.store(xTaskGetCurrentTaskHandle(), Relaxed);
             // SAFETY: a task may suspend itself.
@@ -172,14 +151,9 @@ pub fn occupy<S: Subject>() -> Busy {
         };
         assert!(in_interrupt(|| S::post(Priority::Normal, suspend)));
     }
-    Busy(S::WORKERS)
-}
-
-impl Busy {
-    pub fn release(self) {
-        for suspended in &SUSPENDED[..self.0] {
-            // SAFETY: the task is a worker, and none is ever deleted.
-            unsafe { vTaskResume(suspended.load(Relaxed)) };
-        }
+    f();
+    for suspended in &SUSPENDED[..workers] {
+        // SAFETY: the task is a worker, and none is ever deleted.
+        unsafe { vTaskResume(suspended.load(Relaxed)) };
     }
 }

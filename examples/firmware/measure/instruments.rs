@@ -44,7 +44,7 @@ fn write(register: usize, value: u32) {
     unsafe { (register as *mut u32).write_volatile(value) };
 }
 
-/// Stops the kernel's tick, takes over two interrupt lines, and checks the instruments.
+/// Stops the tick, takes over two interrupt lines, and checks the instruments.
 pub fn install() {
     write(SYSTICK_CONTROL, 0);
     write(STOPWATCH_CONTROL, FREE_RUNNING_32_BITS);
@@ -52,8 +52,8 @@ pub fn install() {
     for exception in 1..EXCEPTIONS {
         VECTORS.0[exception].store(read(table + 4 * exception), SeqCst);
     }
-    VECTORS.0[EXCEPTIONS + PROBE_LINE].store(on_probe as *const () as u32, SeqCst);
-    VECTORS.0[EXCEPTIONS + POSTING_LINE].store(on_posting_line as *const () as u32, SeqCst);
+    set_handler(EXCEPTIONS + PROBE_LINE, on_probe);
+    set_handler(EXCEPTIONS + POSTING_LINE, on_posting_line);
     write(VECTOR_TABLE, ptr::from_ref(&VECTORS) as u32);
     write(PRIORITIES_8_TO_11, LINE_PRIORITIES);
     write(ENABLE_LINES, 1 << PROBE_LINE | 1 << POSTING_LINE);
@@ -66,6 +66,11 @@ pub fn install() {
         counted.abs_diff(100) <= 4 && masked.abs_diff(100) <= 4,
         "100 instructions read as {counted}, and as {masked} masked: is -icount shift=7 set?"
     );
+}
+
+/// Replaces an entry of the vector table.
+pub fn set_handler(exception: usize, handler: extern "C" fn()) {
+    VECTORS.0[exception].store(handler as usize as u32, SeqCst);
 }
 
 #[inline(always)]
