@@ -24,3 +24,4 @@ mod serialization;
 mod slow_neighbours;
 mod timers_at_stop;
 mod waiting_for_room;
+mod stored_forms;
