@@ -14,10 +14,12 @@ pub(super) trait Items: Send {
 }
 
 impl Items for Range<usize> {
+    #[inline]
     fn len(&self) -> usize {
         ExactSizeIterator::len(self)
     }
 
+    #[inline]
     fn take_front(&mut self, len: usize) -> Self {
         self.start += len;
         self.start - len..self.start

@@ -40,6 +40,7 @@ impl<'a, P: Platform> Warrant<'a, P> {
     }
 
     /// Whether more of the work may start.
+    #[inline]
     pub(crate) fn check(&self) -> Result<(), TaskError> {
         let spawner = self.spawner;
         if self.is_token_cancelled() || Self::epoch(spawner) != self.issued {
