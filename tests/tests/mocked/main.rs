@@ -22,6 +22,6 @@ mod punctuality;
 mod scoped_handles;
 mod serialization;
 mod slow_neighbours;
+mod stored_forms;
 mod timers_at_stop;
 mod waiting_for_room;
-mod stored_forms;

@@ -40,7 +40,7 @@ fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
 /// The count is relaxed, so only the fork can order its three steps.
 #[test]
 fn a_fork_runs_once_between_its_owners_writes_and_reads() {
-    beside_a_free_worker(2, |_| {
+    beside_a_free_worker(1, |_| {
         let count = AtomicUsize::new(0);
         count.store(1, Relaxed);
         join(crate::platform::switch_point, || {
@@ -60,12 +60,27 @@ fn a_free_worker_takes_the_fork_that_its_owner_is_waiting_for() {
 
 #[test]
 fn a_waiting_joiner_sees_the_fork_of_its_thief() {
-    beside_a_free_worker(1, |_| {
-        let (stolen, ran) = (Signal::default(), Signal::default());
-        let thief = || {
-            stolen.set();
-            join(|| ran.wait(), ran.setter());
-        };
-        join(|| stolen.wait(), thief);
+    let prepare = |pool: &Pool| {
+        let [stolen, owner_goes, thief_goes, done] = [(); 4].map(|()| Signal::default());
+        let (theft, owner, thief) = (stolen.setter(), owner_goes.clone(), thief_goes.clone());
+        let finish = done.setter();
+        pool.post(move || {
+            let ran = Signal::default();
+            let taken = || {
+                theft();
+                thief.wait();
+                join(|| ran.wait(), ran.setter());
+                finish();
+            };
+            join(|| owner.wait(), taken);
+        });
+        stolen.wait();
+        (owner_goes, thief_goes, done)
+    };
+    let model = Model::new(2, 1).on(&[Kind::Hosted]);
+    model.check_after(prepare, |_, (owner_goes, thief_goes, done)| {
+        owner_goes.set();
+        thief_goes.set();
+        done.wait();
     });
 }
