@@ -257,6 +257,14 @@ impl Pool {
         pool
     }
 
+    /// Only for a hosted pool.
+    pub fn resize(&self, count: usize) -> Result<(), millpond::BuildError> {
+        let Subject::Hosted(pool) = &self.0 else {
+            panic!("the static scheduler's threads are fixed");
+        };
+        pool.set_thread_count(count)
+    }
+
     pub fn metrics(&self) -> Metrics {
         either!(Subject, &self.0, pool => pool.metrics())
     }

@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use millpond::{CancelSource, Priority, TaskError, TaskOptions, ThreadPool, WorkerId};
 
+use crate::elastic;
 use crate::futures;
 use crate::tenants::Tenants;
 
@@ -161,6 +162,10 @@ impl Subject {
                 let worker = WorkerId::from_index(fastrand::usize(..pool.thread_count()));
                 drop(pool.post_with(options.affinity(worker), task));
             }
+            24 => drop(pool.post_with(options, || {
+                millpond::blocking(thread::yield_now);
+                task();
+            })),
             _ => drop(pool.post_with(options, task)),
         }
     }
@@ -195,6 +200,11 @@ impl Subject {
             };
             self.pool.post(attend).unwrap();
         }
+        self.audit();
+    }
+
+    pub fn meeting_in_blocking(&self) {
+        elastic::meet_in_blocking(&self.pool, || self.task());
         self.audit();
     }
 

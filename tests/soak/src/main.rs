@@ -1,5 +1,6 @@
 //! Runs pools under mixed load, and fails on a lost task, a hang or growing memory.
 
+mod elastic;
 mod futures;
 mod load;
 mod tenants;
@@ -95,6 +96,7 @@ fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static
     let build = |(bound, order, rejection)| {
         let builder = ThreadPool::builder()
             .thread_count(workers)
+            .max_spare_threads(elastic::MAX_SPARES)
             .max_queue_size(bound)
             .queue_policy(order)
             .rejection_policy(rejection);
@@ -111,13 +113,20 @@ fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static
             for (subject, shape) in subjects.iter().zip(SHAPES) {
                 begin("a burst");
                 subject.burst(|_| ());
+                begin("a race with resizing");
+                subject.burst(elastic::resize);
+                begin("a meeting inside `blocking`");
+                subject.meeting_in_blocking();
                 begin("round trips");
                 subject.round_trips();
                 begin("a meeting of every worker");
                 subject.meeting();
                 begin("a race with shutdown");
                 let doomed = build(shape);
-                doomed.burst(ThreadPool::shutdown);
+                doomed.burst(match fastrand::bool() {
+                    true => ThreadPool::shutdown,
+                    false => elastic::resize_and_shut_down,
+                });
                 tasks += doomed.submitted();
                 stops += 1;
             }

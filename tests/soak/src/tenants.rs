@@ -72,7 +72,7 @@ impl Tenants {
                     assert_eq!(in_lane.fetch_add(1, Relaxed), 0, "a lane's tasks overlap");
                     task();
                     // Long enough for a second task to be caught inside.
-                    std::thread::yield_now();
+                    millpond::blocking(std::thread::yield_now);
                     in_lane.fetch_sub(1, Relaxed);
                 }));
             }

@@ -1,5 +1,6 @@
 mod clear;
 mod directory;
+mod elastic;
 mod forks;
 mod futures;
 mod groups;
