@@ -11,6 +11,7 @@ use millpond_tests::{millis, occupy, watchdog};
 
 const POOL: &str = r#"# Every key, none at its default.
 thread_count = 3
+max_spare_threads = 7
 thread_name = "décodeur \"2\""
 stack_size = 1_048_576
 max_queue_size = 64
@@ -34,6 +35,7 @@ fn assert_same<T: std::fmt::Debug>(read: T, made: T) {
 fn the_same_pool() -> Builder {
     ThreadPool::builder()
         .thread_count(3)
+        .max_spare_threads(7)
         .thread_name("décodeur \"2\"")
         .stack_size(1 << 20)
         .max_queue_size(64)

@@ -1,4 +1,4 @@
-//! Which threads a pool has, and which of them may start a task. `docs/architecture.md` has the argument.
+//! Which threads a pool has, and which of them may start a task.
 //!
 //! Workers with ids up to the thread count are *regulars*. The others are *spares*, or have been left
 //! over by a resize and must end. The pool is *crowded* while more threads could work than the count
@@ -7,6 +7,31 @@
 //!
 //! A worker that waits for a task which is pinned elsewhere must not keep that task from starting. So
 //! it makes way for a regular, or for a spare that visits a queue whose worker has gone.
+//!
+//! # Why no task is stranded
+//!
+//! The invariant of [`idle`](super::idle) widens to: while there is work that any worker may do, and a
+//! sleeper *or a vacancy*, somebody is searching, or is about to wake or start a searcher. A queue that
+//! wants a visit is such work. The staff changes only under the lock, and each new step that could
+//! break the invariant writes, executes `fence(SeqCst)`, and reads what the others write:
+//!
+//! | Step                         | Writes                 | Then reads           | And if need be  |
+//! |------------------------------|------------------------|----------------------|-----------------|
+//! | a worker blocks or makes way | the vacancy            | searchers, the work  | calls a spare   |
+//! | the count changes            | the vacancy            | searchers, the work  | calls a spare   |
+//! | a worker rests or leaves     | searchers, the vacancy | sleepers, the work   | wakes a sleeper |
+//! | a worker gives up its queue  | that it is ownerless   | its pinned lanes     | calls a visitor |
+//! | pinned work appears          | its lane               | whether any is so    | calls a visitor |
+//!
+//! So of a push and the opening of a vacancy, the later sees the earlier, and likewise of a pinned push
+//! and its worker's leaving. A visitor looks at the pinned lanes under the lock as it lets go, and a
+//! producer takes that lock after its push, so one of the two asks for the next visit.
+//!
+//! A thread that is new or recalled begins as a searcher, so the chained wake fills the other vacancies.
+//! It counts as live from the moment that it is hired, so the pool cannot close before it has looked.
+//! If the platform refuses it, the work is left to the threads that are inside tasks, each of which
+//! searches afterwards. A worker rests only while enough others are on duty, and [`Staff::settle`],
+//! which follows each one's blocking or falling asleep, recalls a regular as soon as there is room.
 
 mod bulletin;
 mod keepers;
