@@ -7,6 +7,7 @@ use millpond_core::internal::Policies;
 use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
+use crate::platform::checked::Call;
 use crate::{BuildError, Platform, StdPlatform};
 
 /// Workers on one shared first-in, first-out queue, for moving work off an async executor.
@@ -53,7 +54,9 @@ impl<P: Platform> CpuPool<P> {
     /// More than 4,096 threads, a thread that the system refuses, or a pool that has been stopped. The
     /// pool is then as it was.
     #[doc(alias = "resize")]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_thread_count(&self, count: usize) -> Result<(), BuildError> {
+        let _call = Call::enter("set_thread_count");
         self.0.set_thread_count(Some(count.max(1)))
     }
 }

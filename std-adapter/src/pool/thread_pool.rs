@@ -61,7 +61,9 @@ impl<P: Platform> ThreadPool<P> {
     /// More than 4,096 threads, a thread that the system refuses, a pool that has been stopped, or one
     /// built with [`work_sharing(false)`](Builder::work_sharing). The pool is then as it was.
     #[doc(alias = "resize")]
+    #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_thread_count(&self, count: usize) -> Result<(), BuildError> {
+        let _call = Call::enter("set_thread_count");
         self.0.set_thread_count((count > 0).then_some(count))
     }
 

@@ -173,6 +173,46 @@ fn timers() {
 }
 
 #[test]
+fn a_spare_thread() {
+    race(|bump| {
+        let (pool, first) = (ThreadPool::new(1), task(&bump));
+        pool.post(|| millpond::blocking(first)).unwrap();
+        pool.post(task(&bump)).unwrap();
+        pool.wait_idle().unwrap();
+    });
+}
+
+#[test]
+fn an_added_thread() {
+    race(|bump| {
+        let pool = ThreadPool::new(1);
+        pool.post(task(&bump)).unwrap();
+        pool.set_thread_count(2).unwrap();
+        pool.post(task(&bump)).unwrap();
+        pool.set_thread_count(1).unwrap();
+        pool.wait_idle().unwrap();
+    });
+}
+
+#[test]
+fn a_starved_pool_is_a_deadlock_that_blocking_mends() {
+    let test = |wait: fn(&Barrier)| {
+        move || {
+            let (pool, barrier) = (ThreadPool::new(1), Arc::new(Barrier::new(2)));
+            for barrier in [Arc::clone(&barrier), barrier] {
+                pool.post(move || wait(&barrier)).unwrap();
+            }
+            pool.wait_idle().unwrap();
+        }
+    };
+    let report = report(Runner::new(), test(|it| _ = it.wait()));
+    assert_says(&report, "waits in `wait` on Barrier 1");
+    assert_says(&report, "has not started");
+    let mended = test(|it| _ = millpond::blocking(|| it.wait()));
+    Runner::new().check(0..SEEDS, mended);
+}
+
+#[test]
 fn threads() {
     race(|bump| {
         let other = thread::spawn(task(&bump));
