@@ -65,8 +65,11 @@ impl Drop for Call {
     }
 }
 
+/// `extern "C"` tells the compiler that it cannot unwind. Otherwise each caller keeps its options in
+/// memory for their destructor, and a `post` costs a third more.
 #[cold]
-fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
+#[allow(improper_ctypes_definitions)]
+extern "C" fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
     let enter = |me: &Member| {
         me.step(Action::Operation(Operation {
             name,
@@ -82,7 +85,7 @@ fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
 }
 
 #[cold]
-fn leave() {
+extern "C" fn leave() {
     Member::with(|me| me.world().leave_call());
 }
 
