@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 use std::thread;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 use millpond::mock::{self, MockPlatform, Runner};
 use millpond::{CancelSource, RejectionPolicy, TaskOptions, ThreadPool};
@@ -99,17 +99,12 @@ fn a_dead_task_causes_no_refusal_even_if_a_worker_removes_it_first() {
     });
 }
 
-/// Also prints the rate that `docs/testing.md` quotes.
 #[test]
 fn a_small_pool_gives_every_result_under_any_seed() {
-    const SEEDS: u32 = 2_000;
-    let start = Instant::now();
-    mock::explore(0..SEEDS.into(), |mock| {
+    mock::explore(0..2_000, |mock| {
         let builder = ThreadPool::builder().thread_count(2);
         let pool = builder.build_on(mock.clone()).unwrap();
         let handles = [1, 2, 3, 4].map(|n| pool.submit(move || n));
         assert_eq!(handles.map(|handle| handle.join().unwrap()), [1, 2, 3, 4]);
     });
-    let rate = f64::from(SEEDS) / start.elapsed().as_secs_f64();
-    println!("{rate:.0} seeds a second");
 }
