@@ -178,11 +178,14 @@ fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
     });
 }
 
+/// For a moment the worker counts as asleep, and has yet to take its last look for work.
 #[test]
-fn a_future_that_is_woken_before_the_stop_finishes() {
-    hosted(1, 3).check_after(waiting, |pool, subject| {
+fn a_pool_is_not_idle_while_a_poll_is_queued() {
+    let prepare = |pool: &Pool| (waiting(pool), start_held(pool));
+    hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
+        release.set();
         subject.mailbox.send();
-        pool.stop();
-        assert_eq!(subject.outcome(pool), Ok(()));
+        pool.wait_idle();
+        assert!(subject.handle.is_finished());
     });
 }
