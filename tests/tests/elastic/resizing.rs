@@ -227,7 +227,9 @@ fn a_thread_that_is_wanted_again_during_its_stop_hook_starts_afresh() {
     let _watchdog = watchdog();
     let (stopping, starts) = (Gate::new(), Log::new());
     let (wait, started) = (stopping.waiter(), starts.clone());
-    let builder = threads(2).on_thread_start(move |id| started.push(id));
+    // Or a spare might stand in for it until its hook has returned.
+    let builder = threads(2).max_spare_threads(0);
+    let builder = builder.on_thread_start(move |id| started.push(id));
     let pool = builder.on_thread_stop(move |_| wait()).build().unwrap();
     pool.set_thread_count(1).unwrap();
     stopping.wait_for(1);
