@@ -3,6 +3,7 @@
 use std::cell::RefCell;
 use std::ops::Deref;
 use std::sync::Arc;
+use std::task::Wake;
 
 use millpond_core::internal::QueueId;
 use millpond_core::{CancelToken, Priority};
@@ -109,10 +110,16 @@ pub(super) fn check_out(lineage: Lineage, site: impl FnOnce() -> Box<dyn Site>) 
             |(its, board): &(Lineage, _)| its.pool == lineage.pool && Arc::strong_count(board) == 1;
         let same = kept.iter().rposition(|(its, _)| *its == lineage);
         let index = same.or_else(|| kept.iter().position(is_free))?;
-        Some(kept.remove(index).1)
+        Some(kept.remove(index))
     });
-    let new = || Arc::new(Board::new(site(), lineage));
-    CheckedOut(Some((lineage, kept.ok().flatten().unwrap_or_else(new))))
+    let new = || (lineage, Arc::new(Board::new(site(), lineage)));
+    let (last, board) = kept.ok().flatten().unwrap_or_else(new);
+    if last != lineage && last.group.is_some() {
+        // A group that goes drops its invitations. Somebody must look in place of the guest that never
+        // came, or the board would never send for another.
+        board.wake_by_ref();
+    }
+    CheckedOut(Some((lineage, board)))
 }
 
 impl Deref for CheckedOut {

@@ -199,3 +199,18 @@ fn outside_any_pool_both_halves_run_in_order() {
     );
     assert_eq!(log.take(), [1, 2]);
 }
+
+#[test]
+fn a_group_that_goes_with_an_invitation_unanswered_spoils_no_later_join() {
+    on(2, |stage| {
+        let leaf = stage.lasting(1);
+        stage.capped(1).post(move || tree(1, &leaf)).unwrap();
+        stage.sleep_until(5);
+        for worker in (0..2).map(millpond::WorkerId::from_index) {
+            let leaf = stage.lasting(10);
+            let forked = stage.with(worker).submit(move || tree(1, &leaf));
+            forked.join().unwrap();
+        }
+        assert_eq!(stage.time(), 25);
+    });
+}
