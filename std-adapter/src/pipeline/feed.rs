@@ -27,7 +27,7 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
         }
         if !matches!(fed, Fed::ToTheEnd) {
             mappers.stop();
-            scope.cancel_waiting();
+            scope.withdraw();
         }
     });
     match (fed, mappers.take_failure()) {
@@ -79,7 +79,9 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
             }
         } else {
             mappers.supply(scope, None);
-            scope.wait_until(&|| mappers.has_results() || mappers.is_stopped());
+            scope.wait_until(&|| {
+                mappers.has_results() || mappers.is_stopped() || mappers.is_short_handed()
+            });
         }
     }
     Fed::ToTheEnd

@@ -41,6 +41,12 @@ struct Shared<I, T> {
     on_duty: usize,
 }
 
+impl<I, T> Shared<I, T> {
+    fn is_short_handed(&self, workers: usize) -> bool {
+        self.on_duty < workers && self.belt.waiting() > 0
+    }
+}
+
 impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     pub(super) fn new(
         spawner: &'a Spawner<P>,
@@ -73,13 +79,18 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     pub(super) fn supply<'s>(&'s self, scope: &'s Scope<'s, '_, P>, item: Option<I>) {
         let is_short_handed = self.shared.with(|shared| {
             item.into_iter().for_each(|item| shared.belt.push(item));
-            let is_short_handed = shared.on_duty < self.workers && shared.belt.waiting() > 0;
+            let is_short_handed = shared.is_short_handed(self.workers);
             shared.on_duty += usize::from(is_short_handed);
             is_short_handed
         });
         if is_short_handed {
             self.spawn(scope);
         }
+    }
+
+    /// Whether [`supply`](Self::supply) would spawn a task.
+    pub(super) fn is_short_handed(&self) -> bool {
+        (self.shared).with(|shared| shared.is_short_handed(self.workers))
     }
 
     pub(super) fn has_results(&self) -> bool {
@@ -150,11 +161,22 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
                 self.shared.with(|shared| shared.on_duty -= 1);
                 break Leaving::ForGood;
             } else if self.spawner.should_give_way() {
-                break Leaving::ForNow;
+                break self.give_way();
             }
         };
         (self.states).with(|states| states.extend(state.map(|state| (me, state))));
         leaving
+    }
+
+    /// A task that came back to an empty belt would only keep the caller waiting for its turn.
+    fn give_way(&self) -> Leaving {
+        self.shared.with(|Shared { belt, on_duty }| {
+            if belt.waiting() > 0 {
+                return Leaving::ForNow;
+            }
+            *on_duty -= 1;
+            Leaving::ForGood
+        })
     }
 
     fn state_of(&self, thread: &P::Thread) -> S {

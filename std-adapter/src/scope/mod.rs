@@ -27,7 +27,7 @@ pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
 use self::ledger::Serial;
 use self::member::{Heir, Scoped};
-use self::roster::Roster;
+use self::roster::{Cancellation, Roster};
 use crate::host::nesting;
 use crate::platform::checked::Call;
 use crate::sync::lock;
@@ -253,15 +253,19 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel(&self) {
         let _call = Call::enter("cancel");
-        if self.roster.cancel() {
-            self.cancel_waiting();
-        }
+        self.cancel_as(Cancellation::IsTheFailure);
     }
 
-    /// Unlike [`cancel`](Self::cancel), it does not hide an earlier failure.
-    pub(crate) fn cancel_waiting(&self) {
-        for ticket in self.roster.tickets() {
-            self.spawner.engine.cancel(ticket);
+    /// As [`cancel`](Self::cancel), but any other failure is given before `Cancelled`.
+    pub(crate) fn withdraw(&self) {
+        self.cancel_as(Cancellation::FollowsAFailure);
+    }
+
+    fn cancel_as(&self, cancellation: Cancellation) {
+        if self.roster.cancel(cancellation) {
+            for ticket in self.roster.tickets() {
+                self.spawner.engine.cancel(ticket);
+            }
         }
     }
 }

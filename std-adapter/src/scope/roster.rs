@@ -30,10 +30,19 @@ struct State<P: Platform> {
     /// Whoever takes this must unpark the owner.
     parked: Option<Parked>,
     failure: Failure,
+    cancellation: Option<Cancellation>,
     /// Of tasks with handles. They fail the scope unless they are read.
     held: BTreeMap<Serial, Stamped>,
     /// Whoever takes one must unpark it.
     joiners: BTreeMap<Serial, P::Thread>,
+}
+
+/// What a scope that has been cancelled gives, if no task has panicked.
+#[derive(Clone, Copy)]
+pub(super) enum Cancellation {
+    IsTheFailure,
+    /// That failure may be noted later than the cancellations that it led to.
+    FollowsAFailure,
 }
 
 #[derive(Clone, Copy)]
@@ -47,6 +56,7 @@ impl<P: Platform> Roster<P> {
             tasks: Tasks::new(),
             parked: None,
             failure: Failure::default(),
+            cancellation: None,
             held: BTreeMap::new(),
             joiners: BTreeMap::new(),
         };
@@ -84,7 +94,10 @@ impl<P: Platform> Roster<P> {
 
     /// Returns a failure that nobody will be given.
     pub(super) fn fail(&self, error: TaskError) -> Option<TaskError> {
-        self.state.with(|state| state.failure.note(error))
+        self.state.with(|state| match (error, state.cancellation) {
+            (error @ TaskError::Cancelled, Some(_)) => Some(error),
+            (error, _) => state.failure.note(error),
+        })
     }
 
     /// Keeps a task's failure for its handle.
@@ -102,8 +115,11 @@ impl<P: Platform> Roster<P> {
     }
 
     /// Keeps every task from starting, and returns whether that is new.
-    pub(super) fn cancel(&self) -> bool {
-        self.state.with(|_| !self.cancelled.swap(true, Relaxed))
+    pub(super) fn cancel(&self, cancellation: Cancellation) -> bool {
+        self.state.with(|state| {
+            self.cancelled.store(true, Relaxed);
+            state.cancellation.replace(cancellation).is_none()
+        })
     }
 
     /// Of the tasks that may be in a queue.
@@ -164,19 +180,20 @@ impl<P: Platform> Roster<P> {
 
     /// The scope's failure, if any, once every task has ended.
     pub(super) fn close(&self, engine: &Engine<P>) -> Option<TaskError> {
-        let (_pages, mut failure, unread) = self.state.with(|state| {
-            let failure = mem::take(&mut state.failure);
-            (state.tasks.close(), failure, mem::take(&mut state.held))
+        let (_pages, mut failure, unread, cancellation) = self.state.with(|state| {
+            let (failure, unread) = (mem::take(&mut state.failure), mem::take(&mut state.held));
+            (state.tasks.close(), failure, unread, state.cancellation)
         });
         for unread in unread.into_values() {
             if let Some(TaskError::Panicked(unseen)) = failure.note_stamped(unread) {
                 engine.report(unseen);
             }
         }
-        match failure.take() {
-            panic @ Some(TaskError::Panicked(_)) => panic,
-            _ if self.is_cancelled() => Some(TaskError::Cancelled),
-            failure => failure,
+        match (failure.take(), cancellation) {
+            (failure @ Some(TaskError::Panicked(_)), _)
+            | (failure @ Some(_), Some(Cancellation::FollowsAFailure))
+            | (failure, None) => failure,
+            (_, Some(_)) => Some(TaskError::Cancelled),
         }
     }
 

@@ -220,3 +220,49 @@ fn it_obeys_its_groups_cap_and_gives_way_to_an_urgent_task() {
         assert!(matches!(log.take()[..], [((), 50..=60)]));
     });
 }
+
+#[test]
+fn an_eviction_is_named_though_the_other_tasks_are_then_cancelled() {
+    let builder = || workers(2).max_queue_size(1).rejection_policy(EvictLowest);
+    Stage::explore(200, builder, |stage| {
+        stage.occupy(10);
+        let caller = stage.spawn(|stage| stage.pipeline(0..9).window(2).run(drop, Ok::<(), ()>));
+        stage.sleep_until(2);
+        stage.post_with(Priority::High, || ()).unwrap();
+        assert_eq!(caller.join(), Err(PipelineError::Task(TaskError::Evicted)));
+    });
+}
+
+#[test]
+fn one_that_has_ended_does_not_wait_for_the_task_it_gave_way_to() {
+    for (items, sunk) in [(2, Ok(())), (9, Err(()))] {
+        on(1, move |stage| {
+            let map = |index| {
+                if index == 1 {
+                    stage.post_with(Priority::High, stage.lasting(100)).unwrap();
+                }
+                stage.lasting(10)();
+            };
+            let sink = |()| {
+                stage.sleep_until(15);
+                sunk
+            };
+            let ended = stage.pipeline(0..items).run(map, sink);
+            let expected = sunk.map_err(PipelineError::Sink);
+            assert_eq!((ended, stage.time()), (expected, 20));
+        });
+    }
+}
+
+#[test]
+fn a_caller_that_is_a_worker_goes_on_mapping_behind_a_slow_item() {
+    on(2, |stage| {
+        let (lengths, mut sunk) = ([100, 10, 10, 10, 10, 10], Vec::new());
+        let run = || stage.pipeline(lengths).run(slowly(stage), into(&mut sunk));
+        assert_eq!(
+            stage.scope(|scope| scope.submit(run).join()),
+            Ok(Ok(Ok(())))
+        );
+        assert_eq!((sunk, stage.time()), (lengths.to_vec(), 100));
+    });
+}
