@@ -114,26 +114,27 @@ fn a_caught_panic_reaches_its_handle_and_the_poll_goes_on() {
 /// An executor may run the poller between any two of the producers, and ahead of the one it woke.
 #[test]
 fn producers_on_the_pollers_own_executor_all_get_room() {
-    for steps_between in 1..4 {
+    for head_start in 0..4 {
         let (pool, woken) = (started(1), Log::new());
         pool.post(|| ()).unwrap();
         let mut producers = [Low, Normal, High]
             .map(|priority| Some(Box::pin(pool.post_when_ready(priority, || ()))));
-        let mut ready = vec![0, 1, 2];
+        let mut ready = Vec::new();
         let mut turn = |index: usize| {
             let waker = woken.waker(move || index);
             let producer: &mut Option<Pin<Box<_>>> = &mut producers[index];
             producer.take_if(|it| poll_with(it, &waker).map(Result::unwrap).is_ready());
         };
-        ready.drain(..).for_each(&mut turn);
+        (0..3).for_each(&mut turn);
+        (0..head_start).for_each(|_| _ = pool.poll_once());
         for _ in 0..100 {
-            (0..steps_between).for_each(|_| _ = pool.poll_once());
+            _ = pool.poll_once();
             ready.extend(woken.take());
             if !ready.is_empty() {
                 turn(ready.remove(0));
             }
         }
-        assert_eq!(pool.metrics().completed, 4, "{steps_between} steps between");
+        assert_eq!(pool.metrics().completed, 4, "a head start of {head_start}");
     }
 }
 
