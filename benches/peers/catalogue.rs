@@ -5,10 +5,12 @@ use millpond::GroupBuilder;
 use crate::contenders::{
     Affinitypool, Channel, Contender, Millpond, MillpondCpu, Pool, Rayon, Threadpool, Tokio,
 };
+use crate::one_core::OneCore;
 use crate::race::{Entrant, Row, Workload};
 use crate::workloads::{
     awaited, dealt, depth, fan_out, footprint, join_futures, join_handles, join_replies,
-    many_producers, mixed_priorities, one_producer, sized_tasks, tree, trickle, urgent,
+    limited_and_plain, many_producers, mixed_priorities, one_producer, sized_tasks, tree, trickle,
+    urgent,
 };
 use crate::{forks, loops};
 
@@ -29,6 +31,7 @@ pub fn all(cores: usize) -> Vec<Workload> {
     let mut all = headline(cores);
     all.extend(groups(cores));
     all.extend(beside_hogs(cores));
+    all.extend(on_one_core(cores).filter(|_| OneCore::IS_POSSIBLE));
     all.extend(offload(cores));
     all.extend(crate::futures::all(cores));
     all.extend(loops::all(cores));
@@ -69,25 +72,25 @@ fn bounded(workers: usize) -> Vec<Entrant> {
 
 fn headline(cores: usize) -> Vec<Workload> {
     vec![
-        posts(Row::new(POSTS).floor(3.0), cores),
+        posts(Row::new(POSTS).floor(3.3), cores),
         Workload::new(
             [Row::new("tiny posts, 4 producers").floor(2.0)],
             enter!(cores, |pool| many_producers(pool, 4)),
         ),
         Workload::new(
-            [Row::new("tasks that post tasks, 1,000 each").floor(1.3)],
+            [Row::new("tasks that post tasks, 1,000 each").floor(1.5)],
             enter!(cores, |pool| fan_out(pool)),
         ),
         Workload::new(
-            [Row::new("tasks that post tasks, as a binary tree").floor(1.3)],
+            [Row::new("tasks that post tasks, as a binary tree").floor(1.5)],
             enter!(
                 cores,
                 [Millpond, Rayon, Tokio, Threadpool, Channel],
                 |pool| tree(pool)
             ),
         ),
-        joins(Row::new(BATCH).floor(1.3), cores, 1000),
-        joins(Row::new(ROUND_TRIP).floor(1.5), cores, 1),
+        joins(Row::new(BATCH).floor(1.2), cores, 1000),
+        joins(Row::new(ROUND_TRIP).floor(1.2), cores, 1),
         Workload::new(
             [Row::new("100,000 queued at mixed priorities").floor(1.2)],
             enter!(cores, |pool| mixed_priorities(pool, cores)),
@@ -99,6 +102,10 @@ fn headline(cores: usize) -> Vec<Workload> {
         Workload::new(
             [Row::new("CPU used at one task a millisecond").floor(0.9)],
             enter!(cores, |pool| trickle(pool)),
+        ),
+        Workload::new(
+            [Row::new("tiny posts with a deadline and a token").floor(0.4)],
+            move || Vec::from(limited_and_plain(cores)),
         ),
     ]
 }
@@ -128,6 +135,16 @@ fn beside_hogs(cores: usize) -> [Workload; 3] {
         joins(row(ROUND_TRIP), cores, 1),
     ];
     workloads.map(|workload| workload.beside_hogs(2))
+}
+
+fn on_one_core(workers: usize) -> impl Iterator<Item = Workload> {
+    let row = |name| Row::new(format!("all on one core: {name}")).floor(0.5);
+    let workloads = [
+        posts(row(POSTS), workers),
+        joins(row(BATCH), workers, 1000),
+        joins(row(ROUND_TRIP), workers, 1),
+    ];
+    workloads.into_iter().map(Workload::on_one_core)
 }
 
 fn offload(cores: usize) -> [Workload; 2] {

@@ -6,7 +6,6 @@ use std::time::Duration;
 use crossbeam_channel::Sender;
 use millpond::{Priority, RejectionPolicy, ThreadPool};
 
-/// A column of the table.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Contender {
     Millpond,
@@ -18,21 +17,11 @@ pub enum Contender {
     Channel,
     Chili,
     Pariter,
+    /// Millpond, with none of the options that the row is about.
+    PlainPost,
 }
 
 impl Contender {
-    pub const ALL: [Self; 9] = [
-        Self::Millpond,
-        Self::Rayon,
-        Self::Tokio,
-        Self::AsyncExecutor,
-        Self::Threadpool,
-        Self::Affinitypool,
-        Self::Channel,
-        Self::Chili,
-        Self::Pariter,
-    ];
-
     pub fn name(self) -> &'static str {
         match self {
             Self::Millpond => "millpond",
@@ -44,6 +33,7 @@ impl Contender {
             Self::Channel => "channel",
             Self::Chili => "chili",
             Self::Pariter => "pariter",
+            Self::PlainPost => "a plain post",
         }
     }
 }

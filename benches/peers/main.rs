@@ -12,6 +12,7 @@ mod futures;
 mod heap;
 mod load;
 mod loops;
+mod one_core;
 mod race;
 mod table;
 mod tally;
@@ -24,6 +25,8 @@ use std::{fs, thread};
 
 use clap::Parser;
 
+use crate::race::Workload;
+
 /// Compares Millpond with other thread pools, and prints a Markdown table.
 #[derive(Parser)]
 #[command(name = "peers")]
@@ -33,7 +36,13 @@ struct Args {
     /// How many times each contender runs each workload, after one warm-up.
     #[arg(long, value_name = "N", default_value = "11")]
     rounds: NonZeroUsize,
-    /// Draws the ratios as an SVG file. A relative path starts at the workspace's root.
+    /// How many times to go through all the workloads. A floor must hold in each.
+    #[arg(long, value_name = "N", default_value = "1")]
+    runs: NonZeroUsize,
+    /// How many workers each pool has. By default, one a core.
+    #[arg(long, value_name = "N")]
+    workers: Option<NonZeroUsize>,
+    /// Draws the first run's ratios as an SVG file. A relative path starts at the workspace's root.
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
     /// Passed by `cargo bench`.
@@ -49,29 +58,42 @@ fn main() -> ExitCode {
         return ExitCode::SUCCESS;
     }
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
-    let (chosen, others): (Vec<_>, Vec<_>) = catalogue::all(cores)
-        .into_iter()
-        .partition(|workload| args.filter.is_empty() || workload.matches(&args.filter));
-    if chosen.is_empty() {
+    let workers = args.workers.map_or(cores, NonZeroUsize::get);
+    let chosen = || {
+        let is_chosen = |it: &Workload| args.filter.is_empty() || it.matches(&args.filter);
+        catalogue::all(workers).into_iter().filter(is_chosen)
+    };
+    if chosen().next().is_none() {
         eprintln!("peers: no workload matches {:?}. There are:", args.filter);
-        for row in others.iter().flat_map(|workload| &workload.rows) {
+        for row in catalogue::all(workers)
+            .iter()
+            .flat_map(|workload| &workload.rows)
+        {
             eprintln!("  {}", row.name);
         }
         return ExitCode::FAILURE;
     }
 
-    table::print_header(cores, args.rounds);
-    let mut results = Vec::new();
-    for workload in chosen {
-        for result in workload.race(args.rounds) {
-            table::print_row(&result);
-            results.push(result);
-        }
-    }
+    let run = |number| {
+        let race = |workload: Workload| {
+            eprintln!("run {number}: {}", workload.rows[0].name);
+            workload.race(args.rounds)
+        };
+        Vec::from_iter(chosen().flat_map(race))
+    };
+    let runs = Vec::from_iter((1..=args.runs.get()).map(run));
+    println!(
+        "{workers} workers on {cores} cores, {} rounds. Lower figures are better.",
+        args.rounds
+    );
+    println!(
+        "A ratio is a peer's figure over Millpond's: the best peer's, unless the floor names one.\n"
+    );
+    table::print(&runs);
 
     if let Some(path) = args.chart {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
-        if let Err(error) = fs::write(&path, chart::draw(&results, cores)) {
+        if let Err(error) = fs::write(&path, chart::draw(&runs[0], cores)) {
             eprintln!("peers: cannot write {}: {error}", path.display());
             return ExitCode::FAILURE;
         }

@@ -7,6 +7,7 @@ use std::time::{Duration, Instant};
 use crate::contenders::Contender;
 use crate::figures::quantile;
 use crate::load::Hogs;
+use crate::one_core::OneCore;
 
 /// The least length of a turn. Beside hogs it must span many of the kernel's time slices.
 const TURN: Duration = Duration::from_millis(15);
@@ -93,6 +94,7 @@ impl Entrant {
 pub struct Workload {
     pub rows: Vec<Row>,
     hogs: usize,
+    is_on_one_core: bool,
     /// Starts fresh pools, so that no workload inherits another's state.
     entrants: Box<dyn FnOnce() -> Vec<Entrant>>,
 }
@@ -105,12 +107,21 @@ impl Workload {
         Self {
             rows: rows.into(),
             hogs: 0,
+            is_on_one_core: false,
             entrants: Box::new(entrants),
         }
     }
 
     pub fn beside_hogs(self, hogs: usize) -> Self {
         Self { hogs, ..self }
+    }
+
+    pub fn on_one_core(self) -> Self {
+        let is_on_one_core = true;
+        Self {
+            is_on_one_core,
+            ..self
+        }
     }
 
     pub fn matches(&self, filters: &[String]) -> bool {
@@ -120,6 +131,7 @@ impl Workload {
 
     pub fn race(self, rounds: NonZeroUsize) -> Vec<Standings> {
         let blank = || vec![Vec::new(); self.rows.len()];
+        let _one_core = self.is_on_one_core.then(OneCore::hold);
         let mut entrants = (self.entrants)();
         for entrant in &mut entrants {
             (entrant.turn)(Duration::ZERO, &mut blank());
@@ -162,6 +174,22 @@ impl Standings {
     pub fn figure(&self, contender: Contender) -> Option<f64> {
         let (_, readings) = self.best(|other| other == contender)?;
         Some(quantile(readings, self.row.quantile))
+    }
+
+    /// Each peer's figure, the best first.
+    pub fn peers(&self) -> Vec<(Contender, f64)> {
+        let peers = self.readings.iter().map(|entry| entry.0);
+        let peers = peers.filter(|&it| it != Contender::Millpond);
+        let mut peers = Vec::from_iter(peers.filter_map(|it| Some((it, self.figure(it)?))));
+        peers.sort_by(|a, b| a.1.total_cmp(&b.1));
+        peers.dedup();
+        peers
+    }
+
+    /// Against the peer that the floor names, or else the best.
+    pub fn headline_ratio(&self) -> Option<f64> {
+        let named = self.row.floor.and_then(|floor| floor.against);
+        self.ratio(named.or(self.best_peer())?)
     }
 
     pub fn best_peer(&self) -> Option<Contender> {

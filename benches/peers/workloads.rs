@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use crossbeam_channel::{Receiver, Sender};
-use millpond::{GroupBuilder, Priority};
+use millpond::{CancelSource, GroupBuilder, Priority, TaskOptions};
 
 use crate::contenders::{Contender, Millpond, Offload, Pool};
 use crate::load::{Effort, Hold};
@@ -25,6 +25,24 @@ pub fn one_producer<P: Pool>(pool: P) -> Entrant {
     Entrant::repeating(P::CONTENDER, move || {
         tally::time(TASKS, || post_tiny(&pool, 1..TASKS + 1))
     })
+}
+
+/// Millpond's posts when each has its own deadline and all share a token, and when they have neither.
+pub fn limited_and_plain(workers: usize) -> [Entrant; 2] {
+    let (Millpond(pool), plain) = (Millpond::start(workers), Millpond::start(workers));
+    let source = CancelSource::new();
+    let post = move |n| {
+        let options = TaskOptions::from(source.token()).deadline_in(Duration::from_secs(60));
+        pool.post_with(options, move || tally::record(n)).unwrap();
+    };
+    [
+        Entrant::repeating(Contender::Millpond, move || {
+            tally::time(TASKS, || (1..TASKS + 1).for_each(&post))
+        }),
+        Entrant::repeating(Contender::PlainPost, move || {
+            tally::time(TASKS, || post_tiny(&plain, 1..TASKS + 1))
+        }),
+    ]
 }
 
 /// One producer deals its tasks round `count` groups, each configured by `terms` from its index.
