@@ -67,7 +67,7 @@ fn run(Args { dir, timeline }: &Args, report: &mut Report) -> io::Result<()> {
     {
         Ok(()) => pool.shutdown(),
         Err(PipelineError::Sink(error)) => return Err(error),
-        Err(PipelineError::Task(error)) => return Err(io::Error::other(error)),
+        Err(error) => return Err(io::Error::other(error)),
     }
     timeline.map_or(Ok(()), |file| pool.write_timeline(file))
 }

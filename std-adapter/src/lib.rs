@@ -20,6 +20,7 @@
 //! - [`CpuPool`] is one first-in, first-out queue, for moving work off an async executor.
 //! - A [`Spawner`] is a cheap way into either, with options that all its work shares.
 //! - A [`Group`] gives a tenant its share of a pool, or a key its serial lane.
+//! - [`join`], [loops](Spawner::parallel_for) and [pipelines](Spawner::pipeline) split one job up.
 //! - Futures run on any of them, with [`Spawner::spawn_future`] and [`Spawner::sleep`]. A [`TaskSet`]
 //!   gives results as they come.
 //!

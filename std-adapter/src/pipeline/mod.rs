@@ -27,6 +27,7 @@ pub struct Pipeline<'a, I, P: Platform = StdPlatform> {
 
 /// Why a [`Pipeline`] stopped before the end of its input.
 #[derive(Debug, PartialEq)]
+#[non_exhaustive]
 pub enum PipelineError<E> {
     /// The sink returned this.
     Sink(E),
