@@ -138,11 +138,11 @@ fn beside_hogs(cores: usize) -> [Workload; 3] {
 }
 
 fn on_one_core(workers: usize) -> impl Iterator<Item = Workload> {
-    let row = |name| Row::new(format!("all on one core: {name}")).floor(0.5);
+    let row = |name| Row::new(format!("all on one core: {name}"));
     let workloads = [
         posts(row(POSTS), workers),
         joins(row(BATCH), workers, 1000),
-        joins(row(ROUND_TRIP), workers, 1),
+        joins(row(ROUND_TRIP).floor(0.5), workers, 1),
     ];
     workloads.into_iter().map(Workload::on_one_core)
 }

@@ -261,6 +261,7 @@ fn scope(workers: usize, caller: Caller) -> Workload {
 }
 
 fn ordered_map(workers: usize) -> Workload {
+    type Sink<'a> = &'a mut dyn FnMut(u64);
     const ITEMS: u64 = 100_000;
     let row = Row::new("ordered map of 100,000 items of 1 µs").unit("µs");
     Workload::new([row.floor(1.4)], move || {
@@ -269,7 +270,7 @@ fn ordered_map(workers: usize) -> Workload {
             effort.spend();
             item
         };
-        let time = |run: &mut dyn FnMut(&mut dyn FnMut(u64))| {
+        let time = |run: &mut dyn FnMut(Sink<'_>)| {
             let mut expected = 0..ITEMS;
             let time = mean(1, || {
                 run(&mut |item| assert_eq!(Some(item), expected.next()))
@@ -277,7 +278,7 @@ fn ordered_map(workers: usize) -> Workload {
             assert!(expected.is_empty());
             time
         };
-        let mut ours = move |sink: &mut dyn FnMut(u64)| {
+        let mut ours = move |sink: Sink<'_>| {
             let sink = |item| {
                 sink(item);
                 Ok::<(), ()>(())

@@ -1,17 +1,19 @@
 //! How one thread's forks find workers: when to send for one, how long it looks, and who waits for whom.
 
+use std::ops::Deref;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::boards::{self, Heritage, Lineage};
+use super::heritage::{Heritage, Lineage};
+use super::kept::Kept;
 use super::site::Site;
 use super::stack::{Left, Loan, Session, Sighting, Stack, Thief};
 use crate::contain::contain_panic;
 use crate::job::Job;
-use crate::sync::Brief;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU32};
+use crate::sync::{Brief, local};
 
 /// A fork that is gone sooner is not worth moving to another core.
 const RIPENING: Duration = Duration::from_micros(2);
@@ -20,6 +22,10 @@ const PATIENCE: u32 = if cfg!(loom) { 2 } else { 16 };
 const FIRST_NAP: Duration = Duration::from_micros(50);
 const NAP_DOUBLINGS: u32 = 4;
 
+local! {
+    static KEPT: Kept<Board> = Kept::new();
+}
+
 /// Whether an owner that waits may run its borrowers' forks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
@@ -27,9 +33,9 @@ pub(crate) enum Role {
     Outsider,
 }
 
-pub(super) struct Board {
+struct Board {
     stack: Stack<Borrower>,
-    pub(super) site: Box<dyn Site>,
+    site: Box<dyn Site>,
     heritage: Brief<Heritage>,
     /// Looks in vain, since the last theft or the last quiet spell.
     misses: AtomicU32,
@@ -52,7 +58,7 @@ impl PartialEq for Borrower {
 }
 
 impl Board {
-    pub(super) fn new(site: Box<dyn Site>, lineage: Lineage) -> Self {
+    fn new(site: Box<dyn Site>, lineage: Lineage) -> Self {
         Self {
             stack: Stack::new(),
             site,
@@ -64,7 +70,7 @@ impl Board {
     }
 
     /// Calls `run` on this board's thread, with its forks here.
-    pub(super) fn own(self: &Arc<Self>, heritage: Heritage, role: Role, run: impl FnOnce()) {
+    fn own(self: &Arc<Self>, heritage: Heritage, role: Role, run: impl FnOnce()) {
         /// A token or a span must not outlive its task.
         struct Disinherit<'a>(&'a Board, Lineage);
 
@@ -122,7 +128,7 @@ impl Board {
 
     /// Runs one piece of this board's work on the calling thread, if there is one worth taking.
     fn help(self: &Arc<Self>, thief: Thief) -> Help {
-        let own = boards::check_out(self.lineage(), || self.site.here());
+        let own = check_out(self.lineage(), || self.site.here());
         let borrower = Borrower {
             board: Arc::clone(&own),
             session: own.stack.session(),
@@ -221,5 +227,44 @@ impl Wake for Board {
             }
             Sighting::Idle => self.misses.store(0, Relaxed),
         }
+    }
+}
+
+/// Calls `run`, in which work can be offered to the pool of `site`.
+pub(crate) fn forking(
+    heritage: Heritage,
+    role: Role,
+    site: impl FnOnce() -> Box<dyn Site>,
+    run: &mut dyn FnMut(),
+) {
+    check_out(heritage.lineage, site).own(heritage, role, run);
+}
+
+/// A board for the calling thread, which is kept for next time when this is dropped.
+struct CheckedOut(Option<(Lineage, Arc<Board>)>);
+
+fn check_out(lineage: Lineage, site: impl FnOnce() -> Box<dyn Site>) -> CheckedOut {
+    let kept = KEPT.try_with(|kept| kept.take(lineage));
+    let new = || (lineage, Arc::new(Board::new(site(), lineage)));
+    let (last, board) = kept.ok().flatten().unwrap_or_else(new);
+    if last != lineage && last.group.is_some() {
+        // A group that goes drops its invitations. Somebody must look in place of the guest that never
+        // came, or the board would never send for another.
+        board.wake_by_ref();
+    }
+    CheckedOut(Some((lineage, board)))
+}
+
+impl Deref for CheckedOut {
+    type Target = Arc<Board>;
+
+    fn deref(&self) -> &Arc<Board> {
+        &self.0.as_ref().expect("it is taken only by `drop`").1
+    }
+}
+
+impl Drop for CheckedOut {
+    fn drop(&mut self) {
+        let _oldest = KEPT.try_with(|kept| kept.put(self.0.take()?));
     }
 }

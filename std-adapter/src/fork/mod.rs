@@ -5,11 +5,12 @@
 //! no scheduler and no sleep protocol of their own.
 
 mod board;
-mod boards;
+mod heritage;
+mod kept;
 mod site;
 mod stack;
 
-pub(crate) use self::board::Role;
-pub(crate) use self::boards::{Heritage, forking};
+pub(crate) use self::board::{Role, forking};
+pub(crate) use self::heritage::Heritage;
 pub(crate) use self::site::Site;
 pub(crate) use self::stack::{Left, Work, apart, is_forking, offer, offer_later};

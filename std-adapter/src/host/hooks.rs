@@ -20,9 +20,8 @@ use crate::blocking::{self, Employer};
 use crate::job::Job;
 use crate::observe::{self, Monitor, MonitoredPool, Monitoring, Submission};
 use crate::platform::checked;
-use crate::stack;
 use crate::this_worker::{self, PoolId};
-use crate::{current, fork};
+use crate::{Stats, current, fork, stack};
 
 pub(crate) type Engine<P> = internal::Engine<HostedBacklog<P>, Host<P>>;
 
@@ -99,6 +98,15 @@ impl<P: Platform> Host<P> {
         }
         engine.shutdown();
         alarm_clock.join(platform);
+    }
+
+    /// `None` unless the pool collects timings.
+    pub(crate) fn stats(engine: &Engine<P>) -> Option<Stats> {
+        let mut stats = engine.monitor()?.stats()?;
+        if let Some(since) = engine.backlog().waiting_since(engine.platform()) {
+            stats.oldest_waiting = engine.now() - since;
+        }
+        Some(stats)
     }
 
     pub(crate) fn engine(&self) -> Option<Arc<Engine<P>>> {

@@ -34,7 +34,7 @@
 //! - A seed gives the same schedule in any process and on any machine, but that may change with the
 //!   test, and with the version of this crate.
 
-mod check;
+mod checker;
 mod lock;
 mod platform;
 mod replay;
@@ -47,7 +47,7 @@ pub mod time;
 
 use std::ops::Range;
 
-pub use self::check::Failure;
+pub use self::checker::Failure;
 pub use self::platform::{MockPlatform, MockThread};
 pub use self::runner::Runner;
 

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::MockPlatform;
-use super::check::{self, Failure, Subject};
+use super::checker::{self, Failure, Subject};
 use super::platform::MockThread;
 use super::replay::{self, SEED_VARIABLE};
 use super::report;
@@ -138,7 +138,7 @@ impl Runner {
             rules: self.rules.clone(),
             watchdog: self.watchdog,
         };
-        check::search(subject, seeds)
+        checker::search(subject, seeds)
     }
 
     /// Runs `test` on a new thread under the schedule of `seed`, and returns its value. Blocks

@@ -2,7 +2,7 @@
 
 use std::num::NonZeroUsize;
 
-use super::PipelineError;
+use super::error::PipelineError;
 use super::mappers::Mappers;
 use crate::{Platform, Scope, TaskError};
 

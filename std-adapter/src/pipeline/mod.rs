@@ -4,17 +4,18 @@
 //! mapping, so the pool admits, refuses and cancels them as it does any others.
 
 mod belt;
+mod error;
 mod feed;
 mod mappers;
 
-use std::error::Error;
 use std::fmt;
 use std::num::NonZeroUsize;
 
 use self::belt::Order;
+pub use self::error::PipelineError;
 use self::mappers::Mappers;
 use crate::platform::checked::Call;
-use crate::{Platform, Spawner, StdPlatform, TaskError};
+use crate::{Platform, Spawner, StdPlatform};
 
 /// An iterator that is to be mapped on a pool. See [`Spawner::pipeline`].
 #[must_use = "nothing is drawn until the pipeline is run"]
@@ -23,16 +24,6 @@ pub struct Pipeline<'a, I, P: Platform = StdPlatform> {
     input: I,
     window: Option<NonZeroUsize>,
     order: Order,
-}
-
-/// Why a [`Pipeline`] stopped before the end of its input.
-#[derive(Debug, PartialEq)]
-#[non_exhaustive]
-pub enum PipelineError<E> {
-    /// The sink returned this.
-    Sink(E),
-    /// The input, the map or the sink panicked, or the pool would not go on with the work.
-    Task(TaskError),
 }
 
 impl<P: Platform> Spawner<P> {
@@ -124,23 +115,5 @@ impl<I, P: Platform> fmt::Debug for Pipeline<'_, I, P> {
             .field("window", &self.window)
             .field("order", &self.order)
             .finish_non_exhaustive()
-    }
-}
-
-impl<E: fmt::Display> fmt::Display for PipelineError<E> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self {
-            Self::Sink(error) => error.fmt(f),
-            Self::Task(error) => error.fmt(f),
-        }
-    }
-}
-
-impl<E: Error> Error for PipelineError<E> {
-    fn source(&self) -> Option<&(dyn Error + 'static)> {
-        match self {
-            Self::Sink(error) => error.source(),
-            Self::Task(error) => error.source(),
-        }
     }
 }

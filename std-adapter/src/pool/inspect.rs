@@ -1,25 +1,12 @@
 //! What an operator can read off a pool.
 
-use crate::host::Engine;
-use crate::observe::MonitoredPool;
-use crate::{Platform, Stats};
-
-/// `None` unless the pool collects timings.
-pub(super) fn stats<P: Platform>(engine: &Engine<P>) -> Option<Stats> {
-    let mut stats = engine.monitor()?.stats()?;
-    if let Some(since) = engine.backlog().waiting_since(engine.platform()) {
-        stats.oldest_waiting = engine.now() - since;
-    }
-    Some(stats)
-}
-
 /// The methods of a pool type that wraps a [`Pool`](super::common::Pool) as `.0`.
 macro_rules! inspection_methods {
     () => {
         /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
         /// with `collect_timings(true)`, and stays readable after shutdown.
         pub fn stats(&self) -> $crate::Stats {
-            $crate::pool::inspect::stats(&self.0.engine).unwrap_or_default()
+            $crate::host::Host::stats(&self.0.engine).unwrap_or_default()
         }
 
         /// The tasks that are running on its workers, in order of worker. It is empty unless the pool

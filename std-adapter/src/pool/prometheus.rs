@@ -12,8 +12,7 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::{Registry, Unit};
 
-use super::inspect;
-use crate::host::Engine;
+use crate::host::{Engine, Host};
 use crate::observe::MonitoredPool;
 use crate::stats::PRIORITIES;
 use crate::{Metrics, Platform, Priority, Stats, Timing};
@@ -111,7 +110,7 @@ impl Page {
             },
             threads,
             groups,
-            timings: inspect::stats(engine).map(|stats| (stats, longest.unwrap_or_default())),
+            timings: Host::stats(engine).map(|stats| (stats, longest.unwrap_or_default())),
         }
     }
 
