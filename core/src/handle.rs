@@ -34,6 +34,8 @@ pub trait Owner<P: Platform>: Send + Sync {
     fn help(&self, ticket: Ticket) -> Help;
     #[cfg(feature = "std")]
     fn make_way(&self, ticket: Ticket, wait: &mut dyn FnMut()) -> bool;
+    #[cfg(feature = "std")]
+    fn stand_by(&self, wait: &mut dyn FnMut());
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch;
     fn report(&self, panic: Panic);
     /// As `release_hooks`, for a panic that has been read.
@@ -157,9 +159,10 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
     #[inline(always)]
     fn stand_aside(&self, wait: impl Fn()) {
         #[cfg(feature = "std")]
-        if self.make_way(&mut &wait) {
-            return;
+        if !self.make_way(&mut &wait) {
+            self.engine.stand_by(&mut &wait);
         }
+        #[cfg(not(feature = "std"))]
         wait();
     }
 

@@ -159,6 +159,18 @@ pub(crate) fn is_within(pool: PoolId, group: QueueId) -> bool {
     })
 }
 
+/// The groups of `pool` that have a task on this thread's stack.
+pub(crate) fn groups_of(pool: PoolId) -> Vec<QueueId> {
+    let mut groups: Vec<_> = with(|frame| {
+        let frames = iter::successors(frame, |frame| frame.outer);
+        let own = frames.filter(|frame| frame.pool == pool);
+        own.filter_map(|frame| frame.group).collect()
+    });
+    groups.sort_unstable();
+    groups.dedup();
+    groups
+}
+
 /// Whether a task of any group is anywhere on this thread's stack.
 pub(crate) fn is_in_any_group() -> bool {
     with(|frame| iter::successors(frame, |frame| frame.outer).any(|frame| frame.group.is_some()))

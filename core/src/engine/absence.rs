@@ -11,13 +11,18 @@ struct Away<'a, B: Backlog, H: Hooks<B>> {
     engine: &'a Engine<B, H>,
     worker: WorkerId,
     before: Absence,
+    awaited: Option<WorkerId>,
 }
 
 impl<B: Backlog, H: Hooks<B>> Drop for Away<'_, B, H> {
     #[inline]
     fn drop(&mut self) {
         self.engine.change_staff(|state| {
-            (state.elastic.staff).change_absence(self.worker, |absence| *absence = self.before)
+            let staff = &mut state.elastic.staff;
+            if let Some(queue) = self.awaited {
+                staff.stop_awaiting(queue);
+            }
+            staff.change_absence(self.worker, |absence| *absence = self.before)
         });
     }
 }
@@ -26,7 +31,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Calls `wait`, which blocks `worker`, the caller.
     #[inline]
     pub fn blocking(&self, worker: WorkerId, wait: impl FnOnce()) {
-        let _away = self.go_away(worker, |absence| absence.is_blocking = true);
+        let _away = self.go_away(worker, None, |absence| absence.is_blocking = true);
         self.offer_work(worker);
         wait();
     }
@@ -37,7 +42,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if self.leaves_to_spare(ticket) {
             return Help::Impossible;
         }
-        // No spare can run a chain of pinned tasks, but it is flat if it is run from its oldest end.
+        // A chain of pinned tasks stays on its worker, and is flat if it is run from its oldest end.
         let from_the_front = ticket.lane().is_pinned() && self.hooks.is_short_of_stack();
         let oldest = from_the_front.then(|| self.backlog.oldest_beside(ticket));
         self.help(oldest.flatten().unwrap_or(ticket))
@@ -47,22 +52,44 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// until something else happens, and has another thread stand in meanwhile. It may help with the task
     /// instead. Returns false, having done neither, if the task needs no stand-in.
     pub fn make_way(&self, ticket: Ticket, wait: &mut dyn FnMut()) -> bool {
-        let Some(worker) = self.current_worker() else {
+        let Some(worker) = self.employed_worker() else {
             return false;
         };
-        let _away = if self.is_pinned_elsewhere(ticket) {
-            self.go_away(worker, |absence| absence.wait = Some(Wait::Pinned))
+        if self.is_pinned_elsewhere(ticket) {
+            let queue = ticket.queue().owner();
+            let _away = self.go_away(worker, Some(queue), |it| it.wait = Some(Wait::Pinned));
+            self.free_if_awaited(queue);
+            self.offer_work(worker);
+            wait();
         } else if !self.leaves_to_spare(ticket) {
             return false;
-        } else if let Some(away) = self.send_spare(worker, ticket) {
-            away
+        } else if let Some((spare, _away)) = self.send_spare(worker, ticket) {
+            self.offer_work(worker);
+            wait();
+            self.wait_for_errand(worker, spare);
         } else {
             // There is no spare to be had, and the stack may be enough after all.
             return self.help(ticket) == Help::Given;
-        };
-        self.offer_work(worker);
-        wait();
+        }
         true
+    }
+
+    /// Calls `wait`, which blocks the caller for a task that needs no stand-in. That task may come to
+    /// wait for a pinned one, which the caller must not then keep from starting.
+    pub fn stand_by(&self, wait: &mut dyn FnMut()) {
+        let Some(worker) = self.employed_worker() else {
+            return wait();
+        };
+        let _away = self.go_away(worker, None, |it| it.wait = Some(Wait::StandingBy));
+        if self.wants_visitor() {
+            self.offer_work(worker);
+        }
+        wait();
+    }
+
+    /// A worker that has left may find that another thread has its id.
+    fn employed_worker(&self) -> Option<WorkerId> {
+        self.current_worker().filter(|_| !self.hooks.has_left())
     }
 
     /// Whether the caller is a worker, and the task is pinned to a queue that it does not keep.
@@ -73,27 +100,22 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Has a spare run that very task. One that chose for itself might take a later link of the chain,
     /// and wait for the joiner.
-    fn send_spare(&self, joiner: WorkerId, ticket: Ticket) -> Option<Away<'_, B, H>> {
+    fn send_spare(&self, joiner: WorkerId, ticket: Ticket) -> Option<(WorkerId, Away<'_, B, H>)> {
+        let groups = self.hooks.groups_on_stack();
         let (spare, before) = self.change_staff(|state| {
             let before = state.elastic.staff.absence_of(joiner);
-            let spare = state.elastic.staff.send_on_errand(joiner)?;
-            // A thread that never came may have left one.
-            state.elastic.errands.retain(|&(id, _)| id != spare.id);
-            state.elastic.errands.push((spare.id, ticket));
-            if spare.is_new {
-                self.expect_thread(state, spare.id);
-            }
-            Some((spare, before))
+            Some((self.book_errand(state, joiner, ticket, groups)?, before))
         })?;
         let away = Away {
             engine: self,
             worker: joiner,
             before,
+            awaited: None,
         };
-        (!spare.is_new || self.hooks.spawn_spare(spare.id)).then_some(away)
+        (!spare.is_new || self.hooks.spawn_spare(spare.id)).then_some((spare.id, away))
     }
 
-    /// A spare can run neither a pinned task nor, with the joiner in its place, a capped group's.
+    /// A chain that is pinned, or in a capped group, is run from its oldest end instead.
     fn leaves_to_spare(&self, ticket: Ticket) -> bool {
         let is_capped = || {
             let groups = self
@@ -108,13 +130,25 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             && !is_capped()
     }
 
+    /// `awaited` is the queue, if any, whose pinned task it waits for.
     #[inline]
-    fn go_away(&self, worker: WorkerId, change: impl FnOnce(&mut Absence)) -> Away<'_, B, H> {
-        let before = self.change_staff(|state| state.elastic.staff.change_absence(worker, change));
+    fn go_away(
+        &self,
+        worker: WorkerId,
+        awaited: Option<WorkerId>,
+        change: impl FnOnce(&mut Absence),
+    ) -> Away<'_, B, H> {
+        let before = self.change_staff(|state| {
+            if let Some(queue) = awaited {
+                state.elastic.staff.await_queue(queue);
+            }
+            state.elastic.staff.change_absence(worker, change)
+        });
         Away {
             engine: self,
             worker,
             before,
+            awaited,
         }
     }
 }

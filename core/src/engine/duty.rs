@@ -25,6 +25,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if self.bulletin.notices().must_report() {
             match self.report_for_duty(worker) {
                 Duty::Work => {}
+                Duty::Visit => {
+                    self.visit(worker, Duty::Visit, take);
+                    return Next::Ran;
+                }
                 Duty::Errand | Duty::Rest => return Next::Ran,
                 Duty::Leave => return Next::Nothing,
             }
@@ -32,11 +36,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         // Visits take turns with its own work.
         if mem::take(&mut worker.post.visited_last) {
             return match take(self, worker) {
-                Next::Nothing => self.visit(worker, take),
+                Next::Nothing => self.visit(worker, Duty::Work, take),
                 ran => ran,
             };
         }
-        match self.visit(worker, take) {
+        match self.visit(worker, Duty::Work, take) {
             Next::Nothing => take(self, worker),
             ran => ran,
         }
@@ -54,14 +58,14 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         if mem::replace(&mut worker.post.keeps_queue, keeps_queue) != keeps_queue {
             (self.backlog).move_cursor(&mut worker.cursor, keeps_queue.then_some(id));
         }
-        if duty == Duty::Work {
+        if matches!(duty, Duty::Work | Duty::Visit) {
             return duty;
         }
         // Others may have been relying on it to search, and it may have left a vacancy.
         self.start_searching(&mut worker.search);
         self.stop_searching(&mut worker.search);
         if duty == Duty::Errand {
-            (self.take_errand(id).into_iter()).for_each(|ticket| _ = self.help(ticket));
+            self.run_errand(id);
         } else if duty == Duty::Rest {
             self.notice_idleness(|_| ());
             self.rest(id);
@@ -94,14 +98,16 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     fn visit<'a>(
         &'a self,
         worker: &mut Local<'a, B>,
+        duty: Duty,
         take: fn(&'a Self, &mut Local<'a, B>) -> Next,
     ) -> Next {
         let id = worker.search.worker;
-        let begin = || self.change_staff(|state| state.elastic.staff.begin_visit(id));
+        let begin = || self.change_staff(|state| state.elastic.staff.begin_visit(id, duty));
         let Some(queue) = self.bulletin.notices().has_calls().then(begin).flatten() else {
             return Next::Nothing;
         };
         worker.post.visited_last = true;
+        self.free_if_awaited(id);
         self.backlog.move_cursor(&mut worker.cursor, Some(queue));
         let next = take(self, worker);
         let home = worker.post.keeps_queue.then_some(id);

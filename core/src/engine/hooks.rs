@@ -67,6 +67,18 @@ pub trait Hooks<B: Backlog>: Send + Sync + 'static {
         false
     }
 
+    /// The groups that have a task on the caller's stack.
+    #[cfg(feature = "std")]
+    fn groups_on_stack(&self) -> alloc::vec::Vec<QueueId> {
+        alloc::vec::Vec::new()
+    }
+
+    /// Calls `run` as if each of these groups had a task on the caller's stack.
+    #[cfg(feature = "std")]
+    fn within_groups(&self, _groups: &[QueueId], run: &mut dyn FnMut()) {
+        run();
+    }
+
     /// May wrap a job on its way in, to observe it. Timed work has no priority.
     #[inline]
     fn wrap(

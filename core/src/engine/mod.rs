@@ -23,6 +23,8 @@ mod due;
 #[cfg(feature = "std")]
 mod duty;
 mod enqueue;
+#[cfg(feature = "std")]
+mod errand;
 mod finish;
 #[cfg(feature = "alloc")]
 mod group_timer;

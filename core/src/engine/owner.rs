@@ -37,6 +37,11 @@ impl<B: Backlog, H: Hooks<B>> Owner<B::Platform> for Engine<B, H> {
         self.make_way(ticket, wait)
     }
 
+    #[cfg(feature = "std")]
+    fn stand_by(&self, wait: &mut dyn FnMut()) {
+        self.stand_by(wait);
+    }
+
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
         self.watch_for(|| notice, deadline, token)
     }

@@ -1,7 +1,7 @@
 //! What an engine is made of.
 
 #[cfg(feature = "std")]
-use alloc::vec::Vec;
+use alloc::{collections::BTreeMap, vec::Vec};
 use core::time::Duration;
 
 use super::arrival::Request;
@@ -78,12 +78,24 @@ pub(super) struct State<B: Backlog> {
 #[cfg(feature = "std")]
 pub(super) struct Elastic<P: Platform> {
     pub(super) staff: Staff,
-    /// The task that each spare on an errand is to run.
-    pub(super) errands: Vec<(WorkerId, Ticket)>,
+    /// By the spare that runs each, until it has done so.
+    pub(super) errands: BTreeMap<WorkerId, Errand>,
     /// `Some` during a resize, with the threads that wait to make another.
     pub(super) resizers: Option<Vec<P::Thread>>,
     /// The last thread to have ended before the pool did. It joins the one before.
     pub(super) last_ended: Option<P::Thread>,
+}
+
+/// A task that a spare is to run for a joiner.
+#[cfg(feature = "std")]
+#[derive(Clone)]
+pub(super) struct Errand {
+    pub(super) ticket: Ticket,
+    pub(super) joiner: WorkerId,
+    /// The first of the joiners, if each is on an errand for the one before.
+    pub(super) principal: WorkerId,
+    /// Those in which the joiner holds a place.
+    pub(super) groups: Vec<QueueId>,
 }
 
 /// Code that an engine calls through a pointer, which the first deadline or timer sets. Firmware
@@ -159,7 +171,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
                 #[cfg(feature = "std")]
                 elastic: Elastic {
                     staff: Staff::NONE,
-                    errands: Vec::new(),
+                    errands: BTreeMap::new(),
                     resizers: None,
                     last_ended: None,
                 },

@@ -68,7 +68,9 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
         let stolen = queue != self.queues().home(worker);
         #[cfg(feature = "std")]
-        let may_take = !lane.is_pinned() || self.keeps(worker, queue.owner());
+        let tenure = lane.is_pinned().then(|| self.tenure(worker, queue.owner()));
+        #[cfg(feature = "std")]
+        let may_take = !matches!(tenure, Some(None));
         #[cfg(not(feature = "std"))]
         let may_take = !stolen || !lane.is_pinned();
         let taken = may_take.then(|| self.queues().remove(ticket));

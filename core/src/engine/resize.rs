@@ -104,6 +104,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.change_staff(|state| {
             for &id in ids {
                 state.elastic.staff.vacate(id);
+                state.elastic.errands.remove(&id);
                 state.lifecycle.remove_worker();
             }
         });

@@ -5,9 +5,26 @@ use alloc::vec::Vec;
 use super::hooks::Hooks;
 use super::local::Seat;
 use super::parts::{Engine, State};
-use crate::backlog::{Backlog, Lanes, Queue, Ticket};
+use crate::backlog::{Backlog, Lanes, Queue};
 use crate::state::{Duty, Roused};
 use crate::{Platform, WorkerId};
+
+/// While it lasts, its worker may run a task that is pinned to one queue.
+pub struct Tenure<'a, B: Backlog, H: Hooks<B>> {
+    engine: &'a Engine<B, H>,
+    /// The worker whose own queue that is, if it could otherwise be made to give it up.
+    holder: Option<WorkerId>,
+}
+
+impl<B: Backlog, H: Hooks<B>> Drop for Tenure<'_, B, H> {
+    #[inline]
+    fn drop(&mut self) {
+        if let Some(holder) = self.holder {
+            (self.engine.state).with(|state| state.elastic.staff.release_own_queue(holder));
+            self.engine.free_if_awaited(holder);
+        }
+    }
+}
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     /// Makes a `change` to the staff, and wakes whom it must. If it may open a vacancy, the caller must
@@ -72,14 +89,6 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    pub(super) fn take_errand(&self, spare: WorkerId) -> Option<Ticket> {
-        self.state.with(|state| {
-            let errands = &mut state.elastic.errands;
-            let index = errands.iter().position(|&(id, _)| id == spare)?;
-            Some(errands.swap_remove(index).1)
-        })
-    }
-
     /// Whether the queue of `owner` has work that only its keeper may run.
     pub(super) fn has_pinned_work(&self, owner: WorkerId) -> bool {
         !(self.queue_of(owner).occupied() & !Lanes::UNPINNED).is_empty()
@@ -87,10 +96,48 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     }
 
     /// Whether `worker`, the caller, may run what is pinned to the queue of `owner`.
-    pub fn keeps(&self, worker: WorkerId, owner: WorkerId) -> bool {
-        match self.bulletin.notices().has_ownerless() {
-            true => (self.state).with(|state| state.elastic.staff.keeps(worker, owner)),
+    pub(super) fn keeps(&self, worker: WorkerId, owner: WorkerId) -> bool {
+        let keeps = |State { elastic, .. }: &mut State<B>| {
+            elastic.staff.keeps(elastic.principal_of(worker), owner)
+        };
+        match self.may_keep_others(worker) {
+            true => self.state.with(keeps),
             false => worker == owner,
+        }
+    }
+
+    fn may_keep_others(&self, worker: WorkerId) -> bool {
+        self.bulletin.notices().has_ownerless() || self.is_added(worker)
+    }
+
+    /// What `worker`, the caller, must hold to help with a task that is pinned to the queue of `owner`.
+    pub fn tenure(&self, worker: WorkerId, owner: WorkerId) -> Option<Tenure<'_, B, H>> {
+        let holder = if self.may_keep_others(worker) {
+            self.state.with(|State { elastic, .. }| {
+                let keeper = elastic.principal_of(worker);
+                elastic.staff.keeps(keeper, owner).then(|| {
+                    let holder = Some(keeper).filter(|&keeper| keeper == owner);
+                    holder.inspect(|&holder| elastic.staff.hold_own_queue(holder))
+                })
+            })?
+        } else {
+            (worker == owner).then_some(None)?
+        };
+        Some(Tenure {
+            engine: self,
+            holder,
+        })
+    }
+
+    /// Lets others visit the queue of `owner`, if that is awaited while its worker visits another. The
+    /// task that it has taken there may be waiting for the waiter.
+    pub(super) fn free_if_awaited(&self, owner: WorkerId) {
+        if self.bulletin.notices().has_ownerless()
+            && !self.is_added(owner)
+            && self.change_staff(|state| state.elastic.staff.free_if_awaited(owner))
+            && self.idle.work_for_sleeper(|| self.has_pinned_work(owner))
+        {
+            self.call_visitor(owner);
         }
     }
 

@@ -23,7 +23,7 @@ pub(crate) use self::room::{Grant, Producer, Producers, Room};
 #[cfg(feature = "std")]
 pub use self::staff::MAX_WORKERS;
 #[cfg(feature = "std")]
-pub(crate) use self::staff::{Absence, Bulletin, Duty, Roused, Staff, Wait};
+pub(crate) use self::staff::{Absence, Bulletin, Duty, Roused, Spare, Staff, Wait};
 #[cfg(feature = "alloc")]
 pub(crate) use self::timer_store::GrowableTimers;
 pub(crate) use self::timer_store::{TimerId, TimerStore};

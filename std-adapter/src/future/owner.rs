@@ -48,6 +48,10 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
         self.charter.is_pinned && self.engine.make_way(first, wait)
     }
 
+    fn stand_by(&self, wait: &mut dyn FnMut()) {
+        self.engine.stand_by(wait);
+    }
+
     fn watch(&self, notice: Notice, deadline: Instant, token: Option<&CancelToken>) -> Watch {
         let watch = self.engine.watch(notice, deadline, token);
         // A limit on the wait for the first poll may come before the future's own deadline.

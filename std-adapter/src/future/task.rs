@@ -323,13 +323,15 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
             }
         });
         let (engine, worker) = (&*self.engine, self.engine.current_worker());
-        let keeps = |home| worker.is_some_and(|worker| engine.keeps(worker, home));
-        let has_helped = queued.is_some_and(|(task, footing, ticket)| match footing {
-            Footing { group: Some(_), .. } => engine.help(ticket) == Help::Given,
-            Footing { pinned_to, .. } if pinned_to.is_some_and(|home| !keeps(home)) => false,
-            _ => (engine.backlog().withdraw(ticket))
-                .map(|_| engine.hooks().helping(|| NextPoll(task).take()))
-                .is_some(),
+        let has_helped = queued.is_some_and(|(task, footing, ticket)| {
+            if footing.group.is_some() {
+                return engine.help(ticket) == Help::Given;
+            }
+            let tenure = (footing.pinned_to).map(|home| engine.tenure(worker?, home));
+            !matches!(tenure, Some(None))
+                && (engine.backlog().withdraw(ticket))
+                    .map(|_| engine.hooks().helping(|| NextPoll(task).take()))
+                    .is_some()
         });
         if has_helped { Help::Given } else { Help::Later }
     }

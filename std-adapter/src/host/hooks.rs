@@ -167,6 +167,19 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
         stack::is_short()
     }
 
+    fn groups_on_stack(&self) -> Vec<QueueId> {
+        current::groups_of(self.id)
+    }
+
+    fn within_groups(&self, groups: &[QueueId], run: &mut dyn FnMut()) {
+        match groups {
+            [] => run(),
+            [group, rest @ ..] => {
+                current::in_group(*group, Priority::Normal, || self.within_groups(rest, run));
+            }
+        }
+    }
+
     fn on_panic(&self, panic: Panic) {
         checked::panic_lost(&panic);
         self.callbacks.call(|all| &all.on_panic, panic);

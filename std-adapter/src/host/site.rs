@@ -76,7 +76,7 @@ impl<P: Platform> Site for Berth<P> {
     fn park(&self, is_roused: &dyn Fn() -> bool, timeout: Option<Duration>) {
         let engine = self.engine();
         if !engine.platform().linger(is_roused) {
-            engine.platform().park(&self.thread, timeout);
+            engine.stand_by(&mut || engine.platform().park(&self.thread, timeout));
         }
     }
 

@@ -153,10 +153,11 @@ impl<P: Platform> Roster<P> {
             match step {
                 None | Some(Step::Leave) => return,
                 Some(Step::Help(serial, ticket)) => {
-                    if engine.is_pinned_elsewhere(ticket) {
+                    let help = engine.help(ticket);
+                    if help != Help::Given && engine.is_pinned_elsewhere(ticket) {
                         pinned_elsewhere = Some(ticket);
                     }
-                    helped = Some((serial, engine.help(ticket)));
+                    helped = Some((serial, help));
                     if have_deadlines {
                         now = engine.now();
                     }
@@ -266,6 +267,6 @@ fn park<P: Platform>(
 ) {
     let mut park = || engine.platform().park(me, timeout);
     if !awaited.is_some_and(|ticket| engine.make_way(ticket, &mut park)) {
-        park();
+        engine.stand_by(&mut park);
     }
 }

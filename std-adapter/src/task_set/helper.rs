@@ -72,6 +72,7 @@ impl<P: Platform> Helper<P> {
     /// Calls `park`, and makes way meanwhile if a task that it has passed over needs that.
     pub(super) fn wait<'a, T: 'a>(
         &mut self,
+        owner: &dyn Owner<P>,
         handle_of: impl Fn(usize) -> Option<&'a TaskHandle<T, P>>,
         mut park: impl FnMut(),
     ) {
@@ -81,7 +82,7 @@ impl<P: Platform> Helper<P> {
             }
             self.in_the_way_of.pop_first();
         }
-        park();
+        owner.stand_by(&mut park);
     }
 
     /// Something has changed for this member.

@@ -110,7 +110,8 @@ impl<T, P: Platform> TaskSet<T, P> {
             if self.inbox.wait(Reader::Thread(me.clone())) {
                 let timeout = (until != Instant::NEVER).then(|| until - platform.now());
                 let handle_of = |index| Some(&self.members.get(&index)?.handle);
-                self.helper.wait(handle_of, || platform.park(&me, timeout));
+                self.helper
+                    .wait(&*owner, handle_of, || platform.park(&me, timeout));
             }
         }
     }

@@ -5,4 +5,5 @@ mod chains;
 mod common;
 mod forks;
 mod futures;
+mod joins;
 mod resizing;

@@ -23,6 +23,8 @@ pub(super) struct Keepers {
     /// The queues that want a visit, in turn.
     calls: VecDeque<WorkerId>,
     ownerless: usize,
+    /// For each queue, how many workers wait for a task that is pinned to it.
+    waiters: Vec<usize>,
 }
 
 impl Keepers {
@@ -30,11 +32,13 @@ impl Keepers {
         queues: Vec::new(),
         calls: VecDeque::new(),
         ownerless: 0,
+        waiters: Vec::new(),
     };
 
     pub(super) fn new(queues: usize) -> Self {
         Self {
             queues: alloc::vec![Keeper::Owner; queues],
+            waiters: alloc::vec![0; queues],
             ..Self::NONE
         }
     }
@@ -49,6 +53,22 @@ impl Keepers {
 
     pub(super) fn any_wanted(&self) -> bool {
         !self.calls.is_empty()
+    }
+
+    /// Counts a waiter in, if `sign` is 1, or out, if it is -1.
+    pub(super) fn count_waiter(&mut self, queue: WorkerId, sign: isize) {
+        if let Some(waiters) = self.waiters.get_mut(queue.index()) {
+            *waiters = waiters.wrapping_add_signed(sign);
+        }
+    }
+
+    pub(super) fn is_awaited(&self, queue: WorkerId) -> bool {
+        self.waiters.get(queue.index()).is_some_and(|&it| it > 0)
+    }
+
+    /// Its position among the calls.
+    pub(super) fn first_awaited_call(&self) -> Option<usize> {
+        self.calls.iter().position(|&queue| self.is_awaited(queue))
     }
 
     pub(super) fn keeper_of(&self, queue: WorkerId) -> Option<WorkerId> {
@@ -87,14 +107,23 @@ impl Keepers {
         is_new
     }
 
-    pub(super) fn begin_visit(&mut self, visitor: WorkerId) -> Option<WorkerId> {
-        let queue = self.calls.pop_front()?;
+    /// To the next queue in turn, or to the next that is awaited.
+    pub(super) fn begin_visit(&mut self, visitor: WorkerId, awaited: bool) -> Option<WorkerId> {
+        let position = if awaited {
+            self.first_awaited_call()?
+        } else {
+            0
+        };
+        let queue = self.calls.remove(position)?;
         self.queues[queue.index()] = Keeper::Visitor(visitor);
         Some(queue)
     }
 
-    pub(super) fn end_visit(&mut self, queue: WorkerId) {
-        debug_assert!(matches!(self.queues[queue.index()], Keeper::Visitor(_)));
-        self.queues[queue.index()] = Keeper::Nobody;
+    /// Returns the visitor.
+    pub(super) fn end_visit(&mut self, queue: WorkerId) -> WorkerId {
+        match core::mem::replace(&mut self.queues[queue.index()], Keeper::Nobody) {
+            Keeper::Visitor(visitor) => visitor,
+            _ => unreachable!("only its visitor ends a visit"),
+        }
     }
 }

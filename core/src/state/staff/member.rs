@@ -17,13 +17,15 @@ pub(super) enum Status {
     Leaving,
 }
 
-/// Why a worker waits for a queued task, and does not run it.
+/// Why a worker waits for a task, and does not run it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Wait {
     /// It is pinned to another queue.
     Pinned,
     /// The worker is short of stack, and has sent a spare on the errand.
     TooDeep,
+    /// Another thread has it, or will take it. The worker keeps its place, unless a queue is awaited.
+    StandingBy,
 }
 
 /// What keeps a worker that is inside a task from using its core.
@@ -43,6 +45,11 @@ pub(super) struct Member {
     pub(super) has_news: bool,
     /// It is to run one task for a joiner, in that one's place, before anything else.
     pub(super) has_errand: bool,
+    /// It has been called for a queue that is awaited, and has yet to report.
+    pub(super) is_summoned: bool,
+    pub(super) is_visiting: bool,
+    /// How many tasks that are pinned to its own queue it is helping with. It is exact during a visit.
+    pub(super) own_queue_holds: usize,
 }
 
 impl Member {
@@ -51,7 +58,7 @@ impl Member {
     }
 
     pub(super) fn must_report(&self) -> bool {
-        self.is_present() && (self.must_end || self.has_news || self.has_errand)
+        self.is_present() && (self.must_end || self.has_news || self.has_errand || self.is_summoned)
     }
 }
 
@@ -61,12 +68,15 @@ pub(super) struct Tally {
     pub(super) available: usize,
     /// Those of the available that wait for a pinned task.
     pub(super) held_up: usize,
+    /// Those of the available that wait for any other.
+    pub(super) standing_by: usize,
     /// All that wait for a pinned task.
     pub(super) awaiting_pinned: usize,
     pub(super) too_deep: usize,
     pub(super) resting_regulars: usize,
     pub(super) resting_spares: usize,
     pub(super) spares: usize,
+    pub(super) summoned: usize,
     pub(super) must_report: usize,
 }
 
@@ -74,11 +84,13 @@ impl Tally {
     pub(super) const ZERO: Self = Self {
         available: 0,
         held_up: 0,
+        standing_by: 0,
         awaiting_pinned: 0,
         too_deep: 0,
         resting_regulars: 0,
         resting_spares: 0,
         spares: 0,
+        summoned: 0,
         must_report: 0,
     };
 
@@ -95,11 +107,16 @@ impl Tally {
         let is_spare = member.is_present() && !is_regular && !member.must_end;
         count(&mut self.available, is_available);
         count(&mut self.held_up, is_available && awaits_pinned);
+        count(
+            &mut self.standing_by,
+            is_available && wait == Some(Wait::StandingBy),
+        );
         count(&mut self.awaiting_pinned, awaits_pinned);
         count(&mut self.too_deep, is_deep);
         count(&mut self.resting_regulars, is_resting && is_regular);
         count(&mut self.resting_spares, is_resting && is_spare);
         count(&mut self.spares, is_spare);
+        count(&mut self.summoned, member.is_summoned);
         count(&mut self.must_report, member.must_report());
     }
 }

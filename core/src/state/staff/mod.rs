@@ -6,7 +6,9 @@
 //! is a *vacancy*, which the sleep protocol treats as a sleeper: work that would wake one gets a spare.
 //!
 //! A worker that waits for a task which is pinned elsewhere must not keep that task from starting. So
-//! it makes way for a regular, or for a spare that visits a queue whose worker has gone.
+//! it makes way for a regular, or for a spare that visits a queue whose worker has gone. The other
+//! threads may all be waiting too, for that worker perhaps. So a queue that is *awaited* gets a keeper
+//! if fewer than the count are outside joins, and its own worker does not hold it while it visits another.
 //!
 //! # Why no task is stranded
 //!
@@ -56,6 +58,8 @@ pub const MAX_WORKERS: usize = 8192;
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Duty {
     Work,
+    /// Only that, and not its own work.
+    Visit,
     Errand,
     Rest,
     Leave,
@@ -113,7 +117,7 @@ impl Staff {
     pub(crate) fn notices(&self) -> Notices {
         let is_crowded = self.claims() > self.quota();
         Notices::new(
-            !self.is_closed && (is_crowded || self.tally.must_report > 0),
+            !self.is_closed && (is_crowded || self.tally.must_report > 0 || self.owes_visit()),
             self.keepers.any_wanted(),
             self.keepers.ownerless() > 0,
         )
@@ -123,10 +127,24 @@ impl Staff {
     pub(crate) fn has_vacancy(&self) -> bool {
         // Those that the pool needs so as not to deadlock are not limited.
         let needed = self.tally.too_deep + self.tally.awaiting_pinned.min(self.shortfall());
-        let may_hire = self.tally.spares < self.max_spares.saturating_add(needed);
-        self.claims() < self.quota()
-            && !self.is_closed
-            && (may_hire || self.tally.resting_spares > 0)
+        let may_hire =
+            self.tally.spares < self.max_spares.saturating_add(needed) || self.lacks_visitor();
+        let has_room = self.claims() < self.quota() && (may_hire || self.tally.resting_spares > 0);
+        let may_summon = || self.tally.summoned == 0 && self.unhindered(0) < self.count;
+        !self.is_closed && (has_room || (self.owes_visit() && may_summon()))
+    }
+
+    /// Whether a queue that wants a visit is awaited.
+    #[inline]
+    fn owes_visit(&self) -> bool {
+        self.tally.awaiting_pinned > 0 && self.keepers.first_awaited_call().is_some()
+    }
+
+    /// Whether a queue wants a visit, and every thread that could pay one is in a join. A scope may
+    /// need any number of queues, and names only one.
+    #[inline]
+    fn lacks_visitor(&self) -> bool {
+        self.tally.awaiting_pinned > 0 && self.keepers.any_wanted() && self.unhindered(0) == 0
     }
 
     /// Follows every change, and every worker's falling asleep. Returns whom to wake.
@@ -140,10 +158,13 @@ impl Staff {
 
     fn recall_regulars(&mut self, sleeping: usize) {
         for id in ids(0..self.count) {
-            if self.awake(sleeping) >= self.count + self.tally.held_up {
+            if self.unhindered(sleeping) >= self.count {
                 return;
             }
-            self.recall(id);
+            if self.awake(sleeping) < self.count + self.tally.held_up || self.keepers.is_awaited(id)
+            {
+                self.recall(id);
+            }
         }
     }
 
@@ -157,8 +178,10 @@ impl Staff {
 
     /// For a worker that is awake and on duty.
     pub(crate) fn duty_of(&self, id: WorkerId, sleeping: usize) -> Duty {
+        let may_unblock = self.unhindered(sleeping) <= self.count;
         // A sleeper reports when it wakes, so a regular need not leave room for one.
         let has_room = match self.is_regular(id) {
+            true if self.keepers.is_awaited(id) => may_unblock,
             true => self.awake(sleeping) <= self.count + self.tally.held_up,
             false => self.claims() <= self.quota(),
         };
@@ -166,6 +189,8 @@ impl Staff {
             _ if self.is_closed => Duty::Work,
             _ if self.member(id).has_errand => Duty::Errand,
             true => Duty::Leave,
+            false if has_room && self.is_regular(id) => Duty::Work,
+            false if may_unblock && self.owes_visit() => Duty::Visit,
             false if has_room => Duty::Work,
             false => Duty::Rest,
         }
@@ -174,13 +199,15 @@ impl Staff {
     /// Gives a worker its [duty](Self::duty_of), and tells it whether it keeps its own queue.
     pub(crate) fn report(&mut self, id: WorkerId, sleeping: usize) -> (Duty, bool) {
         let duty = self.duty_of(id, sleeping);
-        self.update(id, |it| (it.has_news, it.has_errand) = (false, false));
+        self.update(id, |it| {
+            (it.has_news, it.has_errand, it.is_summoned) = (false, false, false)
+        });
         // Only now: inside a task it may have begun to wait for a visitor to run something there.
         if self.is_regular(id) {
             self.keepers.restore(id);
         }
         match duty {
-            Duty::Work | Duty::Errand => {}
+            Duty::Work | Duty::Visit | Duty::Errand => {}
             Duty::Rest => self.set_status(id, Status::Resting),
             Duty::Leave => {
                 self.set_status(id, Status::Leaving);
@@ -213,7 +240,11 @@ impl Staff {
 
     /// Fills a vacancy, if there is one.
     pub(crate) fn call_spare(&mut self) -> Option<Spare> {
-        self.has_vacancy().then(|| self.any_spare())?
+        let spare = self.has_vacancy().then(|| self.any_spare())??;
+        if self.owes_visit() {
+            self.update(spare.id, |member| member.is_summoned = true);
+        }
+        Some(spare)
     }
 
     /// Finds a spare to take the place of `joiner`, whatever the limit.
@@ -347,13 +378,52 @@ impl Staff {
         self.keepers.call(queue)
     }
 
-    pub(crate) fn begin_visit(&mut self, visitor: WorkerId) -> Option<WorkerId> {
-        self.keepers.begin_visit(visitor)
+    /// `duty` is what the visitor was last told.
+    pub(crate) fn begin_visit(&mut self, visitor: WorkerId, duty: Duty) -> Option<WorkerId> {
+        let queue = self.keepers.begin_visit(visitor, duty == Duty::Visit)?;
+        self.update(visitor, |member| member.is_visiting = true);
+        Some(queue)
+    }
+
+    /// A worker begins to wait for a task that is pinned to `queue`.
+    pub(crate) fn await_queue(&mut self, queue: WorkerId) {
+        self.keepers.count_waiter(queue, 1);
+    }
+
+    pub(crate) fn stop_awaiting(&mut self, queue: WorkerId) {
+        self.keepers.count_waiter(queue, -1);
+    }
+
+    /// `id` begins to help with a task that is pinned to its own queue.
+    pub(crate) fn hold_own_queue(&mut self, id: WorkerId) {
+        self.update(id, |member| member.own_queue_holds += 1);
+    }
+
+    pub(crate) fn release_own_queue(&mut self, id: WorkerId) {
+        self.update(id, |member| member.own_queue_holds -= 1);
+    }
+
+    /// Has a visitor give up its own queue if that is awaited, unless it is inside a task from there.
+    /// Returns whether it has.
+    pub(crate) fn free_if_awaited(&mut self, id: WorkerId) -> bool {
+        let member = self.member(id);
+        let is_free = member.is_visiting
+            && member.own_queue_holds == 0
+            && self.keepers.is_awaited(id)
+            && self.keeps(id, id);
+        if is_free {
+            self.keepers.give_up(id);
+        }
+        is_free
     }
 
     /// Returns whether `queue`, if it `has_more` pinned work, now wants another visit.
     pub(crate) fn end_visit(&mut self, queue: WorkerId, has_more: bool) -> bool {
-        self.keepers.end_visit(queue);
+        let visitor = self.keepers.end_visit(queue);
+        self.update(visitor, |member| member.is_visiting = false);
+        if self.is_regular(visitor) && !self.keeps(visitor, visitor) {
+            self.reinstate(visitor);
+        }
         if self.is_regular(queue) {
             self.reinstate(queue);
         }
@@ -383,7 +453,11 @@ impl Staff {
 
     #[inline]
     fn quota(&self) -> usize {
-        self.count + self.tally.held_up.min(self.shortfall())
+        let quota = self.count + self.tally.held_up.min(self.shortfall());
+        match self.tally.awaiting_pinned > 0 && self.keepers.any_wanted() {
+            true => quota.max(self.tally.held_up + self.tally.standing_by + 1),
+            false => quota,
+        }
     }
 
     /// How many queues rely on visitors, or soon will.
@@ -394,6 +468,12 @@ impl Staff {
 
     fn awake(&self, sleeping: usize) -> usize {
         self.tally.available - sleeping
+    }
+
+    /// The threads that are awake, and are in no join.
+    #[inline]
+    fn unhindered(&self, sleeping: usize) -> usize {
+        self.awake(sleeping) - self.tally.held_up - self.tally.standing_by
     }
 
     fn with_status(&self, status: Status) -> Vec<WorkerId> {

@@ -51,7 +51,7 @@ fn a_queue_has_one_keeper_and_returns_to_its_owner_only_between_tasks() {
     assert!(!staff.call_visitor(id(1)));
     assert_eq!(staff.report(id(1), 0), (Duty::Leave, false));
     assert!(staff.depart(id(1)) && staff.call_visitor(id(1)));
-    assert_eq!(staff.begin_visit(id(0)), Some(id(1)));
+    assert_eq!(staff.begin_visit(id(0), Duty::Work), Some(id(1)));
 
     resize(&mut staff, 2);
     assert_eq!(staff.report(id(1), 0), (Duty::Work, false));
