@@ -32,6 +32,9 @@ pub(crate) fn set_employer(employer: Option<Arc<dyn Employer>>) {
 /// pinned to this worker go on waiting for it. When `f` returns the task carries on at once, and the
 /// pool starts no other until it is back below its thread count.
 ///
+/// A worker that waits in a join or a scope keeps its place. If what it waits for is blocked on a task
+/// that is still queued, put that outer wait inside `blocking` too.
+///
 /// ```
 /// use std::sync::mpsc;
 ///

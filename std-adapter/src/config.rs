@@ -76,7 +76,7 @@ macro_rules! configurable {
         $(#[doc = concat!("- `", stringify!($key), "`")])+
         ///
         /// Each is optional, and a null leaves it unset. A duration is text with a unit, such as `"50ms"`
-        /// or `"1m 30s"`. An unknown key, a repeated one or a bad value is an error that names the key.
+        /// or `"1m 30s"`, above zero and under 30 days. An unknown key, a repeated one or a bad value is an error that names the key.
         /// What `build` checks, it checks then.
         impl<'de> serde::Deserialize<'de> for $Type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -184,7 +184,14 @@ impl Visitor<'_> for HumanTime {
     }
 
     fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
-        humantime::parse_duration(text)
-            .map_err(|error| E::custom(format_args!("{text:?}: {error}")))
+        const MONTH: Duration = Duration::from_secs(30 * 24 * 60 * 60);
+        let refuse = |cause: &dyn fmt::Display| E::custom(format_args!("{text:?}: {cause}"));
+        match humantime::parse_duration(text).map_err(|error| refuse(&error))? {
+            Duration::ZERO => Err(refuse(
+                &"no task could keep to it; for no limit, leave it out",
+            )),
+            limit if limit >= MONTH => Err(refuse(&"a month or more; minutes are `m`, not `M`")),
+            limit => Ok(limit),
+        }
     }
 }

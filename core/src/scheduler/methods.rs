@@ -120,11 +120,12 @@ macro_rules! shared_methods {
         fn submit_body<F, T: Send, G: FnOnce(&TaskContext<'_>) -> T + Send + 'static>(
             &'static self,
             options: TaskOptions,
-            ResultSlot(slot): &'static ResultSlot<P, T>,
+            slot: &'static ResultSlot<P, T>,
             f: F,
             body: impl FnOnce(F) -> G,
         ) -> Result<Handle<P, T>, SlotInUse<F>> {
             Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let ResultSlot(slot) = slot;
             let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
                 return Err(SlotInUse::new(f));
             };
@@ -142,13 +143,14 @@ macro_rules! shared_methods {
         pub fn try_submit<T: Send, F>(
             &'static self,
             options: impl Into<TaskOptions>,
-            ResultSlot(slot): &'static ResultSlot<P, T>,
+            slot: &'static ResultSlot<P, T>,
             f: F,
         ) -> Result<Handle<P, T>, TrySubmitError<F>>
         where
             F: FnOnce() -> T + Send + 'static,
         {
             Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let ResultSlot(slot) = slot;
             let Some(claim) = Claim::new(slot) else {
                 return Err(TrySubmitError::SlotInUse(SlotInUse::new(f)));
             };
@@ -187,13 +189,14 @@ macro_rules! shared_methods {
         pub fn submit_when_ready<T: Send, F>(
             &'static self,
             options: impl Into<TaskOptions>,
-            ResultSlot(slot): &'static ResultSlot<P, T>,
+            slot: &'static ResultSlot<P, T>,
             f: F,
         ) -> Result<impl Future<Output = Handle<P, T>> + Send, SlotInUse<F>>
         where
             F: FnOnce() -> T + Send + 'static,
         {
             Closure::<CLOSURE_BYTES>::assert_fits::<F>();
+            let ResultSlot(slot) = slot;
             let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
                 return Err(SlotInUse::new(f));
             };

@@ -16,7 +16,8 @@ impl<P: Platform> Spawner<P> {
     /// worker, and can be awaited on any executor. This spawner's options do not apply to it.
     ///
     /// After a stop, one of the pool's own futures stays suspended in it, and is dropped when the pool
-    /// closes. Any other awaiter gets [`TaskError::Cancelled`](crate::TaskError::Cancelled) then.
+    /// closes. Any other awaiter gets [`TaskError::Cancelled`](crate::TaskError::Cancelled) then,
+    /// unless its time has come.
     pub fn sleep(&self, duration: Duration) -> Sleep<P> {
         Sleep::new(Arc::clone(&self.engine) as _, duration)
     }

@@ -53,8 +53,8 @@ impl<P: Platform> UnwindSafe for Spawner<P> {}
 impl<P: Platform> RefUnwindSafe for Spawner<P> {}
 
 impl Spawner {
-    /// The running task's pool, with that task's priority, group and token. Its deadline, run budget
-    /// and affinity are not passed on, nor is a priority that its queue ignores.
+    /// The running task's pool, with that task's priority, group and token. Its deadline, run budget,
+    /// label and affinity are not passed on, nor is a priority that its queue ignores.
     ///
     /// It is `None` outside a task, and in a pool on any platform but [`StdPlatform`].
     pub fn current() -> Option<Self> {

@@ -1,6 +1,7 @@
 //! Runs pools under mixed load, and fails on a lost task, a hang or growing memory.
 
 mod elastic;
+mod forks;
 mod futures;
 mod load;
 mod tenants;
@@ -93,15 +94,15 @@ fn live_bytes() -> usize {
 
 fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static str>) {
     let begin = |step| watchdog.send(step).unwrap();
-    let build = |(bound, order, rejection)| {
-        let builder = ThreadPool::builder()
+    let builder = |(bound, order, rejection)| {
+        ThreadPool::builder()
             .thread_count(workers)
             .max_spare_threads(elastic::MAX_SPARES)
             .max_queue_size(bound)
             .queue_policy(order)
-            .rejection_policy(rejection);
-        Subject::new(builder.build().unwrap())
+            .rejection_policy(rejection)
     };
+    let build = |shape| Subject::new(builder(shape).build().unwrap());
     let before = live_bytes();
     let subjects = SHAPES.map(build);
     let (mut tasks, mut stops) = (0, 0);
@@ -121,6 +122,10 @@ fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static
                 subject.round_trips();
                 begin("a meeting of every worker");
                 subject.meeting();
+                begin("work that is split up");
+                let watched = builder(shape).collect_timings(fastrand::bool());
+                let watched = watched.record_timeline(100 * fastrand::usize(0..2));
+                forks::split_work(&watched.build().unwrap());
                 begin("a race with shutdown");
                 let doomed = build(shape);
                 doomed.burst(match fastrand::bool() {

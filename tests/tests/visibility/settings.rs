@@ -118,6 +118,8 @@ fn an_error_names_the_key_and_the_cause() {
         ("max_queue_delay", "50", r#"such as "50ms""#),
         ("max_queue_delay", r#""50""#, "unit"),
         ("max_queue_delay", r#""""#, "empty"),
+        ("max_queue_delay", r#""0""#, "leave it out"),
+        ("max_queue_delay", r#""5M""#, "month"),
         ("max_queue_delay", r#""-5ms""#, "-5ms"),
         ("max_queue_delay", r#""1,5s""#, "1,5s"),
         ("max_queue_delay", r#""99999999999999999999s""#, "too large"),
