@@ -149,11 +149,12 @@ impl<B: Backlog, H: Hooks<B>> Supervisor for Finish<'_, B, H> {
             && terms.limits.is_none()
             && self.id != TaskId::UNSEEN
         {
-            let limits = Some(&Limits {
+            let limits = Limits {
                 deadline: Instant::NEVER,
                 run_budget: self.engine.policies().default_run_budget,
                 token: None,
-            });
+            };
+            let limits = Some(&limits);
             return self.run_within_limits(&Terms { limits, ..*terms }, step);
         }
         match terms {

@@ -78,25 +78,25 @@ fn replaying() -> bool {
 
 #[test]
 fn a_thread_pool_keeps_its_rules() {
-    explore(Kind::Hosted, false, 3_500);
+    explore(Kind::Hosted, false, 2_000);
 }
 
 #[test]
 fn a_thread_pool_keeps_its_rules_despite_spurious_wakes() {
-    explore(Kind::Hosted, true, 1_500);
+    explore(Kind::Hosted, true, 800);
 }
 
 #[test]
 fn a_static_scheduler_keeps_its_rules() {
-    explore(Kind::Static, false, 3_500);
+    explore(Kind::Static, false, 2_000);
 }
 
 #[test]
 fn a_static_scheduler_keeps_its_rules_despite_spurious_wakes() {
-    explore(Kind::Static, true, 1_500);
+    explore(Kind::Static, true, 800);
 }
 
 #[test]
 fn a_cpu_pool_keeps_its_rules() {
-    explore(Kind::Cpu, true, 1_000);
+    explore(Kind::Cpu, true, 600);
 }

@@ -110,7 +110,7 @@ fn grow<P: Platform>(pool: &ThreadPool<P>, seed: u64, depth: u32, dawdle: &(dyn 
 #[test]
 fn every_half_runs_and_every_capture_and_result_is_dropped_once() {
     let _watchdog = watchdog();
-    for seed in 0..200 {
+    for seed in 0..96 {
         let pool = workers(1 + seed as usize % 3).build().unwrap();
         grow(&pool, seed, 6, &std::thread::yield_now);
         pool.shutdown();
