@@ -56,6 +56,12 @@ impl Model {
         }
     }
 
+    /// It takes minutes, and so has one preemption fewer unless `MILLPOND_THOROUGH` is set.
+    pub fn slow(mut self) -> Self {
+        self.preemptions -= usize::from(std::env::var_os("MILLPOND_THOROUGH").is_none());
+        self
+    }
+
     pub fn on(self, kinds: &'static [Kind]) -> Self {
         Self { kinds, ..self }
     }

@@ -73,6 +73,7 @@ fn a_producer_that_leaves_passes_a_spare_wake_on() {
         (release, [pool.submit(|| ()), pool.submit(|| ())])
     };
     Model::new(1, 2)
+        .slow()
         .bound(2)
         .check_after(prepare, |pool, (release, queued)| {
             let producers = [(); 2].map(|()| pool.beside(|pool| pool.post(|| ())));

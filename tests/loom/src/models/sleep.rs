@@ -82,7 +82,7 @@ fn a_searcher_that_takes_pinned_work_leaves_the_rest_to_another() {
 
 #[test]
 fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
-    Model::new(2, 2).check(|pool| {
+    Model::new(2, 2).slow().check(|pool| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post(wait);
@@ -113,14 +113,16 @@ fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
 /// During the pause, the worker moves both lanes to the outlet and takes only the pinned task.
 #[test]
 fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
-    Model::new(2, 2).check_after(start_held, |pool, release| {
-        let done = Signal::default();
-        let (wait, arrive) = meeting(&done);
-        pool.post_with(WorkerId::from_index(0), wait).unwrap();
-        release.set();
-        pool.post(arrive);
-        done.wait();
-    });
+    Model::new(2, 2)
+        .slow()
+        .check_after(start_held, |pool, release| {
+            let done = Signal::default();
+            let (wait, arrive) = meeting(&done);
+            pool.post_with(WorkerId::from_index(0), wait).unwrap();
+            release.set();
+            pool.post(arrive);
+            done.wait();
+        });
 }
 
 /// The worker that is awake is held, so the pause is in vain.
