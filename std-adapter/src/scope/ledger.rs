@@ -52,12 +52,17 @@ impl<O> Marks<O> {
 
 pub(super) struct Ledger<O, E> {
     next: Serial,
+    /// Until somebody waits, a page's lines are all marked when it is made. The spawner then need not
+    /// write to the cache line that the workers are striking tasks off.
+    marks_ahead: bool,
     /// Those that have an unfinished task, or are about to be tidied.
     pages: BTreeMap<u64, Page<O, E>>,
 }
 
 pub(super) struct Page<O, E> {
     marks: Arc<Marks<O>>,
+    /// For the tasks to come, made ahead for the same reason.
+    shares: Vec<Arc<Marks<O>>>,
     entries: Vec<E>,
 }
 
@@ -68,7 +73,11 @@ impl<O, E> Page<O, E> {
     }
 
     fn unfinished(&self) -> u64 {
-        self.marks.unfinished.load(Acquire)
+        self.marks.unfinished.load(Acquire) & self.used()
+    }
+
+    fn used(&self) -> u64 {
+        u64::MAX >> (PAGE - self.entries.len() as u64)
     }
 
     fn index_of(&self, serial: Serial) -> Option<usize> {
@@ -81,6 +90,7 @@ impl<O, E: Default> Ledger<O, E> {
     pub(super) fn new() -> Self {
         Self {
             next: Serial::default(),
+            marks_ahead: true,
             pages: BTreeMap::new(),
         }
     }
@@ -88,17 +98,40 @@ impl<O, E: Default> Ledger<O, E> {
     pub(super) fn add(&mut self, owner: impl FnOnce() -> O) -> (Arc<Marks<O>>, Line) {
         let serial = self.next;
         self.next = serial.next();
-        let page = self.pages.entry(serial.page()).or_insert_with(|| Page {
-            marks: Arc::new(Marks {
+        if serial.line().0 == 0 {
+            let marks = Arc::new(Marks {
                 owner: owner(),
                 first: serial,
-                unfinished: AtomicU64::new(0),
-            }),
-            entries: Vec::with_capacity(if serial.page() == 0 { 4 } else { PAGE as usize }),
-        });
+                unfinished: AtomicU64::new(if self.marks_ahead { u64::MAX } else { 0 }),
+            });
+            // Most scopes are small.
+            let expected = if serial.page() == 0 { 0 } else { PAGE as usize };
+            let page = Page {
+                shares: vec![Arc::clone(&marks); expected],
+                entries: Vec::with_capacity(expected),
+                marks,
+            };
+            self.pages.insert(serial.page(), page);
+        }
+        let page = (self.pages.values_mut().next_back()).expect("a page stays until it is full");
         page.entries.push(E::default());
-        (page.marks.unfinished).fetch_or(1 << serial.line().0, Relaxed);
-        (Arc::clone(&page.marks), serial.line())
+        if !self.marks_ahead {
+            (page.marks.unfinished).fetch_or(1 << serial.line().0, Relaxed);
+        }
+        let share = page.shares.pop();
+        (
+            share.unwrap_or_else(|| Arc::clone(&page.marks)),
+            serial.line(),
+        )
+    }
+
+    /// From now on [`strike`](Marks::strike) tells of a page's last task even if the page is not full.
+    pub(super) fn expect_waiter(&mut self) {
+        if std::mem::take(&mut self.marks_ahead)
+            && let Some(page) = self.pages.values().next_back()
+        {
+            page.marks.unfinished.fetch_and(page.used(), AcqRel);
+        }
     }
 
     /// Takes out the page of `serial`, if it is full and all its tasks have ended.
@@ -125,6 +158,12 @@ impl<O, E: Default> Ledger<O, E> {
     pub(super) fn get_mut(&mut self, serial: Serial) -> Option<&mut E> {
         let page = self.pages.get_mut(&serial.page())?;
         page.index_of(serial).map(|index| &mut page.entries[index])
+    }
+
+    /// As `get_mut`, but it does not look at the marks, and so may give a finished task's.
+    pub(super) fn entry_mut(&mut self, serial: Serial) -> Option<&mut E> {
+        let page = self.pages.get_mut(&serial.page())?;
+        page.entries.get_mut(usize::from(serial.line().0))
     }
 
     /// The first unfinished task that is not before `serial`.

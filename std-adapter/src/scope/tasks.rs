@@ -73,7 +73,7 @@ impl<O> Tasks<O> {
         task: Submitted,
         listener: &mut Option<Listener>,
     ) -> Option<bool> {
-        let entry = self.unfinished.get_mut(serial)?;
+        let entry = self.unfinished.entry_mut(serial)?;
         let is_suspect =
             entry.is_suspect || task.token.as_ref().is_some_and(|it| it.is_cancelled());
         let deadline = (task.deadline, serial);
@@ -127,6 +127,7 @@ impl<O> Tasks<O> {
 
     /// `now` may be any instant that has passed.
     pub(super) fn next_step(&mut self, can_help: bool, now: Instant) -> Step {
+        self.unfinished.expect_waiter();
         if self.is_empty() {
             return Step::Leave;
         }
