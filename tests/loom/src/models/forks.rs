@@ -42,6 +42,8 @@ fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
 fn a_fork_runs_once_between_its_owners_writes_and_reads() {
     beside_a_free_worker(1, |_| {
         let count = AtomicUsize::new(0);
+        // This one sends for the thief, which is therefore not ordered after the store.
+        join(|| (), || ());
         count.store(1, Relaxed);
         join(crate::platform::switch_point, || {
             count.store(count.load(Relaxed) + 1, Relaxed)
