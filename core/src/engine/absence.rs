@@ -1,7 +1,9 @@
 //! A worker that is inside a task, and lets another thread have its core.
 
+use alloc::sync::Arc;
+
 use super::hooks::Hooks;
-use super::parts::Engine;
+use super::parts::{Chore, Engine};
 use crate::WorkerId;
 use crate::backlog::{Backlog, Help, Ticket};
 use crate::state::{Absence, Wait};
@@ -63,7 +65,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             wait();
         } else if !self.leaves_to_spare(ticket) {
             return false;
-        } else if let Some((spare, _away)) = self.send_spare(worker, ticket) {
+        } else if let Some((spare, _away)) = self.send_spare(worker, Chore::Help(ticket)) {
             self.offer_work(worker);
             wait();
             self.wait_for_errand(worker, spare);
@@ -71,6 +73,21 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             // There is no spare to be had, and the stack may be enough after all.
             return self.help(ticket) == Help::Given;
         }
+        true
+    }
+
+    /// Has a spare call `help` in the caller's place, and waits for that. Returns false, having done
+    /// nothing, if there is no spare to be had. It parks, so it may use up a wake that was meant for an
+    /// outer wait.
+    pub fn help_through_spare(&self, help: impl Fn() + Send + Sync + 'static) -> bool {
+        let Some(worker) = self.employed_worker() else {
+            return false;
+        };
+        let Some((spare, _away)) = self.send_spare(worker, Chore::Call(Arc::new(help))) else {
+            return false;
+        };
+        self.offer_work(worker);
+        self.wait_for_errand(worker, spare);
         true
     }
 
@@ -100,11 +117,11 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
 
     /// Has a spare run that very task. One that chose for itself might take a later link of the chain,
     /// and wait for the joiner.
-    fn send_spare(&self, joiner: WorkerId, ticket: Ticket) -> Option<(WorkerId, Away<'_, B, H>)> {
+    fn send_spare(&self, joiner: WorkerId, chore: Chore) -> Option<(WorkerId, Away<'_, B, H>)> {
         let groups = self.hooks.groups_on_stack();
         let (spare, before) = self.change_staff(|state| {
             let before = state.elastic.staff.absence_of(joiner);
-            Some((self.book_errand(state, joiner, ticket, groups)?, before))
+            Some((self.book_errand(state, joiner, chore, groups)?, before))
         })?;
         let away = Away {
             engine: self,

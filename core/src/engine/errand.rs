@@ -6,8 +6,8 @@
 use alloc::vec::Vec;
 
 use super::hooks::Hooks;
-use super::parts::{Elastic, Engine, Errand, State};
-use crate::backlog::{Backlog, QueueId, Ticket};
+use super::parts::{Chore, Elastic, Engine, Errand, State};
+use crate::backlog::{Backlog, QueueId};
 use crate::state::Spare;
 use crate::{Platform, WorkerId};
 
@@ -19,17 +19,25 @@ impl<P: Platform> Elastic<P> {
 }
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
+    /// The worker in whose place `worker` acts.
+    pub fn principal_of(&self, worker: WorkerId) -> WorkerId {
+        match self.is_added(worker) {
+            true => self.state.with(|state| state.elastic.principal_of(worker)),
+            false => worker,
+        }
+    }
+
     /// If the spare is new, the caller must start it.
     pub(super) fn book_errand(
         &self,
         state: &mut State<B>,
         joiner: WorkerId,
-        ticket: Ticket,
+        chore: Chore,
         groups: Vec<QueueId>,
     ) -> Option<Spare> {
         let spare = state.elastic.staff.send_on_errand(joiner)?;
         let errand = Errand {
-            ticket,
+            chore,
             joiner,
             principal: state.elastic.principal_of(joiner),
             groups,
@@ -44,7 +52,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
     pub(super) fn run_errand(&self, spare: WorkerId) {
         let errand = (self.state).with(|state| state.elastic.errands.get(&spare).cloned());
         if let Some(errand) = errand {
-            (self.hooks).within_groups(&errand.groups, &mut || _ = self.help(errand.ticket));
+            (self.hooks).within_groups(&errand.groups, &mut || match &errand.chore {
+                Chore::Help(ticket) => _ = self.help(*ticket),
+                Chore::Call(help) => help(),
+            });
             self.state
                 .with(|state| state.elastic.errands.remove(&spare));
             self.unpark(errand.joiner);

@@ -1,7 +1,7 @@
 //! What an engine is made of.
 
 #[cfg(feature = "std")]
-use alloc::{collections::BTreeMap, vec::Vec};
+use alloc::{collections::BTreeMap, sync::Arc, vec::Vec};
 use core::time::Duration;
 
 use super::arrival::Request;
@@ -86,11 +86,19 @@ pub(super) struct Elastic<P: Platform> {
     pub(super) last_ended: Option<P::Thread>,
 }
 
-/// A task that a spare is to run for a joiner.
+#[cfg(feature = "std")]
+#[derive(Clone)]
+pub(super) enum Chore {
+    Help(Ticket),
+    /// A future's later poll, which only its host can find.
+    Call(Arc<dyn Fn() + Send + Sync>),
+}
+
+/// What a spare is to do for a joiner.
 #[cfg(feature = "std")]
 #[derive(Clone)]
 pub(super) struct Errand {
-    pub(super) ticket: Ticket,
+    pub(super) chore: Chore,
     pub(super) joiner: WorkerId,
     /// The first of the joiners, if each is on an errand for the one before.
     pub(super) principal: WorkerId,

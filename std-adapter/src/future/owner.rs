@@ -1,5 +1,7 @@
 //! A future, as its handle sees it. Until its first poll it is a queued task, and the engine answers.
 
+use std::sync::Arc;
+
 use millpond_core::internal::{Help, Notice, Owner, SlotRef, Submitted, Ticket, Watch};
 
 use super::task::Task;
@@ -8,6 +10,11 @@ use crate::{CancelToken, Instant, Panic, Platform, TaskId, TaskStatus};
 impl<P: Platform, T: Send + 'static> Task<P, T> {
     fn is_unpolled(&self) -> bool {
         self.slot.status() == TaskStatus::Queued
+    }
+
+    fn help_with_first_poll(&self, first: Ticket) -> bool {
+        let engine = Arc::clone(&self.engine);
+        self.help_within_stack(first, move || engine.help(first) == Help::Given)
     }
 
     /// A worker may, and so may a task that runs inline and holds a place in the future's group.
@@ -37,7 +44,7 @@ impl<P: Platform, T: Send + 'static> Owner<P> for Task<P, T> {
     fn help(&self, first: Ticket) -> Help {
         if !self.may_be_polled_here() {
             Help::Impossible
-        } else if self.is_unpolled() && self.engine.help(first) == Help::Given {
+        } else if self.is_unpolled() && self.help_with_first_poll(first) {
             Help::Given
         } else {
             self.help()

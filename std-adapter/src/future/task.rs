@@ -29,7 +29,7 @@ use super::polling;
 use crate::backlog::{Footing, Kind};
 use crate::host::{Address, Engine, Host, Resident, WakeupKey, nesting};
 use crate::job::Job;
-use crate::{CancelToken, Instant, Platform, TaskContext, TaskError, TaskStatus, WorkerId};
+use crate::{CancelToken, Instant, Platform, TaskContext, TaskError, TaskStatus, WorkerId, stack};
 
 /// It is the future's waker, and what its handle asks.
 pub(super) struct Task<P: Platform, T> {
@@ -136,12 +136,13 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
         let reaper = || Arc::new(Reaper(Arc::downgrade(self))).into();
         let expiry = (charter.deadline() != Instant::NEVER)
             .then(|| Host::wake_at(engine, charter.deadline(), reaper()));
+        let home = || charter.home.or_else(|| Some(engine.principal_of(worker?)));
         let lodger = Lodger {
             task: Arc::clone(self),
             footing: Footing {
                 priority: charter.priority,
                 group: self.group,
-                pinned_to: charter.home.or(worker).filter(|_| charter.is_pinned),
+                pinned_to: charter.is_pinned.then(home).flatten(),
             },
             address,
             listener: charter.token().and_then(listen),
@@ -322,18 +323,43 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
                 _ => None,
             }
         });
-        let (engine, worker) = (&*self.engine, self.engine.current_worker());
         let has_helped = queued.is_some_and(|(task, footing, ticket)| {
-            if footing.group.is_some() {
-                return engine.help(ticket) == Help::Given;
-            }
-            let tenure = (footing.pinned_to).map(|home| engine.tenure(worker?, home));
-            !matches!(tenure, Some(None))
-                && (engine.backlog().withdraw(ticket))
-                    .map(|_| engine.hooks().helping(|| NextPoll(task).take()))
-                    .is_some()
+            self.help_within_stack(ticket, move || task.poll_out_of_turn(footing, ticket))
         });
         if has_helped { Help::Given } else { Help::Later }
+    }
+
+    fn poll_out_of_turn(self: &Arc<Self>, footing: Footing, ticket: Ticket) -> bool {
+        let (engine, worker) = (&*self.engine, self.engine.current_worker());
+        if footing.group.is_some() {
+            return engine.help(ticket) == Help::Given;
+        }
+        let tenure = (footing.pinned_to).map(|home| engine.tenure(worker?, home));
+        !matches!(tenure, Some(None))
+            && (engine.backlog().withdraw(ticket))
+                .map(|_| engine.hooks().helping(|| NextPoll(Arc::clone(self)).take()))
+                .is_some()
+    }
+
+    /// Calls `poll`, on a spare if the caller is short of stack. Returns whether to look again at once.
+    ///
+    /// The caller cannot sleep after a spare's turn without looking again, so it sends one only for a
+    /// poll that neither a pin nor a cap can hold back.
+    pub(super) fn help_within_stack(
+        &self,
+        ticket: Ticket,
+        poll: impl Fn() -> bool + Clone + Send + Sync + 'static,
+    ) -> bool {
+        let groups = self.engine.backlog().group_layer();
+        let needs_place = |id| !groups.is_within(id) && groups.is_capped(id);
+        let through_spare = || {
+            let poll = poll.clone();
+            self.engine.help_through_spare(move || _ = poll())
+        };
+        let is_for_spare = stack::is_short()
+            && !self.engine.is_pinned_elsewhere(ticket)
+            && !self.group.is_some_and(needs_place);
+        (is_for_spare && through_spare()) || poll()
     }
 
     #[cold]

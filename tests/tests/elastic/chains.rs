@@ -90,3 +90,37 @@ fn a_joiner_that_is_refused_a_spare_goes_on_helping() {
     let stayed = move || descend(spawner, None) == thread::current().id();
     assert_eq!(pool.submit(stayed).join(), Ok(true));
 }
+
+/// Each link is a future that blocks on the one before, in its first poll or in its second.
+fn read_chain_of_futures(pool: &ThreadPool, spawner: &Spawner, yields_first: bool) {
+    let gate = occupy(pool);
+    let mut last = spawner.spawn_future(async { 0 });
+    for _ in 0..LINKS / 10 {
+        last = spawner.spawn_future(async move {
+            if yields_first {
+                smol::future::yield_now().await;
+            }
+            last.join().unwrap() + 1
+        });
+    }
+    let reader = spawner.submit_with(Priority::Highest, || last.join());
+    gate.open();
+    assert_eq!(reader.join(), Ok(Ok(LINKS / 10)));
+    settle(pool);
+}
+
+#[test]
+fn a_chain_of_futures_that_block_on_each_other_ends_wherever_they_wait() {
+    let _watchdog = watchdog();
+    for yields_first in [false, true] {
+        let pool = ThreadPool::new(1);
+        read_chain_of_futures(&pool, &pool.spawner(), yields_first);
+        read_chain_of_futures(&pool, &pool.spawner().with(pinned(1)), yields_first);
+        for cap in [0, 1, 2] {
+            let group = pool.group().max_running(cap).build().unwrap();
+            read_chain_of_futures(&pool, &group, yields_first);
+        }
+        let isolated = threads(1).work_sharing(false).build().unwrap();
+        read_chain_of_futures(&isolated, &isolated.spawner(), yields_first);
+    }
+}
