@@ -6,7 +6,7 @@ use crate::shared::Shared;
 use crate::state::TimerId;
 
 /// An engine, as a [`Timer`] sees it.
-pub(crate) trait CancelTimer: Send + Sync {
+pub trait CancelTimer: Send + Sync {
     fn cancel_timer(&self, id: TimerId) -> bool;
 }
 

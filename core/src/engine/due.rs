@@ -77,7 +77,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             && let Some(due) = self.change_timers(|state| state.timers.take_due(now))
         {
             clock.ran_timed_last = true;
-            #[cfg(feature = "alloc")]
+            #[cfg(feature = "std")]
             let Some(due) = self.send_to_group(due) else {
                 return true;
             };

@@ -1,13 +1,17 @@
 //! Timed work that runs in a group. When it is due it enters the group's queue, as any task there.
 
 use alloc::boxed::Box;
+use alloc::sync::Arc;
+use core::mem;
 
 use super::hooks::Hooks;
-use super::parts::{Engine, JobOf};
-use crate::backlog::{Backlog, Entrance, Group, QueueId};
+use super::parts::{Engine, JobOf, LockOf};
+use crate::backlog::{Backlog, Entrance, Group, Lane, QueueId, Ticket};
 use crate::shared::Shared;
-use crate::state::{Due, Repeat};
+use crate::state::{Due, Repeat, TimerId};
+use crate::sync::Mutex;
 use crate::task::{Ending, Fate, Job, Limits, Work};
+use crate::timer::CancelTimer;
 
 /// Keeps a group from going while timed work is bound for it.
 pub(super) type Lease<P> = Box<dyn AsRef<Group<P>> + Send>;
@@ -15,9 +19,59 @@ pub(super) type Lease<P> = Box<dyn AsRef<Group<P>> + Send>;
 pub(super) struct InGroup<B: Backlog, H: 'static> {
     pub(super) job: JobOf<B>,
     pub(super) group: Lease<B::Platform>,
-    pub(super) engine: Shared<Engine<B, H>>,
+    pub(super) tracker: Arc<Tracker<B, H>>,
     /// Set while a tick of periodic work is in the queue.
     pub(super) tick: Option<Repeat>,
+}
+
+/// Lets a `Timer` reach work that has left the timers for its group's queue.
+pub(super) struct Tracker<B: Backlog, H: 'static> {
+    engine: Shared<Engine<B, H>>,
+    stage: Mutex<LockOf<B>, Stage>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stage {
+    Scheduled,
+    /// Periodic work keeps the ticket of a tick that has run, which then finds nothing.
+    Queued(Ticket),
+    /// It has been cancelled, or has begun its only run.
+    Over,
+}
+
+impl<B: Backlog, H: Hooks<B>> Tracker<B, H> {
+    pub(super) fn new(engine: Shared<Engine<B, H>>) -> Arc<Self> {
+        let stage = Mutex::new(Stage::Scheduled);
+        Arc::new(Self { engine, stage })
+    }
+
+    /// Returns the stage that it was in.
+    fn close(&self) -> Stage {
+        self.stage.with(|stage| mem::replace(stage, Stage::Over))
+    }
+
+    /// Returns false if it is over already.
+    fn note_queued(&self, ticket: Ticket) -> bool {
+        self.stage.with(|stage| {
+            match *stage {
+                Stage::Over => return false,
+                Stage::Queued(later) if later.sequence() > ticket.sequence() => {}
+                _ => *stage = Stage::Queued(ticket),
+            }
+            true
+        })
+    }
+}
+
+impl<B: Backlog, H: Hooks<B>> CancelTimer for Tracker<B, H> {
+    fn cancel_timer(&self, id: TimerId) -> bool {
+        let stage = self.close();
+        self.engine.cancel_timer(id);
+        if let Stage::Queued(ticket) = stage {
+            self.engine.cancel(ticket);
+        }
+        stage != Stage::Over
+    }
 }
 
 impl<B: Backlog, H: Hooks<B>> Work for InGroup<B, H> {
@@ -28,17 +82,20 @@ impl<B: Backlog, H: Hooks<B>> Work for InGroup<B, H> {
     }
 
     fn end(mut self, ending: &Ending<'_>) {
-        let Some(tick) = self.tick.take() else {
-            return self.job.end(ending);
+        let cancelled = Ending {
+            fate: Fate::CANCEL,
+            ..*ending
         };
-        let engine = self.engine.clone();
+        let Some(tick) = self.tick.take() else {
+            let is_cancelled = self.tracker.close() == Stage::Over;
+            return self.job.end(if is_cancelled { &cancelled } else { ending });
+        };
+        let engine = self.tracker.engine.clone();
         let is_cancelled = self.job.limits().is_some_and(Limits::is_cancelled);
         if is_cancelled || !engine.state.with(|state| state.timers.is_booked(tick)) {
             engine.change_timers(|state| state.timers.cancel(tick.id()));
-            return self.job.end(&Ending {
-                fate: Fate::CANCEL,
-                ..*ending
-            });
+            self.tracker.close();
+            return self.job.end(&cancelled);
         }
         // A tick that is cleared or evicted is lost, and the series goes on.
         self.job.repeat(ending);
@@ -59,27 +116,26 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             (Err(job), None) => return Some(Due::Once(job)),
             (Err(job), Some(tick)) => return Some(Due::Periodic(job, tick)),
         };
-        let group = self.group_of((*work.group).as_ref().id());
+        let (id, tracker) = ((*work.group).as_ref().id(), Arc::clone(&work.tracker));
         let (job, priority) = (&mut Some(Job::new(work)), self.policies().default_priority);
-        // The caller is a worker, so the pool is open, whatever its gate says.
-        let entered = group.map(|group| {
-            groups.push(
-                &group,
-                job,
-                priority,
-                Entrance::Due,
-                &self.platform,
-                &|| Ok(()),
-            )
+        let entered = self.group_of(id).and_then(|group| {
+            // The caller is a worker, so the pool is open, whatever its gate says.
+            let open = &|| Ok(());
+            let pushed = groups.push(&group, job, priority, Entrance::Due, &self.platform, open);
+            Some((
+                Lane::new(group.policies().order, priority, false),
+                pushed.ok()?,
+            ))
         });
-        debug_assert!(
-            job.is_none(),
-            "a lease keeps its group, which refuses no due work"
-        );
-        if let Some(Ok(pushed)) = entered
-            && pushed.opened_lane
-        {
+        let Some((lane, pushed)) = entered else {
+            unreachable!("a lease keeps its group, which refuses no due work")
+        };
+        if pushed.opened_lane {
             self.announce_work(QueueId::FIRST.owner());
+        }
+        let ticket = Ticket::new(id, lane, pushed.sequence);
+        if !tracker.note_queued(ticket) {
+            self.cancel(ticket);
         }
         None
     }

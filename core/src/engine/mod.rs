@@ -26,7 +26,7 @@ mod enqueue;
 #[cfg(feature = "std")]
 mod errand;
 mod finish;
-#[cfg(feature = "alloc")]
+#[cfg(feature = "std")]
 mod group_timer;
 mod hooks;
 mod idleness;

@@ -2,15 +2,18 @@
 
 use core::time::Duration;
 
-#[cfg(feature = "alloc")]
-use super::group_timer::{InGroup, Lease};
+#[cfg(feature = "std")]
+use super::group_timer::{InGroup, Lease, Tracker};
 use super::hooks::Hooks;
 use super::parts::{Engine, JobOf};
 use crate::backlog::{Backlog, QueueId};
 use crate::shared::{Shared, erase};
 use crate::task::{Call, Job, MaybeLimits, Repeating, Work};
 use crate::time::Nanos;
+use crate::timer::CancelTimer;
 use crate::{TaskStatus, Timer, TimerError, TimerErrorKind};
+
+type Canceller = Option<Shared<dyn CancelTimer>>;
 
 /// What timed work takes from whoever hands it over: `()`, or on a host a token, a group and a
 /// label.
@@ -27,11 +30,12 @@ pub trait TimerTerms<B: Backlog, H> {
         None
     }
 
-    fn wrap(self, _engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B>
+    /// Also gives what can cancel the job, if the engine alone cannot.
+    fn wrap(self, _engine: &Shared<Engine<B, H>>, _job: &mut Option<JobOf<B>>) -> Canceller
     where
         Self: Sized,
     {
-        job
+        None
     }
 
     fn unwrap(job: JobOf<B>) -> JobOf<B> {
@@ -45,7 +49,7 @@ impl<B: Backlog, H> TimerTerms<B, H> for () {
     fn limits(&self) {}
 }
 
-#[cfg(feature = "alloc")]
+#[cfg(feature = "std")]
 impl<B: Backlog, H: Hooks<B>> TimerTerms<B, H>
     for (
         Option<crate::CancelToken>,
@@ -67,16 +71,15 @@ impl<B: Backlog, H: Hooks<B>> TimerTerms<B, H>
         self.2
     }
 
-    fn wrap(self, engine: &Shared<Engine<B, H>>, job: JobOf<B>) -> JobOf<B> {
-        match self.1 {
-            Some(group) => Job::new(InGroup {
-                job,
-                group,
-                engine: engine.clone(),
-                tick: None,
-            }),
-            None => job,
-        }
+    fn wrap(self, engine: &Shared<Engine<B, H>>, job: &mut Option<JobOf<B>>) -> Canceller {
+        let (group, tracker) = (self.1?, Tracker::new(engine.clone()));
+        *job = Some(Job::new(InGroup {
+            job: job.take()?,
+            group,
+            tracker: tracker.clone(),
+            tick: None,
+        }));
+        Some(Shared::Counted(tracker))
     }
 
     fn unwrap(job: JobOf<B>) -> JobOf<B> {
@@ -129,10 +132,10 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let (label, group) = (terms.label(), terms.group());
         this.hooks
             .wrap(&mut job, &this.platform, None, label, group);
-        let mut job = job.map(|job| terms.wrap(&this, job));
+        let canceller = terms.wrap(&this, &mut job);
         match this.add_timed(&mut job, delay, period) {
             Ok(id) => Ok(Timer {
-                engine: erase!(this),
+                engine: canceller.unwrap_or_else(|| erase!(this)),
                 id,
             }),
             Err(kind) => {

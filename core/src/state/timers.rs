@@ -148,7 +148,7 @@ impl<J, S: TimerStore<J>> Timers<J, S> {
     }
 
     /// Whether the periodic work whose tick has been taken is still wanted.
-    #[cfg(feature = "alloc")]
+    #[cfg(feature = "std")]
     pub(crate) fn is_booked(&self, repeat: Repeat) -> bool {
         self.store.contains(repeat.id())
     }

@@ -14,7 +14,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    #[cfg(feature = "alloc")]
+    #[cfg(feature = "std")]
     pub(crate) fn of_token(token: Option<CancelToken>) -> Self {
         Self {
             deadline: Instant::NEVER,

@@ -29,9 +29,8 @@ impl<P: Platform> Spawner<P> {
     /// Of the spawner's options it takes only the label and the token. A cancelled token keeps it from
     /// running, but is no error, and its closure is dropped only when it comes due.
     ///
-    /// In a group, due work enters the queue past the bound, and obeys the cap and the weight. From then
-    /// on it is a queued task, which [`Timer::cancel`] does not reach, though the token and the group's
-    /// `cancel_all` do.
+    /// In a group, due work enters the queue past the bound, and obeys the cap and the weight. Until it
+    /// starts, [`Timer::cancel`], the token and the group's `cancel_all` all reach it there.
     ///
     /// ```
     /// use std::{sync::mpsc, time::Duration};

@@ -1,5 +1,8 @@
 //! A group's cap: serial lanes, running inline, helping, and scopes, loops and timers under it.
 
+use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 use millpond::RejectReason::{QueueFull, Stopped};
 use millpond::RejectionPolicy::{Block, CallerRuns};
 use millpond::{Priority, RejectionPolicy, TaskError, TaskOptions, this_worker};
@@ -370,6 +373,50 @@ fn ticks_do_not_pile_up_behind_a_cap() {
             stage.sleep_until(100);
             assert_eq!(log.take(), [35, 40, 50].map(|time| ((), time)));
             assert_eq!(lane.metrics().completed, 4);
+        },
+    );
+}
+
+#[test]
+fn cancelling_a_timer_takes_its_due_work_out_of_the_lane() {
+    for is_periodic in [false, true] {
+        Stage::explore(
+            SEEDS,
+            || workers(2),
+            move |stage| {
+                let (lane, runs) = (stage.capped(1), Arc::new(AtomicUsize::new(0)));
+                lane.post(stage.lasting(20)).unwrap();
+                let its_own = Arc::clone(&runs);
+                let work = move || _ = its_own.fetch_add(1, Relaxed);
+                let timer = match is_periodic {
+                    true => lane.post_every(millis(5), work),
+                    false => lane.post_after(millis(5), work),
+                };
+                let timer = timer.unwrap();
+                stage.sleep_until(10);
+                assert_eq!(lane.pending(), 1);
+                assert_eq!([timer.cancel(), timer.cancel()], [true, false]);
+                assert_eq!((lane.pending(), Arc::strong_count(&runs)), (0, 1));
+                stage.sleep_until(50);
+                assert_eq!((runs.load(Relaxed), lane.metrics().cancelled), (0, 1));
+            },
+        );
+    }
+}
+
+#[test]
+fn a_cancel_that_races_due_work_into_its_lane_says_which_won() {
+    Stage::explore(
+        20 * SEEDS,
+        || workers(2),
+        |stage| {
+            let (lane, log) = (stage.capped(1), Log::new());
+            let timer = lane.post_after(millis(5), log.task("ran")).unwrap();
+            stage.sleep_until(5);
+            let is_cancelled = timer.cancel();
+            stage.sleep_until(10);
+            assert_eq!(log.take().is_empty(), is_cancelled);
+            assert!(!timer.cancel());
         },
     );
 }
