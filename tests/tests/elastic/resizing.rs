@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use millpond::{BuildError, CpuPool, Spawner, TaskStatus, ThreadPool, this_worker};
+use millpond::{BuildError, CpuPool, Spawner, TaskStatus, ThreadPool, mock, this_worker};
 use millpond_tests::{
     Gate, Log, OnDrop, Probe, eventually, millis, occupy, occupy_worker, pinned, queue_lengths,
     settle, watchdog, worker,
@@ -212,14 +212,17 @@ fn the_cpu_pool_grows_and_shrinks_and_keeps_its_order() {
 
 #[test]
 fn a_task_may_resize_its_own_pool_and_its_own_thread_away() {
-    let _watchdog = watchdog();
-    let (pool, _, roll) = start(threads(2));
-    let pool = Arc::new(pool);
-    let inner = Arc::clone(&pool);
-    let resize = move || [4, 1].map(|count| inner.set_thread_count(count).is_ok());
-    assert_eq!(pool.submit_with(pinned(2), resize).join(), Ok([true; 2]));
-    pool.wait_idle().unwrap();
-    assert_eq!((roll.live(), roll.ever_started()), (vec![1], 4));
+    mock::explore(0..100, |platform| {
+        let roll = Roll::default();
+        let pool = roll.taken_by(threads(2)).build_on(platform.clone());
+        let pool = Arc::new(pool.unwrap());
+        let inner = Arc::clone(&pool);
+        let resize = move || [4, 1].map(|count| inner.set_thread_count(count).is_ok());
+        assert_eq!(pool.submit_with(pinned(2), resize).join(), Ok([true; 2]));
+        // Not `wait_idle`: a thread that is going to sleep counts as idle before it learns that it must end.
+        platform.sleep(millis(1));
+        assert_eq!((roll.live(), roll.ever_started()), (vec![1], 4));
+    });
 }
 
 #[test]

@@ -187,11 +187,11 @@ fn a_token_stops_due_work_that_waits_behind_a_cap() {
         let (source, ran) = (CancelSource::new(), Arc::new(AtomicBool::new(false)));
         lane.post(nap(mock, 1_000)).unwrap();
         let flag = Arc::clone(&ran);
-        let timer = lane
-            .with(source.token())
-            .post_after(ms(5), move || flag.store(true, SeqCst));
+        lane.with(source.token())
+            .post_after(ms(5), move || flag.store(true, SeqCst))
+            .unwrap();
         mock.sleep(ms(100));
-        assert!(!timer.unwrap().cancel());
+        assert_eq!(lane.pending(), 1);
         source.cancel();
         pool.shutdown();
         assert_eq!((ran.load(SeqCst), lane.metrics().cancelled), (false, 1));
