@@ -2,11 +2,14 @@
 //!
 //! Sleeping and being woken takes tens of microseconds; a spin that succeeds takes under one. A
 //! spin that fails is pure waste, so after each failure in a row a thread passes up twice as many
-//! chances. It never yields: beside busy processes, that gives away a whole time slice.
+//! chances. It does not yield, unless there is [one core](super::one_core): beside busy processes,
+//! that gives away a whole time slice.
 
 use std::cell::Cell;
 use std::hint::spin_loop;
 use std::time::{Duration, Instant};
+
+use super::one_core;
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
 const PATIENCE: Duration = Duration::from_micros(100);
@@ -38,7 +41,10 @@ pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
         });
         return false;
     }
-    let paid = spin(ready);
+    let paid = match one_core::is_so() {
+        true => one_core::yield_until(PATIENCE, ready),
+        false => spin(ready),
+    };
     let penalty = (2 * record.penalty).clamp(1, MAX_SKIPS);
     RECORD.set(if paid {
         CLEAN
@@ -67,6 +73,10 @@ fn spin(mut ready: impl FnMut() -> bool) -> bool {
 }
 
 pub(super) fn pause(duration: Duration) {
+    if one_core::is_so() {
+        one_core::yield_until(duration, || false);
+        return;
+    }
     let start = Instant::now();
     while start.elapsed() < duration {
         spin_loop();

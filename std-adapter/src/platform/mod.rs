@@ -4,6 +4,7 @@
 #[cfg_attr(not(feature = "mock"), path = "unchecked.rs")]
 pub(crate) mod checked;
 mod linger;
+mod one_core;
 #[cfg(feature = "mock")]
 pub(crate) mod simulation;
 mod thread;
@@ -48,6 +49,9 @@ unsafe impl Platform for StdPlatform {
         #[cfg(feature = "mock")]
         if let Some(run) = Member::checking(|me| std::sync::Arc::clone(&me.run)) {
             return run.spawn_worker(settings, entry).map(drop);
+        }
+        if entry.worker().index() == 0 {
+            one_core::detect();
         }
         StdThread::spawn(settings, entry)
     }
