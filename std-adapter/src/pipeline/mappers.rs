@@ -18,6 +18,8 @@ const LONGEST_BATCH: usize = 256;
 /// At least this many in a full batch, so that a mapper soon notices when items turn slow.
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
+/// Long enough for a free worker to wake, even on a crowded host.
+const LAST_CALL: Duration = Duration::from_millis(10);
 
 pub(super) struct Mappers<'a, I, T, S, P: Platform> {
     pub(super) spawner: &'a Spawner<P>,
@@ -39,6 +41,8 @@ struct Shared<I, T> {
     belt: Belt<I, T>,
     /// Tasks that have been spawned, and will look at the belt again.
     on_duty: usize,
+    /// Whether the caller waits for that to reach 0.
+    is_last_call: bool,
 }
 
 impl<I, T> Shared<I, T> {
@@ -63,7 +67,11 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             init,
             map,
             states: Brief::new(Vec::new()),
-            shared: Brief::new(Shared { belt, on_duty: 0 }),
+            shared: Brief::new(Shared {
+                belt,
+                on_duty: 0,
+                is_last_call: false,
+            }),
             batch_len: AtomicUsize::new(1),
             has_results: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
@@ -114,6 +122,35 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         P::unpark(&self.caller);
     }
 
+    /// Every result has been sunk. Waits a little for the tasks that have yet to find that out, and
+    /// returns whether they have.
+    pub(super) fn call_last(&self) -> bool {
+        let platform = self.spawner.engine.platform();
+        let are_off_duty = || {
+            self.shared.with(|shared| {
+                shared.is_last_call = true;
+                shared.on_duty == 0
+            })
+        };
+        let limit = platform.now() + LAST_CALL;
+        platform.linger(are_off_duty);
+        while !are_off_duty() {
+            let time_left = limit - platform.now();
+            if time_left.is_zero() {
+                return false;
+            }
+            platform.park(&self.caller, Some(time_left));
+        }
+        true
+    }
+
+    /// For a task that has gone off duty.
+    fn answer_last_call(&self) {
+        if self.shared.with(|it| it.is_last_call && it.on_duty == 0) {
+            P::unpark(&self.caller);
+        }
+    }
+
     pub(super) fn fail(&self, error: TaskError) {
         let lost = self.failure.with(|it| it.note(error));
         self.stop();
@@ -141,7 +178,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             mem::forget(unstarted);
             match self.spawner.engine.platform().catch_panic(|| self.work()) {
                 Ok(Leaving::ForNow) => self.spawn(scope),
-                Ok(Leaving::ForGood) => {}
+                Ok(Leaving::ForGood) => self.answer_last_call(),
                 Err(panic) => self.fail(TaskError::Panicked(panic)),
             }
         });
@@ -170,7 +207,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// A task that came back to an empty belt would only keep the caller waiting for its turn.
     fn give_way(&self) -> Leaving {
-        self.shared.with(|Shared { belt, on_duty }| {
+        self.shared.with(|Shared { belt, on_duty, .. }| {
             if belt.waiting() > 0 {
                 return Leaving::ForNow;
             }
@@ -191,7 +228,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     fn claim(&self, into: &mut VecDeque<I>) -> Option<Position> {
         let verdict = self.warrant.check();
         let mut has_work = false;
-        let first = self.shared.with(|Shared { belt, on_duty }| {
+        let first = self.shared.with(|Shared { belt, on_duty, .. }| {
             has_work = belt.waiting() > 0 && !self.is_stopped();
             let most = (self.batch_len.load(Relaxed)).min(belt.waiting().div_ceil(self.workers));
             let may_claim = has_work && verdict.is_ok();

@@ -73,7 +73,8 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     ///
     /// A finished result is sunk before more input is drawn, but not while the input itself
     /// blocks. A caller that is a worker of the pool takes part in the mapping. Any other maps
-    /// only what the pool refuses, as full or stopped.
+    /// only what the pool refuses, as full or stopped. If one of the pipeline's tasks is still queued
+    /// 10 ms after the last result, it is withdrawn, and counts as cancelled.
     ///
     /// # Errors
     ///

@@ -7,7 +7,7 @@ use std::rc::Rc;
 
 use millpond::RejectionPolicy::{Block, CallerRuns, Discard, EvictLowest, Reject};
 use millpond::{CancelSource, PipelineError, Priority, TaskError, this_worker};
-use millpond_tests::{Crowd, DropCounter, Log, Stage, workers};
+use millpond_tests::{Crowd, DropCounter, Log, Stage, pinned, workers};
 
 const SEEDS: u64 = 15;
 
@@ -264,5 +264,33 @@ fn a_caller_that_is_a_worker_goes_on_mapping_behind_a_slow_item() {
             Ok(Ok(Ok(())))
         );
         assert_eq!((sunk, stage.time()), (lengths.to_vec(), 100));
+    });
+}
+
+#[test]
+fn a_task_with_nothing_left_to_do_does_not_hold_up_the_end() {
+    Stage::explore(
+        SEEDS,
+        || workers(2).work_sharing(false),
+        |stage| {
+            stage.post_with(pinned(2), stage.lasting(1_000)).unwrap();
+            stage.post_with(pinned(1), stage.lasting(5)).unwrap();
+            stage.sleep_until(1);
+            let mut sunk = Vec::new();
+            let ended = stage.pipeline([1, 1]).run(slowly(stage), into(&mut sunk));
+            assert_eq!((ended, sunk, stage.time()), (Ok(()), vec![1, 1], 17));
+            assert_eq!(stage.metrics().cancelled, 1);
+        },
+    );
+}
+
+#[test]
+fn a_pipeline_on_a_free_pool_cancels_nothing() {
+    on(3, |stage| {
+        let ended = stage.pipeline(0..3).run(|it| it, into(&mut Vec::new()));
+        assert_eq!(
+            (ended, stage.time(), stage.metrics().cancelled),
+            (Ok(()), 0, 0)
+        );
     });
 }
