@@ -6,6 +6,8 @@
 mod callgrind;
 mod held;
 
+use std::future::poll_fn;
+use std::task::Poll;
 use std::time::Duration;
 
 use millpond::{CancelSource, Group, GroupBuilder, Priority, TaskOptions, ThreadPool};
@@ -38,6 +40,7 @@ const ROWS: &[(&str, fn())] = &[
     ("run-4-weighted", || run_round(4, weighted)),
     ("post-1000-lanes", || post_round(1000, serial)),
     ("run-1000-lanes", || run_round(1000, serial)),
+    ("yield", run_yields),
     ("post-timed", || post_labelled(timed())),
     ("run-timed", || run_labelled(timed())),
     ("run-timeline", || run_labelled(recorded())),
@@ -104,6 +107,25 @@ fn run_beside_a_deadline() {
 fn post_to_two_pools() {
     let pools = [Held::new(MANY), Held::new(MANY)];
     counted(|| (0..TASKS).for_each(|i| pools[i % 2].pool.post(task).unwrap()));
+}
+
+/// A hundred futures take turns. Each poll counts as a task.
+fn run_yields() {
+    const FUTURES: usize = 100;
+    let held = Held::new(1);
+    for _ in 0..FUTURES {
+        let mut polls = 0;
+        held.pool.spawn_future(poll_fn(move |context| {
+            task();
+            polls += 1;
+            if polls == TASKS / FUTURES {
+                return Poll::Ready(());
+            }
+            context.waker().wake_by_ref();
+            Poll::Pending
+        }));
+    }
+    held.count_run();
 }
 
 fn timed() -> Held {
