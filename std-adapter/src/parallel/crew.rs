@@ -7,6 +7,7 @@ use std::time::Duration;
 use millpond_core::internal::Ticket;
 
 use super::chunks::Chunks;
+use super::head_start::HeadStart;
 use super::warrant::Warrant;
 use crate::fork::{self, Left, Role, Work};
 use crate::platform::checked::Forker;
@@ -63,19 +64,25 @@ impl<'a, P: Platform> Crew<'a, P> {
     }
 
     /// Keeps one task queued or running while items are left, so that the loop is admitted, refused,
-    /// cleared and timed out as any task is. The others join it once it has started.
+    /// cleared and timed out as any task is. The others join it after its [`HeadStart`].
     fn lead_from_outside(&self, publish: &(dyn Fn() + Sync)) {
         let (spawner, platform) = (
             self.spawner.without_affinity(),
             self.spawner.engine.platform(),
         );
         let (caller, mut has_started) = (platform.current(), false);
+        let head_start = HeadStart::new(publish);
         let lead = || {
-            publish();
-            self.work(match platform.current() == caller {
-                true => Shift::ToTheEnd,
-                false => Shift::UntilWanted,
-            });
+            let shift = if platform.current() == caller {
+                publish();
+                Shift::ToTheEnd
+            } else {
+                head_start.begin();
+                Shift::UntilWanted
+            };
+            if self.work(shift) == Left::Nothing {
+                head_start.win();
+            }
         };
         while !self.chunks.are_all_claimed() {
             let led = spawner.scope(|scope| {
@@ -85,6 +92,8 @@ impl<'a, P: Platform> Crew<'a, P> {
                     if self.chunks.are_all_claimed() {
                         scope.cancel();
                     }
+                } else {
+                    head_start.time(platform);
                 }
             });
             has_started = true;

@@ -3,6 +3,7 @@
 mod chunks;
 mod crew;
 mod fill;
+mod head_start;
 mod join;
 mod loops;
 mod standing;

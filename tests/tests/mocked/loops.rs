@@ -115,3 +115,18 @@ fn a_reduction_groups_its_items_alike_under_every_schedule() {
     assert_eq!(shapes.len(), 1);
     assert!(shapes[0].contains("(((4 5) 6) 7)"), "{shapes:?}");
 }
+
+#[test]
+fn an_outsiders_loop_is_shared_whether_it_starts_at_once_or_late() {
+    for wait in [0, 5] {
+        Stage::explore(
+            100,
+            || workers(2),
+            move |stage| {
+                (0..2).for_each(|_| stage.post(stage.lasting(wait)).unwrap());
+                stage.parallel_for(0..2, |_| stage.lasting(10)()).unwrap();
+                assert_eq!(stage.time(), wait + 10);
+            },
+        );
+    }
+}
