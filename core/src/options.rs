@@ -43,6 +43,9 @@ impl TaskOptions {
 
     /// Pins the task to `worker`, if the scheduling policy honours affinity. An id past the last
     /// wraps round.
+    ///
+    /// On a hosted pool another thread may stand in for that worker: after a resize, or to poll a future
+    /// for it in a very deep chain of joins.
     #[inline]
     pub fn affinity(mut self, worker: WorkerId) -> Self {
         self.affinity = Some(worker);

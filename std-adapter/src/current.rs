@@ -11,6 +11,9 @@ use millpond_core::{CancelToken, Priority};
 use crate::sync::local;
 use crate::this_worker::PoolId;
 
+/// See [`groups_are_deep`].
+const DEEP: usize = 32;
+
 local! {
     /// Null, or a frame that a call of `enter` further up this stack is borrowing.
     static FRAME: Cell<*const Frame<'static>> = Cell::new(ptr::null());
@@ -159,15 +162,20 @@ pub(crate) fn is_within(pool: PoolId, group: QueueId) -> bool {
     })
 }
 
-/// The groups of `pool` that have a task on this thread's stack.
+/// The groups of `pool` that have a task on this thread's stack. One is repeated, so that a thread that
+/// enters them all is as [deep](groups_are_deep) as this.
 pub(crate) fn groups_of(pool: PoolId) -> Vec<QueueId> {
     let mut groups: Vec<_> = with(|frame| {
         let frames = iter::successors(frame, |frame| frame.outer);
         let own = frames.filter(|frame| frame.pool == pool);
         own.filter_map(|frame| frame.group).collect()
     });
+    let depth = groups.len().min(DEEP);
     groups.sort_unstable();
     groups.dedup();
+    if let Some(&first) = groups.first() {
+        groups.resize(depth.max(groups.len()), first);
+    }
     groups
 }
 
@@ -181,15 +189,14 @@ pub(crate) fn is_in(pool: PoolId, group: QueueId) -> bool {
     with(|frame| frame.is_some_and(|frame| frame.pool == pool && frame.group == Some(group)))
 }
 
-/// Whether at least `count` tasks of groups are on this thread's stack.
-pub(crate) fn groups_are_nested(count: usize) -> bool {
+/// Whether so many tasks of groups are on this thread's stack that a lender must not run those ahead.
+pub(crate) fn groups_are_deep() -> bool {
     with(|frame| {
         let frames = iter::successors(frame, |frame| frame.outer);
         frames
             .filter(|frame| frame.group.is_some())
-            .take(count)
-            .count()
-            == count
+            .nth(DEEP - 1)
+            .is_some()
     })
 }
 

@@ -16,7 +16,7 @@
 //! atomics neither loom nor the mock can see.
 
 use std::mem;
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
@@ -47,6 +47,8 @@ struct State<P: Platform, T> {
     doom: Option<Doom>,
     /// Whether a joiner is to be roused for each poll that is queued.
     has_joiner: bool,
+    /// The last poll that a joiner's spare could not take.
+    out_of_reach: Option<Box<Ticket>>,
 }
 
 enum Phase<P: Platform, T> {
@@ -99,6 +101,7 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
             is_woken: false,
             doom: None,
             has_joiner: false,
+            out_of_reach: None,
         });
         Arc::new(Self {
             engine,
@@ -343,23 +346,30 @@ impl<P: Platform, T: Send + 'static> Task<P, T> {
 
     /// Calls `poll`, on a spare if the caller is short of stack. Returns whether to look again at once.
     ///
-    /// The caller cannot sleep after a spare's turn without looking again, so it sends one only for a
-    /// poll that neither a pin nor a cap can hold back.
+    /// The caller must look again after a spare's turn, however that went, since it may have used up a
+    /// wake. So it sends no second spare for a poll that the first could not reach.
     pub(super) fn help_within_stack(
         &self,
         ticket: Ticket,
-        poll: impl Fn() -> bool + Clone + Send + Sync + 'static,
+        poll: impl Fn() -> bool + Send + Sync + 'static,
     ) -> bool {
-        let groups = self.engine.backlog().group_layer();
-        let needs_place = |id| !groups.is_within(id) && groups.is_capped(id);
-        let through_spare = || {
-            let poll = poll.clone();
-            self.engine.help_through_spare(move || _ = poll())
-        };
-        let is_for_spare = stack::is_short()
-            && !self.engine.is_pinned_elsewhere(ticket)
-            && !self.group.is_some_and(needs_place);
-        (is_for_spare && through_spare()) || poll()
+        if !stack::is_short()
+            || self
+                .state
+                .with(|state| state.out_of_reach.as_deref() == Some(&ticket))
+        {
+            return poll();
+        }
+        let errand = Arc::new((poll, AtomicBool::new(false)));
+        let its_own = Arc::clone(&errand);
+        if !(self.engine).help_through_spare(move || its_own.1.store(its_own.0(), Relaxed)) {
+            return errand.0();
+        }
+        if !errand.1.load(Relaxed) {
+            self.state
+                .with(|state| state.out_of_reach = Some(Box::new(ticket)));
+        }
+        true
     }
 
     #[cold]

@@ -2,8 +2,10 @@
 
 use std::thread;
 
-use millpond::{Builder, Platform, Priority, QueuePolicy, Spawner, StdPlatform, ThreadPool};
-use millpond_tests::{Probe, occupy, pinned, settle, watchdog};
+use millpond::{
+    Builder, Platform, Priority, QueuePolicy, Spawner, StdPlatform, TaskError, ThreadPool, mock,
+};
+use millpond_tests::{OnDrop, Probe, millis, occupy, pinned, settle, watchdog};
 
 use crate::common::{Roll, start, start_on, threads};
 
@@ -123,4 +125,65 @@ fn a_chain_of_futures_that_block_on_each_other_ends_wherever_they_wait() {
         let isolated = threads(1).work_sharing(false).build().unwrap();
         read_chain_of_futures(&isolated, &isolated.spawner(), yields_first);
     }
+}
+
+/// Calls `f` with over half of a worker's stack of 4 MiB given to tasks that are nested in joins.
+fn when_short_of_stack<P: Platform>(spawner: Spawner<P>, f: impl FnOnce() + Send + 'static) {
+    let outer = move || {
+        let ballast = [0_u8; 2100 << 10];
+        std::hint::black_box(&ballast);
+        f();
+    };
+    spawner.submit(outer).join().unwrap();
+}
+
+#[test]
+fn a_joiner_that_is_short_of_stack_sleeps_while_its_future_is_dropped() {
+    mock::explore(0..10, |platform| {
+        let builder = threads(1).stack_size(4 << 20);
+        let pool = builder.build_on(platform.clone()).unwrap();
+        let (spawner, clock) = (pool.spawner(), platform.clone());
+        pool.post(move || {
+            let its_clock = clock.clone();
+            let slow = OnDrop::new(move || its_clock.sleep(millis(100)));
+            let future = spawner.spawn_future(async move { drop(slow) });
+            when_short_of_stack(spawner, move || {
+                clock.sleep(millis(10));
+                assert_eq!(future.join(), Err(TaskError::Cancelled));
+            });
+        })
+        .unwrap();
+        platform.sleep(millis(5));
+        assert_eq!(pool.clear(), 1);
+        pool.wait_idle().unwrap();
+        assert_eq!(pool.metrics().completed, 2);
+    });
+}
+
+#[test]
+fn spares_do_not_grow_with_a_lane_whose_tasks_each_join_a_future() {
+    mock::run(0, |platform| {
+        let roll = Roll::default();
+        let pool = roll
+            .taken_by(threads(1))
+            .build_on(platform.clone())
+            .unwrap();
+        let (lane, clock) = (
+            pool.group().max_running(1).build().unwrap(),
+            platform.clone(),
+        );
+        lane.post(move || clock.sleep(millis(1))).unwrap();
+        for _ in 0..500 {
+            let spawner = Spawner::clone(&lane);
+            let task = move || {
+                let ballast = [0_u8; 48 << 10];
+                std::hint::black_box(&ballast);
+                spawner.spawn_future(async {}).join().unwrap();
+            };
+            lane.post(task).unwrap();
+        }
+        assert_eq!(settle(&pool).completed, 1_001);
+        let started = roll.ever_started();
+        assert!((2..8).contains(&started), "{started} threads");
+    });
 }

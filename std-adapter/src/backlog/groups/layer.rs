@@ -27,9 +27,6 @@ use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::this_worker::PoolId;
 
-/// How many of the groups' tasks may be on a stack before a lender stops running those ahead.
-const MAX_DEPTH: usize = 32;
-
 pub(crate) struct GroupLayer<P: Platform> {
     pub(in crate::backlog) detours: Detours,
     first_id: QueueId,
@@ -348,7 +345,7 @@ impl<P: Platform> Groups<P, Buffer> for GroupLayer<P> {
             }) == Some(true);
         let helper = match self.is_within(id) {
             false => Helper::Outsider,
-            true if current::groups_are_nested(MAX_DEPTH) => Helper::DeepLender,
+            true if current::groups_are_deep() => Helper::DeepLender,
             true => Helper::Lender,
         };
         let now = needs_time.then(|| platform.now());
