@@ -33,8 +33,9 @@ pub(super) struct Tracker<B: Backlog, H: 'static> {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Stage {
     Scheduled,
-    /// Periodic work keeps the ticket of a tick that has run, which then finds nothing.
     Queued(Ticket),
+    /// Periodic work stays booked meanwhile. The ticket of a tick that has run finds nothing.
+    Ticking(Ticket),
     /// It has been cancelled, or has begun its only run.
     Over,
 }
@@ -51,13 +52,14 @@ impl<B: Backlog, H: Hooks<B>> Tracker<B, H> {
     }
 
     /// Returns false if it is over already.
-    fn note_queued(&self, ticket: Ticket) -> bool {
+    fn note_queued(&self, ticket: Ticket, tick: Option<Repeat>) -> bool {
         self.stage.with(|stage| {
-            match *stage {
-                Stage::Over => return false,
-                Stage::Queued(later) if later.sequence() > ticket.sequence() => {}
-                _ => *stage = Stage::Queued(ticket),
-            }
+            *stage = match (*stage, tick) {
+                (Stage::Over, _) => return false,
+                (Stage::Ticking(later), _) if later.sequence() > ticket.sequence() => *stage,
+                (_, Some(_)) => Stage::Ticking(ticket),
+                (_, None) => Stage::Queued(ticket),
+            };
             true
         })
     }
@@ -66,11 +68,15 @@ impl<B: Backlog, H: Hooks<B>> Tracker<B, H> {
 impl<B: Backlog, H: Hooks<B>> CancelTimer for Tracker<B, H> {
     fn cancel_timer(&self, id: TimerId) -> bool {
         let stage = self.close();
-        self.engine.cancel_timer(id);
-        if let Stage::Queued(ticket) = stage {
+        let was_booked = self.engine.cancel_timer(id);
+        if let Stage::Queued(ticket) | Stage::Ticking(ticket) = stage {
             self.engine.cancel(ticket);
         }
-        stage != Stage::Over
+        match stage {
+            Stage::Scheduled | Stage::Queued(_) => true,
+            Stage::Ticking(_) => was_booked,
+            Stage::Over => false,
+        }
     }
 }
 
@@ -134,7 +140,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
             self.announce_work(QueueId::FIRST.owner());
         }
         let ticket = Ticket::new(id, lane, pushed.sequence);
-        if !tracker.note_queued(ticket) {
+        if !tracker.note_queued(ticket, tick) {
             self.cancel(ticket);
         }
         None

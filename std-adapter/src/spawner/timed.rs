@@ -30,7 +30,8 @@ impl<P: Platform> Spawner<P> {
     /// running, but is no error, and its closure is dropped only when it comes due.
     ///
     /// In a group, due work enters the queue past the bound, and obeys the cap and the weight. Until it
-    /// starts, [`Timer::cancel`], the token and the group's `cancel_all` all reach it there.
+    /// starts, [`Timer::cancel`], the token and the group's `cancel_all` all reach it there. A cancel that
+    /// comes just as it enters leaves the closure for a worker to drop.
     ///
     /// ```
     /// use std::{sync::mpsc, time::Duration};

@@ -405,6 +405,22 @@ fn cancelling_a_timer_takes_its_due_work_out_of_the_lane() {
 }
 
 #[test]
+fn a_tick_that_a_stop_has_ruled_out_is_not_cancelled_again() {
+    Stage::explore(
+        SEEDS,
+        || workers(2),
+        |stage| {
+            let lane = stage.capped(1);
+            lane.post(stage.lasting(20)).unwrap();
+            let timer = lane.post_every(millis(5), || ()).unwrap();
+            stage.sleep_until(10);
+            stage.stop();
+            assert!(!timer.cancel());
+        },
+    );
+}
+
+#[test]
 fn a_cancel_that_races_due_work_into_its_lane_says_which_won() {
     Stage::explore(
         20 * SEEDS,
