@@ -15,6 +15,12 @@ impl<P: Platform> Spawner<P> {
         self.engine.current_worker().is_some() && current::with(|task| self.is_home_of(task))
     }
 
+    /// Whether the caller runs this spawner's waiting tasks itself, when it waits for them.
+    pub(crate) fn may_help(&self) -> bool {
+        let holds_place = |group| current::is_within(self.engine.hooks().id, group);
+        self.engine.current_worker().is_some() || self.group().is_some_and(holds_place)
+    }
+
     /// Whether its work would be no different from the running task's own forks.
     #[inline]
     pub(super) fn is_callers_own(&self) -> bool {

@@ -28,8 +28,8 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
         if !matches!(fed, Fed::ToTheEnd) {
             mappers.stop();
             scope.withdraw();
-        } else if engine.current_worker().is_none() && !mappers.call_last() {
-            // They have nothing to do, and may be starved. A worker runs them itself.
+        } else if !mappers.spawner.may_help() && !mappers.call_last() {
+            // They have nothing to do, and may be starved.
             scope.withdraw();
         }
     });

@@ -136,7 +136,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         platform.linger(are_off_duty);
         while !are_off_duty() {
             let time_left = limit - platform.now();
-            if time_left.is_zero() {
+            if time_left.is_zero() || self.is_stopped() {
                 return false;
             }
             platform.park(&self.caller, Some(time_left));

@@ -13,6 +13,8 @@ const LOST: Duration = Duration::from_micros(500);
 
 /// A thread then holds off for this many times as long, so that it loses about 1% of its time at most.
 const HOLD_OFF: u32 = 100;
+/// Or a process that was suspended would hold off for hours.
+const LONGEST_HOLD_OFF: Duration = Duration::from_secs(1);
 
 static IS_SO: AtomicBool = AtomicBool::new(false);
 
@@ -40,7 +42,7 @@ pub(super) fn yield_until(limit: Duration, mut ready: impl FnMut() -> bool) -> b
         let away = now.elapsed();
         now += away;
         if away > LOST {
-            NOT_BEFORE.set(Some(now + away * HOLD_OFF));
+            NOT_BEFORE.set(Some(now + (away * HOLD_OFF).min(LONGEST_HOLD_OFF)));
         }
         if ready() {
             return true;
