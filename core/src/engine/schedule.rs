@@ -135,7 +135,7 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         let canceller = terms.wrap(&this, &mut job);
         match this.add_timed(&mut job, delay, period) {
             Ok(id) => Ok(Timer {
-                engine: canceller.unwrap_or_else(|| erase!(this)),
+                engine: canceller.unwrap_or(erase!(this)),
                 id,
             }),
             Err(kind) => {
