@@ -14,7 +14,7 @@ pub struct Limits {
 }
 
 impl Limits {
-    #[cfg(feature = "std")]
+    #[cfg(feature = "alloc")]
     pub(crate) fn of_token(token: Option<CancelToken>) -> Self {
         Self {
             deadline: Instant::NEVER,
