@@ -62,6 +62,7 @@ impl<B: Backlog, H: Hooks<B>> Finish<'_, B, H> {
         count_for(self.group, counter);
     }
 
+    #[inline(always)]
     fn verdict(&self, terms: &Terms<'_>) -> Result<(), TaskError> {
         match (terms.fate, terms.limits) {
             (Fate::Run, None) => Ok(()),
