@@ -16,7 +16,9 @@ use tempfile::TempDir;
 static CHECKSUM: LazyLock<PathBuf> = LazyLock::new(|| build("checksum"));
 
 fn build(example: &str) -> PathBuf {
-    let build = escargot::CargoBuild::new().example(example);
+    // With the features that `cargo test` chose, so that nothing is compiled again.
+    let build = escargot::CargoBuild::new().arg("--workspace");
+    let build = build.example(example);
     build.run().unwrap().path().to_owned()
 }
 

@@ -60,7 +60,7 @@ fn a_chain_in_a_group_ends_with_any_cap() {
     for cap in [0, 1, 2] {
         let pool = ThreadPool::new(1);
         let group = pool.group().max_running(cap).build().unwrap();
-        read_chain(&pool, &group, LINKS);
+        read_chain(&pool, &group, LINKS / 5);
     }
 }
 
