@@ -17,6 +17,8 @@ pub(crate) struct Pool<P: Platform> {
     spawner: Spawner<P>,
     /// Set once a shutdown has timed out: the owner has said how long it is willing to wait.
     timed_out: AtomicBool,
+    #[cfg(feature = "prometheus")]
+    pub(super) last_page: super::prometheus::LastPage<P>,
 }
 
 impl<P: Platform> Deref for Pool<P> {
@@ -33,6 +35,8 @@ impl<P: Platform> Pool<P> {
         Self {
             spawner: Spawner::new(engine),
             timed_out: AtomicBool::new(false),
+            #[cfg(feature = "prometheus")]
+            last_page: Default::default(),
         }
     }
 

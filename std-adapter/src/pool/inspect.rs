@@ -24,8 +24,8 @@ macro_rules! inspection_methods {
         /// `collect_timings(true)` they include histograms of queue wait and run time.
         ///
         /// Each name starts with `prefix` and one `_`, unless `prefix` is empty. Any character of it but
-        /// an ASCII letter or digit is written as `_`, and a leading digit gets a `_` before it.
-        /// Groups that share a name are added up.
+        /// an ASCII letter or digit is written as `_`. If it does not start with a letter, `pool_` goes
+        /// before it. Groups that share a name are added up, and their counters do not fall when one goes.
         ///
         /// It leaves out the `# EOF` line that must end a page, so that a page can hold more.
         ///
@@ -49,7 +49,7 @@ macro_rules! inspection_methods {
             prefix: &str,
             out: impl std::fmt::Write,
         ) -> std::fmt::Result {
-            $crate::pool::prometheus::write(&self.0.engine, self.thread_count(), prefix, out)
+            $crate::pool::prometheus::write(&self.0, self.thread_count(), prefix, out)
         }
 
         /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.

@@ -2,16 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Mutex, PoisonError};
 use std::time::Duration;
 
+use millpond_core::internal::Group;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::text::encode_registry;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::{Registry, Unit};
 
+use super::common::Pool;
 use crate::host::{Engine, Host};
 use crate::observe::MonitoredPool;
 use crate::stats::PRIORITIES;
@@ -58,13 +60,13 @@ struct Page {
     pool: Reading,
     threads: usize,
     /// Groups that share a name are added up, since two series cannot share their labels.
-    groups: BTreeMap<Arc<str>, Vec<(Reading, Duration)>>,
+    groups: Vec<(Arc<str>, Tally)>,
     /// With the time so far of the task that has been running longest.
     timings: Option<(Stats, Duration)>,
 }
 
 pub(super) fn write<P: Platform>(
-    engine: &Engine<P>,
+    pool: &Pool<P>,
     threads: usize,
     prefix: &str,
     mut out: impl fmt::Write,
@@ -73,34 +75,139 @@ pub(super) fn write<P: Platform>(
         "" => Registry::default(),
         prefix => Registry::with_prefix(metric_name(prefix)),
     };
-    registry.register_collector(Box::new(Page::read(engine, threads)));
+    registry.register_collector(Box::new(Page::read(pool, threads)));
     encode_registry(&mut out, &registry)
 }
 
-/// `text`, with `_` for each character that a metric's name cannot have, and before a leading digit.
+/// `text`, with `_` for each character that a metric's name cannot have. A name cannot start with a
+/// digit, and those that start with `_` are reserved.
 fn metric_name(text: &str) -> String {
     let name = text.replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-    match name.starts_with(|c: char| c.is_ascii_digit()) {
-        true => format!("_{name}"),
-        false => name,
+    match name.starts_with(|c: char| c.is_ascii_alphabetic()) {
+        true => name,
+        false => format!("pool_{name}"),
+    }
+}
+
+/// The values of the series of one group, or of several.
+#[derive(Clone, Copy, Debug, Default)]
+struct Tally {
+    /// In the order of `SERIES`.
+    counts: [u64; SERIES.len()],
+    busy: Duration,
+}
+
+impl Tally {
+    fn new(reading: &Reading, busy: Duration) -> Self {
+        let counts = std::array::from_fn(|at| SERIES[at].3(reading));
+        Self { counts, busy }
+    }
+
+    /// Of a group that has gone. Its submissions went with its queue, but each has an outcome now.
+    fn at_end<P: Platform>(group: &Group<P>) -> Self {
+        let (mut metrics, suspended) = (group.metrics(), 0);
+        let m = metrics;
+        let unrun = m.cancelled + m.expired + m.evicted + m.discarded + m.rejected;
+        metrics.submitted = m.completed + m.panicked + unrun;
+        (metrics.pending, metrics.active) = (0, 0);
+        Self::new(&Reading { metrics, suspended }, Duration::ZERO)
+    }
+
+    /// Adds to each counter what it has gained `now` since it was read `before`, and adds the gauges.
+    fn advance(&mut self, before: &Self, now: &Self) {
+        for (at, series) in SERIES.iter().enumerate() {
+            self.counts[at] += match series.1 {
+                Counter => now.counts[at].saturating_sub(before.counts[at]),
+                _ => now.counts[at],
+            };
+        }
+        self.busy += now.busy.saturating_sub(before.busy);
+    }
+
+    fn without_gauges(mut self) -> Self {
+        let series = self.counts.iter_mut().zip(SERIES);
+        (series.filter(|(_, it)| matches!(it.1, Gauge))).for_each(|(count, _)| *count = 0);
+        self
+    }
+}
+
+/// The groups that share a name, by address, each as it was read, and what was written for them all.
+struct Namesakes<P: Platform> {
+    groups: BTreeMap<usize, (Arc<Group<P>>, Tally)>,
+    total: Tally,
+}
+
+type Names<P> = BTreeMap<Arc<str>, Namesakes<P>>;
+
+/// The groups on the last page. A plain sum would fall when one of them went, which Prometheus takes
+/// for a restart, so each page adds to the last what its groups have done since.
+pub(super) struct LastPage<P: Platform>(Mutex<Arc<Names<P>>>);
+
+impl<P: Platform> Default for LastPage<P> {
+    fn default() -> Self {
+        Self(Mutex::default())
+    }
+}
+
+impl<P: Platform> LastPage<P> {
+    /// The lock is not held while the pool is read, since the mock may switch threads there.
+    fn turn(&self, engine: &Engine<P>) -> Arc<Names<P>> {
+        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        loop {
+            let last = Arc::clone(&lock());
+            let next = Arc::new(read_groups(engine, &last));
+            let mut latest = lock();
+            if Arc::ptr_eq(&latest, &last) {
+                *latest = Arc::clone(&next);
+                return next;
+            }
+        }
+    }
+}
+
+fn read_groups<P: Platform>(engine: &Engine<P>, last: &Names<P>) -> Names<P> {
+    let (layer, platform) = (engine.backlog().group_layer(), engine.platform());
+    let mut live = BTreeMap::<_, BTreeMap<_, _>>::new();
+    for (name, group) in layer.named(platform) {
+        let (metrics, busy) = (layer.metrics(&group), layer.busy_time(group.id(), platform));
+        let suspended = group.suspended.load(Relaxed);
+        // One that has gone meanwhile was read only in part.
+        if layer.name(group.id()).is_some() {
+            let tally = Tally::new(&Reading { metrics, suspended }, busy);
+            let address = Arc::as_ptr(&group).addr();
+            live.entry(name)
+                .or_default()
+                .insert(address, (group, tally));
+        }
+    }
+    let names = live.into_iter().map(|(name, groups)| {
+        let namesakes = Namesakes::after(last.get(&name), groups);
+        (name, namesakes)
+    });
+    names.collect()
+}
+
+impl<P: Platform> Namesakes<P> {
+    fn after(last: Option<&Self>, groups: BTreeMap<usize, (Arc<Group<P>>, Tally)>) -> Self {
+        let mut total = last.map_or_else(Tally::default, |it| it.total.without_gauges());
+        for (address, (_, now)) in &groups {
+            let before = last.and_then(|it| it.groups.get(address));
+            total.advance(&before.map_or_else(Tally::default, |it| it.1), now);
+        }
+        for (address, (group, before)) in last.iter().flat_map(|it| &it.groups) {
+            if !groups.contains_key(address) {
+                total.advance(before, &Tally::at_end(group));
+            }
+        }
+        Self { groups, total }
     }
 }
 
 impl Page {
-    fn read<P: Platform>(engine: &Engine<P>, threads: usize) -> Self {
-        let (layer, platform) = (engine.backlog().group_layer(), engine.platform());
-        let mut groups = BTreeMap::<_, Vec<_>>::new();
-        for (name, group) in layer.named(platform) {
-            let (metrics, busy) = (layer.metrics(&group), layer.busy_time(group.id(), platform));
-            let suspended = group.suspended.load(Relaxed);
-            // One that has gone meanwhile was read only in part.
-            if layer.name(group.id()).is_some() {
-                groups
-                    .entry(name)
-                    .or_default()
-                    .push((Reading { metrics, suspended }, busy));
-            }
-        }
+    fn read<P: Platform>(pool: &Pool<P>, threads: usize) -> Self {
+        let engine = &*pool.engine;
+        let names = pool.last_page.turn(engine);
+        let groups = Vec::from_iter(names.iter().map(|(name, it)| (Arc::clone(name), it.total)));
         let running = engine.monitor().map(|monitor| monitor.running(engine));
         let longest = running.iter().flatten().map(|task| task.elapsed).max();
         Self {
@@ -128,18 +235,18 @@ impl Page {
     }
 
     fn encode_groups(&self, page: &mut DescriptorEncoder<'_>) -> fmt::Result {
-        for &(name, kind, help, read) in SERIES {
+        for (at, &(name, kind, help, _)) in SERIES.iter().enumerate() {
             let name = format!("group_{name}");
             let mut family = page.encode_descriptor(&name, help, None, kind)?;
-            for (group, namesakes) in &self.groups {
-                let sum = namesakes.iter().map(|(reading, _)| read(reading)).sum();
+            for (group, tally) in &self.groups {
+                let sum = tally.counts[at];
                 encode_count(family.encode_family(&[("group", &**group)])?, kind, sum)?;
             }
         }
         let help = "Worker time charged to a group that has a weight.";
         let mut family = page.encode_descriptor("group_busy", help, SECONDS, Counter)?;
-        for (group, namesakes) in &self.groups {
-            let busy: f64 = namesakes.iter().map(|(_, busy)| busy.as_secs_f64()).sum();
+        for (group, tally) in &self.groups {
+            let busy = tally.busy.as_secs_f64();
             (family.encode_family(&[("group", &**group)])?)
                 .encode_counter::<NoLabelSet, _, u64>(&busy, None)?;
         }

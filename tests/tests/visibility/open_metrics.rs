@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use millpond::{CpuPool, Priority, RejectionPolicy, TaskOptions, ThreadPool};
+use millpond::{CpuPool, Group, Priority, RejectionPolicy, TaskOptions, ThreadPool};
 use millpond_tests::{Probe, millis, occupy, settle, watchdog};
 
 use crate::common::{AWKWARD, keep_sample, start, taking, timed};
@@ -146,6 +146,43 @@ fn namesakes_are_added_up_and_groups_with_no_name_or_no_life_are_left_out() {
 }
 
 #[test]
+fn a_counter_keeps_what_a_namesake_did_for_as_long_as_the_series_lasts() {
+    let _watchdog = watchdog();
+    let (pool, clock) = start(timed());
+    let run = |group: &Group<Probe>, tasks| {
+        (0..tasks).for_each(|_| group.post(taking(&clock, 250)).unwrap());
+        settle(&pool);
+    };
+    let acme = |tasks| {
+        let group = pool.group().name("acme").weight(1).build().unwrap();
+        run(&group, tasks);
+        group
+    };
+    let read = |name| (samples(&pool).get(&format!(r#"group_{name}{{group="acme"}}"#))).copied();
+    let counts = || ["submitted_total", "completed_total", "pending"].map(|it| read(it).unwrap());
+
+    let (first, second) = (acme(3), acme(1));
+    let gate = occupy(&pool);
+    first.post(|| ()).unwrap();
+    assert_eq!(counts(), [5.0, 4.0, 1.0]);
+    gate.open();
+    run(&first, 2);
+    drop(first);
+    assert_eq!(counts(), [7.0, 7.0, 0.0]);
+    assert!(read("busy_seconds_total") >= Some(1.0));
+
+    // No page falls between the two, so to Prometheus it is one series.
+    drop(second);
+    let third = acme(1);
+    assert_eq!(counts(), [8.0, 8.0, 0.0]);
+
+    drop(third);
+    assert_eq!(read("completed_total"), None);
+    let _fourth = acme(1);
+    assert_eq!(counts(), [1.0, 1.0, 0.0]);
+}
+
+#[test]
 fn any_prefix_gives_valid_names() {
     let _watchdog = watchdog();
     let (pool, _) = start(timed());
@@ -153,7 +190,9 @@ fn any_prefix_gives_valid_names() {
         ("app", "app_"),
         ("app_", "app_"),
         ("my-app.io", "my_app_io_"),
-        ("3d", "_3d_"),
+        ("3d", "pool_3d_"),
+        ("_app", "pool__app_"),
+        ("été", "pool__t__"),
         ("a\n{b}é", "a__b___"),
     ] {
         let page = page(&pool, prefix);
