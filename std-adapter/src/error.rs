@@ -5,6 +5,8 @@ use std::error::Error;
 use crate::backlog::Weight;
 
 pub(crate) const MAX_THREADS: usize = 4096;
+/// A panic in a debug build can take three quarters of this, and an overflow aborts the process.
+pub(crate) const MIN_STACK_SIZE: usize = 64 << 10;
 
 /// Why a pool or a group could not be built, or changed. No thread is left behind.
 #[derive(Debug, thiserror::Error)]
@@ -28,4 +30,7 @@ pub enum BuildError {
     /// The pool has been stopped.
     #[error("the thread count cannot change: the pool has been stopped")]
     Stopped,
+    /// The stack size, given here in bytes, is under 64 KiB.
+    #[error("stack_size is too small: {0} bytes were asked for, and the least is {MIN_STACK_SIZE} ({kib} KiB)", kib = MIN_STACK_SIZE >> 10)]
+    StackTooSmall(usize),
 }

@@ -71,6 +71,8 @@ pub use millpond_core::{
 };
 
 pub use crate::blocking::blocking;
+#[cfg(feature = "serde")]
+pub use crate::config::deserialize_duration;
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};
 pub use crate::error::BuildError;
 #[cfg(feature = "serde")]

@@ -3,12 +3,16 @@
 //! A derived `Deserialize` would leave it to the format to say which key has a bad value, and JSON
 //! does not.
 
+mod duration;
+mod size;
+
 use std::fmt;
 use std::marker::PhantomData;
-use std::time::Duration;
 
 use serde::de::{self, Deserialize, DeserializeSeed, Deserializer, MapAccess, Visitor};
 
+pub use self::duration::deserialize_duration;
+pub(crate) use self::size::Bytes;
 use crate::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
 
 /// What a table of settings is read into.
@@ -23,14 +27,18 @@ pub(crate) trait Configurable: Default {
     ) -> Result<Self, A::Error>;
 }
 
-/// The type of a setting's value.
-pub(crate) trait Setting: Sized {
-    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error>;
+/// How a setting's value is written.
+pub(crate) trait Setting {
+    type Value;
+
+    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self::Value, D::Error>;
 }
 
 macro_rules! as_serde_has_them {
     ($($Type:ty),+) => {$(
         impl Setting for $Type {
+            type Value = Self;
+
             fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
                 Self::deserialize(deserializer)
             }
@@ -40,13 +48,6 @@ macro_rules! as_serde_has_them {
 
 as_serde_has_them!(bool, u32, usize, String);
 as_serde_has_them!(Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy);
-
-/// In humantime's syntax. A bare number is refused, since its unit would be a guess.
-impl Setting for Duration {
-    fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        deserializer.deserialize_str(HumanTime)
-    }
-}
 
 /// Implements `Deserialize` for a type that has a method like a builder's for each key.
 macro_rules! configurable {
@@ -76,7 +77,8 @@ macro_rules! configurable {
         $(#[doc = concat!("- `", stringify!($key), "`")])+
         ///
         /// Each is optional, and a null leaves it unset. A duration is text with a unit, such as `"50ms"`
-        /// or `"1m 30s"`, above zero and under 30 days. An unknown key, a repeated one or a bad value is an error that names the key.
+        /// or `"2 seconds"`, above zero and under 30 days, or else `"never"`. A size is a number of bytes,
+        /// or text such as `"8MiB"`. An unknown key, a repeated one or a bad value is an error that names the key.
         /// What `build` checks, it checks then.
         impl<'de> serde::Deserialize<'de> for $Type {
             fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
@@ -97,8 +99,8 @@ pub(crate) fn table<'de, T: Configurable, D: Deserializer<'de>>(
 pub(crate) fn value<'de, T: Setting, A: MapAccess<'de>>(
     key: &'static str,
     table: &mut A,
-) -> Result<Option<T>, A::Error> {
-    table.next_value_seed(ValueOf(key, PhantomData))
+) -> Result<Option<T::Value>, A::Error> {
+    table.next_value_seed(ValueOf(key, PhantomData::<T>))
 }
 
 struct Table<T>(PhantomData<T>);
@@ -151,9 +153,12 @@ impl Visitor<'_> for KeyAmong {
 struct ValueOf<T>(&'static str, PhantomData<T>);
 
 impl<'de, T: Setting> DeserializeSeed<'de> for ValueOf<T> {
-    type Value = Option<T>;
+    type Value = Option<T::Value>;
 
-    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Option<T>, D::Error> {
+    fn deserialize<D: Deserializer<'de>>(
+        self,
+        deserializer: D,
+    ) -> Result<Option<T::Value>, D::Error> {
         let value = Option::<Read<T>>::deserialize(deserializer);
         value.map(|it| Some(it?.0)).map_err(|error| {
             let cause = error.to_string();
@@ -166,32 +171,10 @@ impl<'de, T: Setting> DeserializeSeed<'de> for ValueOf<T> {
     }
 }
 
-struct Read<T>(T);
+struct Read<T: Setting>(T::Value);
 
 impl<'de, T: Setting> Deserialize<'de> for Read<T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         T::read(deserializer).map(Self)
-    }
-}
-
-struct HumanTime;
-
-impl Visitor<'_> for HumanTime {
-    type Value = Duration;
-
-    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(r#"a duration with a unit, such as "50ms""#)
-    }
-
-    fn visit_str<E: de::Error>(self, text: &str) -> Result<Duration, E> {
-        const MONTH: Duration = Duration::from_secs(30 * 24 * 60 * 60);
-        let refuse = |cause: &dyn fmt::Display| E::custom(format_args!("{text:?}: {cause}"));
-        match humantime::parse_duration(text).map_err(|error| refuse(&error))? {
-            Duration::ZERO => Err(refuse(
-                &"no task could keep to it; for no limit, leave it out",
-            )),
-            limit if limit >= MONTH => Err(refuse(&"a month or more; minutes are `m`, not `M`")),
-            limit => Ok(limit),
-        }
     }
 }

@@ -19,7 +19,7 @@ macro_rules! builder_methods {
             self
         }
 
-        /// Sets each worker's stack size, in bytes. The default is the platform's.
+        /// Sets each worker's stack size, in bytes: 64 KiB or more. The default is the platform's.
         pub fn stack_size(mut self, bytes: usize) -> Self {
             self.0.threads.stack_size = Some(bytes);
             self
@@ -98,7 +98,8 @@ macro_rules! builder_methods {
         ///
         /// # Errors
         ///
-        /// More than 4,096 threads, a NUL in the thread name, or a thread that the system refuses.
+        /// More than 4,096 threads, a stack under 64 KiB, a NUL in the thread name, or a thread that
+        /// the system refuses.
         pub fn build(self) -> Result<$Pool, $crate::BuildError> {
             self.build_on($crate::StdPlatform)
         }

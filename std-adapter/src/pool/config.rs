@@ -4,7 +4,7 @@ use std::time::Duration;
 
 use super::cpu_pool::CpuPoolBuilder;
 use super::thread_pool::Builder;
-use crate::config::configurable;
+use crate::config::{Bytes, configurable};
 use crate::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
 
 /// Adds the keys that both builders have.
@@ -16,7 +16,7 @@ macro_rules! pool_keys {
                 thread_count: usize,
                 max_spare_threads: usize,
                 thread_name: String,
-                stack_size: usize,
+                stack_size: Bytes,
                 max_queue_size: usize,
                 max_queue_delay: Duration,
                 adaptive_lifo: bool,

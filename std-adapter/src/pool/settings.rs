@@ -7,7 +7,7 @@ use millpond_core::internal::Policies;
 use millpond_core::{Platform, StartError, ThreadSettings};
 
 use super::common::{Pool, checked_count};
-use crate::error::{BuildError, MAX_THREADS};
+use crate::error::{BuildError, MAX_THREADS, MIN_STACK_SIZE};
 use crate::host::{self, Callbacks, Engine, Threads};
 use crate::observe::Monitoring;
 
@@ -43,6 +43,9 @@ impl Settings {
         let workers = checked_count(self.thread_count, &platform)?;
         if self.threads.name.contains('\0') {
             return Err(BuildError::InvalidThreadName(self.threads.name));
+        }
+        if let Some(bytes @ ..MIN_STACK_SIZE) = self.threads.stack_size {
+            return Err(BuildError::StackTooSmall(bytes));
         }
         let engine = host::new_engine(
             platform,

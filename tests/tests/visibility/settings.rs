@@ -1,5 +1,6 @@
 //! Builders and groups, from TOML and JSON.
 
+use std::backtrace::Backtrace;
 use std::collections::BTreeMap;
 use std::time::Duration;
 
@@ -8,6 +9,8 @@ use millpond::{
     RejectionPolicy, SchedulingPolicy, ThreadPool,
 };
 use millpond_tests::{millis, occupy, watchdog};
+
+use crate::common::start;
 
 const POOL: &str = r#"# Every key, none at its default.
 thread_count = 3
@@ -95,6 +98,11 @@ fn a_duration_may_be_spelled_in_the_ordinary_ways() {
         "1500 ms",
         "1500000µs",
         "1.5 seconds",
+        "1.5 Seconds",
+        "1500 milliseconds",
+        "1500MS",
+        "1 SECOND 499 Milliseconds 999 microseconds 1000 nanoseconds",
+        "500 millis 1sec",
     ] {
         let read = toml::from_str(&format!("max_queue_delay = '{text}'"));
         assert_same(
@@ -102,6 +110,53 @@ fn a_duration_may_be_spelled_in_the_ordinary_ways() {
             CpuPool::builder().max_queue_delay(millis(1_500)),
         );
     }
+}
+
+#[test]
+fn never_lifts_a_limit_even_one_that_a_group_inherits() {
+    let _watchdog = watchdog();
+    let text = "thread_count = 1\nmax_queue_delay = '1ms'\ndefault_run_budget = 'Never'";
+    let (pool, clock) = start(toml::from_str(text).unwrap());
+    let group = |text| pool.group().config(toml::from_str(text).unwrap());
+    let groups = ["", "max_queue_delay = 'never'"].map(|text| group(text).build().unwrap());
+    let gate = occupy(&pool);
+    let tasks = groups.each_ref().map(|group| group.submit(|| ()));
+    clock.advance(Duration::from_secs(365 * 24 * 3600));
+    gate.open();
+    assert_eq!(tasks.map(|task| task.join().is_ok()), [false, true]);
+    assert_eq!(pool.metrics().overran, 0);
+}
+
+#[test]
+fn a_stack_size_may_have_a_unit() {
+    for (text, bytes) in [
+        ("8MiB", 8 << 20),
+        (" 0.5 mib ", 512 << 10),
+        ("256KiB", 256 << 10),
+        ("8 MB", 8_000_000),
+        ("65536", 65_536),
+    ] {
+        let read = toml::from_str(&format!("stack_size = '{text}'"));
+        assert_same(read.unwrap(), CpuPool::builder().stack_size(bytes));
+    }
+}
+
+#[test]
+fn a_stack_too_small_is_refused_and_the_least_one_survives_a_panic() {
+    const LEAST: usize = 64 << 10;
+    let _watchdog = watchdog();
+    let build = |bytes| {
+        toml::from_str::<Builder>(&format!("stack_size = {bytes}"))
+            .unwrap()
+            .build()
+    };
+    for bytes in [0, 8, LEAST - 1] {
+        assert!(matches!(build(bytes), Err(BuildError::StackTooSmall(it)) if it == bytes));
+    }
+    let pool = build(LEAST).unwrap();
+    let task = pool.submit(|| panic!("{}", Backtrace::force_capture()));
+    assert!(task.join().is_err());
+    assert_eq!(pool.metrics().panicked, 1);
 }
 
 #[test]
@@ -118,8 +173,14 @@ fn an_error_names_the_key_and_the_cause() {
         ("max_queue_delay", "50", r#"such as "50ms""#),
         ("max_queue_delay", r#""50""#, "unit"),
         ("max_queue_delay", r#""""#, "empty"),
-        ("max_queue_delay", r#""0""#, "leave it out"),
-        ("max_queue_delay", r#""5M""#, "month"),
+        ("max_queue_delay", r#""0""#, r#"write "never""#),
+        ("max_queue_delay", r#""5M""#, "ambiguous"),
+        ("max_queue_delay", r#""1H 0.5M""#, "ambiguous"),
+        ("max_queue_delay", r#""30 days""#, "under 30 days"),
+        ("stack_size", r#""8 lots""#, "8MiB"),
+        ("stack_size", r#""1,5MiB""#, "1,5MiB"),
+        ("stack_size", r#""99EiB""#, "too large"),
+        ("stack_size", "-1", "-1"),
         ("max_queue_delay", r#""-5ms""#, "-5ms"),
         ("max_queue_delay", r#""1,5s""#, "1,5s"),
         ("max_queue_delay", r#""99999999999999999999s""#, "too large"),
@@ -146,7 +207,7 @@ fn an_error_names_the_key_and_the_cause() {
             .message()
             .contains("`queue_policy`")
     );
-    let placed = toml::from_str::<Builder>("thread_count = 1\n\nstack_size = '8M'");
+    let placed = toml::from_str::<Builder>("thread_count = 1\n\nstack_size = 'big'");
     assert!(placed.unwrap_err().to_string().contains("line 3"));
 }
 
