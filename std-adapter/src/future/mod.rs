@@ -64,6 +64,10 @@ impl<P: Platform> Spawner<P> {
         let group = target.group.map(|group| group.id());
         let slot = Arc::new(Slot::claimed());
         let checked = checked::Task::new(|| Some(Arc::as_ptr(&slot).addr()));
+        if let Some(task) = &checked {
+            let group = self.lease().and_then(|lease| lease.name.as_deref());
+            task.name(charter.label(), group);
+        }
         let observer = PollObserver::new(&**engine, checked, || Submission {
             at: engine.now(),
             priority: Some(charter.priority),

@@ -236,7 +236,11 @@ impl<P: Platform> Hooks<HostedBacklog<P>> for Host<P> {
             label,
             group,
         };
-        observe::wrap::<Engine<P>>(job, self.monitor.as_deref(), &self.home, submission);
+        let name = move |task: &checked::Task| {
+            let group = group.and_then(|id| self.engine()?.group_name(id)?);
+            task.name(label, group.as_deref());
+        };
+        observe::wrap::<Engine<P>>(job, self.monitor.as_deref(), &self.home, submission, name);
     }
 
     fn unwrap(job: Job) -> Job {

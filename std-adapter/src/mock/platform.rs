@@ -221,7 +221,7 @@ impl<T: Send + 'static> MockThread<T> {
         let (sender, value) = sync_channel(1);
         let body = move || drop(sender.send(f()));
         let spawned = run.spawn(name.to_owned(), None, (role, None), body);
-        let (id, _) = spawned.expect("the operating system refused the mock a thread");
+        let id = spawned.expect("the operating system refused the mock a thread");
         let run = Arc::clone(run);
         Self { run, id, value }
     }

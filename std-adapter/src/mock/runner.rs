@@ -111,7 +111,8 @@ impl Runner {
     /// Blocks until the last run has ended.
     ///
     /// The `MILLPOND_SEED` environment variable replaces `seeds` with one seed, and
-    /// `MILLPOND_SCHEDULE` with one run of a schedule from a report.
+    /// `MILLPOND_SCHEDULE` with one run of a schedule from a report. If a test makes several
+    /// checks, a schedule replaces only the one that it came from.
     ///
     /// The first call adds to the process's panic hook, to learn where panics begin. Those inside
     /// a run are printed only under `MILLPOND_SCHEDULE`.
@@ -125,7 +126,8 @@ impl Runner {
     ///
     /// # Panics
     ///
-    /// If `seeds` is empty, or either variable cannot be read.
+    /// If `seeds` is empty, either variable cannot be read, or `MILLPOND_SCHEDULE` is stale: its
+    /// run passes.
     #[track_caller]
     pub fn try_check(
         &self,

@@ -4,7 +4,7 @@ use std::panic::Location;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::platform::simulation::{Action, Effect, Member, Object, ObjectId, Operation, Site};
+use crate::platform::simulation::{Action, Effect, Member, Object, ObjectId, Operation, Run, Site};
 
 /// A call of the user's, by its name and its line.
 #[derive(Clone, Copy)]
@@ -36,6 +36,13 @@ impl Point {
             site: self.site,
             effect,
         }));
+    }
+
+    /// As `step`, if the caller belongs to `run`.
+    pub(super) fn step_in(self, run: &Run, effect: Effect) {
+        if run.current_id().is_some() {
+            Member::with(|me| self.step(me, None, effect));
+        }
     }
 }
 

@@ -12,23 +12,28 @@ use super::span::{Span, Suspended};
 use crate::job::Job;
 use crate::platform::checked;
 
-/// `submission` is called only if the pool, an `M`, has a monitor.
+/// `submission` is called only if the pool, an `M`, has a monitor, and `name` only in a run of the mock.
 #[inline(always)]
 pub(crate) fn wrap<M: MonitoredPool>(
     job: &mut Option<Job>,
     monitor: Option<&Monitor>,
     home: &checked::Home,
     submission: impl FnOnce() -> Submission,
+    name: impl FnOnce(&checked::Task),
 ) {
     if monitor.is_some() || Span::may_exist() || checked::is_possible() {
         home.expect_caller();
-        wrap_if_needed::<M>(job, monitor.map(|_| submission()));
+        wrap_if_needed::<M>(job, monitor.map(|_| submission()), name);
     }
 }
 
 #[cold]
-fn wrap_if_needed<M: MonitoredPool>(job: &mut Option<Job>, submission: Option<Submission>) {
-    let checked = checked::Task::new(|| job.as_mut()?.notice()?.address());
+fn wrap_if_needed<M: MonitoredPool>(
+    job: &mut Option<Job>,
+    submission: Option<Submission>,
+    name: impl FnOnce(&checked::Task),
+) {
+    let checked = checked::Task::new(|| job.as_mut()?.notice()?.address()).inspect(name);
     if let Some(observation) = Observation::<M>::if_needed(submission, checked) {
         *job = job.take().map(|job| job.observed(observation));
     }

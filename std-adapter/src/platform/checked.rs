@@ -50,9 +50,7 @@ impl Call {
     /// The call was a poll, and has left its future suspended.
     #[inline]
     pub(crate) fn suspends(&self) {
-        if self.is_entered {
-            Member::with(|me| me.world().suspend_in_call());
-        }
+        Member::checking(|me| me.world().suspend(self.is_entered));
     }
 }
 
@@ -115,6 +113,12 @@ impl Task {
         })?
     }
 
+    /// Gives reports its label and the name of its group.
+    pub(crate) fn name(&self, label: Option<&str>, group: Option<&str>) {
+        let actor = &mut self.0.run.world().cast[self.0.actor];
+        (actor.label, actor.group) = (label.map(str::to_owned), group.map(str::to_owned));
+    }
+
     /// Calls `f`, which must not unwind, as this task.
     pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
         let Part { run, actor } = &*self.0;
@@ -175,7 +179,7 @@ impl Forker {
     pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
         let task = self.0.and_then(|(parent, origin)| {
             Member::checking(|me| {
-                let (run, actor) = (Arc::clone(&me.run), me.world().add_child(parent, origin));
+                let (run, actor) = (Arc::clone(&me.run), me.world().add_fork(parent, origin));
                 Task(Arc::new(Part { run, actor }))
             })
         });

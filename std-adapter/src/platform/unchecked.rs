@@ -38,6 +38,8 @@ impl Task {
         None
     }
 
+    pub(crate) fn name(&self, _: Option<&str>, _: Option<&str>) {}
+
     pub(crate) fn run<R>(&self, _: impl FnOnce() -> R) -> R {
         match *self {}
     }

@@ -3,9 +3,11 @@
 mod corpus;
 mod features;
 mod finding;
+mod outside;
 mod replay;
 mod reports;
 mod stand_ins;
+mod threads;
 mod time;
 
 /// What the corpus is written with.

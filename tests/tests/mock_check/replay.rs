@@ -17,9 +17,26 @@ fn child() {
     mock::check(lost_update);
 }
 
+#[test]
+#[ignore = "as `child`"]
+fn fixed_child() {
+    _ = Runner::new().try_check(0..10, || PROGRAMS[0].1(Twin::Fixed));
+}
+
+#[test]
+#[ignore = "as `child`"]
+fn child_with_two_checks() {
+    Runner::new().check(0..10, || PROGRAMS[0].1(Twin::Fixed));
+    mock::check(lost_update);
+}
+
 fn output_with(variable: &str, value: &str) -> String {
+    output_of("replay::child", variable, value)
+}
+
+fn output_of(test: &str, variable: &str, value: &str) -> String {
     let output = Command::new(std::env::current_exe().unwrap())
-        .args(["--ignored", "--exact", "replay::child"])
+        .args(["--ignored", "--exact", test])
         .env(variable, value)
         .output()
         .unwrap();
@@ -45,6 +62,22 @@ fn the_schedule_gives_the_same_steps() {
     let schedule = value_of("MILLPOND_SCHEDULE", &report);
     let (_, steps) = report.split_once("found has 1 preemption:").unwrap();
     assert_says(&output_with("MILLPOND_SCHEDULE", schedule), steps);
+}
+
+#[test]
+fn a_stale_schedule_fails() {
+    let report = report(Runner::new(), lost_update);
+    let schedule = value_of("MILLPOND_SCHEDULE", &report);
+    let output = output_of("replay::fixed_child", "MILLPOND_SCHEDULE", schedule);
+    assert_says(&output, &format!("MILLPOND_SCHEDULE={schedule:?} is stale"));
+}
+
+#[test]
+fn a_schedule_replaces_only_the_check_that_it_came_from() {
+    let replay = |it| output_of("replay::child_with_two_checks", "MILLPOND_SCHEDULE", it);
+    let report = replay("");
+    let replayed = replay(value_of("MILLPOND_SCHEDULE", &report));
+    assert_says(&replayed, "The schedule has 1 preemption");
 }
 
 #[test]

@@ -5,7 +5,7 @@ use std::time::Duration;
 
 use millpond::mock::sync::{Arc, Barrier, Mutex, mpsc};
 use millpond::mock::{Runner, thread};
-use millpond::{IoContext, TaskError, ThreadPool};
+use millpond::{IoContext, TaskError, TaskOptions, ThreadPool};
 
 use crate::{assert_says, below, report};
 
@@ -134,6 +134,55 @@ fn any_other_stall_beside_a_periodic_timer_is_reported_when_the_steps_run_out() 
     assert_says(&report, "the test waits in `join` on task");
     assert_says(&report, &format!("{line}  waits in `wait` on Barrier 1"));
     assert!(!report.contains("worker"));
+}
+
+#[test]
+fn a_task_is_named_by_its_label_and_group() {
+    let starts: [fn(&millpond::Spawner); 6] = [
+        |it| it.post(boom).unwrap(),
+        |it| drop(it.submit(boom)),
+        |it| drop(it.spawn_future(async { boom() })),
+        |it| drop(it.post_after(SECOND, boom)),
+        |it| it.scope(|scope| scope.spawn(boom)).unwrap(),
+        |it| it.parallel_for(0..1, |_| boom()).unwrap(),
+    ];
+    for start in starts {
+        let report = report(Runner::new(), move || {
+            let pool = ThreadPool::new(1);
+            let group = pool.group().name("acme").build().unwrap();
+            start(&group.with(TaskOptions::new().label("resize")));
+            thread::sleep(2 * SECOND);
+        });
+        assert_says(&report, r#"task 1 "resize" in group "acme" (posted at"#);
+    }
+}
+
+#[test]
+fn work_that_is_forked_is_named_as_its_task() {
+    type Fork = fn(&millpond::Spawner, &(dyn Fn() + Sync));
+    let forks: [Fork; 2] = [
+        |it, stuck| _ = it.join(stuck, stuck),
+        |it, stuck| _ = it.parallel_for(0..2, |_| stuck()),
+    ];
+    for fork in forks {
+        let report = report(Runner::new(), move || {
+            let (pool, barrier) = (ThreadPool::new(2), Barrier::new(3));
+            let spawner = pool.with(TaskOptions::new().label("sum"));
+            fork(&spawner, &|| _ = barrier.wait());
+        });
+        assert_eq!(report.matches(r#" "sum" (posted at"#).count(), 2);
+    }
+}
+
+#[test]
+fn a_task_that_has_not_started_is_named_too() {
+    let report = report(Runner::new(), || {
+        let pool = ThreadPool::new(1);
+        pool.post(thread::park).unwrap();
+        let group = pool.group().name("acme").build().unwrap();
+        group.submit(thread::park).join().unwrap();
+    });
+    assert_says(&report, r#"waits in `join` on task 2 in group "acme""#);
 }
 
 #[test]

@@ -6,12 +6,15 @@ macro_rules! program {
         use $($root)::+::sync::mpsc::{self, RecvTimeoutError, TryRecvError, TrySendError};
         use $($root)::+::sync::{Arc, Barrier, Condvar, Mutex, RwLock, TryLockError};
         use $($root)::+::thread;
-        use $($root)::+::time::{Duration, Instant};
+        use $($root)::+::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 
         const MOMENT: Duration = Duration::from_millis(1);
 
-        pub const PARTS: [fn(); 7] =
-            [locks, poison, condvar, barrier, channels, rendezvous, atomics];
+        pub const PARTS: [fn(); 13] =
+            [
+                locks, poison, condvar, barrier, channels, rendezvous, atomics, scopes,
+                scoped_panics, builders, parking, dates, deprecated,
+            ];
 
         fn locks() {
             let (mutex, shared) = (Mutex::new(1), RwLock::new(2));
@@ -97,6 +100,106 @@ macro_rules! program {
             while !flag.load(SeqCst) {
                 thread::yield_now();
             }
+        }
+
+        fn scopes() {
+            let (mut parts, total) = ([1, 2], Mutex::new(0));
+            let seen = thread::scope(|scope| {
+                for part in &mut parts {
+                    let total = &total;
+                    scope.spawn(move || {
+                        *part *= 10;
+                        scope.spawn(move || *total.lock().unwrap() += *part);
+                    });
+                }
+                let inner = scope.spawn(|| thread::scope(|it| it.spawn(|| 7).join().unwrap()));
+                while !inner.is_finished() {
+                    thread::yield_now();
+                }
+                inner.join().unwrap()
+            });
+            assert_eq!((seen, parts, total.into_inner().unwrap()), (7, [10, 20], 30));
+        }
+
+        fn scoped_panics() {
+            use std::panic::catch_unwind;
+
+            let joined = thread::scope(|scope| scope.spawn(|| panic!("joined")).join());
+            assert_eq!(joined.unwrap_err().downcast_ref(), Some(&"joined"));
+            assert!(catch_unwind(|| thread::scope(|it| _ = it.spawn(|| panic!()))).is_err());
+
+            let has_ended = AtomicBool::new(false);
+            let own = catch_unwind(|| {
+                thread::scope(|scope| {
+                    scope.spawn(|| {
+                        thread::sleep(MOMENT);
+                        has_ended.store(!thread::panicking(), SeqCst);
+                    });
+                    panic!("own");
+                })
+            });
+            assert_eq!(own.unwrap_err().downcast_ref(), Some(&"own"));
+            assert!(has_ended.into_inner());
+        }
+
+        fn builders() {
+            let named = || thread::Builder::new().name("clerk".into()).stack_size(1 << 20);
+            let clerk = named().spawn(thread::current).unwrap();
+            let id: thread::ThreadId = clerk.thread().id();
+            let itself: thread::Thread = clerk.join().unwrap();
+            assert_eq!((itself.id(), itself.name()), (id, Some("clerk")));
+            assert_ne!(id, thread::current().id());
+            assert_eq!(thread::spawn(thread::current).join().unwrap().name(), None);
+
+            let mut count = 0;
+            thread::scope(|scope| _ = named().spawn_scoped(scope, || count += 1).unwrap());
+            // SAFETY: the thread is joined at once.
+            #[allow(unsafe_code)]
+            let borrower = unsafe { named().spawn_unchecked(|| count += 1) };
+            borrower.unwrap().join().unwrap();
+            assert_eq!(count, 2);
+            assert!(thread::available_parallelism().is_ok());
+        }
+
+        fn parking() {
+            thread::current().unpark();
+            thread::park();
+            thread::park_timeout(MOMENT);
+            let may_go = AtomicBool::new(false);
+            thread::scope(|scope| {
+                let sleeper = scope.spawn(|| {
+                    while !may_go.load(SeqCst) {
+                        thread::park();
+                    }
+                });
+                may_go.store(true, SeqCst);
+                sleeper.thread().unpark();
+            });
+        }
+
+        fn dates() {
+            const HOUR: Duration = Duration::from_secs(3600);
+            let now = SystemTime::now();
+            assert!(now.duration_since(UNIX_EPOCH).unwrap() > 50 * 365 * 24 * HOUR);
+            assert_eq!(now.duration_since(now + HOUR).unwrap_err().duration(), HOUR);
+            assert!((now - 2 * HOUR).elapsed().unwrap() > HOUR);
+            assert_eq!(SystemTime::UNIX_EPOCH.checked_add(Duration::MAX), None);
+        }
+
+        #[allow(deprecated)]
+        fn deprecated() {
+            use $($root)::+::sync::atomic::{ATOMIC_USIZE_INIT, AtomicPtr, spin_loop_hint};
+
+            let (start, number) = (Instant::now(), ATOMIC_USIZE_INIT);
+            thread::sleep_ms(1);
+            assert!(start.elapsed() >= MOMENT);
+            thread::park_timeout_ms(1);
+            spin_loop_hint();
+            assert_eq!([1, 2].map(|new| number.compare_and_swap(0, new, SeqCst)), [0, 1]);
+            assert_eq!(format!("{:p}", AtomicPtr::<u8>::default()), "0x0");
+            // Only a spurious wake ends one of these before its time.
+            let (mutex, condvar) = (Mutex::new(()), Condvar::new());
+            assert!((0..100).any(|_| !condvar.wait_timeout_ms(mutex.lock().unwrap(), 1).unwrap().1));
         }
     };
 }

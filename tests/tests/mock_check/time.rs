@@ -1,6 +1,6 @@
 //! The virtual clock, with and without stalls.
 
-use millpond::mock::time::{Duration, Instant};
+use millpond::mock::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use millpond::mock::{Runner, thread};
 use millpond::{TaskError, TaskOptions, ThreadPool};
 
@@ -22,6 +22,18 @@ fn a_pool_and_the_stand_ins_share_one_clock() {
         let late = pool.submit_with(TaskOptions::new().deadline_in(HOUR), || ());
         assert_eq!(late.join(), Err(TaskError::Expired));
         assert_eq!(start.elapsed(), HOUR);
+    });
+}
+
+#[test]
+fn the_date_is_the_same_in_each_run_and_follows_the_clock() {
+    Runner::new().check(0..5, || {
+        let start = SystemTime::now();
+        assert_eq!(start, UNIX_EPOCH + (60 * 365 + 15) * 24 * HOUR);
+        thread::sleep(HOUR);
+        thread::park_timeout(HOUR);
+        assert_eq!(start.elapsed().unwrap(), 2 * HOUR);
+        assert_eq!(start, std::time::SystemTime::from(start).into());
     });
 }
 

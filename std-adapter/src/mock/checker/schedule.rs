@@ -1,7 +1,7 @@
 //! A schedule as one word, which a shell leaves alone: `7/2.5r3/0.9s1000`.
 //!
 //! That is the seed, and then each deviation: an actor, its step, and whom to run or for how many
-//! nanoseconds to stall.
+//! nanoseconds to stall. A schedule of a test's second check ends in `@2`, and so on.
 
 use std::fmt;
 use std::time::Duration;
@@ -11,14 +11,18 @@ use crate::platform::simulation::{ActorId, Choice, Deviation, Moment};
 pub(super) const VARIABLE: &str = "MILLPOND_SCHEDULE";
 
 pub(super) struct Schedule {
+    /// Which of the test's checks it is for, counting from 1.
+    pub(super) check: u64,
     pub(super) seed: u64,
     pub(super) deviations: Vec<Deviation>,
 }
 
 impl Schedule {
     pub(super) fn parse(text: &str) -> Option<Self> {
-        let mut parts = text.trim().split('/');
+        let (text, check) = text.trim().split_once('@').unwrap_or((text.trim(), "1"));
+        let mut parts = text.split('/');
         Some(Self {
+            check: check.parse().ok().filter(|&check| check > 0)?,
             seed: parts.next()?.parse().ok()?,
             deviations: parts.map(parse_deviation).collect::<Option<_>>()?,
         })
@@ -50,6 +54,9 @@ impl fmt::Display for Schedule {
                 Choice::Stall(time) => write!(f, "/{actor}.{step}s{}", time.as_nanos())?,
             }
         }
-        Ok(())
+        match self.check {
+            1 => Ok(()),
+            check => write!(f, "@{check}"),
+        }
     }
 }

@@ -1,5 +1,6 @@
 //! From a range of seeds to a report.
 
+use std::cell::Cell;
 use std::ops::Range;
 
 use super::schedule::{self, Schedule};
@@ -15,20 +16,31 @@ const MOST_DEVIATIONS_SHOWN: usize = 40;
 
 const UNREPEATABLE: &str = "That seed did not fail in the same way when it was run again, so the \
     test depends on something outside the mock: a static, the real clock, a `HashMap`'s order, or \
-    a thread or a pool that was started outside the run.";
+    a thread, a pool or a runtime such as tokio's that the mock did not start.";
+
+const STALE: &str = "is stale: the run passed, so that schedule was found in other code or in \
+    another test. One run proves nothing. Unset the variable, to try every seed.";
+
+thread_local! {
+    /// How many checks this thread has begun. A test has a thread of its own, and may make several.
+    static CHECKS: Cell<u64> = const { Cell::new(0) };
+}
 
 #[track_caller]
 pub(in crate::mock) fn search(mut subject: Subject, seeds: Range<u64>) -> Result<(), Failure> {
     panic_hook::install();
+    CHECKS.set(CHECKS.get() + 1);
     if let Some(text) = replay::variable(schedule::VARIABLE) {
-        let Some(Schedule { seed, deviations }) = Schedule::parse(&text) else {
-            panic!(
-                "{}={text:?} is not a schedule from a report",
-                schedule::VARIABLE
-            );
+        let setting = format!("{}={text:?}", schedule::VARIABLE);
+        let Some(wanted) = Schedule::parse(&text) else {
+            panic!("{setting} is not a schedule from a report");
         };
-        let trial = subject.attempt(seed, Plan::Scripted(&deviations));
-        return verdict(seed, &trial, "The schedule", None);
+        if wanted.check == CHECKS.get() {
+            let trial = subject.attempt(wanted.seed, Plan::Scripted(&wanted.deviations));
+            verdict(wanted.seed, &trial, "The schedule", None)?;
+            // Not a `Failure`, which a test of `try_check` may be hoping for.
+            panic!("{setting} {STALE}");
+        }
     }
     subject.rules.is_quiet = true;
     match replay::seed() {
@@ -69,6 +81,9 @@ fn verdict(seed: u64, trial: &Trial, title: &str, warning: Option<&str>) -> Resu
     if story.is_empty() {
         paragraphs.remove(1);
     }
+    if let Some(hint) = report::outside_hint(&world, fault) {
+        paragraphs.insert(1, hint);
+    }
     Err(Failure {
         seed,
         preemptions: trial.preemptions,
@@ -81,7 +96,14 @@ fn how_to_replay(seed: u64, trial: &Trial) -> String {
     if trial.deviations.len() > MOST_DEVIATIONS_SHOWN {
         return whole;
     }
-    let deviations = trial.deviations.clone();
-    let (variable, schedule) = (schedule::VARIABLE, Schedule { seed, deviations });
+    let (check, deviations) = (CHECKS.get(), trial.deviations.clone());
+    let (variable, schedule) = (
+        schedule::VARIABLE,
+        Schedule {
+            check,
+            seed,
+            deviations,
+        },
+    );
     format!("To replay this schedule alone, run this one test with {variable}={schedule}\n{whole}")
 }

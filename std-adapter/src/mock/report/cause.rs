@@ -6,8 +6,14 @@ use std::mem::{Discriminant, discriminant};
 use super::words;
 use crate::platform::simulation::{Fault, PanicRecord, World};
 
-/// What `unwrap` prints of a panic that it was handed, or of a lock that one has poisoned.
-const ECHOES: [&str; 4] = ["Panicked(", "task panicked", "Any { .. }", "PoisonError"];
+/// What `unwrap` or a scope prints of a panic that it was handed, or of a lock that one has poisoned.
+const ECHOES: [&str; 5] = [
+    "Panicked(",
+    "task panicked",
+    "scoped thread panicked",
+    "Any { .. }",
+    "PoisonError",
+];
 
 /// Two are equal if they are, as far as can be told, the same bug.
 pub(in crate::mock) struct Cause {

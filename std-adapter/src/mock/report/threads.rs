@@ -64,7 +64,7 @@ fn state(world: &World, id: usize) -> String {
                 None => format!("is about to take {name}"),
             }
         }
-        Some(Need::Token { .. }) if thread.token => "has been unparked".to_owned(),
+        Some(Need::Token { .. }) if thread.has_token() => "has been unparked".to_owned(),
         Some(Need::Token { until, .. }) => format!("is parked {}", time(until)),
         Some(Need::Signal { of, until }) => {
             let object = words::object_and_origin(world, of);

@@ -23,12 +23,15 @@ pub(super) fn at(site: Option<Site>) -> String {
 
 pub(super) fn actor(world: &World, id: ActorId) -> String {
     let actor = &world.cast[id];
-    match actor.role {
+    let mut name = match actor.role {
         Role::Test => "the test".to_owned(),
         Role::Thread => format!("thread {}", actor.number),
         Role::Task => format!("task {}", actor.number),
         Role::Worker => format!("worker {}", actor.number),
-    }
+    };
+    name.extend(actor.label.iter().map(|label| format!(" {label:?}")));
+    name.extend(actor.group.iter().map(|it| format!(" in group {it:?}")));
+    name
 }
 
 pub(super) fn actor_and_origin(world: &World, id: ActorId) -> String {

@@ -6,7 +6,8 @@
 
 use std::fmt;
 use std::sync::atomic;
-pub use std::sync::atomic::{Ordering, compiler_fence, fence};
+#[allow(deprecated)]
+pub use std::sync::atomic::{Ordering, compiler_fence, fence, spin_loop_hint};
 
 use crate::mock::switch::{Identity, Point};
 use crate::platform::simulation::{Effect, Member, Scene, Value};
@@ -77,6 +78,15 @@ macro_rules! atomic {
                 failure: Ordering,
             ) -> Result<$value, $value> {
                 self.compare_exchange(current, new, success, failure)
+            }
+
+            /// A switch point, and then std's method of this name.
+            #[allow(deprecated)]
+            #[deprecated = "use `compare_exchange`"]
+            #[track_caller]
+            pub fn compare_and_swap(&self, current: $value, new: $value, order: Ordering) -> $value {
+                let point = Point::here("compare_and_swap");
+                self.operate(point, Effect::Write, |it| it.compare_and_swap(current, new, order))
             }
 
             /// Replaces the value with what `f` makes of it, and tries again if it has changed.
@@ -175,4 +185,25 @@ atomic!(AtomicBool, bool, |value| Some(Value::Flag(value)));
 impl AtomicBool {
     updates!(bool: fetch_and fetch_nand fetch_or fetch_xor);
     operations! { Write fetch_not(order: Ordering) -> bool; }
+}
+
+impl<T> fmt::Pointer for AtomicPtr<T> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.inner.fmt(f)
+    }
+}
+
+macro_rules! initializers {
+    ($($constant:ident: $name:ident = $value:expr;)+) => {$(
+        #[doc = concat!("`", stringify!($name), "::new(", stringify!($value), ")`.")]
+        #[allow(clippy::declare_interior_mutable_const)]
+        #[deprecated = "use `new`"]
+        pub const $constant: $name = $name::new($value);
+    )+};
+}
+
+initializers! {
+    ATOMIC_BOOL_INIT: AtomicBool = false;
+    ATOMIC_ISIZE_INIT: AtomicIsize = 0;
+    ATOMIC_USIZE_INIT: AtomicUsize = 0;
 }

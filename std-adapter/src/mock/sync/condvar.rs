@@ -82,6 +82,22 @@ impl Condvar {
         self.wait_at(Point::here("wait_timeout"), guard, Some(limit))
     }
 
+    /// As [`wait_timeout`](Self::wait_timeout), in milliseconds. Gives false if the time was up.
+    ///
+    /// # Errors
+    ///
+    /// As [`wait`](Self::wait).
+    #[deprecated = "use `wait_timeout`"]
+    #[track_caller]
+    pub fn wait_timeout_ms<'a, T>(
+        &self,
+        guard: MutexGuard<'a, T>,
+        ms: u32,
+    ) -> LockResult<(MutexGuard<'a, T>, bool)> {
+        let woken = self.wait_timeout(guard, Duration::from_millis(ms.into()));
+        claim::map(woken, |(guard, wait)| (guard, !wait.timed_out()))
+    }
+
     /// Waits for as long as `condition` holds, and for `limit` at most.
     ///
     /// # Errors

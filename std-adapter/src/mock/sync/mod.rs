@@ -15,6 +15,8 @@ pub mod mpsc;
 mod mutex;
 mod rw_lock;
 
+#[allow(deprecated)]
+pub use std::sync::ONCE_INIT;
 pub use std::sync::{
     Arc, LazyLock, LockResult, Once, OnceLock, OnceState, PoisonError, TryLockError, TryLockResult,
     Weak,

@@ -56,6 +56,7 @@ pub(crate) enum Effect {
     Acquire(Access),
     /// Waits for a signal to the object, until that instant at the latest.
     Await(Instant),
+    Park(Option<Duration>),
     Sleep(Duration),
     Join(usize),
 }

@@ -35,6 +35,10 @@ pub(crate) struct Actor {
     pub(crate) role: Role,
     /// Counts from 1, among the actors of its role.
     pub(crate) number: u32,
+    /// A task's label, or a thread's name.
+    pub(crate) label: Option<String>,
+    /// The name of a task's group.
+    pub(crate) group: Option<String>,
     /// Where it was posted or spawned.
     pub(crate) origin: Option<Site>,
     /// The calls that it is inside, the outermost first.
@@ -48,6 +52,7 @@ pub(crate) struct Actor {
     pub(crate) is_gone: bool,
     pub(super) steps: u32,
     outermost_calls: u32,
+    parent: Option<ActorId>,
     started_in: Option<CallId>,
 }
 
@@ -71,6 +76,8 @@ impl Cast {
         self.actors.push(Actor {
             role,
             number: self.counts[role as usize],
+            label: None,
+            group: None,
             origin,
             calls: Vec::new(),
             awaits: None,
@@ -79,12 +86,27 @@ impl Cast {
             is_gone: false,
             steps: 0,
             outermost_calls: 0,
+            parent,
             started_in: parent.and_then(|parent| {
                 let inherited = self[parent].started_in.filter(|&call| self.is_active(call));
                 inherited.or_else(|| self.outermost_call(parent))
             }),
         });
         id
+    }
+
+    /// Work that is forked has no options of its own. It is named as the last task that its parent
+    /// started from that line, such as the one that leads a loop, or else as its parent.
+    pub(super) fn name_fork(&mut self, id: ActorId) {
+        let (parent, origin) = (self[id].parent, self[id].origin);
+        let is_sibling = |it: &ActorId| (self[*it].parent, self[*it].origin) == (parent, origin);
+        let namesake = (0..id.0).map(ActorId).rfind(is_sibling).or(parent);
+        if let Some(it) = namesake
+            .map(|it| &self[it])
+            .filter(|it| it.role == Role::Task)
+        {
+            (self[id].label, self[id].group) = (it.label.clone(), it.group.clone());
+        }
     }
 
     pub(crate) fn by_key(&self, key: usize) -> Option<ActorId> {
@@ -98,6 +120,8 @@ impl Cast {
     pub(crate) fn enter_call(&mut self, id: ActorId, call: Call) {
         let actor = &mut self[id];
         actor.outermost_calls += u32::from(actor.calls.is_empty());
+        // It is polled again, and may be ready this time.
+        (actor.awaits).take_if(|it| (it.name, it.task) == (call.name, call.task));
         actor.calls.push(call);
     }
 

@@ -20,7 +20,7 @@ pub(crate) use self::choice::{Choice, Deviation, Moment, Plan};
 pub(crate) use self::locks::{Hold, LockId};
 pub(crate) use self::objects::{Object, ObjectId};
 pub(crate) use self::panics::{Outcry, PanicRecord};
-pub(crate) use self::run::{Member, PARALLELISM, Run, is_abandoned};
+pub(crate) use self::run::{Main, Member, PARALLELISM, Run, is_abandoned};
 pub(crate) use self::story::{Scene, Value};
 pub(crate) use self::threads::Need;
 pub(crate) use self::world::{Fault, Rules, START, World};

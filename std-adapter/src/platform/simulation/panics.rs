@@ -105,6 +105,13 @@ impl Panics {
         }
     }
 
+    pub(super) fn read_from(&mut self, actor: ActorId) {
+        let is_it = |it: &&mut PanicRecord| it.actor == actor && it.stage == Stage::Stored;
+        if let Some(record) = self.0.iter_mut().rfind(is_it) {
+            record.stage = Stage::Read;
+        }
+    }
+
     /// Returns false if this run has caught no such panic.
     pub(super) fn lose(&mut self, message: Option<&str>) -> bool {
         let caught = self.latest(message, |it| {

@@ -5,9 +5,8 @@ use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
-use std::{fmt, io};
+use std::{fmt, io, thread};
 
 use crossbeam_utils::sync::Parker;
 use millpond_core::{Entry, Panic, ThreadSettings};
@@ -37,6 +36,9 @@ static ABANDONED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
 pub(crate) fn is_abandoned(lock: Object) -> bool {
     sync::lock(&ABANDONED).contains(&lock.key)
 }
+
+/// All that a thread does.
+pub(crate) type Main<'a, T> = Box<dyn FnOnce() -> T + Send + 'a>;
 
 /// One execution of a test.
 pub(crate) struct Run {
@@ -78,27 +80,42 @@ impl Run {
         self.current_id().is_some() && Member::with(|me| me.step(action)).is_some()
     }
 
-    /// Adds a thread that waits for its first turn. Only the baton's holder may call this.
+    /// Adds a thread that waits for its first turn, and fails the run if it panics. Only the
+    /// baton's holder may call this.
     pub(crate) fn spawn(
         self: &Arc<Self>,
         name: String,
         stack_size: Option<usize>,
         part: (Role, Option<Site>),
         body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<(usize, Thread)> {
+    ) -> io::Result<usize> {
         let mut builder = thread::Builder::new().name(name.clone());
         if let Some(bytes) = stack_size {
             builder = builder.stack_size(bytes);
         }
+        let body = || Member::with(|me| me.live(body));
+        let (id, _) = self.spawn_with(name, part, body, |main| builder.spawn(main))?;
+        Ok(id)
+    }
+
+    /// As `spawn`, but `launch` starts the real thread, and a panic is left to that.
+    pub(crate) fn spawn_with<'a, T, H>(
+        self: &Arc<Self>,
+        name: String,
+        part: (Role, Option<Site>),
+        body: impl FnOnce() -> T + Send + 'a,
+        launch: impl FnOnce(Main<'a, T>) -> io::Result<H>,
+    ) -> io::Result<(usize, H)> {
         let (run, turn) = (Arc::clone(self), Parker::new());
         let baton = turn.unparker().clone();
         let id = self.world().threads.ids().end;
-        let handle = builder.spawn(move || {
+        let handle = launch(Box::new(move || {
             turn.park();
-            MEMBER.with(|member| member.get_or_init(|| Member { run, id, turn }).live(body));
-        })?;
+            MEMBER.with(|member| _ = member.get_or_init(|| Member { run, id, turn }));
+            body()
+        }))?;
         self.world().add_thread(name, part, baton);
-        Ok((id, handle.thread().clone()))
+        Ok((id, handle))
     }
 
     /// As `spawn`, for a pool. The rules may refuse it.
@@ -115,8 +132,7 @@ impl Run {
         }
         let name = format!("{}-{}", settings.name, entry.worker());
         let part = (Role::Worker, None);
-        let (id, _) = self.spawn(name, settings.stack_size, part, || entry.run())?;
-        Ok(id)
+        self.spawn(name, settings.stack_size, part, || entry.run())
     }
 
     /// Gives the first thread the baton, and waits until the run has an outcome.

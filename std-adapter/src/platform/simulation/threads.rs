@@ -32,11 +32,22 @@ pub(crate) struct Thread {
     pub(crate) operation: Option<Operation>,
     /// Whether its task, or else the thread, has yet to do anything that the mock can see.
     pub(super) is_fresh: bool,
-    pub(crate) token: bool,
+    /// A pool's parks and the user's have a token each, so that neither takes the other's.
+    pub(super) token: bool,
+    pub(crate) user_token: bool,
+    /// The address of the scope that has yet to wait for it.
+    pub(crate) scope: Option<usize>,
     pub(crate) unwinding: bool,
     /// Whether its last wait for a signal got none.
     pub(super) timed_out: bool,
     pub(super) baton: Unparker,
+}
+
+impl Thread {
+    /// Whether the park that it has come to would find a token.
+    pub(crate) fn has_token(&self) -> bool {
+        self.operation.map_or(self.token, |_| self.user_token)
+    }
 }
 
 #[derive(Default)]
@@ -59,17 +70,23 @@ impl Threads {
             operation: None,
             is_fresh: true,
             token: false,
+            user_token: false,
+            scope: None,
             unwinding: false,
             timed_out: false,
             baton,
         });
     }
 
+    pub(crate) fn take_from_scope(&mut self, scope: usize) -> Option<usize> {
+        (self.all.iter_mut()).position(|thread| thread.scope.take_if(|it| *it == scope).is_some())
+    }
+
     pub(crate) fn is_ready(&self, id: usize, now: Instant) -> bool {
         self[id].need.is_some_and(|need| match need {
             Need::Nothing => true,
             Need::Lock(lock, access) => self.blockers(lock, access).next().is_none(),
-            Need::Token { until, spurious } => self[id].token || spurious || now >= until,
+            Need::Token { until, spurious } => self[id].has_token() || spurious || now >= until,
             Need::Signal { until, .. } | Need::Time(until) => now >= until,
             Need::EndOf(other) => self[other].need.is_none(),
         })

@@ -1,5 +1,7 @@
 //! One step: the running thread says what it needs, and a thread that has what it needs goes on.
 
+use std::time::Duration;
+
 use millpond_core::Instant;
 
 use super::super::action::{Access, Action, Effect, Event, Operation};
@@ -54,21 +56,26 @@ impl World {
         }
         Some(match action {
             Action::Lock(lock) => Need::Lock(LockId::Platform(lock), Access::Exclusive),
-            Action::Park(timeout) => Need::Token {
-                until: timeout.map_or(Instant::NEVER, |timeout| self.now + timeout),
-                spurious: self.wakes_spuriously(),
-            },
+            Action::Park(timeout) => self.park(timeout),
             Action::Sleep(duration) => Need::Time(self.now + duration),
             Action::Join(thread) => Need::EndOf(thread),
             Action::Operation(Operation { effect, object, .. }) => match (effect, object) {
                 (Effect::Acquire(access), Some(lock)) => Need::Lock(LockId::User(lock), access),
                 (Effect::Await(until), Some(of)) => Need::Signal { of, until },
+                (Effect::Park(timeout), _) => self.park(timeout),
                 (Effect::Sleep(duration), _) => Need::Time(self.now + duration),
                 (Effect::Join(thread), _) => Need::EndOf(thread),
                 _ => Need::Nothing,
             },
             _ => Need::Nothing,
         })
+    }
+
+    fn park(&mut self, timeout: Option<Duration>) -> Need {
+        Need::Token {
+            until: timeout.map_or(Instant::NEVER, |timeout| self.now + timeout),
+            spurious: self.wakes_spuriously(),
+        }
     }
 
     fn find_fault(&mut self, sleeps: bool) -> Option<Fault> {
@@ -172,7 +179,7 @@ impl World {
         let thread = &mut self.threads[id];
         let (need, operation) = (thread.need.replace(Need::Nothing), thread.operation.take());
         // A signal would have left it needing nothing.
-        let timed_out = matches!(need, Some(Need::Signal { .. }));
+        let mut timed_out = matches!(need, Some(Need::Signal { .. }));
         thread.timed_out = timed_out;
         if let Some(operation) = operation {
             thread.is_fresh = operation.effect == Effect::Begin;
@@ -189,8 +196,12 @@ impl World {
                 self.threads.locks.take(hold);
             }
             Some(Need::Token { until, .. }) => {
-                let had_token = std::mem::take(&mut thread.token);
-                if !had_token && self.now < until {
+                let had_token = std::mem::take(match operation {
+                    Some(_) => &mut thread.user_token,
+                    None => &mut thread.token,
+                });
+                timed_out = !had_token && self.now >= until;
+                if !had_token && !timed_out {
                     self.trace(Event::SpuriousWake(id));
                 }
             }

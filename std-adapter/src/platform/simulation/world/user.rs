@@ -1,7 +1,7 @@
 //! What the user's code does between steps. The caller is the running thread.
 
 use super::super::action::{Access, Site};
-use super::super::cast::{ActorId, Role};
+use super::super::cast::{ActorId, Call, Role};
 use super::super::locks::{Hold, LockId};
 use super::super::objects::ObjectId;
 use super::super::panics::Outcry;
@@ -62,7 +62,13 @@ impl World {
         (self.actor(), origin)
     }
 
-    pub(crate) fn add_child(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
+    pub(crate) fn add_fork(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
+        let task = self.add_child(parent, origin);
+        self.cast.name_fork(task);
+        task
+    }
+
+    fn add_child(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
         let task = self.cast.add(Role::Task, origin, Some(parent));
         self.tell_of(parent, Scene::Started(task));
         task
@@ -84,10 +90,18 @@ impl World {
         self.cast[actor].calls.pop();
     }
 
-    pub(crate) fn suspend_in_call(&mut self) {
+    /// One of Millpond's futures is pending. It is in no call of the user's if a pool polled it
+    /// directly.
+    pub(crate) fn suspend(&mut self, is_in_call: bool) {
         let actor = self.actor();
-        if let Some(&call) = self.cast[actor].calls.last() {
-            self.cast[actor].awaits = Some(call);
+        let call = self.cast[actor]
+            .calls
+            .last()
+            .copied()
+            .filter(|_| is_in_call);
+        let (name, site, task) = ("await", None, None);
+        self.cast[actor].awaits = Some(call.unwrap_or(Call { name, site, task }));
+        if let Some(call) = call {
             self.tell(Scene::SuspendedIn(call));
         }
     }
@@ -127,6 +141,11 @@ impl World {
 
     pub(crate) fn store_panic(&mut self) {
         self.panics.store(self.running);
+    }
+
+    /// Somebody has been given the panic that ended `thread`, if one did.
+    pub(crate) fn read_panic_of(&mut self, thread: usize) {
+        self.panics.read_from(self.threads[thread].owner);
     }
 
     /// A panic that was caught has nobody left to read it.
