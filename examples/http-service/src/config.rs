@@ -4,7 +4,8 @@ use std::collections::BTreeMap;
 use std::time::Duration;
 
 use millpond::{Builder, GroupConfig};
-use serde::{Deserialize, Deserializer, de};
+use serde::{Deserialize, Deserializer};
+use toml::{Table, Value};
 
 /// What a settings file holds. The default is `service.toml`, which is built in.
 #[derive(Debug)]
@@ -28,40 +29,50 @@ pub struct Settings {
     pub tenants: BTreeMap<String, GroupConfig>,
 }
 
-#[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[derive(Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
 struct File {
-    // Required, since a pool with no settings would have no bound.
     pool: Builder,
-    max_tenants: Option<usize>,
-    #[serde(default, deserialize_with = "period")]
+    max_tenants: usize,
+    #[serde(deserialize_with = "period")]
     self_test_every: Option<Duration>,
-    every_tenant: Option<GroupConfig>,
-    #[serde(default)]
+    every_tenant: GroupConfig,
     tenants: BTreeMap<String, GroupConfig>,
 }
 
 fn period<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    let period = humantime::parse_duration(&String::deserialize(deserializer)?);
-    period.map(Some).map_err(de::Error::custom)
+    millpond::deserialize_duration(deserializer).map(Some)
 }
 
 impl Config {
-    /// Reads TOML. `max_tenants` and `every_tenant`, if they are left out, are as in `service.toml`.
+    /// Reads TOML. Each key that it leaves out is as in `service.toml`.
     ///
     /// # Errors
     ///
-    /// Bad TOML, an unknown key, a bad value, or no table `pool`. The message quotes the line.
+    /// Bad TOML, an unknown key or a bad value. The message quotes the line.
     pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
-        let (file, usual): (File, File) = (toml::from_str(text)?, toml::from_str(BUILT_IN)?);
+        // Alone first, since merged tables have no lines for an error to name.
+        toml::from_str::<File>(text)?;
+        let mut merged = BUILT_IN.parse()?;
+        lay_over(&mut merged, text.parse()?);
+        let file: File = merged.try_into()?;
         let settings = Settings {
-            max_tenants: file.max_tenants.or(usual.max_tenants).unwrap_or_default(),
+            max_tenants: file.max_tenants,
             self_test_every: file.self_test_every,
-            every_tenant: file.every_tenant.or(usual.every_tenant).unwrap_or_default(),
+            every_tenant: file.every_tenant,
             tenants: file.tenants,
         };
         let pool = file.pool;
         Ok(Self { pool, settings })
+    }
+}
+
+fn lay_over(base: &mut Table, top: Table) {
+    for (key, value) in top {
+        match (base.get_mut(&key), value) {
+            (Some(Value::Table(base)), Value::Table(top)) => lay_over(base, top),
+            (_, value) => _ = base.insert(key, value),
+        }
     }
 }
 

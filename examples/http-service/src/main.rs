@@ -1,5 +1,6 @@
 //! Runs the compression service on loopback until Ctrl-C.
 
+use std::io::Read;
 use std::net::Ipv4Addr;
 use std::num::{NonZeroU64, NonZeroUsize};
 use std::path::{Path, PathBuf};
@@ -7,7 +8,7 @@ use std::sync::Arc;
 use std::time::Duration;
 use std::{fs, io};
 
-use anyhow::Context;
+use anyhow::{Context, ensure};
 use clap::Parser;
 use millpond_http_service::{Config, serve_with};
 use tokio::net::TcpListener;
@@ -19,7 +20,7 @@ struct Args {
     /// The port on 127.0.0.1, or 0 for any free one
     #[arg(long, default_value_t = 3000)]
     port: u16,
-    /// A TOML file with the pool's and the tenants' settings [default: service.toml, built in]
+    /// A TOML file of the settings that differ from the built-in service.toml
     #[arg(long, value_name = "FILE")]
     config: Option<PathBuf>,
     /// Compression threads [built in: one for each core]
@@ -65,7 +66,13 @@ impl Args {
 }
 
 fn read(path: &Path) -> anyhow::Result<Config> {
-    Ok(Config::parse(&fs::read_to_string(path)?)?)
+    const MOST_BYTES: u64 = 1 << 20;
+    let mut bytes = Vec::new();
+    (fs::File::open(path)?.take(MOST_BYTES + 1)).read_to_end(&mut bytes)?;
+    let (fits, most) = (bytes.len() as u64 <= MOST_BYTES, MOST_BYTES >> 20);
+    ensure!(fits, "a settings file may have at most {most} MiB");
+    let text = str::from_utf8(&bytes).context("it must be saved as UTF-8")?;
+    Ok(Config::parse(text)?)
 }
 
 #[tokio::main]

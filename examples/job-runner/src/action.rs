@@ -1,6 +1,6 @@
 //! What a step does to the disk.
 
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 
@@ -9,7 +9,7 @@ use flate2::{Compression, write::GzEncoder};
 use serde::Deserialize;
 use sha2::{Digest, Sha256};
 
-use crate::quoted;
+use crate::{output, quoted};
 
 const CHUNK: u64 = 64 << 10;
 
@@ -42,8 +42,7 @@ impl TryFrom<String> for Action {
 }
 
 impl Action {
-    /// Replaces `to` whole, or leaves it as it was. It gets the permissions of `from`, and its folder
-    /// is made if need be.
+    /// Replaces `to` whole, or leaves it as it was. Its folder is made if need be.
     ///
     /// # Errors
     ///
@@ -52,10 +51,9 @@ impl Action {
         let reading = || format!("cannot read {}", quoted(from.display()));
         let writing = || format!("cannot write {}", quoted(to.display()));
         let input = File::open(from).with_context(reading)?;
-        let folder = to.parent().with_context(writing)?;
-        fs::create_dir_all(folder).with_context(writing)?;
-        // Any early return removes it.
-        let mut output = tempfile::NamedTempFile::new_in(folder).with_context(writing)?;
+        let metadata = input.metadata().with_context(reading)?;
+        // Any early return discards it.
+        let mut output = output::begin(to, &metadata).with_context(writing)?;
 
         let pour = |sink: &mut dyn FnMut(&[u8]) -> io::Result<()>| {
             let mut chunk = Vec::new();
@@ -85,9 +83,6 @@ impl Action {
             }
             Self::Copy => pour(&mut |chunk| output.write_all(chunk))?,
         }
-        let permissions = input.metadata().with_context(reading)?.permissions();
-        (output.as_file().set_permissions(permissions)).with_context(writing)?;
-        output.persist(to).with_context(writing)?;
-        Ok(())
+        output.commit().with_context(writing)
     }
 }

@@ -4,7 +4,10 @@
 //! attempt is a closure, and the copies share a group with a cap. `schedule.rs` has all of that.
 
 mod action;
-mod cycle;
+mod graph;
+mod order;
+mod output;
+mod place;
 mod plan;
 mod quote;
 mod schedule;

@@ -1,15 +1,17 @@
-//! The command line, Ctrl-C, and all that the user sees.
+//! The command line, and all that the user sees.
 
+mod signals;
+
+use std::fmt;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 use std::process::{self, ExitCode};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
-use std::{fmt, fs};
 
 use anyhow::{Context, Error, Result};
-use async_signal::{Signal, Signals};
+use async_signal::Signal;
 use clap::Parser;
 use futures::StreamExt;
 use indicatif::ProgressBar;
@@ -17,8 +19,6 @@ use millpond::{CancelSource, TaskContext, ThreadPool};
 use millpond_job_runner::{Outcome, Plan, Site, Step, quoted, run};
 
 const NOTHING_RAN: u8 = 2;
-/// What a shell gives for Ctrl-C.
-const INTERRUPTED: u8 = 130;
 
 /// Runs a file of steps that hash, compress and copy files.
 #[derive(Parser)]
@@ -39,19 +39,22 @@ fn main() -> ExitCode {
 }
 
 fn run_file(Args { file, workers }: &Args) -> Result<ExitCode> {
-    let plan = read(file).with_context(|| file.display().to_string())?;
+    let plan = Plan::read(file).with_context(|| file.display().to_string())?;
     let workers = workers.map_or(0, usize::from);
     let pool = ThreadPool::builder().thread_count(workers).build()?;
 
-    // Every worker may be inside a step, so Ctrl-C is heard by a thread of its own.
+    // Every worker may be inside a step, so signals are heard by a thread of their own.
+    static STOPPED_BY: OnceLock<Signal> = OnceLock::new();
     let (source, listener) = (CancelSource::new(), ThreadPool::new(1));
-    let (token, mut interrupts) = (source.token(), Signals::new([Signal::Int])?);
+    let (token, mut signals) = (source.token(), signals::listen()?);
     listener.spawn_future(async move {
-        interrupts.next().await;
-        source.cancel();
-        // The second does not wait for a step that is stuck.
-        interrupts.next().await;
-        process::exit(INTERRUPTED.into());
+        while let Some(Ok(signal)) = signals.next().await {
+            // A second Ctrl-C does not wait for a step that is stuck. Other signals often come twice.
+            if STOPPED_BY.set(signal).is_err() && signal == Signal::Int {
+                process::exit(signals::exit_code(signal).into());
+            }
+            source.cancel();
+        }
     });
 
     let total = plan.steps().len();
@@ -59,16 +62,11 @@ fn run_file(Args { file, workers }: &Args) -> Result<ExitCode> {
     let done = run(&plan, &pool, &token, &terminal);
     terminal.0.finish_and_clear();
     terminal.say(format_args!("{done} of {total} done"));
-    Ok(match done == total {
-        true => ExitCode::SUCCESS,
-        false if token.is_cancelled() => ExitCode::from(INTERRUPTED),
-        false => ExitCode::FAILURE,
+    Ok(match STOPPED_BY.get() {
+        _ if done == total => ExitCode::SUCCESS,
+        Some(&signal) => ExitCode::from(signals::exit_code(signal)),
+        None => ExitCode::FAILURE,
     })
-}
-
-fn read(file: &Path) -> Result<Plan> {
-    let folder = file.parent().unwrap_or(file);
-    Plan::parse(&fs::read_to_string(file)?, folder)
 }
 
 /// A line for each event, above a bar if there is a terminal to draw it on.

@@ -1,18 +1,22 @@
 //! The file of steps, read and checked before anything runs.
 
-use std::collections::HashMap;
+use std::fs;
+use std::io::Read;
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use serde::de::Error;
-use serde::{Deserialize, Deserializer};
+use anyhow::{Context, Error, Result, anyhow, ensure};
+use serde::Deserialize;
 
-use crate::{Action, cycle, quoted};
+use crate::order::{self, Files};
+use crate::place::{self, Place};
+use crate::quote::shortened;
+use crate::{Action, quoted};
 
+/// Room for about 10,000 steps.
+const MOST_BYTES: u64 = 1 << 20;
 const DEFAULT_MAX_COPIES: usize = 2;
-const DEFAULT_BACKOFF: Duration = Duration::from_secs(1);
 /// A back-off stops doubling here.
 const LONGEST_BACKOFF: Duration = Duration::from_secs(60);
 
@@ -37,22 +41,47 @@ pub struct Step {
     /// The file that it writes.
     pub to: PathBuf,
     #[serde(default)]
-    needs: Vec<String>,
+    pub(crate) needs: Vec<String>,
     #[serde(default)]
     retries: u32,
-    #[serde(default, deserialize_with = "duration")]
-    backoff: Option<Duration>,
+    #[serde(default = "default_backoff")]
+    #[serde(deserialize_with = "millpond::deserialize_duration")]
+    backoff: Duration,
 }
 
-fn duration<'de, D: Deserializer<'de>>(text: D) -> Result<Option<Duration>, D::Error> {
-    let duration = humantime::parse_duration(&String::deserialize(text)?);
-    duration.map(Some).map_err(D::Error::custom)
+fn default_backoff() -> Duration {
+    Duration::from_secs(1)
 }
 
 impl Step {
+    /// Makes its paths the real ones, so that it uses the files that were checked.
+    fn locate(&mut self, folder: &Path, own_file: Option<&Place>) -> Result<Files> {
+        let name = quoted(&self.name);
+        ensure!(!self.name.trim().is_empty(), "a step has an empty name");
+        let locate = |key, path: &mut PathBuf, real: fn(&Path, &Path) -> Result<PathBuf>| {
+            let shown = quoted(path.display());
+            let place = real(folder, path).and_then(|real| {
+                *path = real;
+                Place::of(path)
+            });
+            place.map_err(|cause| {
+                let cause = shortened(&cause.to_string());
+                anyhow!("step {name}: {key} = {shown}: {cause}")
+            })
+        };
+        let from = locate("from", &mut self.from, place::input)?;
+        let to = locate("to", &mut self.to, place::output)?;
+        ensure!(to != from, "step {name} overwrites its input");
+        ensure!(
+            Some(&to) != own_file,
+            "step {name} overwrites the file of steps"
+        );
+        Ok(Files { from, to })
+    }
+
     /// The wait before each retry.
     pub(crate) fn backoffs(&self) -> impl Iterator<Item = Duration> + use<> {
-        let first = self.backoff.unwrap_or(DEFAULT_BACKOFF);
+        let first = self.backoff;
         let doubled = move |last: &Duration| last.saturating_mul(2).min(LONGEST_BACKOFF.max(first));
         std::iter::successors(Some(first), move |last| Some(doubled(last)))
             .take(self.retries as usize)
@@ -69,33 +98,36 @@ pub struct Plan {
 }
 
 impl Plan {
-    /// Reads TOML, whose paths start at `folder`.
+    /// Reads a file of steps, whose paths start at its folder.
     ///
     /// # Errors
     ///
-    /// Names the first bad value, missing step, clash or cycle.
+    /// As [`parse`](Self::parse), or if the file is unreadable, is over 1 MiB, or is a step's output.
+    pub fn read(file: &Path) -> Result<Self> {
+        let mut bytes = Vec::new();
+        (fs::File::open(file)?.take(MOST_BYTES + 1)).read_to_end(&mut bytes)?;
+        let (fits, most) = (bytes.len() as u64 <= MOST_BYTES, MOST_BYTES >> 20);
+        ensure!(fits, "a file of steps may have at most {most} MiB");
+        let text = str::from_utf8(&bytes).context("it must be saved as UTF-8")?;
+        Self::new(text, file.parent().unwrap_or(file), Some(&Place::of(file)?))
+    }
+
+    /// Reads TOML, whose paths start at `folder`. It looks at the disk, and changes nothing there.
+    ///
+    /// # Errors
+    ///
+    /// Names the first bad value, missing step, clash, cycle or ambiguous order.
     pub fn parse(text: &str, folder: &Path) -> Result<Self> {
-        let file: File = toml::from_str(text)?;
+        Self::new(text, folder, None)
+    }
+
+    fn new(text: &str, folder: &Path, own_file: Option<&Place>) -> Result<Self> {
+        let file: File = toml::from_str(text).map_err(|error| brief(&error, text))?;
         let mut steps = file.step;
         ensure!(!steps.is_empty(), "there is no [[step]]");
-        for step in &mut steps {
-            let name = quoted(&step.name);
-            ensure!(!step.name.trim().is_empty(), "a step has an empty name");
-            for (key, path) in [("from", &mut step.from), ("to", &mut step.to)] {
-                let is_file = path.file_name().is_some()
-                    && !path.to_string_lossy().ends_with(std::path::is_separator);
-                let shown = quoted(path.display());
-                ensure!(is_file, "step {name}: {key} = {shown} names no file");
-                *path = std::path::absolute(folder.join(&path))?;
-            }
-            ensure!(step.from != step.to, "step {name} overwrites its input");
-        }
-        let needs = needs_of(&steps)?;
-        if let Some(cycle) = cycle::find(&needs) {
-            let round = cycle.iter().chain(&cycle[..1]);
-            let names = Vec::from_iter(round.map(|&step| quoted(&steps[step].name)));
-            bail!("steps wait for each other: {}", names.join(" needs "));
-        }
+        let files = steps.iter_mut().map(|step| step.locate(folder, own_file));
+        let files = files.collect::<Result<Vec<_>>>()?;
+        let needs = order::needs_of(&steps, &files)?;
         Ok(Self {
             steps,
             needs,
@@ -109,30 +141,15 @@ impl Plan {
     }
 }
 
-/// A step needs those that it names, and the one that writes its input.
-fn needs_of(steps: &[Step]) -> Result<Vec<Vec<usize>>> {
-    let (mut named, mut writers) = (HashMap::new(), HashMap::new());
-    for (index, Step { name, to, .. }) in steps.iter().enumerate() {
-        let is_new = named.insert(name, index).is_none();
-        ensure!(is_new, "two steps are named {}", quoted(name));
-        if let Some(other) = writers.insert(to, index) {
-            let [other, name] = [&steps[other].name, name].map(quoted);
-            bail!(
-                "steps {other} and {name} both write {}",
-                quoted(to.display())
-            );
-        }
-    }
-    let needs = |step: &Step| {
-        let find = |need| {
-            let missing = || {
-                let [name, need] = [&step.name, need].map(quoted);
-                format!("step {name} needs {need}, which is no step")
-            };
-            named.get(need).copied().with_context(missing)
-        };
-        let writer = writers.get(&step.from).copied().map(Ok);
-        step.needs.iter().map(find).chain(writer).collect()
+/// TOML's own report quotes the line in full, however long it is.
+fn brief(error: &toml::de::Error, text: &str) -> Error {
+    let cause = shortened(error.message());
+    let Some(span) = error.span() else {
+        return anyhow!(cause);
     };
-    steps.iter().map(needs).collect()
+    let before = text.bytes().take(span.start);
+    let index = before.filter(|&byte| byte == b'\n').count();
+    let line = shortened(text.lines().nth(index).unwrap_or_default().trim());
+    let line = line.replace(char::is_control, " ");
+    anyhow!("line {}: {cause}\n    {line}", index + 1)
 }

@@ -10,6 +10,16 @@ pub fn quoted(text: impl Display) -> String {
     };
     format!(
         "\"{}\"",
-        String::from_iter(text.to_string().chars().map(shown))
+        String::from_iter(shortened(&text.to_string()).chars().map(shown))
     )
+}
+
+/// Without its middle, if it is too long to read.
+pub(crate) fn shortened(text: &str) -> String {
+    const EACH_END: usize = 150;
+    let mut starts = text.char_indices().map(|(at, _)| at);
+    match (starts.nth(EACH_END), starts.nth_back(EACH_END)) {
+        (Some(head), Some(tail)) => format!("{}…{}", &text[..head], &text[tail..]),
+        _ => text.to_owned(),
+    }
 }

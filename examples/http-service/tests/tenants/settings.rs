@@ -2,6 +2,7 @@
 
 use std::path::Path;
 use std::process::Stdio;
+use std::time::Duration;
 use std::{fs, future};
 
 use hyper::StatusCode;
@@ -13,7 +14,7 @@ use crate::harness::{hold_worker, of_tenant, start_pool, unless_hung};
 
 /// As Notepad saves it.
 const FILE: &str = "\u{feff}max_tenants = 0\r
-self_test_every = '1 ms'\r
+self_test_every = '1 Millisecond'\r
 [pool]\r
 thread_count = 1\r
 max_queue_size = 50\r
@@ -44,6 +45,24 @@ async fn a_listed_tenant_always_has_a_place_and_the_settings_of_every_tenant() {
     assert_eq!(client.read(timed).await, Some(1));
 }
 
+#[test]
+fn a_file_changes_only_the_keys_that_it_has() {
+    let read = |text: &str| format!("{:?}", Config::parse(text).unwrap());
+    assert_eq!(read(""), read(include_str!("../../service.toml")));
+
+    let mut expected = Config::default();
+    expected.pool = expected.pool.thread_count(1);
+    expected.settings.every_tenant = toml::from_str("weight = 10\nmax_running = 4").unwrap();
+    let partial = read("[pool]\nthread_count = 1\n[every_tenant]\nmax_running = 4");
+    assert_eq!(partial, format!("{expected:?}"));
+    assert!(partial.contains("max_queue_size: 16"), "{partial}");
+
+    let mut lifted = Config::default();
+    lifted.pool = lifted.pool.max_queue_size(0).max_queue_delay(Duration::MAX);
+    let text = "pool = { max_queue_size = 0, max_queue_delay = 'never' }";
+    assert_eq!(read(text), format!("{lifted:?}"));
+}
+
 #[tokio::test]
 async fn a_table_that_makes_no_group_stops_the_start() {
     for (tables, fault) in [
@@ -68,7 +87,9 @@ async fn the_program_names_the_file_and_what_is_wrong_with_it() {
     for (bytes, fault) in [
         (&b"[pool]\nthread_cuont = 2"[..], "`thread_cuont`"),
         (b"self_test_every = 'soon'\n[pool]", "self_test_every"),
-        (b"", "`pool`"),
+        (b"self_test_every = '5M'", "ambiguous"),
+        (b"\n[every_tenant]\nweight = 'x'", "line 3"),
+        (&vec![b'#'; (1 << 20) + 1], "at most 1 MiB"),
         (b"\xff\xfe[\0", "UTF-8"),
     ] {
         fs::write(&path, bytes).unwrap();

@@ -33,7 +33,8 @@ fn a_cycle_is_named_without_the_steps_that_lead_to_it() {
     );
     assert!(refusal(&[needing("a", "a")]).ends_with(r#": "a" needs "a""#));
     let reader = step("b", "hash", "").replace("b.in", "./a.out");
-    assert!(refusal(&[needing("a", "b"), reader]).ends_with(r#""a" needs "b" needs "a""#));
+    let error = refusal(&[step("a", "hash", "").replace("a.in", "b.out"), reader]);
+    assert!(error.ends_with(r#""a" reads the output of "b" reads the output of "a""#));
 }
 
 #[test]
@@ -45,8 +46,13 @@ fn a_clash_or_a_bad_value_is_named() {
         (vec![a(), a()], r#"two steps are named "a""#),
         (vec![a(), writing("./a.out")], r#""a" and "b" both write"#),
         (vec![writing("b.in")], r#""b" overwrites its input"#),
-        (vec![writing("")], r#"to = "" names no file"#),
-        (vec![writing("out/")], r#"to = "out/" names no file"#),
+        (vec![writing("")], r#"to = "": it names no file"#),
+        (vec![writing("out/")], r#"to = "out/": it names no file"#),
+        (vec![writing("out/.")], "it names no file"),
+        (vec![writing("~/b")], "`~` is not expanded"),
+        (vec![writing("$HOME/b")], "`$` is not expanded"),
+        (vec![a(), writing("a.out/b")], r#""b" needs a folder"#),
+        (vec![step("a", "copy", "backoff = '5M'")], "ambiguous"),
         (vec![step(" ", "copy", "")], "an empty name"),
         (vec![step("a", "zip", "")], r#""zip" is not one of"#),
         (vec![step("a", "copy", "need = []")], "unknown field `need`"),

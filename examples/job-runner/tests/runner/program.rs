@@ -2,23 +2,13 @@
 
 use std::cell::Cell;
 use std::fs::{self, File};
-use std::io::{self, BufRead, BufReader};
-use std::path::Path;
-use std::process::{Command, Stdio};
+use std::io;
 
 use flate2::read::GzDecoder;
 use millpond_job_runner::Action;
 use tempfile::tempdir;
 
-use crate::step;
-
-fn runner(folder: &Path, plan: &str) -> Command {
-    let file = folder.join("jobs.toml");
-    fs::write(&file, plan).unwrap();
-    let mut command = Command::new(env!("CARGO_BIN_EXE_runjobs"));
-    command.arg(file);
-    command
-}
+use crate::{runner, step};
 
 #[test]
 fn the_sample_makes_its_files() {
@@ -67,36 +57,27 @@ fn a_cancelled_action_leaves_the_old_file_and_no_other() {
     }
 }
 
-#[cfg(unix)]
 #[test]
-fn ctrl_c_cancels_a_back_off() {
-    let folder = tempdir().unwrap();
-    let plan = step("absent", "copy", "retries = 1\nbackoff = '30s'");
-    let mut child = runner(folder.path(), &plan)
-        .stdout(Stdio::piped())
-        .spawn()
-        .unwrap();
-    let mut lines = BufReader::new(child.stdout.take().unwrap())
-        .lines()
-        .map(Result::unwrap);
-    assert!(
-        lines
-            .next()
-            .unwrap()
-            .starts_with(r#"retrying "absent" in 30s: cannot read"#)
-    );
-
-    let interrupt = format!("kill -INT {}", child.id());
-    assert!(
-        Command::new("sh")
-            .args(["-c", &interrupt])
-            .status()
-            .unwrap()
-            .success()
-    );
-    assert_eq!(
-        Vec::from_iter(lines),
-        [r#"cancelled "absent""#, "0 of 1 done"]
-    );
-    assert_eq!(child.wait().unwrap().code(), Some(130));
+fn a_file_over_the_limit_is_refused_and_a_long_line_is_not_echoed() {
+    let (folder, long) = (tempdir().unwrap(), "é".repeat(200_000));
+    for (plan, cause) in [
+        ("#".repeat(1 << 20), "there is no [[step]]"),
+        ("#".repeat((1 << 20) + 1), "at most 1 MiB"),
+        (format!("\n{long}"), "line 2"),
+        (format!("'{long}' = 1"), "unknown field"),
+        (step("a", &long, ""), "is not one of"),
+        (
+            step("a", "copy", &format!("needs = ['{long}']")),
+            "is no step",
+        ),
+        (step("a", "copy", "").replace("a.in", &long), "too long"),
+    ] {
+        let output = runner(folder.path(), &plan).output().unwrap();
+        let error = String::from_utf8(output.stderr).unwrap();
+        assert_eq!(output.status.code(), Some(2));
+        assert!(
+            error.contains(cause) && error.len() < 2_000,
+            "{error:.2000}"
+        );
+    }
 }

@@ -106,7 +106,7 @@ fn a_step_starts_when_all_that_it_needs_or_reads_is_done() {
 #[test]
 fn a_back_off_doubles_to_a_minute_and_its_failure_skips_what_follows() {
     let steps = [
-        step("broken", "hash", "retries = 3\nbackoff = '20s'"),
+        step("broken", "hash", "retries = 3\nbackoff = '20 Seconds'"),
         step("next", "hash", "needs = ['broken']"),
         step("then", "hash", "needs = ['next']"),
     ];

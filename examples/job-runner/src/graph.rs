@@ -1,4 +1,5 @@
-//! Finding steps that wait for each other.
+//! Searching what steps wait for. `needs[n]` lists what step `n` needs. Nothing recurses, since a
+//! chain may be of any length.
 
 #[derive(Clone, Copy, PartialEq)]
 enum Mark {
@@ -7,9 +8,8 @@ enum Mark {
     Cleared,
 }
 
-/// Some cycle, in which each step needs the next and the last needs the first. `needs[n]` lists what
-/// step `n` needs. It does not recurse, since a chain may be of any length.
-pub(crate) fn find(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
+/// Some cycle, in which each step needs the next and the last needs the first.
+pub(crate) fn find_cycle(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
     let mut marks = vec![Mark::Unseen; needs.len()];
     for root in 0..needs.len() {
         let mut path = vec![(root, needs[root].iter())];
@@ -29,4 +29,20 @@ pub(crate) fn find(needs: &[Vec<usize>]) -> Option<Vec<usize>> {
         }
     }
     None
+}
+
+/// Whether step `from` waits for step `to`, directly or not.
+pub(crate) fn leads(needs: &[Vec<usize>], from: usize, to: usize) -> bool {
+    let (mut seen, mut unvisited) = (vec![false; needs.len()], vec![from]);
+    while let Some(step) = unvisited.pop() {
+        for &need in &needs[step] {
+            if need == to {
+                return true;
+            }
+            if !std::mem::replace(&mut seen[need], true) {
+                unvisited.push(need);
+            }
+        }
+    }
+    false
 }
