@@ -47,6 +47,9 @@ mod engine;
 mod error;
 #[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
 mod handle;
+#[cfg(feature = "std")]
+#[allow(missing_docs, reason = "internal")]
+mod hosted;
 mod id;
 #[allow(missing_docs, reason = "internal")]
 mod memory;
@@ -62,7 +65,12 @@ mod policy;
 mod scheduler;
 #[allow(missing_docs, reason = "internal")]
 mod shared;
-#[allow(missing_docs, reason = "internal")]
+#[allow(
+    missing_docs,
+    clippy::missing_errors_doc,
+    clippy::new_without_default,
+    reason = "internal"
+)]
 mod state;
 mod status;
 #[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
@@ -113,18 +121,28 @@ pub mod internal {
     pub use crate::engine::{Engine, Hooks, Target};
     pub use crate::error::rejected;
     pub use crate::handle::{Owner, RawHandle, Submitted, Watch};
+    #[cfg(feature = "std")]
+    pub use crate::hosted::{
+        Due, Options, entry, shutdown_timeout, status_of, task_context, timer, timer_error, worker,
+    };
     #[cfg(feature = "alloc")]
     pub use crate::memory::Growable;
     #[cfg(feature = "std")]
     pub use crate::options::Defaults;
-    pub use crate::policies::Policies;
+    pub use crate::platform::Runnable;
+    pub use crate::policies::{Placement, Policies, Verdict};
     pub use crate::shared::Shared;
     #[cfg(feature = "std")]
     pub use crate::state::MAX_WORKERS;
+    pub use crate::state::{
+        Counter, Gate, Idleness, Lifecycle, Producer, Room, Searchers, add_counts,
+    };
     pub use crate::sync::Mutex;
+    pub use crate::sync::{Rank, Wake};
     pub use crate::task::{
         Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor, prefaced,
     };
     #[cfg(feature = "alloc")]
     pub use crate::task::{Observer, Turn};
+    pub use crate::worker::Inspect;
 }

@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use crate::time::Nanos;
-use crate::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
+use crate::{Priority, QueuePolicy, RejectReason, RejectionPolicy, SchedulingPolicy, WorkerId};
 
 /// How queues and workers are related.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,6 +94,27 @@ impl Policies {
         };
     }
 
+    #[cfg(feature = "std")]
+    pub fn default_run_budget(&self) -> Option<Duration> {
+        self.default_run_budget.finite()
+    }
+
+    /// Which queue a task with this `affinity` goes to first.
+    #[inline]
+    pub fn placement(&self, affinity: Option<WorkerId>) -> Placement {
+        match affinity {
+            Some(worker) if self.scheduling.honours_affinity() => Placement::Worker(worker),
+            _ if self.scheduling.takes_turns() => Placement::InTurn,
+            _ => Placement::Shortest,
+        }
+    }
+
+    /// Whether a task that is placed so must stay in that queue, for its owner alone to run.
+    #[inline]
+    pub fn pins(&self, placement: Placement) -> bool {
+        matches!(placement, Placement::Worker(_)) || self.topology == Topology::Isolated
+    }
+
     /// Whether a worker may take from queues other than its own.
     #[inline]
     pub fn lets_workers_steal(&self) -> bool {
@@ -102,7 +123,7 @@ impl Policies {
 
     /// Whether every task stays with the worker that was chosen for it.
     #[cfg(feature = "std")]
-    pub(crate) fn isolates_workers(&self) -> bool {
+    pub fn isolates_workers(&self) -> bool {
         self.topology == Topology::Isolated
     }
 
@@ -112,6 +133,43 @@ impl Policies {
             1
         } else {
             workers
+        }
+    }
+}
+
+/// Which worker's queue a task tries first.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Placement {
+    /// Its affinity, which wraps round the number of queues.
+    Worker(WorkerId),
+    InTurn,
+    Shortest,
+}
+
+/// What the rejection policy does with a task that was not admitted.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Verdict {
+    Refuse,
+    Discard,
+    /// Run it on the submitting thread, or else refuse it if it is pinned or capped.
+    RunInline,
+    WaitForRoom,
+    /// Replace a task of lower priority, or else refuse it.
+    Evict,
+}
+
+impl Verdict {
+    /// A thread that might be the only one able to make room, such as a worker, must not `may_wait`.
+    #[inline]
+    pub const fn of(policy: RejectionPolicy, reason: RejectReason, may_wait: bool) -> Self {
+        match (policy, reason) {
+            (_, RejectReason::Cancelled | RejectReason::Expired) => Self::Refuse,
+            (RejectionPolicy::Block, RejectReason::QueueFull) if may_wait => Self::WaitForRoom,
+            (RejectionPolicy::Block, RejectReason::QueueFull)
+            | (RejectionPolicy::CallerRuns, _) => Self::RunInline,
+            (RejectionPolicy::Discard, _) => Self::Discard,
+            (RejectionPolicy::EvictLowest, RejectReason::QueueFull) => Self::Evict,
+            _ => Self::Refuse,
         }
     }
 }

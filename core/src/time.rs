@@ -51,6 +51,13 @@ impl Nanos {
         Self(whole_seconds.saturating_add(duration.subsec_nanos() as u64))
     }
 
+    /// `None` for [`FOR_EVER`](Self::FOR_EVER).
+    #[cfg(feature = "std")]
+    #[inline]
+    pub(crate) fn finite(self) -> Option<Duration> {
+        (self != Self::FOR_EVER).then(|| Duration::from_nanos(self.0))
+    }
+
     /// The instant this long from now. Reads no clock for [`FOR_EVER`](Self::FOR_EVER).
     #[inline]
     pub(crate) fn after(self, now: impl FnOnce() -> Instant) -> Instant {

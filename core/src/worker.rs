@@ -3,7 +3,8 @@
 use crate::{Metrics, WorkerId};
 
 /// An engine, as a [`Worker`] sees it.
-pub(crate) trait Inspect: Sync {
+#[allow(missing_docs, reason = "internal")]
+pub trait Inspect: Sync {
     fn len(&self, worker: WorkerId) -> usize;
     fn bound(&self, worker: WorkerId) -> usize;
     fn set_bound(&self, worker: WorkerId, bound: usize);

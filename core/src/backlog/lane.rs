@@ -34,7 +34,7 @@ impl Lane {
     }
 
     #[inline]
-    pub(crate) const fn from_index(index: usize) -> Self {
+    pub const fn from_index(index: usize) -> Self {
         Self(index as u8)
     }
 
@@ -95,7 +95,7 @@ impl Lanes {
         self.next().map(Lane::priority)
     }
 
-    pub(crate) fn lowest(self) -> Option<Priority> {
+    pub fn lowest(self) -> Option<Priority> {
         self.last().map(Lane::priority)
     }
 

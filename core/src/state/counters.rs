@@ -6,7 +6,7 @@ use crate::sync::{CachePadded, array, const_fn};
 use crate::{Lock, Metrics, TaskStatus};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Counter {
+pub enum Counter {
     Completed,
     Panicked,
     Cancelled,
@@ -24,7 +24,9 @@ pub(crate) enum Counter {
 const COUNT: usize = Counter::Unqueued as usize + 1;
 
 impl Counter {
-    pub(crate) fn of_outcome(status: TaskStatus) -> Self {
+    pub const COUNT: usize = COUNT;
+
+    pub fn of_outcome(status: TaskStatus) -> Self {
         match status {
             TaskStatus::Panicked => Self::Panicked,
             TaskStatus::Cancelled => Self::Cancelled,
@@ -109,20 +111,24 @@ pub(crate) use self::cells::Counters;
 
 impl<L: Lock> Counters<L> {
     pub(crate) fn add_to(&self, metrics: &mut Metrics) {
-        let counts = self.read();
-        let count = |counter: Counter| counts[counter as usize];
-        metrics.completed += count(Counter::Completed);
-        metrics.panicked += count(Counter::Panicked);
-        metrics.cancelled += count(Counter::Cancelled);
-        metrics.expired += count(Counter::Expired);
-        metrics.evicted += count(Counter::Evicted);
-        metrics.discarded += count(Counter::Discarded);
-        metrics.rejected += count(Counter::Rejected);
-        metrics.caller_runs += count(Counter::CallerRuns);
-        metrics.stolen += count(Counter::Stolen);
-        metrics.overran += count(Counter::Overran);
-        metrics.submitted += count(Counter::Unqueued);
+        add_counts(&self.read(), metrics);
     }
+}
+
+/// `counts` is indexed by [`Counter`].
+pub fn add_counts(counts: &[u64; COUNT], metrics: &mut Metrics) {
+    let count = |counter: Counter| counts[counter as usize];
+    metrics.completed += count(Counter::Completed);
+    metrics.panicked += count(Counter::Panicked);
+    metrics.cancelled += count(Counter::Cancelled);
+    metrics.expired += count(Counter::Expired);
+    metrics.evicted += count(Counter::Evicted);
+    metrics.discarded += count(Counter::Discarded);
+    metrics.rejected += count(Counter::Rejected);
+    metrics.caller_runs += count(Counter::CallerRuns);
+    metrics.stolen += count(Counter::Stolen);
+    metrics.overran += count(Counter::Overran);
+    metrics.submitted += count(Counter::Unqueued);
 }
 
 /// The counters of one worker and its queue.

@@ -10,7 +10,7 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::const_fn;
 
 /// The half that is read without the lock: whether submissions are accepted.
-pub(crate) struct Gate(AtomicU8);
+pub struct Gate(AtomicU8);
 
 impl Gate {
     const NOT_STARTED: u8 = 0;
@@ -20,14 +20,14 @@ impl Gate {
     const ABANDONED: u8 = 3;
 
     const_fn! {
-        pub(crate) fn new() -> Self {
+        pub fn new() -> Self {
             Self(AtomicU8::new(Self::NOT_STARTED))
         }
     }
 
     /// A caller that [holds the pool open](Lifecycle::hold_open) gets past a stop.
     #[inline]
-    pub(crate) fn check(&self, holds_open: bool) -> Result<(), RejectReason> {
+    pub fn check(&self, holds_open: bool) -> Result<(), RejectReason> {
         match self.0.load(Acquire) {
             Self::OPEN => Ok(()),
             Self::NOT_STARTED => Err(RejectReason::NotStarted),
@@ -37,17 +37,17 @@ impl Gate {
     }
 
     /// Has no effect if a stop came first.
-    pub(crate) fn open(&self, lifecycle: &mut Lifecycle) {
+    pub fn open(&self, lifecycle: &mut Lifecycle) {
         debug_assert!(lifecycle.phase != Phase::New);
         self.advance(Self::OPEN);
     }
 
-    pub(crate) fn shut(&self, _locked: &mut Lifecycle) {
+    pub fn shut(&self, _locked: &mut Lifecycle) {
         self.advance(Self::STOPPED);
     }
 
     /// Closes the pool by force: some of its workers never started, so will never fall asleep.
-    pub(crate) fn abandon(&self, lifecycle: &mut Lifecycle) {
+    pub fn abandon(&self, lifecycle: &mut Lifecycle) {
         self.advance(Self::ABANDONED);
         lifecycle.phase = Phase::Closed;
     }
@@ -67,14 +67,14 @@ enum Phase {
 
 /// What it means that nothing is queued or running.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Idleness {
+pub enum Idleness {
     Quiet,
     /// The pool has closed just now.
     Closing,
 }
 
 /// The half under the lock.
-pub(crate) struct Lifecycle {
+pub struct Lifecycle {
     phase: Phase,
     /// Workers that have yet to run their stop hook.
     live: usize,
@@ -83,14 +83,14 @@ pub(crate) struct Lifecycle {
 }
 
 impl Lifecycle {
-    pub(crate) const NEW: Self = Self {
+    pub const NEW: Self = Self {
         phase: Phase::New,
         live: 0,
         holds: 0,
     };
 
     /// Returns false if the pool has been started or stopped before.
-    pub(crate) fn start(&mut self, workers: usize) -> bool {
+    pub fn start(&mut self, workers: usize) -> bool {
         let is_new = self.phase == Phase::New;
         if is_new {
             (self.phase, self.live) = (Phase::Running, workers);
@@ -100,43 +100,43 @@ impl Lifecycle {
 
     /// A thread is about to be started. The pool cannot close until it sleeps or has gone.
     #[cfg(feature = "std")]
-    pub(crate) fn add_worker(&mut self) {
+    pub fn add_worker(&mut self) {
         debug_assert!(!self.is_closed());
         self.live += 1;
     }
 
     /// A worker has ended before the pool.
     #[cfg(feature = "std")]
-    pub(crate) fn remove_worker(&mut self) {
+    pub fn remove_worker(&mut self) {
         debug_assert!(!self.is_closed() && self.live > 1);
         self.live -= 1;
     }
 
     /// No ordinary task can arrive any more.
-    pub(crate) fn drain(&mut self) {
+    pub fn drain(&mut self) {
         self.phase = self.phase.max(Phase::Draining);
     }
 
     /// Keeps the pool from closing until [`let_close`](Self::let_close), unless it has closed.
-    pub(crate) fn hold_open(&mut self) -> bool {
+    pub fn hold_open(&mut self) -> bool {
         self.holds += usize::from(!self.is_closed());
         !self.is_closed()
     }
 
-    pub(crate) fn let_close(&mut self) {
+    pub fn let_close(&mut self) {
         debug_assert!(self.holds > 0);
         self.holds -= 1;
     }
 
-    pub(crate) fn live(&self) -> usize {
+    pub fn live(&self) -> usize {
         self.live
     }
 
-    pub(crate) fn is_draining(&self) -> bool {
+    pub fn is_draining(&self) -> bool {
         self.phase == Phase::Draining
     }
 
-    pub(crate) fn is_closed(&self) -> bool {
+    pub fn is_closed(&self) -> bool {
         self.phase == Phase::Closed
     }
 
@@ -144,13 +144,13 @@ impl Lifecycle {
     ///
     /// With every worker asleep and the lock held, no task can be on its way out of a queue, so
     /// `nothing_queued` can be believed.
-    pub(crate) fn is_quiet(&self, sleeping: usize, nothing_queued: impl FnOnce() -> bool) -> bool {
+    pub fn is_quiet(&self, sleeping: usize, nothing_queued: impl FnOnce() -> bool) -> bool {
         debug_assert!(self.is_closed() || sleeping <= self.live);
         self.is_closed() || (sleeping == self.live && self.holds == 0 && nothing_queued())
     }
 
     /// The pool is quiet. A draining one closes, unless timed work is still to be run or cancelled.
-    pub(crate) fn settle(&mut self, has_timers: bool) -> Idleness {
+    pub fn settle(&mut self, has_timers: bool) -> Idleness {
         if !self.is_draining() || has_timers {
             return Idleness::Quiet;
         }
@@ -159,13 +159,13 @@ impl Lifecycle {
     }
 
     /// Returns whether they were the last.
-    pub(crate) fn workers_ended(&mut self, count: usize) -> bool {
+    pub fn workers_ended(&mut self, count: usize) -> bool {
         debug_assert!(self.is_closed() && count <= self.live);
         self.live -= count;
         self.has_ended()
     }
 
-    pub(crate) fn has_ended(&self) -> bool {
+    pub fn has_ended(&self) -> bool {
         self.live == 0
     }
 }

@@ -9,17 +9,21 @@ mod fixed_timers;
 mod idle;
 mod lifecycle;
 mod room;
+mod searchers;
 #[cfg(feature = "std")]
 mod staff;
 mod timer_store;
 mod timers;
 mod turns;
 
-pub(crate) use self::counters::{Counter, Counters, WorkerCounters};
+pub use self::counters::{Counter, add_counts};
+pub(crate) use self::counters::{Counters, WorkerCounters};
 pub(crate) use self::fixed_timers::FixedTimers;
 pub(crate) use self::idle::{Idle, Timekeeping};
-pub(crate) use self::lifecycle::{Gate, Idleness, Lifecycle};
-pub(crate) use self::room::{Grant, Producer, Producers, Room};
+pub use self::lifecycle::{Gate, Idleness, Lifecycle};
+pub(crate) use self::room::{Grant, Producers};
+pub use self::room::{Producer, Room};
+pub use self::searchers::Searchers;
 #[cfg(feature = "std")]
 pub use self::staff::MAX_WORKERS;
 #[cfg(feature = "std")]

@@ -13,54 +13,54 @@ use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{Mutex, Rank, WaitList, Waiter, Wake, const_fn};
 use crate::{Platform, Priority};
 
-pub(crate) type Producer<'a, P> = Waiter<'a, P, PRIORITIES>;
+pub type Producer<'a, P> = Waiter<'a, P, PRIORITIES>;
 
 /// Rooms come and go with their queues, so each has a lock of its own.
-pub(crate) struct Room<P: Platform> {
+pub struct Room<P: Platform> {
     /// Held round every change to `sleepers` that gives or takes a turn.
     turns: Mutex<P::Lock, Turns>,
     sleepers: WaitList<P, PRIORITIES>,
 }
 
 /// A turn that has just been given.
-pub(crate) struct Grant<P: Platform> {
-    pub(crate) to: Rank,
+pub struct Grant<P: Platform> {
+    pub to: Rank,
     /// `None` if the producer is awake already.
-    pub(crate) wake: Option<Wake<P>>,
+    pub wake: Option<Wake<P>>,
 }
 
 /// Each `exceeds` says whether more places are free than its argument. It is called under the lock.
 impl<P: Platform> Room<P> {
     const_fn! {
-        pub(crate) fn new() -> Self {
+        pub fn new() -> Self {
             Self { turns: Mutex::new(Turns::NEW), sleepers: WaitList::new() }
         }
     }
 
     /// A producer that has yet to [`wait`](Self::wait). It must [`leave`](Self::leave) in the end.
-    pub(crate) fn arrive(&self, priority: Priority, is_future: bool) -> Producer<'_, P> {
+    pub fn arrive(&self, priority: Priority, is_future: bool) -> Producer<'_, P> {
         let rank = self.turns.with(|turns| turns.arrive(priority, is_future));
         Waiter::new(&self.sleepers, rank)
     }
 
     /// Whether anybody is asleep here, or has a turn.
-    pub(crate) fn is_in_use(&self) -> bool {
+    pub fn is_in_use(&self) -> bool {
         self.turns
             .with(|turns| self.has_sleepers() || turns.held_from(0) > 0)
     }
 
-    pub(crate) fn sleepers(&self) -> usize {
+    pub fn sleepers(&self) -> usize {
         self.sleepers.len()
     }
 
     /// Takes no lock.
     #[inline]
-    pub(crate) fn has_sleepers(&self) -> bool {
+    pub fn has_sleepers(&self) -> bool {
         !self.sleepers.is_empty()
     }
 
     /// Gives back any turn, and joins the sleepers.
-    pub(crate) fn wait(&self, producer: Pin<&Producer<'_, P>>, wake: Wake<P>) {
+    pub fn wait(&self, producer: Pin<&Producer<'_, P>>, wake: Wake<P>) {
         let replaced = self.turns.with(|turns| {
             turns.give_back(producer.rank(), producer.stamp());
             producer.enlist(wake)
@@ -68,7 +68,7 @@ impl<P: Platform> Room<P> {
         drop(replaced); // User code, so outside the lock.
     }
 
-    pub(crate) fn leave(&self, producer: &Producer<'_, P>) {
+    pub fn leave(&self, producer: &Producer<'_, P>) {
         self.turns.with(|turns| {
             turns.give_back(producer.rank(), producer.stamp());
             producer.withdraw();
@@ -76,11 +76,7 @@ impl<P: Platform> Room<P> {
     }
 
     /// Whether `producer` has a turn, and using it leaves a place for each more urgent one that has.
-    pub(crate) fn may_push(
-        &self,
-        producer: &Producer<'_, P>,
-        exceeds: impl Fn(usize) -> bool,
-    ) -> bool {
+    pub fn may_push(&self, producer: &Producer<'_, P>, exceeds: impl Fn(usize) -> bool) -> bool {
         let rank = producer.rank();
         self.turns.with(|turns| {
             turns.is_good(rank, producer.stamp()) && exceeds(turns.held_from(rank.line + 1))
@@ -88,7 +84,7 @@ impl<P: Platform> Room<P> {
     }
 
     /// Gives the first sleeper a turn, if a place is free for it.
-    pub(crate) fn grant(&self, exceeds: impl Fn(usize) -> bool) -> Option<Grant<P>> {
+    pub fn grant(&self, exceeds: impl Fn(usize) -> bool) -> Option<Grant<P>> {
         self.turns.with(|turns| {
             let stamp = turns.next_stamp()?;
             if !self.has_sleepers() || !exceeds(turns.held_from(0)) {
@@ -101,13 +97,13 @@ impl<P: Platform> Room<P> {
     }
 
     /// Takes the futures' turns away, and returns whether they had any.
-    pub(crate) fn lapse(&self) -> bool {
+    pub fn lapse(&self) -> bool {
         self.turns.with(Turns::lapse)
     }
 
     /// The first sleeper watches the queues for dead tasks. So does the first thread, since a future
     /// may never be polled.
-    pub(crate) fn is_lookout(&self, producer: &Producer<'_, P>) -> bool {
+    pub fn is_lookout(&self, producer: &Producer<'_, P>) -> bool {
         let me = producer.rank();
         self.sleepers
             .first(|other| me.is_future || !other.is_future)
@@ -115,7 +111,7 @@ impl<P: Platform> Room<P> {
     }
 
     /// Returns the lookouts' wakes. Threads are looked for only if there `may_be_threads`.
-    pub(crate) fn nudge(&self, may_be_threads: bool) -> impl Iterator<Item = Wake<P>> {
+    pub fn nudge(&self, may_be_threads: bool) -> impl Iterator<Item = Wake<P>> {
         let thread = may_be_threads.then(|| self.sleepers.nudge(|rank| !rank.is_future));
         thread
             .flatten()
@@ -124,7 +120,7 @@ impl<P: Platform> Room<P> {
     }
 
     /// Has every sleeper look again, with no turn. One that comes straight back is not woken twice.
-    pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
+    pub fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
         let mut last = None;
         let is_next = |rank: Rank, last: Option<Rank>| last.is_none_or(|last| rank.is_behind(last));
         while let Some((rank, wake)) = self.sleepers.call(Turns::NONE, |rank| is_next(rank, last)) {
@@ -144,43 +140,43 @@ pub(crate) struct Producers {
 
 impl Producers {
     const_fn! {
-        pub(crate) fn new() -> Self {
+        pub fn new() -> Self {
             Self { waiting: AtomicUsize::new(0), threads: AtomicUsize::new(0), futures_have_turns: AtomicBool::new(false) }
         }
     }
 
-    pub(crate) fn arrived(&self, rank: Rank) {
+    pub fn arrived(&self, rank: Rank) {
         self.threads.fetch_add((!rank.is_future).into(), Relaxed);
         self.waiting.fetch_add(1, Relaxed);
     }
 
-    pub(crate) fn left(&self, rank: Rank) {
+    pub fn left(&self, rank: Rank) {
         self.threads.fetch_sub((!rank.is_future).into(), Relaxed);
         let before = self.waiting.fetch_sub(1, Relaxed);
         debug_assert!(before > 0);
     }
 
     #[inline]
-    pub(crate) fn any_waiting(&self) -> bool {
+    pub fn any_waiting(&self) -> bool {
         self.waiting.load(Relaxed) > 0
     }
 
-    pub(crate) fn any_threads(&self) -> bool {
+    pub fn any_threads(&self) -> bool {
         self.threads.load(Relaxed) > 0
     }
 
     /// A future has been given a turn. Until it has been made to lapse, that counts as work.
-    pub(crate) fn future_got_turn(&self) {
+    pub fn future_got_turn(&self) {
         self.futures_have_turns.store(true, Release);
     }
 
     #[inline]
-    pub(crate) fn futures_have_turns(&self) -> bool {
+    pub fn futures_have_turns(&self) -> bool {
         self.futures_have_turns.load(Relaxed)
     }
 
     /// Returns whether the caller is now the one to make the futures' turns lapse.
-    pub(crate) fn claim_lapsing(&self) -> bool {
+    pub fn claim_lapsing(&self) -> bool {
         self.futures_have_turns() && self.futures_have_turns.swap(false, Acquire)
     }
 }

@@ -11,6 +11,9 @@ use crate::time::Nanos;
 pub struct TimerId(pub(super) u64);
 
 impl TimerId {
+    #[cfg(feature = "std")]
+    pub(crate) const NONE: Self = Self(0);
+
     pub(crate) fn get(self) -> u64 {
         self.0
     }

@@ -17,7 +17,8 @@ pub(crate) use self::annex::Annex;
 pub(crate) use self::late::Late;
 pub use self::mutex::Mutex;
 pub(crate) use self::padded::CachePadded;
-pub(crate) use self::wait_list::{Rank, WaitList, Waiter, Wake};
+pub use self::wait_list::{Rank, Wake};
+pub(crate) use self::wait_list::{WaitList, Waiter};
 
 /// Declares a function `const`, except under loom, whose atomics are made at run time.
 macro_rules! const_fn {

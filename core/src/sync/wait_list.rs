@@ -19,14 +19,14 @@ use crate::platform::park_until;
 use crate::{Instant, Platform};
 
 /// Who to wake.
-pub(crate) enum Wake<P: Platform> {
+pub enum Wake<P: Platform> {
     Thread(P::Thread),
     Task(Waker),
 }
 
 impl<P: Platform> Wake<P> {
     /// A waker is user code, so it goes to `wake_task` to be contained.
-    pub(crate) fn wake(self, wake_task: &dyn Fn(Waker)) {
+    pub fn wake(self, wake_task: &dyn Fn(Waker)) {
         match self {
             Self::Thread(thread) => P::unpark(&thread),
             Self::Task(waker) => wake_task(waker),
@@ -54,11 +54,11 @@ impl<P: Platform> From<Wake<P>> for Waker {
 
 /// A waiter's place: the highest line goes first, and in each line the earliest arrival.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(crate) struct Rank {
+pub struct Rank {
     pub(crate) line: u8,
     /// Counts with wrapping.
     pub(crate) arrival: usize,
-    pub(crate) is_future: bool,
+    pub is_future: bool,
 }
 
 impl Rank {
@@ -279,7 +279,7 @@ impl<P: Platform> WaitList<P> {
 }
 
 /// A place in a [`WaitList`], given up on drop.
-pub(crate) struct Waiter<'a, P: Platform, const LINES: usize = 1> {
+pub struct Waiter<'a, P: Platform, const LINES: usize = 1> {
     list: &'a WaitList<P, LINES>,
     node: Node<P>,
 }
@@ -304,7 +304,7 @@ impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
         Self { list, node }
     }
 
-    pub(crate) fn rank(&self) -> Rank {
+    pub fn rank(&self) -> Rank {
         self.node.rank
     }
 
@@ -318,7 +318,7 @@ impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
     }
 
     /// The stamp it was called with, if it has been since it last enlisted.
-    pub(crate) fn stamp(&self) -> Option<usize> {
+    pub fn stamp(&self) -> Option<usize> {
         match self.list.lines.with(|_| self.node.standing.get()) {
             Standing::Called(stamp) => Some(stamp),
             _ => None,
