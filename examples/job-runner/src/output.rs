@@ -10,6 +10,7 @@ use crate::place;
 
 /// What replaces `path` once it is committed, which syncs it and then its folder. An existing file
 /// keeps its permissions, and a new one gets those of `input`, less the umask.
+#[cfg_attr(not(unix), allow(unused))]
 pub(crate) fn begin(path: &Path, input: &Metadata) -> Result<AtomicWriteFile> {
     // Again, since the plan may have been checked long ago.
     place::check_kind(path)?;

@@ -49,7 +49,8 @@ macro_rules! inspection_methods {
             prefix: &str,
             out: impl std::fmt::Write,
         ) -> std::fmt::Result {
-            $crate::pool::prometheus::write(&self.0, self.thread_count(), prefix, out)
+            let (pool, threads) = (&self.0, self.thread_count());
+            $crate::pool::prometheus::write(&pool.engine, &pool.last_page, threads, prefix, out)
         }
 
         /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.

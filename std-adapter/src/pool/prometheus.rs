@@ -13,7 +13,6 @@ use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::{Registry, Unit};
 
-use super::common::Pool;
 use crate::host::{Engine, Host};
 use crate::observe::MonitoredPool;
 use crate::stats::PRIORITIES;
@@ -66,7 +65,8 @@ struct Page {
 }
 
 pub(super) fn write<P: Platform>(
-    pool: &Pool<P>,
+    engine: &Engine<P>,
+    last_page: &LastPage<P>,
     threads: usize,
     prefix: &str,
     mut out: impl fmt::Write,
@@ -75,7 +75,7 @@ pub(super) fn write<P: Platform>(
         "" => Registry::default(),
         prefix => Registry::with_prefix(metric_name(prefix)),
     };
-    registry.register_collector(Box::new(Page::read(pool, threads)));
+    registry.register_collector(Box::new(Page::read(engine, last_page, threads)));
     encode_registry(&mut out, &registry)
 }
 
@@ -204,9 +204,8 @@ impl<P: Platform> Namesakes<P> {
 }
 
 impl Page {
-    fn read<P: Platform>(pool: &Pool<P>, threads: usize) -> Self {
-        let engine = &*pool.engine;
-        let names = pool.last_page.turn(engine);
+    fn read<P: Platform>(engine: &Engine<P>, last_page: &LastPage<P>, threads: usize) -> Self {
+        let names = last_page.turn(engine);
         let groups = Vec::from_iter(names.iter().map(|(name, it)| (Arc::clone(name), it.total)));
         let running = engine.monitor().map(|monitor| monitor.running(engine));
         let longest = running.iter().flatten().map(|task| task.elapsed).max();

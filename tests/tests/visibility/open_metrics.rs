@@ -1,7 +1,7 @@
 //! The `prometheus` feature. `.ci/promtool` gives one of these pages to Prometheus's own parser.
 
 use std::collections::BTreeMap;
-use std::fmt;
+use std::{fmt, thread};
 
 use millpond::{CpuPool, Group, Priority, RejectionPolicy, TaskOptions, ThreadPool};
 use millpond_tests::{Probe, millis, occupy, settle, watchdog};
@@ -180,6 +180,29 @@ fn a_counter_keeps_what_a_namesake_did_for_as_long_as_the_series_lasts() {
     assert_eq!(read("completed_total"), None);
     let _fourth = acme(1);
     assert_eq!(counts(), [1.0, 1.0, 0.0]);
+}
+
+#[test]
+fn pages_written_at_once_neither_fall_nor_count_a_task_twice() {
+    const TASKS: u32 = 100;
+    let _watchdog = watchdog();
+    let (pool, _) = start(ThreadPool::builder().thread_count(1));
+    let acme = || pool.group().name("acme").build().unwrap();
+    let completed = || samples(&pool)[r#"group_completed_total{group="acme"}"#];
+    let _lasting = acme();
+    let churn = || {
+        let mut last = 0.0;
+        for _ in 0..TASKS {
+            let group = acme();
+            let now = completed();
+            assert!(now >= last, "{now} after {last}");
+            last = now;
+            group.submit(|| ()).join().unwrap();
+        }
+    };
+    thread::scope(|scope| (0..2).for_each(|_| _ = scope.spawn(churn)));
+    settle(&pool);
+    assert_eq!(completed(), f64::from(2 * TASKS));
 }
 
 #[test]
