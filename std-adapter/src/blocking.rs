@@ -1,25 +1,8 @@
-//! Telling a pool that a task is about to wait.
+//! What a running task can tell its pool: that it is about to wait, or could give way.
 
-use std::cell::RefCell;
-use std::sync::Arc;
-
-use crate::sync::local;
-
-/// A pool of any platform, as its own workers see it.
-pub(crate) trait Employer {
-    /// Calls `wait`, which blocks the calling worker.
-    fn blocking(&self, wait: &mut dyn FnMut());
-}
-
-local! {
-    /// Set from a worker's start hook until its stop hook. It is the thread's pool that loses a worker, and not that of a
-    /// task which the thread is running inline.
-    static EMPLOYER: RefCell<Option<Arc<dyn Employer>>> = RefCell::new(None);
-}
-
-pub(crate) fn set_employer(employer: Option<Arc<dyn Employer>>) {
-    EMPLOYER.with(|cell| cell.replace(employer));
-}
+use crate::TaskError;
+use crate::platform::checked;
+use crate::scheduler::{self, context};
 
 /// Calls `f`, which is about to wait, and lets the pool use the core meanwhile.
 ///
@@ -32,8 +15,7 @@ pub(crate) fn set_employer(employer: Option<Arc<dyn Employer>>) {
 /// pinned to this worker go on waiting for it. When `f` returns the task carries on at once, and the
 /// pool starts no other until it is back below its thread count.
 ///
-/// A worker that waits in a join or a scope keeps its place. If what it waits for is blocked on a task
-/// that is still queued, put that outer wait inside `blocking` too.
+/// Joins, scopes and loops need no such call: a worker that waits in one is replaced already.
 ///
 /// ```
 /// use std::sync::mpsc;
@@ -51,23 +33,40 @@ pub(crate) fn set_employer(employer: Option<Arc<dyn Employer>>) {
 /// If `f` does.
 #[doc(alias = "block_in_place", alias = "spawn_blocking")]
 pub fn blocking<T>(f: impl FnOnce() -> T) -> T {
-    let (mut f, mut value) = (Some(f), None);
-    let mut call = || value = f.take().map(|f| f());
-    if !tell_employer(&mut call) {
-        call();
-    }
-    value.expect("it has been called once")
+    scheduler::blocking(f)
 }
 
-/// Returns whether there was one, which has then called `wait`.
-fn tell_employer(wait: &mut dyn FnMut()) -> bool {
-    let tell = |cell: &RefCell<Option<Arc<dyn Employer>>>| {
-        (cell.borrow().as_ref()).map(|employer| employer.blocking(wait))
-    };
-    matches!(EMPLOYER.try_with(tell), Ok(Some(())))
-}
-
-/// Whether the caller is a worker that has yet to come to its stop hook.
-pub(crate) fn is_employed() -> bool {
-    matches!(EMPLOYER.try_with(|cell| cell.borrow().is_some()), Ok(true))
+/// A yield point: lets more urgent work in, and gives the reason if the running task should stop.
+///
+/// Call it every millisecond or so in a long computation. Forks, and the gaps between a loop's chunks,
+/// are yield points already. With nothing to do it takes a few nanoseconds, and off a pool it does
+/// nothing.
+///
+/// If waiting work has a higher priority, or belongs to a [share](crate::GroupBuilder::weight) that is
+/// owed time, the task parks while another thread runs that work. It goes on before any task of its own
+/// priority that has not started. It may hold locks meanwhile: about every 10 ms, the task that has been
+/// parked longest runs for a moment regardless. Nothing gives way in a pool that was built with one
+/// thread, at the limit on spare threads, or while tasks are pinned to the same worker.
+///
+/// ```
+/// use millpond::{TaskError, ThreadPool, checkpoint};
+///
+/// let pool = ThreadPool::new(2);
+/// let search = pool.submit(|| (0_u64..).try_for_each(|_candidate| checkpoint()));
+/// search.cancel();
+/// // It has either been stopped, or never started.
+/// assert_eq!(search.join().and_then(|stopped| stopped), Err(TaskError::Cancelled));
+/// ```
+///
+/// # Errors
+///
+/// Whenever the task's [`is_cancelled`](crate::TaskContext::is_cancelled) would be true, in the forks and
+/// chunks that other threads run for it too: `Expired` for its deadline or its run budget, and otherwise
+/// `Cancelled`.
+#[doc(alias = "yield_now")]
+#[inline]
+pub fn checkpoint() -> Result<(), TaskError> {
+    checked::polls("checkpoint");
+    scheduler::yield_point();
+    context::with(|it| it.frame.map_or(Ok(()), |frame| frame.origin.check()))
 }

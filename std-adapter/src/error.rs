@@ -2,7 +2,7 @@
 
 use std::error::Error;
 
-use crate::backlog::Weight;
+use crate::group::{MAX_DEPTH, Weight};
 
 pub(crate) const MAX_THREADS: usize = 4096;
 /// A panic in a debug build can take three quarters of this, and an overflow aborts the process.
@@ -24,6 +24,9 @@ pub enum BuildError {
     /// A group's weight, given here, is not from 1 to 10,000.
     #[error("invalid weight {0}: it must be from {least} to {most}", least = Weight::RANGE.start(), most = Weight::RANGE.end())]
     InvalidWeight(u32),
+    /// A group would have been more than 8 levels inside its pool.
+    #[error("groups are nested too deeply: the most is {MAX_DEPTH} levels")]
+    TooDeep,
     /// The pool was built with `work_sharing(false)`, so each of its queues needs its own worker.
     #[error("the thread count cannot change: the pool was built without work sharing")]
     NotResizable,

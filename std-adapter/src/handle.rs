@@ -1,14 +1,18 @@
 //! The result of a submitted task.
 
 use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll};
+use std::task::{Context, Poll, Wake, Waker};
+use std::time::Duration;
 
-use millpond_core::internal::{RawHandle, Slot};
-
-use crate::platform::checked::Call;
-use crate::{Platform, StdPlatform, TaskError};
+use crate::group::Node;
+use crate::platform::checked::{self, Call};
+use crate::scheduler::{Request, Scheduler, Wait, Watch};
+use crate::task::{Output, Task};
+use crate::{Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
 
 /// The result of a task, to be joined, polled for its status, or awaited on any executor.
 ///
@@ -26,18 +30,203 @@ use crate::{Platform, StdPlatform, TaskError};
 /// # Ok::<(), Box<dyn std::error::Error>>(())
 /// ```
 #[doc(alias = "Future")]
-pub struct TaskHandle<T, P: Platform = StdPlatform>(pub(crate) RawHandle<P, T, Arc<Slot<P, T>>>);
+pub struct TaskHandle<T, P: Platform = StdPlatform> {
+    output: Output<T>,
+    cancels_on_drop: bool,
+    /// Wakes its awaiter at the task's deadline, or when its token is cancelled.
+    watch: Option<Box<Watch>>,
+    platform: PhantomData<fn() -> P>,
+}
+
+// No user code runs while a task's state is half-changed.
+impl<T, P: Platform> UnwindSafe for TaskHandle<T, P> {}
+impl<T, P: Platform> RefUnwindSafe for TaskHandle<T, P> {}
 
 impl<T, P: Platform> TaskHandle<T, P> {
-    millpond_core::__handle_methods!(
-        #[cfg_attr(feature = "mock", track_caller)]
-        enter
-    );
+    /// Blocks until the task has ended, and gives its value.
+    ///
+    /// A worker of the same pool runs a waiting task on the spot, if it may. Any other wait by a worker
+    /// lets a spare thread take its place. So tasks can wait for tasks, even on one thread.
+    ///
+    /// # Errors
+    ///
+    /// Why the task gave no value. One that is still waiting at its deadline expires then, even if no
+    /// worker is free.
+    ///
+    /// # Panics
+    ///
+    /// If the handle has already been awaited to the end.
+    #[doc(alias = "get")]
+    #[cfg_attr(feature = "mock", track_caller)]
+    #[inline]
+    pub fn join(mut self) -> Result<T, TaskError> {
+        let _call = self.enter("join");
+        loop {
+            match self.take() {
+                Some(result) => return result,
+                None => with_owner(&self.output, |pool, group| {
+                    pool.wait(&self.output, group, Wait::JOIN)
+                }),
+            };
+        }
+    }
+
+    /// Blocks until the task has ended, for `limit` at most, and returns whether it has.
+    ///
+    /// Unlike [`join`](Self::join) it does not run the task, unless the caller is a task under the same
+    /// [cap](crate::GroupBuilder::max_running), whose turn the other may need.
+    #[doc(alias = "wait_for")]
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn wait_timeout(&self, limit: Duration) -> bool {
+        let _call = self.enter("wait_timeout");
+        self.output.state().is_done()
+            || with_owner(&self.output, |pool, group| {
+                // One nanosecond short of never, which would mean a join.
+                let limit =
+                    (pool.now() + limit).min(crate::Instant::NEVER - Duration::from_nanos(1));
+                pool.wait(
+                    &self.output,
+                    group,
+                    Wait {
+                        limit,
+                        ..Wait::JOIN
+                    },
+                )
+            })
+    }
+
+    /// Whether the task has ended, in any way.
+    #[doc(alias = "ready")]
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn is_finished(&self) -> bool {
+        let _call = self.enter("is_finished");
+        self.output.state().is_done()
+    }
+
+    /// Where the task stands.
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn status(&self) -> TaskStatus {
+        let _call = self.enter("status");
+        self.output.state().status()
+    }
+
+    /// Why the task was refused, if it was and the result has not been taken.
+    pub fn reject_reason(&self) -> Option<RejectReason> {
+        match self.output.state().outcome()?.error()? {
+            TaskError::Rejected(reason) if !self.output.is_taken() => Some(reason),
+            _ => None,
+        }
+    }
+
+    /// The task's id, unique in its pool.
+    pub fn id(&self) -> TaskId {
+        with_owner(&self.output, |pool, _| pool.id_of(&self.output))
+    }
+
+    /// Cancels the task, and returns whether that kept it from starting.
+    ///
+    /// A waiting task is resolved, dropped and out of its queue before this returns. A running one is
+    /// told through its context and [`checkpoint`](crate::checkpoint), and the loops, scopes and
+    /// pipelines that it runs through [`Spawner::current`](crate::Spawner::current) stop. The task's
+    /// token is not affected.
+    ///
+    /// A future is waiting between any two polls. One that is being polled is dropped afterwards,
+    /// unless that poll finishes it.
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn cancel(&self) -> bool {
+        let _call = self.enter("cancel");
+        cancel(&self.output)
+    }
+
+    /// Makes dropping this handle [`cancel`](Self::cancel) the task instead of detaching it.
+    #[must_use = "dropping the handle cancels the task at once"]
+    pub fn cancel_on_drop(mut self) -> Self {
+        self.output.attach();
+        self.cancels_on_drop = true;
+        self
+    }
+
+    /// `output` is that of the job which was made for `request`.
+    #[inline]
+    pub(crate) fn new(output: Option<Output<T>>, request: &Request<'_>) -> Self {
+        Self {
+            output: output.expect("every task with a handle has had its job made"),
+            // Or a task that submits its successor would keep a stopped pool draining for ever.
+            cancels_on_drop: request.is_follow_up,
+            watch: None,
+            platform: PhantomData,
+        }
+    }
+
+    pub(crate) fn task(&self) -> &Task {
+        &self.output
+    }
 
     #[inline]
+    fn take(&mut self) -> Option<Result<T, TaskError>> {
+        let result = self.output.take()?;
+        if let Err(TaskError::Panicked(panic)) = &result {
+            checked::panic_read(panic);
+        }
+        Some(result)
+    }
+
+    /// Has `waker` woken when there is news of the task. Returns whether the task has ended instead.
+    pub(crate) fn listen(&mut self, waker: &Waker, helps: bool) -> bool {
+        listen(&self.output, &mut self.watch, waker, helps)
+    }
+
     #[cfg_attr(feature = "mock", track_caller)]
+    #[inline]
     fn enter(&self, method: &'static str) -> Call {
-        Call::on_handle(method, || Some(self.0.address()))
+        Call::on_handle(method, || Some(self.output.address()))
+    }
+}
+
+/// Calls `act` with the pool and the group of a task that has a handle.
+#[inline]
+pub(crate) fn with_owner<R>(
+    task: &Task,
+    act: impl FnOnce(&Arc<Scheduler>, Option<&Arc<Node>>) -> R,
+) -> R {
+    let owner = task.owner().expect("a task with a handle has an owner");
+    act(&owner.pool, owner.group.upgrade().as_ref())
+}
+
+fn cancel(task: &Task) -> bool {
+    !task.state().is_done() && with_owner(task, |pool, group| pool.cancel(task, group))
+}
+
+/// Wakes a task's waiters, so that whichever waker is the latest is woken, and only once.
+struct Rouse(Task);
+
+impl Wake for Rouse {
+    fn wake(self: Arc<Self>) {
+        self.0.wake_waiters();
+    }
+}
+
+fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: bool) -> bool {
+    with_owner(task, |pool, group| {
+        let has_died = || pool.end_if_dead(task, group) && task.state().is_done();
+        has_died() || {
+            let state = task.add_waiter(waker, false, helps);
+            let may_die = !state.is_done() && (state.is_waiting() || task.label().is_future);
+            if let Some(terms) = task.terms().filter(|it| may_die && it.is_mortal()) {
+                let rouse = Arc::new(Rouse(task.clone())).into();
+                *watch = pool.watch(&rouse, pool.dies_at(task, state), terms.token.as_ref());
+            }
+            state.is_done() || has_died()
+        }
+    })
+}
+
+impl<T, P: Platform> Drop for TaskHandle<T, P> {
+    #[inline]
+    fn drop(&mut self) {
+        if self.cancels_on_drop {
+            cancel(&self.output);
+        }
     }
 }
 
@@ -49,16 +238,23 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let call = self.enter("await");
-        let outcome = self.0.poll(context);
-        if outcome.is_pending() {
+        if !self.output.state().is_done() && !self.listen(context.waker(), false) {
+            with_owner(&self.output, |pool, group| {
+                pool.promote(&self.output, group)
+            });
             call.suspends();
+            return Poll::Pending;
         }
-        outcome
+        self.watch = None;
+        Poll::Ready(self.take().expect("the task is done"))
     }
 }
 
 impl<T, P: Platform> fmt::Debug for TaskHandle<T, P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.debug_struct("TaskHandle")
+            .field("id", &self.id())
+            .field("status", &self.output.state().status())
+            .finish_non_exhaustive()
     }
 }

@@ -32,20 +32,15 @@
 //! | `timeline` | `write_timeline`: the last tasks, as a trace that Perfetto opens |
 //! | `tracing` | each task runs in the span that was current when it was submitted |
 
-mod backlog;
 mod blocking;
 #[cfg(feature = "serde")]
 mod config;
 mod contain;
 mod context;
-mod current;
 mod error;
 mod fork;
-mod future;
 mod group;
 mod handle;
-mod host;
-mod job;
 #[cfg(feature = "mock")]
 pub mod mock;
 mod observe;
@@ -53,12 +48,14 @@ mod parallel;
 mod pipeline;
 mod platform;
 mod pool;
+mod queue;
+mod scheduler;
 mod scope;
 mod sleep;
 mod spawner;
-mod stack;
 mod stats;
 mod sync;
+mod task;
 mod task_queue;
 mod task_set;
 pub mod this_worker;
@@ -70,7 +67,7 @@ pub use millpond_core::{
     ThreadSettings, Timer, TimerError, TimerErrorKind, Worker, WorkerId, WouldDeadlock,
 };
 
-pub use crate::blocking::blocking;
+pub use crate::blocking::{blocking, checkpoint};
 #[cfg(feature = "serde")]
 pub use crate::config::deserialize_duration;
 pub use crate::context::{ContextHandle, IoContext, JoinHandle, when_all};

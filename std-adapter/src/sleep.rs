@@ -1,42 +1,46 @@
 //! A future that waits for an instant, on the clock of a pool or of a context.
 
 use std::fmt;
+use std::marker::PhantomData;
 use std::pin::Pin;
 use std::sync::Arc;
-use std::task::{Context, Poll, Waker};
+use std::task::{Context, Poll};
 use std::time::Duration;
 
-use millpond_core::internal::Watch;
-
-use crate::host::{WakeupKey, Wakeups};
 use crate::platform::checked::Call;
+use crate::scheduler::{Scheduler, WakeupKey, Wakeups};
+use crate::task::Task;
 use crate::{Instant, Platform, StdPlatform, TaskError};
 
-/// What a sleep needs from whoever keeps its time.
-pub(crate) trait Clock<P: Platform>: Send + Sync {
+/// An `IoContext`, which keeps time on its own thread.
+pub(crate) trait ContextClock: Send + Sync {
     fn now(&self) -> Instant;
-
-    /// Who is polling on this thread.
-    fn awaiter(&self) -> Awaiter {
-        Awaiter::Other
-    }
-
-    fn wakeups(&self, awaiter: Awaiter) -> &Wakeups<P>;
-
-    /// The earliest of some wakeups is now `at`.
-    fn came_forward(&self, at: Instant);
-
-    /// A second way for `waker`, which is not its own, to be woken at `at`.
-    fn alarm(&self, _at: Instant, _waker: &Waker) -> Watch {
-        None
-    }
+    fn wakeups(&self) -> &Wakeups;
+    /// A wakeup has been set, which may be the earliest.
+    fn look_again(&self);
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Awaiter {
-    /// A future that is dropped when the clock stops, and so is never told.
-    Own,
-    Other,
+enum Clock {
+    Pool(Arc<Scheduler>),
+    Context(Arc<dyn ContextClock>),
+}
+
+impl Clock {
+    fn now(&self) -> Instant {
+        match self {
+            Self::Pool(pool) => pool.now(),
+            Self::Context(context) => context.now(),
+        }
+    }
+
+    /// A pool keeps those of its own futures apart.
+    fn wakeups(&self, is_own: bool) -> &Wakeups {
+        match self {
+            Self::Pool(pool) if is_own => &pool.timer().sleeps,
+            Self::Pool(pool) => &pool.timer().alarms,
+            Self::Context(context) => context.wakeups(),
+        }
+    }
 }
 
 /// Completes at an instant. [`Spawner::sleep`](crate::Spawner::sleep) and
@@ -46,47 +50,34 @@ pub(crate) enum Awaiter {
 /// The first poll takes a timer, in time logarithmic in their number, and dropping it frees that.
 #[must_use = "a sleep does nothing unless it is awaited"]
 pub struct Sleep<P: Platform = StdPlatform> {
-    clock: Arc<dyn Clock<P>>,
+    clock: Clock,
     until: Instant,
-    booking: Option<Booking>,
-}
-
-struct Booking {
-    awaiter: Awaiter,
-    key: WakeupKey,
-    _alarm: Watch,
+    /// Its wakeup, and whether that is for one of the pool's own futures.
+    wakeup: Option<(WakeupKey, bool)>,
+    platform: PhantomData<fn() -> P>,
 }
 
 impl<P: Platform> Sleep<P> {
-    pub(crate) fn new(clock: Arc<dyn Clock<P>>, duration: Duration) -> Self {
+    pub(crate) fn on_pool(pool: &Arc<Scheduler>, duration: Duration) -> Self {
+        Self::new(Clock::Pool(Arc::clone(pool)), duration)
+    }
+
+    pub(crate) fn on_context(context: Arc<dyn ContextClock>, duration: Duration) -> Self {
+        Self::new(Clock::Context(context), duration)
+    }
+
+    fn new(clock: Clock, duration: Duration) -> Self {
         Self {
             until: clock.now() + duration,
             clock,
-            booking: None,
+            wakeup: None,
+            platform: PhantomData,
         }
     }
 
-    fn is_booked_for(&self, awaiter: Awaiter, waker: &Waker) -> bool {
-        let booking = self.booking.as_ref().filter(|it| it.awaiter == awaiter);
-        booking.is_some_and(|it| self.clock.wakeups(awaiter).will_wake(it.key, waker))
-    }
-
-    /// `None` if the clock has stopped.
-    fn book(&self, awaiter: Awaiter, waker: &Waker) -> Option<Booking> {
-        let (clock, until) = (&self.clock, self.until);
-        let came_forward = || clock.came_forward(until);
-        let key = (clock.wakeups(awaiter)).set(until, waker.clone(), came_forward)?;
-        let alarm = (awaiter == Awaiter::Other).then(|| clock.alarm(until, waker));
-        Some(Booking {
-            awaiter,
-            key,
-            _alarm: alarm.flatten(),
-        })
-    }
-
-    fn unbook(&mut self) {
-        if let Some(booking) = self.booking.take() {
-            self.clock.wakeups(booking.awaiter).cancel(booking.key);
+    fn unset(&mut self) {
+        if let Some((key, is_own)) = self.wakeup.take() {
+            self.clock.wakeups(is_own).cancel(key);
         }
     }
 }
@@ -96,29 +87,32 @@ impl<P: Platform> Future for Sleep<P> {
 
     #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let call = Call::enter("sleep");
+        let (call, waker) = (Call::enter("sleep"), context.waker());
         if self.until != Instant::NEVER && self.until <= self.clock.now() {
-            self.unbook();
+            self.unset();
             return Poll::Ready(Ok(()));
         }
-        let awaiter = self.clock.awaiter();
-        if !self.is_booked_for(awaiter, context.waker()) {
-            self.unbook();
-            self.booking = self.book(awaiter, context.waker());
-        }
-        match (&self.booking, awaiter) {
-            (None, Awaiter::Other) => Poll::Ready(Err(TaskError::Cancelled)),
-            _ => {
-                call.suspends();
-                Poll::Pending
+        if !self
+            .wakeup
+            .is_some_and(|(key, is_own)| self.clock.wakeups(is_own).will_wake(key, waker))
+        {
+            self.unset();
+            let is_own = matches!(&self.clock, Clock::Pool(pool) if Task::is_waker_in(waker, pool));
+            let key = self.clock.wakeups(is_own).set(self.until, waker.clone());
+            self.wakeup = Some((key.ok_or(TaskError::Cancelled)?, is_own));
+            match &self.clock {
+                Clock::Pool(pool) => pool.expect_wakeup(self.until),
+                Clock::Context(context) => context.look_again(),
             }
         }
+        call.suspends();
+        Poll::Pending
     }
 }
 
 impl<P: Platform> Drop for Sleep<P> {
     fn drop(&mut self) {
-        self.unbook();
+        self.unset();
     }
 }
 

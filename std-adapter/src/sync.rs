@@ -1,14 +1,19 @@
-//! The atomics and thread-locals that the pools are built from, switched so that loom can model them.
+//! The atomics, cells, lock and thread-locals that the pools are built from, switched so that loom
+//! can model them.
 
-#[cfg(loom)]
-use loom::sync::Mutex as Modelled;
-#[cfg(loom)]
-pub(crate) use loom::sync::atomic;
-#[cfg(not(loom))]
-use std::sync::Mutex as Modelled;
+use std::sync::PoisonError;
 #[cfg(not(loom))]
 pub(crate) use std::sync::atomic;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+
+#[cfg(loom)]
+pub(crate) use loom::{cell::UnsafeCell, sync::atomic};
+
+use crate::platform::checked::Locking;
+
+#[cfg(loom)]
+type Modelled<T> = loom::sync::Mutex<T>;
+#[cfg(not(loom))]
+type Modelled<T> = std::sync::Mutex<T>;
 
 /// A thread-local with a constant initial value.
 macro_rules! local {
@@ -21,31 +26,50 @@ macro_rules! local {
 }
 pub(crate) use local;
 
-/// For a mutex that is not the platform's. No schedule can depend on one that is held across no
-/// call to the platform, and nothing is left half-changed by a panic.
-pub(crate) fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
-}
+/// A lock for short sections, which run no user code and make no call to the platform.
+///
+/// `mock::explore` may switch threads before one is taken, but never while one is held.
+#[derive(Default)]
+pub(crate) struct Mutex<T>(Modelled<T>);
 
-/// A value behind such a mutex, which loom can see.
-pub(crate) struct Brief<T>(Modelled<T>);
-
-impl<T> Brief<T> {
+impl<T> Mutex<T> {
     pub(crate) fn new(value: T) -> Self {
         Self(Modelled::new(value))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn with<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        let _locking = Locking::begin();
         change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
     }
 
-    #[inline]
     pub(crate) fn replace(&self, value: T) -> T {
         self.with(|held| std::mem::replace(held, value))
     }
 
     pub(crate) fn into_inner(self) -> T {
         self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+    }
+}
+
+/// Takes a mutex that neither the mock nor loom sees, so nothing of theirs may be touched under it.
+pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// The standard cell, with the methods of loom's.
+#[cfg(not(loom))]
+pub(crate) struct UnsafeCell<T>(std::cell::UnsafeCell<T>);
+
+#[cfg(not(loom))]
+impl<T> UnsafeCell<T> {
+    #[inline(always)]
+    pub(crate) fn new(value: T) -> Self {
+        Self(value.into())
+    }
+
+    #[inline(always)]
+    pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
+        access(self.0.get())
     }
 }

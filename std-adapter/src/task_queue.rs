@@ -1,12 +1,13 @@
 //! A queue of closures that works without a pool.
 
-use std::fmt;
+use std::collections::VecDeque;
+use std::{fmt, mem};
 
-use millpond_core::internal::{Standalone, Tagged, rejected};
+use millpond_core::internal::{Lane, Tagged, rejected};
 
-use crate::backlog::TwoSided;
-use crate::platform::StdLock;
-use crate::{QueuePolicy, RejectReason, Rejected, TaskId};
+use crate::stats::PRIORITIES;
+use crate::sync::Mutex;
+use crate::{QueuePolicy, RejectReason, Rejected, TaskId, TaskInfo, TaskStatus};
 
 type Stored = Tagged<Box<dyn FnOnce() + Send>>;
 
@@ -35,7 +36,7 @@ impl fmt::Debug for Task {
     }
 }
 
-/// The thread-safe queue that each worker has, for use on its own. No call blocks for long.
+/// A thread-safe queue with the order and the bound of a worker's, for use on its own. No call blocks for long.
 ///
 /// ```
 /// use millpond::{Priority, Task, TaskId, TaskQueue};
@@ -48,7 +49,32 @@ impl fmt::Debug for Task {
 /// assert_eq!(queue.pop().unwrap().id().get(), 2);
 /// # Ok::<(), millpond::TaskError>(())
 /// ```
-pub struct TaskQueue(Standalone<TwoSided<StdLock, Stored>>);
+pub struct TaskQueue {
+    policy: QueuePolicy,
+    state: Mutex<State>,
+}
+
+#[derive(Default)]
+struct State {
+    /// By priority, or all in the first where the policy ignores that.
+    lanes: [VecDeque<Stored>; PRIORITIES],
+    max_size: usize,
+}
+
+impl State {
+    fn len(&self) -> usize {
+        self.lanes.iter().map(VecDeque::len).sum()
+    }
+
+    fn is_full(&self) -> bool {
+        (1..=self.len()).contains(&self.max_size)
+    }
+
+    /// The lane that the next task is at the front of.
+    fn next(&mut self) -> Option<&mut VecDeque<Stored>> {
+        self.lanes.iter_mut().rfind(|lane| !lane.is_empty())
+    }
+}
 
 impl TaskQueue {
     /// A queue in priority order that holds at most `max_size` tasks, or any number for 0.
@@ -58,7 +84,11 @@ impl TaskQueue {
 
     /// As [`new`](Self::new), in the order that `policy` gives.
     pub fn with_policy(max_size: usize, policy: QueuePolicy) -> Self {
-        Self(Standalone::new(TwoSided::alone(max_size), policy))
+        let state = Mutex::new(State {
+            max_size,
+            ..State::default()
+        });
+        Self { policy, state }
     }
 
     /// Marks `task` as queued, and adds it.
@@ -66,23 +96,77 @@ impl TaskQueue {
     /// # Errors
     ///
     /// Hands the task back if the queue is full, whatever its priority.
-    pub fn push(&self, task: Task) -> Result<(), Rejected<Task>> {
-        self.0.push(task.0).map_or(Ok(()), |task| {
-            Err(rejected(RejectReason::QueueFull, Task(task)))
+    pub fn push(&self, mut task: Task) -> Result<(), Rejected<Task>> {
+        self.state.with(|state| {
+            if state.is_full() {
+                return Err(rejected(RejectReason::QueueFull, task));
+            }
+            task.0.info.status = TaskStatus::Queued;
+            let lane = &mut state.lanes
+                [Lane::new(self.policy, task.0.info.priority, false).priority() as usize];
+            if self.policy.is_lifo() {
+                lane.push_front(task.0)
+            } else {
+                lane.push_back(task.0)
+            }
+            Ok(())
         })
     }
 
     /// Takes the next task, if there is one.
     pub fn pop(&self) -> Option<Task> {
-        self.0.pop().map(Task)
+        self.state.with(|state| {
+            let lane = state.next()?;
+            if lane.len() < lane.capacity() / 4 {
+                lane.shrink_to((2 * lane.len()).max(1024));
+            }
+            lane.pop_front().map(Task)
+        })
     }
 
     /// Drops every task that is queued now, and returns how many.
     pub fn clear(&self) -> usize {
-        self.0.queue().take_all().len()
+        let lanes = self.state.with(|state| mem::take(&mut state.lanes));
+        lanes.iter().map(VecDeque::len).sum()
     }
 
-    millpond_core::__task_queue_methods!();
+    /// Describes the task that [`pop`](Self::pop) would take.
+    pub fn peek(&self) -> Option<TaskInfo> {
+        self.state.with(|state| Some(state.next()?.front()?.info))
+    }
+
+    /// How many tasks are queued.
+    #[doc(alias = "size")]
+    pub fn len(&self) -> usize {
+        self.state.with(|state| state.len())
+    }
+
+    /// Whether no task is queued.
+    pub fn is_empty(&self) -> bool {
+        self.len() == 0
+    }
+
+    /// Whether a push would be refused.
+    pub fn is_full(&self) -> bool {
+        self.state.with(|state| state.is_full())
+    }
+
+    /// Whether there is a bound.
+    #[doc(alias = "bounded")]
+    pub fn is_bounded(&self) -> bool {
+        self.max_size() != 0
+    }
+
+    /// The bound, or 0 if there is none.
+    pub fn max_size(&self) -> usize {
+        self.state.with(|state| state.max_size)
+    }
+
+    /// Changes the bound. Shrinking keeps what is queued, and refuses more until the length is below
+    /// the new bound.
+    pub fn set_max_size(&self, max_size: usize) {
+        self.state.with(|state| state.max_size = max_size);
+    }
 }
 
 /// An unbounded queue in priority order.
@@ -94,6 +178,10 @@ impl Default for TaskQueue {
 
 impl fmt::Debug for TaskQueue {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.debug_struct("TaskQueue")
+            .field("policy", &self.policy)
+            .field("len", &self.len())
+            .field("max_size", &self.max_size())
+            .finish()
     }
 }

@@ -105,10 +105,9 @@ impl Lifecycle {
         self.live += 1;
     }
 
-    /// A worker has ended before the pool.
+    /// A thread has ended, or could not be started.
     #[cfg(feature = "std")]
     pub fn remove_worker(&mut self) {
-        debug_assert!(!self.is_closed() && self.live > 1);
         self.live -= 1;
     }
 

@@ -69,7 +69,7 @@ impl<P: Platform + Clone> ContextHandle<P> {
 
     /// Completes once `duration` has passed. See [`IoContext::sleep`](crate::IoContext::sleep).
     pub fn sleep(&self, duration: Duration) -> Sleep<P> {
-        Sleep::new(Arc::clone(&self.queue) as _, duration)
+        Sleep::on_context(Arc::clone(&self.queue) as _, duration)
     }
 
     /// Ends the context's current or next `run`. See [`IoContext::stop`](crate::IoContext::stop).

@@ -139,7 +139,7 @@ impl<P: Platform + Clone> IoContext<P> {
     /// [`block_on`](Self::block_on). A shutdown does not wait for it: a task that sleeps is dropped,
     /// and any other awaiter gets [`TaskError::Cancelled`](crate::TaskError::Cancelled).
     pub fn sleep(&self, duration: Duration) -> Sleep<P> {
-        Sleep::new(Arc::clone(&self.queue) as _, duration)
+        Sleep::on_context(Arc::clone(&self.queue) as _, duration)
     }
 
     /// Blocks until `future` is done, running the context's other work meanwhile.
@@ -204,8 +204,9 @@ impl<P: Platform + Clone> IoContext<P> {
 
     /// Shuts the pool down, then the context. Blocks until the pool's accepted jobs have ended.
     ///
-    /// 1. The pool is stopped. Ready work keeps running while it drains, so futures that await its
-    ///    jobs resume, and a job can still use the context.
+    /// 1. The pool is stopped, and the jobs whose handles are `cancel_on_drop` are cancelled. Ready work
+    ///    keeps running while it drains, so futures that await its jobs resume, and a job can still
+    ///    use the context.
     /// 2. Ready work gets up to 128 more passes. Before the last, `spawn` and `post` start refusing.
     /// 3. Futures that are still unfinished are dropped. Their handles give
     ///    [`TaskError::Cancelled`](crate::TaskError::Cancelled).
@@ -278,6 +279,8 @@ impl<P: Platform + Clone> IoContext<P> {
 
     fn drain_pool(&self, poll_root: &mut dyn FnMut()) {
         let Some(pool) = self.pool.stop() else { return };
+        // Their awaiters are about to be dropped, and such a job may run until it is cancelled.
+        pool.0.pool.cancel_attached();
         // Only the task holds `draining`. It is dropped if refused, too, so this cannot get stuck.
         let draining = Rc::new(());
         let watcher = Rc::downgrade(&draining);

@@ -9,8 +9,8 @@ use async_task::Runnable;
 use millpond_core::internal::Mutex;
 use millpond_core::{Instant, Platform};
 
-use crate::host::Wakeups;
-use crate::sleep::{Awaiter, Clock};
+use crate::scheduler::Wakeups;
+use crate::sleep::ContextClock;
 
 /// The room for ready work that is never given back, so that a steady flow does not reallocate.
 const KEPT: usize = 1024;
@@ -34,7 +34,7 @@ pub(super) struct ReadyQueue<P: Platform> {
     platform: P,
     owner: P::Thread,
     state: Mutex<P::Lock, State>,
-    sleeps: Wakeups<P>,
+    sleeps: Wakeups,
 }
 
 #[derive(Default)]
@@ -171,16 +171,16 @@ impl State {
     }
 }
 
-impl<P: Platform> Clock<P> for ReadyQueue<P> {
+impl<P: Platform> ContextClock for ReadyQueue<P> {
     fn now(&self) -> Instant {
         self.platform.now()
     }
 
-    fn wakeups(&self, _: Awaiter) -> &Wakeups<P> {
+    fn wakeups(&self) -> &Wakeups {
         &self.sleeps
     }
 
-    fn came_forward(&self, _: Instant) {
+    fn look_again(&self) {
         self.notify(|_| ());
     }
 }

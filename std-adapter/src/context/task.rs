@@ -59,7 +59,7 @@ pub(super) fn spawn<F: Future, P: Platform>(
     into_runnable: fn(Spawned<F, P>) -> Runnable,
 ) -> JoinHandle<F::Output, P> {
     let (sender, outcome) = oneshot::channel();
-    let checked = checked::Task::new(|| None);
+    let checked = checked::Task::new();
     let work = (Box::pin(future), sender);
     let admitted = queue.admit(work, |(future, sender), registration| {
         into_runnable(Spawned {
@@ -83,7 +83,7 @@ pub(super) fn post<F: FnOnce(), P: Platform>(
     callback: F,
     into_runnable: fn(Spawned<Callback<F>, P>) -> Runnable,
 ) -> Result<(), Rejected<F>> {
-    let checked = checked::Task::new(|| None);
+    let checked = checked::Task::new();
     let admitted = queue.admit(callback, |callback, registration| {
         into_runnable(Spawned {
             future: Some(Box::pin(Callback(Some(callback)))),

@@ -5,15 +5,19 @@ use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::heritage::{Heritage, Lineage};
-use super::kept::Kept;
-use super::site::Site;
+use super::kept::{Kept, Lineage};
 use super::stack::{Left, Loan, Session, Sighting, Stack, Thief};
 use crate::contain::contain_panic;
-use crate::job::Job;
+use crate::group::Node;
+use crate::observe::Span;
+use crate::platform::Thread;
+use crate::scheduler::context::{self, Origin};
+use crate::scheduler::{Scheduler, yield_point};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicU32};
-use crate::sync::{Brief, local};
+use crate::sync::atomic::{AtomicU8, AtomicU32};
+use crate::sync::{Mutex, local};
+use crate::task::{Inline, Job};
+use crate::{Instant, Priority};
 
 /// A fork that is gone sooner is not worth moving to another core.
 const RIPENING: Duration = Duration::from_micros(2);
@@ -35,14 +39,20 @@ pub(crate) enum Role {
 
 struct Board {
     stack: Stack<Borrower>,
-    site: Box<dyn Site>,
-    heritage: Brief<Heritage>,
+    pool: Weak<Scheduler>,
+    thread: Thread,
+    /// Where its steal requests wait.
+    queue: Mutex<(Option<Weak<Node>>, Priority)>,
     /// Looks in vain, since the last theft or the last quiet spell.
     misses: AtomicU32,
     /// The joiner that waits for the work that this board's owner has borrowed.
-    watcher: Brief<Weak<Board>>,
-    is_roused: AtomicBool,
+    watcher: Mutex<Weak<Board>>,
+    news: AtomicU8,
 }
+
+/// What a waiting owner is told: that a borrower has forked, or has finished.
+const FORKED: u8 = 1;
+const RETURNED: u8 = 2;
 
 /// Where the forks of borrowed work hang.
 #[derive(Clone)]
@@ -58,58 +68,70 @@ impl PartialEq for Borrower {
 }
 
 impl Board {
-    fn new(site: Box<dyn Site>, lineage: Lineage) -> Self {
-        Self {
-            stack: Stack::new(),
-            site,
-            heritage: Brief::new(Heritage::bare(lineage)),
-            misses: AtomicU32::new(0),
-            watcher: Brief::new(Weak::new()),
-            is_roused: AtomicBool::new(false),
-        }
-    }
-
     /// Calls `run` on this board's thread, with its forks here.
-    fn own(self: &Arc<Self>, heritage: Heritage, role: Role, run: impl FnOnce()) {
-        /// A token or a span must not outlive its task.
-        struct Disinherit<'a>(&'a Board, Lineage);
-
-        impl Drop for Disinherit<'_> {
-            fn drop(&mut self) {
-                drop(self.0.heritage.replace(Heritage::bare(self.1)));
-            }
-        }
-
-        let _disinherit = (!heritage.is_bare()).then(|| Disinherit(self, heritage.lineage));
-        drop(self.heritage.replace(heritage));
-        let wait_for = |borrower| self.wait_for(&borrower, role);
-        self.stack.own(&|| self.announce(), &wait_for, run);
+    fn own(self: &Arc<Self>, origin: Origin<'_>, role: Role, run: impl FnOnce()) {
+        let span = Span::may_exist().then(Span::current).flatten();
+        let inherit = |run: &mut dyn FnMut()| {
+            context::enter(origin, false, |_| {
+                // A subscriber that panics on the way in must not cost the work its run.
+                let mut entered = None;
+                contain_panic(|| entered = span.clone().map(Span::enter));
+                run();
+                contain_panic(|| drop(entered));
+            });
+        };
+        let wait_for = |borrower| self.wait_for(origin, &borrower, role);
+        self.stack
+            .own(&|| self.announce(), &wait_for, &inherit, run);
     }
 
     fn announce(self: &Arc<Self>) {
         if let Some(watcher) = self.watcher.replace(Weak::new()).upgrade() {
-            watcher.rouse();
+            watcher.tell(FORKED);
         }
         if self.stack.attend() {
-            self.send_for_guest();
+            self.request_steal();
         }
     }
 
-    fn send_for_guest(self: &Arc<Self>) {
-        let (board, footing) = (Arc::clone(self), self.lineage().footing());
-        let visit = move || {
-            if board.help(Thief::Guest) == Help::NotYet {
-                board.nap();
-            }
+    fn request_steal(self: &Arc<Self>) {
+        let Some(pool) = self.pool.upgrade() else {
+            return;
         };
-        if !self.site.invite(footing, Job::begun(visit)) {
+        let (group, priority) = self
+            .queue
+            .with(|(group, priority)| (group.as_ref().map(Weak::upgrade), *priority));
+        if let Some(None) = group {
             // The group has gone, and its forks before it. A later look finds the board idle.
-            self.nap();
+            return self.nap(&pool);
         }
+        let board = Arc::clone(self);
+        let request = move || {
+            context::with(|context| {
+                if let Some(pool) = context.local.map(|it| &it.pool)
+                    && board.help(pool, Thief::Guest) == Help::NotYet
+                {
+                    board.nap(pool);
+                }
+            });
+        };
+        pool.queue_begun(
+            group.flatten().as_ref(),
+            priority,
+            Job::Inline(Inline::new(request)),
+        );
     }
 
-    fn nap(self: &Arc<Self>) {
-        (self.site).remind(self.nap_length(), Waker::from(Arc::clone(self)));
+    fn nap(self: &Arc<Self>, pool: &Arc<Scheduler>) {
+        let until = pool.now() + self.nap_length();
+        if pool
+            .timer()
+            .alarms
+            .set(until, Waker::from(Arc::clone(self)))
+            .is_some()
+        {
+            pool.expect_wakeup(until);
+        }
     }
 
     fn nap_length(&self) -> Duration {
@@ -122,40 +144,41 @@ impl Board {
         self.misses.store(misses + 1, Relaxed);
     }
 
-    fn lineage(&self) -> Lineage {
-        self.heritage.with(|heritage| heritage.lineage)
-    }
-
     /// Runs one piece of this board's work on the calling thread, if there is one worth taking.
-    fn help(self: &Arc<Self>, thief: Thief) -> Help {
-        let own = check_out(self.lineage(), || self.site.here());
+    fn help(self: &Arc<Self>, pool: &Arc<Scheduler>, thief: Thief) -> Help {
+        let (group, priority) = self
+            .queue
+            .with(|(group, priority)| (group.as_ref().and_then(Weak::upgrade), *priority));
+        let own = check_out(pool, group.as_ref(), priority);
         let borrower = Borrower {
             board: Arc::clone(&own),
             session: own.stack.session(),
         };
-        let loan = match self.search(thief, &borrower) {
+        let loan = match self.search(pool, thief, &borrower) {
             Sighting::Work(loan) => loan,
             Sighting::Stirring => return Help::NotYet,
             Sighting::Idle => return Help::NotNeeded,
         };
-        let mut left = None;
-        let mut run = |heritage| own.own(heritage, Role::Task, || left = Some(loan.run()));
-        // A subscriber that panics on the way in must not cost the work its run.
-        contain_panic(|| self.heritage.with(|it| it.clone()).enter(&mut run));
-        let left = left.unwrap_or_else(|| {
-            let mut left = Left::Nothing;
-            let heritage = Heritage::bare(self.lineage());
-            contain_panic(|| own.own(heritage, Role::Task, || left = loan.run()));
-            left
+        let mut left = Left::Nothing;
+        loan.inherit(&mut || {
+            context::with(|context| {
+                let origin = context.frame.expect("it has just been entered").origin;
+                own.own(origin, Role::Task, || left = loan.run());
+            });
         });
         own.stack.end_session();
         if loan.give_back(left) {
-            self.rouse();
+            self.tell(RETURNED);
         }
         Help::Given
     }
 
-    fn search(self: &Arc<Self>, thief: Thief, borrower: &Borrower) -> Sighting<Loan<'_, Borrower>> {
+    fn search(
+        self: &Arc<Self>,
+        pool: &Scheduler,
+        thief: Thief,
+        borrower: &Borrower,
+    ) -> Sighting<Loan<'_, Borrower>> {
         let mut has_paused = false;
         loop {
             let is_patient = self.misses.load(Relaxed) < PATIENCE;
@@ -165,13 +188,13 @@ impl Board {
                 Sighting::Work((loan, needs_guest)) => {
                     self.misses.store(0, Relaxed);
                     if needs_guest {
-                        self.send_for_guest();
+                        self.request_steal();
                     }
                     return Sighting::Work(loan);
                 }
                 Sighting::Stirring if may_go_on => {
                     self.miss();
-                    self.site.pause(RIPENING);
+                    pool.os().pause(RIPENING);
                     has_paused = true;
                 }
                 Sighting::Stirring => return Sighting::Stirring,
@@ -185,26 +208,43 @@ impl Board {
         }
     }
 
-    /// Runs one of the borrower's own forks, or else sleeps until there may be news of it.
-    fn wait_for(self: &Arc<Self>, Borrower { board, session }: &Borrower, role: Role) {
-        let mut timeout = None;
+    /// Runs one of the borrower's own forks, or else parks until there may be news of it.
+    fn wait_for(
+        self: &Arc<Self>,
+        origin: Origin<'_>,
+        Borrower { board, session }: &Borrower,
+        role: Role,
+    ) {
+        let (pool, mut until) = (origin.pool, Instant::NEVER);
         if role == Role::Task {
+            yield_point();
             board.watcher.replace(Arc::downgrade(self));
-            match board.help(Thief::Joiner(*session)) {
+            match board.help(pool, Thief::Joiner(*session)) {
                 Help::Given => return,
-                Help::NotYet => timeout = Some(board.nap_length()),
+                Help::NotYet => until = pool.now() + board.nap_length(),
                 Help::NotNeeded => {}
             }
         }
-        if !self.is_roused.swap(false, Acquire) {
-            self.site.park(&|| self.is_roused.load(Relaxed), timeout);
-            self.is_roused.swap(false, Acquire);
+        let news = || self.news.load(Relaxed);
+        if news() == 0 && !pool.os().linger(&mut || news() != 0) {
+            // Once another thread has its permit, the borrower's forks are left to the steal requests.
+            let may_help = || pool.has_free_permit() || origin.node().is_capped();
+            pool.stand_aside(None, || {
+                let mut has_napped = false;
+                while news() & RETURNED == 0 && !((has_napped || news() != 0) && may_help()) {
+                    has_napped |=
+                        !self
+                            .thread
+                            .park_until(if has_napped { Instant::NEVER } else { until });
+                }
+            });
         }
+        self.news.swap(0, Acquire);
     }
 
-    fn rouse(&self) {
-        self.is_roused.store(true, Release);
-        self.site.unpark();
+    fn tell(&self, news: u8) {
+        self.news.fetch_or(news, Release);
+        self.thread.unpark();
     }
 }
 
@@ -220,37 +260,50 @@ enum Help {
 impl Wake for Board {
     fn wake(self: Arc<Self>) {
         match self.stack.glance() {
-            Sighting::Work(()) => self.send_for_guest(),
+            Sighting::Work(()) => self.request_steal(),
             Sighting::Stirring => {
                 self.miss();
-                self.nap();
+                self.pool.upgrade().iter().for_each(|pool| self.nap(pool));
             }
             Sighting::Idle => self.misses.store(0, Relaxed),
         }
     }
 }
 
-/// Calls `run`, in which work can be offered to the pool of `site`.
-pub(crate) fn forking(
-    heritage: Heritage,
-    role: Role,
-    site: impl FnOnce() -> Box<dyn Site>,
-    run: &mut dyn FnMut(),
-) {
-    check_out(heritage.lineage, site).own(heritage, role, run);
+/// Calls `run`, in which work can be offered to the pool of `origin`.
+pub(crate) fn forking(origin: Origin<'_>, role: Role, run: &mut dyn FnMut()) {
+    check_out(
+        origin.pool,
+        origin.group,
+        origin.priority.unwrap_or(origin.rank),
+    )
+    .own(origin, role, run);
 }
 
 /// A board for the calling thread, which is kept for next time when this is dropped.
 struct CheckedOut(Option<(Lineage, Arc<Board>)>);
 
-fn check_out(lineage: Lineage, site: impl FnOnce() -> Box<dyn Site>) -> CheckedOut {
-    let kept = KEPT.try_with(|kept| kept.take(lineage));
-    let new = || (lineage, Arc::new(Board::new(site(), lineage)));
-    let (last, board) = kept.ok().flatten().unwrap_or_else(new);
-    if last != lineage && last.group.is_some() {
-        // A group that goes drops its invitations. Somebody must look in place of the guest that never
-        // came, or the board would never send for another.
-        board.wake_by_ref();
+fn check_out(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>, priority: Priority) -> CheckedOut {
+    let lineage = Lineage {
+        pool: pool.id,
+        group: group.map_or(0, |it| it.serial),
+        priority,
+    };
+    let kept = KEPT.try_with(|kept| kept.take(lineage)).ok().flatten();
+    let is_set = kept.as_ref().is_some_and(|it| it.0 == lineage);
+    let board = kept.map(|it| it.1).unwrap_or_else(|| {
+        Arc::new(Board {
+            stack: Stack::new(),
+            pool: Arc::downgrade(pool),
+            thread: pool.current_thread(),
+            queue: Mutex::default(),
+            misses: AtomicU32::new(0),
+            watcher: Mutex::default(),
+            news: AtomicU8::new(0),
+        })
+    });
+    if !is_set {
+        board.queue.replace((group.map(Arc::downgrade), priority));
     }
     CheckedOut(Some((lineage, board)))
 }

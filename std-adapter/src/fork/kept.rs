@@ -3,7 +3,16 @@
 use std::cell::RefCell;
 use std::sync::Arc;
 
-use super::heritage::Lineage;
+use crate::Priority;
+use crate::scheduler::PoolId;
+
+/// Where a task's steal requests wait. A group is known by its serial.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) struct Lineage {
+    pub(super) pool: PoolId,
+    pub(super) group: u64,
+    pub(super) priority: Priority,
+}
 
 /// A joiner that helps needs one board for each level of nesting.
 const MOST_KEPT: usize = 32;
@@ -18,7 +27,7 @@ impl<B> Kept<B> {
 
     pub(super) fn take(&self, lineage: Lineage) -> Option<(Lineage, Arc<B>)> {
         let mut kept = self.0.borrow_mut();
-        // With no invitation out, a board can serve any task of its pool.
+        // With no steal request out, a board can serve any task of its pool.
         let is_free =
             |(its, board): &(Lineage, _)| its.pool == lineage.pool && Arc::strong_count(board) == 1;
         let same = kept.iter().rposition(|(its, _)| *its == lineage);

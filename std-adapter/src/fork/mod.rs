@@ -1,16 +1,12 @@
 //! Sharing the work of one task: what `join` and the loops are built on.
 //!
 //! A thread [offers](offer) work from its own stack, at the cost of two swaps. Other workers learn of it
-//! from an invitation, which is one job in the backlog with the task's priority and group. So forks need
-//! no scheduler and no sleep protocol of their own.
+//! from a *steal request*, which is begun work with the task's priority and group. So forks need no
+//! scheduler and no sleep protocol of their own.
 
 mod board;
-mod heritage;
 mod kept;
-mod site;
 mod stack;
 
 pub(crate) use self::board::{Role, forking};
-pub(crate) use self::heritage::Heritage;
-pub(crate) use self::site::Site;
 pub(crate) use self::stack::{Left, Work, apart, is_forking, offer, offer_later};

@@ -17,7 +17,7 @@ use std::{mem, process, ptr};
 
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicPtr};
-use crate::sync::{Brief, local};
+use crate::sync::{Mutex, local};
 
 /// What a thread offers to others.
 pub(crate) trait Work: Sync {
@@ -89,7 +89,11 @@ fn is_fork(held: usize) -> bool {
 struct Root<'a> {
     announce: &'a (dyn Fn() + Sync),
     take_back: &'a dyn Fn(&Link),
+    inherit: Inherit<'a>,
 }
+
+/// Calls its argument as the owner's task: in its pool and group, with its options and its span.
+pub(super) type Inherit<'a> = &'a (dyn Fn(&mut dyn FnMut()) + Sync);
 
 fn with_root<R>(look: impl FnOnce(&Root<'_>) -> R) -> R {
     // SAFETY: rule 1.
@@ -199,8 +203,9 @@ pub(crate) fn offer_later(work: &dyn Work, body: impl FnOnce(&(dyn Fn() + Sync))
 /// and either sends for the next or leaves the head `HUNGRY`.
 pub(super) struct Stack<B> {
     root: Link,
-    is_owned: AtomicBool,
-    state: Brief<State<B>>,
+    /// Null while it has no owner.
+    owner: AtomicPtr<Root<'static>>,
+    state: Mutex<State<B>>,
 }
 
 struct State<B> {
@@ -251,8 +256,8 @@ impl<B: Clone + PartialEq> Stack<B> {
         };
         Self {
             root: Link::new(HUNGRY),
-            is_owned: AtomicBool::new(false),
-            state: Brief::new(state),
+            owner: AtomicPtr::new(ptr::null_mut()),
+            state: Mutex::new(state),
         }
     }
 
@@ -262,14 +267,15 @@ impl<B: Clone + PartialEq> Stack<B> {
         &self,
         announce: &(dyn Fn() + Sync),
         wait_for: &dyn Fn(B),
+        inherit: Inherit<'_>,
         run: impl FnOnce(),
     ) {
-        struct Owning<'a>(&'a AtomicBool, *const Root<'static>);
+        struct Owning<'a>(&'a AtomicPtr<Root<'static>>, *const Root<'static>);
 
         impl Drop for Owning<'_> {
             fn drop(&mut self) {
                 ROOT.with(|root| root.set(self.1));
-                self.0.store(false, Release);
+                self.0.store(ptr::null_mut(), Release);
             }
         }
 
@@ -291,10 +297,17 @@ impl<B: Clone + PartialEq> Stack<B> {
         let root = Root {
             announce,
             take_back,
+            inherit,
         };
-        assert!(!self.is_owned.swap(true, Acquire), "a stack has one owner");
+        let owned = self.owner.compare_exchange(
+            ptr::null_mut(),
+            ptr::from_ref(&root).cast_mut().cast(),
+            Acquire,
+            Relaxed,
+        );
+        assert!(owned.is_ok(), "a stack has one owner");
         let outer = ROOT.with(|cell| cell.replace(ptr::from_ref(&root).cast()));
-        let _owning = Owning(&self.is_owned, outer);
+        let _owning = Owning(&self.owner, outer);
         let _tail = Tail::replace(&self.root);
         run();
     }
@@ -426,6 +439,13 @@ pub(super) struct Loan<'a, B> {
 }
 
 impl<B: PartialEq> Loan<'_, B> {
+    /// Calls `run` as the owner's task.
+    pub(super) fn inherit(&self, run: &mut dyn FnMut()) {
+        // SAFETY: by rule 3 the fork is still offered, inside the call that owns the stack. That call
+        // set the pointer before the fork was hung, and `inherit` is `Sync`.
+        (unsafe { (*self.stack.owner.load(Relaxed)).inherit })(run);
+    }
+
     pub(super) fn run(&self) -> Left {
         // SAFETY: rule 3.
         unsafe { (*self.fork).work }.run()

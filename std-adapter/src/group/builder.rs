@@ -1,45 +1,146 @@
 //! Configuring a group.
 
 use std::fmt;
+use std::hash::Hash;
 use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::internal::{Backlog, Policies, Queue, Reach};
-
-use super::{Group, checked};
-use crate::backlog::Terms;
-use crate::spawner::Lease;
+use super::children::{Key, digest};
+use super::{Group, MAX_DEPTH, Node, Rules, checked};
+use crate::observe::GroupRecord;
+use crate::scheduler::Scheduler;
 use crate::{BuildError, Platform, QueuePolicy, RejectionPolicy, Spawner, StdPlatform};
 
-/// Configures a [`Group`]. What is not set is as its pool has it.
+/// Configures a [`Group`]. What is not set is as its parent has it: the pool, or the group that it is
+/// built inside.
+///
+/// ```
+/// let pool = millpond::ThreadPool::new(2);
+/// // One bound for all requests, and a smaller one for each tenant.
+/// let requests = pool.group().max_queue_size(10_000).build()?;
+/// let tenant = requests.group().weight(1).max_queue_size(100).get_or_build("acme")?;
+/// assert_eq!(tenant.submit(|| 6 * 7).join()?, 42);
+/// assert_eq!(requests.metrics().completed, 1);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[must_use]
 pub struct GroupBuilder<P: Platform = StdPlatform> {
-    pool: Spawner<P>,
+    parent: Spawner<P>,
+    settings: Settings,
+}
+
+#[derive(Debug, Default)]
+struct Settings {
     name: Option<String>,
     weight: Option<u32>,
     max_running: usize,
     max_queue_size: Option<usize>,
-    inherits_lifo: bool,
-    policies: Policies,
+    queue_policy: Option<QueuePolicy>,
+    rejection_policy: Option<RejectionPolicy>,
+    max_queue_delay: Option<Duration>,
+    adaptive_lifo: Option<bool>,
 }
 
-impl<P: Platform> GroupBuilder<P> {
-    pub(crate) fn new(pool: Spawner<P>) -> Self {
-        let policies = *pool.engine.backlog().queues().policies();
-        Self {
-            pool,
-            name: None,
-            weight: None,
-            max_running: 0,
-            max_queue_size: None,
-            inherits_lifo: true,
-            policies,
+impl Settings {
+    /// The child of `parent` that has `key`, and whether this call has built it.
+    #[inline]
+    fn get_or_build(
+        &self,
+        pool: &Scheduler,
+        parent: &Arc<Node>,
+        key: Option<Key>,
+    ) -> (Arc<Node>, bool) {
+        let (key, mut is_new) = (
+            key.unwrap_or_else(|| Key::Serial(pool.next_serial())),
+            false,
+        );
+        let node = parent.child_or(key, |itself| {
+            is_new = true;
+            let rules = Rules {
+                order: self.queue_policy.unwrap_or(parent.rules.order),
+                rejection: self.rejection_policy.unwrap_or(parent.rules.rejection),
+                max_queue_delay: self.max_queue_delay.unwrap_or(parent.max_queue_delay()),
+                adaptive_lifo: self.adaptive_lifo.unwrap_or(parent.is_adaptive()),
+            };
+            let mut node = Node::new(Some(parent), key, pool.next_serial(), rules);
+            (node.inherits_delay, node.inherits_lifo) =
+                (self.max_queue_delay.is_none(), self.adaptive_lifo.is_none());
+            node.standing.cap.store(self.max_running);
+            // A parent's bound covers it already. The pool's does not.
+            let inherited = || {
+                if parent.depth == 0 {
+                    pool.total_bound()
+                } else {
+                    0
+                }
+            };
+            node.queue
+                .set_bound(self.max_queue_size.unwrap_or_else(inherited));
+            node.record = self
+                .name
+                .as_ref()
+                .map(|name| GroupRecord::new(pool, name, node.serial, itself));
+            node
+        });
+        (node, is_new)
+    }
+}
+
+impl<P: Platform> Spawner<P> {
+    /// Begins to configure a [`Group`] inside this spawner's group, or else directly in its pool. The
+    /// group takes none of this spawner's options.
+    pub fn group(&self) -> GroupBuilder<P> {
+        GroupBuilder {
+            parent: self.with_group(self.group.clone()),
+            settings: Settings::default(),
         }
     }
 
+    /// The serial lane of `key`, inside this spawner's group or pool, with this spawner's options.
+    ///
+    /// Its tasks run one at a time, in the order in which they came, and each sees what the last one
+    /// wrote. A lane is made on first use, and nothing is left of it once it has neither a spawner nor
+    /// work, so keys may be as many as you like. Keys are compared as by
+    /// [`get_or_build`](GroupBuilder::get_or_build), but lanes and groups never share one. On a keyed
+    /// lane, this gives a sibling.
+    ///
+    /// ```
+    /// use std::sync::mpsc;
+    ///
+    /// let pool = millpond::ThreadPool::new(4);
+    /// let (ledger, entries) = mpsc::channel();
+    /// for entry in 0..100 {
+    ///     let ledger = ledger.clone();
+    ///     pool.lane("account 7").post(move || ledger.send(entry).unwrap())?;
+    /// }
+    /// assert!(entries.iter().take(100).eq(0..100));
+    /// # Ok::<(), millpond::TaskError>(())
+    /// ```
+    #[must_use]
+    pub fn lane(&self, key: impl Hash) -> Self {
+        self.in_group(lane_in(&self.pool, self.node(), digest(key)))
+    }
+}
+
+fn lane_in(pool: &Scheduler, node: &Arc<Node>, key: [u64; 2]) -> Arc<Node> {
+    let parent = node
+        .parent
+        .as_ref()
+        .filter(|_| matches!(node.key, Key::Lane(_)));
+    let settings = Settings {
+        max_running: 1,
+        queue_policy: Some(QueuePolicy::Fifo),
+        ..Settings::default()
+    };
+    settings
+        .get_or_build(pool, parent.unwrap_or(node), Some(Key::Lane(key)))
+        .0
+}
+
+impl<P: Platform> GroupBuilder<P> {
     /// Names the group. Any text will do, and it need not be unique.
     pub fn name(mut self, name: impl Into<String>) -> Self {
-        self.name = Some(name.into());
+        self.settings.name = Some(name.into());
         self
     }
 
@@ -49,7 +150,7 @@ impl<P: Platform> GroupBuilder<P> {
     /// their tasks' priorities. All work with no weight, in groups or not, is together one
     /// share of weight 1.
     pub fn weight(mut self, weight: u32) -> Self {
-        self.weight = Some(weight);
+        self.settings.weight = Some(weight);
         self
     }
 
@@ -63,40 +164,40 @@ impl<P: Platform> GroupBuilder<P> {
     /// The cap is never passed by running inline: [`RejectionPolicy::CallerRuns`] refuses, and so
     /// does [`RejectionPolicy::Block`] on a worker, unless the caller is a task of this group.
     pub fn max_running(mut self, count: usize) -> Self {
-        self.max_running = count;
+        self.settings.max_running = count;
         self
     }
 
     /// Sets how many tasks may wait in the group; 0 is no limit. They take none of the pool's places.
     /// The default is as many as the whole pool has now.
     pub fn max_queue_size(mut self, size: usize) -> Self {
-        self.max_queue_size = Some(size);
+        self.settings.max_queue_size = Some(size);
         self
     }
 
     /// Sets the order in which tasks leave the group's queue. On a [`CpuPool`](crate::CpuPool) the
     /// default is arrival order, and [`QueuePolicy::Priority`] makes priority count.
     pub fn queue_policy(mut self, policy: QueuePolicy) -> Self {
-        self.policies.order = policy;
+        self.settings.queue_policy = Some(policy);
         self
     }
 
     /// Sets what happens to a task that cannot be admitted. A group evicts only its own tasks.
     pub fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
-        self.policies.rejection = policy;
+        self.settings.rejection_policy = Some(policy);
         self
     }
 
     /// As the [pool's](crate::Builder::max_queue_delay). `Duration::MAX` is no limit. A group
     /// with a cap of 1 inherits it too, so its tasks can expire while later ones run.
     pub fn max_queue_delay(mut self, delay: Duration) -> Self {
-        self.policies.set_max_queue_delay(delay);
+        self.settings.max_queue_delay = Some(delay);
         self
     }
 
     /// As the [pool's](crate::Builder::adaptive_lifo), which a group with a cap of 1 does not inherit.
     pub fn adaptive_lifo(mut self, adapt: bool) -> Self {
-        (self.policies.adaptive_lifo, self.inherits_lifo) = (adapt, false);
+        self.settings.adaptive_lifo = Some(adapt);
         self
     }
 
@@ -104,44 +205,45 @@ impl<P: Platform> GroupBuilder<P> {
     ///
     /// # Errors
     ///
-    /// A weight that is not from 1 to 10,000.
+    /// A weight that is not from 1 to 10,000, or a group more than 8 levels deep.
     pub fn build(self) -> Result<Group<P>, BuildError> {
-        let terms = Terms {
-            weight: self.weight.map(checked).transpose()?,
-            cap: self.max_running,
-            bound: self.max_queue_size.unwrap_or_else(|| self.places_in_pool()),
-            inherits_lifo: self.inherits_lifo,
-        };
-        let lease = Arc::new(Lease::of_new_group(
-            &self.pool.engine,
-            self.policies,
-            self.name.map(Arc::from),
-            terms,
-        ));
-        let spawner = self.pool.set(None, Some(Arc::clone(&lease)));
-        Ok(Group { spawner, lease })
+        self.finish(None)
     }
 
-    /// 0 if any queue has no bound.
-    fn places_in_pool(&self) -> usize {
-        let queues = self.pool.engine.backlog().queues();
-        let mut bounds = queues.ids(Reach::All).map(|id| queues.get(id).bound());
-        bounds
-            .try_fold(0, |sum, bound| {
-                (bound > 0).then(|| bound.saturating_add(sum))
-            })
-            .unwrap_or(0)
+    /// Gives the group that has `key` under this parent, or else builds it. These settings are used only
+    /// in that case.
+    ///
+    /// The group lasts while it has a handle, a spawner, a child or work. Then nothing of it is left, its
+    /// own metrics included, and the next call builds a new one. Two groups never exist for one key.
+    ///
+    /// Keys are equal if they hash the same bytes, so `&str` and `String` agree, and `1_u32` and `1_u64`
+    /// do not. They are kept as 128 bits of a keyed hash, so clients cannot choose two that collide.
+    ///
+    /// # Errors
+    ///
+    /// As [`build`](Self::build).
+    pub fn get_or_build(self, key: impl Hash) -> Result<Group<P>, BuildError> {
+        self.finish(Some(Key::Group(digest(key))))
+    }
+
+    fn finish(self, key: Option<Key>) -> Result<Group<P>, BuildError> {
+        let (pool, parent) = (&self.parent.pool, self.parent.node());
+        let weight = self.settings.weight.map(checked).transpose()?;
+        if parent.depth >= MAX_DEPTH {
+            return Err(BuildError::TooDeep);
+        }
+        let (node, is_new) = self.settings.get_or_build(pool, parent, key);
+        if let Some(weight) = weight.filter(|_| is_new) {
+            super::set_weight(pool, &node, weight);
+        }
+        Ok(Group {
+            spawner: self.parent.in_group(node),
+        })
     }
 }
 
 impl<P: Platform> fmt::Debug for GroupBuilder<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("GroupBuilder")
-            .field("name", &self.name)
-            .field("weight", &self.weight)
-            .field("max_running", &self.max_running)
-            .field("max_queue_size", &self.max_queue_size)
-            .field("policies", &self.policies)
-            .finish_non_exhaustive()
+        f.debug_tuple("GroupBuilder").field(&self.settings).finish()
     }
 }

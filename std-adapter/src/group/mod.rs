@@ -1,25 +1,35 @@
-//! Groups, as their users see them. How they are queued and chosen among is in `backlog::groups`.
+//! Groups. This file and `builder` are what users see. The rest decides which group runs next.
 
 mod builder;
+mod children;
 #[cfg(feature = "serde")]
 mod config;
+mod fair_share;
+mod level;
+mod node;
+mod parked;
+mod pick;
+mod tree;
 
 use std::fmt;
 use std::ops::Deref;
-use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
-
-use millpond_core::internal::{QueueId, Reach};
 
 pub use self::builder::GroupBuilder;
 #[cfg(feature = "serde")]
 pub use self::config::GroupConfig;
-use crate::backlog::{Terms, Weight};
+pub(crate) use self::fair_share::{SLICE, Weight};
+pub(crate) use self::node::{Node, Rules};
+pub(crate) use self::parked::Parked;
+pub(crate) use self::pick::{Contest, Pick};
+pub(crate) use self::tree::{State as TreeState, Tree};
 use crate::platform::checked::Call;
-use crate::spawner::Lease;
-use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock, current};
+use crate::scheduler::{Home, Scheduler, Stat};
+use crate::{BuildError, Metrics, Platform, Spawner, Stats, StdPlatform, WouldDeadlock};
+
+/// How many levels of groups a pool may have. A keyed lane may be one deeper.
+pub(crate) const MAX_DEPTH: u8 = 8;
 
 /// A queue of its own on a pool's workers: a tenant with a weight and a bound, or a serial lane.
 ///
@@ -47,12 +57,7 @@ use crate::{BuildError, Metrics, Platform, Spawner, StdPlatform, WouldDeadlock, 
 /// ```
 pub struct Group<P: Platform = StdPlatform> {
     spawner: Spawner<P>,
-    lease: Arc<Lease<P>>,
 }
-
-// No user code runs while a group's state is half-changed.
-impl<P: Platform> UnwindSafe for Group<P> {}
-impl<P: Platform> RefUnwindSafe for Group<P> {}
 
 impl<P: Platform> Group<P> {
     /// A way into this group, for code that takes any pool.
@@ -62,7 +67,7 @@ impl<P: Platform> Group<P> {
 
     /// The name that it was given, if any.
     pub fn name(&self) -> Option<&str> {
-        self.lease.name.as_deref()
+        self.node().name().map(|name| &**name)
     }
 
     /// Changes its [weight](GroupBuilder::weight), or gives it one.
@@ -73,8 +78,7 @@ impl<P: Platform> Group<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_weight(&self, weight: u32) -> Result<(), BuildError> {
         let _call = Call::enter("set_weight");
-        let weight = checked(weight)?;
-        self.set_terms(|terms| terms.weight = Some(weight));
+        set_weight(&self.pool, self.node(), checked(weight)?);
         Ok(())
     }
 
@@ -82,15 +86,14 @@ impl<P: Platform> Group<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_max_running(&self, count: usize) {
         let _call = Call::enter("set_max_running");
-        self.set_terms(|terms| terms.cap = count);
+        self.pool.set_cap(self.node(), count);
     }
 
     /// Changes its [bound](GroupBuilder::max_queue_size). Tasks that are waiting stay.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn set_max_queue_size(&self, size: usize) {
         let _call = Call::enter("set_max_queue_size");
-        self.set_terms(|terms| terms.bound = size);
-        self.engine.made_room(Reach::Only(self.id()));
+        self.pool.set_bound(Home::Group(self.node()), size);
     }
 
     /// How many of its tasks are queued.
@@ -103,22 +106,26 @@ impl<P: Platform> Group<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn suspended(&self) -> usize {
         let _call = Call::enter("suspended");
-        self.lease.group.suspended.load(Relaxed)
+        self.node().counts.gauge(Stat::SUSPENDED)
     }
 
     /// A snapshot of its own counters.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn metrics(&self) -> Metrics {
         let _call = Call::enter("metrics");
-        self.lease.layer().metrics(&self.lease.group)
+        self.node().metrics()
+    }
+
+    /// How long its tasks, and those of the groups inside it, have waited and run. The times are kept
+    /// only for a group with a name, in a pool built with `collect_timings(true)`.
+    pub fn stats(&self) -> Stats {
+        self.pool.stats(self.node()).unwrap_or_default()
     }
 
     /// The worker time that its tasks have been charged, running ones included: at least a
     /// microsecond each. It is zero for a group with no weight, for which no clock is read.
     pub fn busy_time(&self) -> Duration {
-        self.lease
-            .layer()
-            .busy_time(self.id(), self.engine.platform())
+        self.pool.tree.busy_time(self.node(), || self.pool.now())
     }
 
     /// Cancels its queued tasks and its futures as the pool's `cancel_all` does, and returns how many.
@@ -127,7 +134,7 @@ impl<P: Platform> Group<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel_all(&self) -> usize {
         let _call = Call::enter("cancel_all");
-        self.engine.cancel_group(&self.lease.group)
+        self.pool.cancel_all(self.node())
     }
 
     /// Blocks until none of its tasks is queued or running. Timed work counts once it has entered
@@ -140,26 +147,13 @@ impl<P: Platform> Group<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
         let _call = Call::enter("wait_idle");
-        let layer = self.lease.layer();
-        if self.engine.current_worker().is_some()
-            || layer.is_within(self.id())
-            || current::is_dismissing()
-        {
-            return Err(WouldDeadlock);
-        }
-        layer.wait_idle(self.id(), self.engine.platform());
-        Ok(())
+        self.pool.wait_idle(self.node())
     }
+}
 
-    fn id(&self) -> QueueId {
-        self.lease.group.id()
-    }
-
-    fn set_terms(&self, change: impl FnOnce(&mut Terms)) {
-        if self.lease.layer().set_terms(self.id(), change) {
-            self.engine.announce_work(crate::WorkerId::from_index(0));
-        }
-    }
+fn set_weight(pool: &Arc<Scheduler>, node: &Arc<Node>, weight: Weight) {
+    pool.tree.expect_weights();
+    pool.change_tree(|tree| tree.set_weight(node, weight));
 }
 
 fn checked(weight: u32) -> Result<Weight, BuildError> {
@@ -178,7 +172,6 @@ impl<P: Platform> Clone for Group<P> {
     fn clone(&self) -> Self {
         Self {
             spawner: self.spawner(),
-            lease: Arc::clone(&self.lease),
         }
     }
 }

@@ -1,5 +1,6 @@
-//! Wraps a job to time it, or to run it in its submitter's span. Other jobs are left as they are.
+//! What watches tasks: timings, the list of running tasks, the timeline, and `tracing` spans.
 
+mod groups;
 mod monitor;
 mod observation;
 mod recorder;
@@ -10,9 +11,12 @@ mod timeline;
 #[cfg(feature = "timeline")]
 mod trace;
 
+#[cfg(feature = "prometheus")]
+pub(crate) use self::groups::Totals;
+pub(crate) use self::groups::{GroupRecord, Names};
 pub use self::monitor::RunningTask;
-pub(crate) use self::monitor::{Monitor, MonitoredPool, Monitoring, Submission};
-pub(crate) use self::observation::{PollObserver, apart, unwrap, unwrap_refused, wrap};
+pub(crate) use self::monitor::{Monitor, Monitoring};
+pub(crate) use self::observation::{Observation, apart};
 pub(crate) use self::span::Span;
 #[cfg(feature = "timeline")]
 pub(crate) use self::trace::write_timeline;

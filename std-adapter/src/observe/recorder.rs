@@ -1,15 +1,15 @@
 //! A pool's live timings and running tasks, kept small: with its queues, an idle worker may hold
 //! only 1 MiB.
 
-use std::sync::{Mutex, MutexGuard};
+use std::sync::{Arc, Mutex, MutexGuard};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
-use millpond_core::internal::QueueId;
 
 use crate::stats::PRIORITIES;
 use crate::sync::lock;
-use crate::{Instant, Priority, Stats, TaskId, Timing, WorkerId};
+use crate::task::Task;
+use crate::{Instant, Priority, Stats, Timing, WorkerId};
 
 /// More workers than this share their tallies, which bounds the memory taken.
 const SHARDS: usize = 16;
@@ -18,9 +18,9 @@ const SHARDS: usize = 16;
 const BUCKETS: usize = 128;
 
 /// Split so that workers do not contend.
-pub(super) struct Recorder {
+pub(crate) struct Recorder {
     // Not the platform's lock: nothing is called while one is held, so no schedule depends on it.
-    shards: [CachePadded<Mutex<Shard>>; SHARDS],
+    shards: Box<[CachePadded<Mutex<Shard>>]>,
 }
 
 #[derive(Default)]
@@ -37,23 +37,27 @@ struct Tallies {
     run_time: [Tally; PRIORITIES],
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Running {
     pub(super) worker: WorkerId,
-    pub(super) id: TaskId,
+    pub(super) task: Task,
     pub(super) label: Option<&'static str>,
-    pub(super) group: Option<QueueId>,
+    pub(super) group: Option<Arc<str>>,
     pub(super) started: Instant,
 }
 
 impl Recorder {
-    pub(super) fn new() -> Self {
-        Self {
-            shards: Default::default(),
-        }
+    pub(super) fn for_pool() -> Self {
+        let shards = Box::<[_; SHARDS]>::default();
+        Self { shards }
     }
 
-    #[inline]
+    /// It is never told which worker calls.
+    pub(super) fn for_group() -> Self {
+        let shards = Box::<[_; 1]>::default();
+        Self { shards }
+    }
+
     fn shard(&self, worker: Option<WorkerId>) -> MutexGuard<'_, Shard> {
         lock(&self.shards[worker.map_or(0, WorkerId::index) % SHARDS])
     }
@@ -85,8 +89,7 @@ impl Recorder {
         shards.flat_map(|it| lock(it).running.clone()).collect()
     }
 
-    pub(super) fn snapshot(&self) -> Stats {
-        let mut all = Stats::default();
+    pub(super) fn add_to(&self, all: &mut Stats) {
         // Copied, so that the workers do not wait for the conversion.
         for shard in self.shards.iter().filter_map(|it| lock(it).tallies.clone()) {
             for priority in 0..PRIORITIES {
@@ -94,7 +97,6 @@ impl Recorder {
                 shard.run_time[priority].add_to(&mut all.run_time[priority]);
             }
         }
-        all
     }
 }
 

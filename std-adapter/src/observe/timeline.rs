@@ -27,10 +27,12 @@ pub(super) struct Entry {
     pub(super) outcome: TaskStatus,
 }
 
-#[derive(Clone, Copy)]
+#[derive(Clone)]
 pub(super) struct Run {
     pub(super) runner: Runner,
     pub(super) started: Instant,
+    /// The stretches for which it had given way.
+    pub(super) gaps: Box<[(Instant, Instant)]>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

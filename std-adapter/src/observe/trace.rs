@@ -2,7 +2,7 @@
 //!
 //! | Event | Phase | Because |
 //! |---|---|---|
-//! | a run | `X`, on its thread's track | runs on one thread nest, as the format requires |
+//! | a run | `X`, on its thread's track, and one more for each time that it gave way | runs on one thread nest, as the format requires |
 //! | a wait | `b` and `e`, paired by an id | waits overlap in any way |
 //! | the end of a task that never ran | `i` | it takes no time on any worker |
 
@@ -108,7 +108,7 @@ fn beginning(entry: &Entry) -> Instant {
 }
 
 fn end_of_wait(entry: &Entry) -> Instant {
-    entry.run.map_or(entry.ended, |run| run.started)
+    entry.run.as_ref().map_or(entry.ended, |run| run.started)
 }
 
 fn micros(from: Instant, to: Instant) -> f64 {
@@ -127,7 +127,11 @@ impl<W: Write> Trace<W> {
     fn name_tracks(&mut self, pool: &str, snapshot: &Snapshot) -> io::Result<()> {
         self.metadata("process_name", QUEUE_TRACK, pool)?;
         self.metadata("thread_name", QUEUE_TRACK, "never ran")?;
-        let runners = || snapshot.entries().filter_map(|it| Some(it.run?.runner));
+        let runners = || {
+            snapshot
+                .entries()
+                .filter_map(|it| Some(it.run.as_ref()?.runner))
+        };
         let workers = runners().filter_map(|runner| match runner {
             Runner::Worker(id) => Some(u64::from(id.get())),
             Runner::Caller(_) => None,
@@ -157,25 +161,26 @@ impl<W: Write> Trace<W> {
             priority: entry.priority.map(|priority| priority.name()),
             waited_us: entry.queued.map(|queued| micros(queued, left_queue)),
         };
-        let track = (entry.run).map_or(QUEUE_TRACK, |run| self.tracks[&run.runner]);
+        let track = entry
+            .run
+            .as_ref()
+            .map_or(QUEUE_TRACK, |run| self.tracks[&run.runner]);
         if let Some(queued) = entry.queued {
             let (name, cat) = (format!("{name} (waiting)"), "wait");
             self.event(&name, track, queued, Phase::AsyncBegin { cat, id, args })?;
             self.event(&name, track, left_queue, Phase::AsyncEnd { cat, id })?;
         }
-        let phase = match entry.run {
-            Some(run) => Phase::Complete {
-                cat: "run",
-                dur: micros(run.started, entry.ended),
-                args,
-            },
-            None => Phase::Instant {
-                cat: "never_ran",
-                s: "t",
-                args,
-            },
+        let Some(run) = &entry.run else {
+            let (cat, s) = ("never_ran", "t");
+            return self.event(name, track, left_queue, Phase::Instant { cat, s, args });
         };
-        self.event(name, track, left_queue, phase)
+        let mut from = run.started;
+        for &(to, resumed) in run.gaps.iter().chain(&[(entry.ended, entry.ended)]) {
+            let (cat, dur) = ("run", micros(from, to));
+            self.event(name, track, from, Phase::Complete { cat, dur, args })?;
+            from = resumed;
+        }
+        Ok(())
     }
 
     fn metadata(&mut self, key: &str, track: u64, name: &str) -> io::Result<()> {

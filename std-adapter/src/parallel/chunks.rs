@@ -3,7 +3,7 @@
 use std::mem;
 use std::ops::Range;
 
-use crate::sync::Brief;
+use crate::sync::Mutex;
 
 /// Items that can be cut anywhere.
 pub(super) trait Items: Send {
@@ -73,37 +73,28 @@ pub(super) trait Chunks: Sync {
 }
 
 pub(super) struct Loop<I, F> {
-    /// No chunk crosses a multiple of this.
-    stride: usize,
-    rest: Brief<Rest<I>>,
+    /// No chunk has more than this part of the items that are left, so that a slow tail is shared.
+    parts: usize,
+    rest: Mutex<I>,
     body: F,
 }
 
-struct Rest<I> {
-    items: I,
-    left_in_stride: usize,
-}
-
 impl<I: Items, F: Fn(I) + Sync> Loop<I, F> {
-    pub(super) fn new(items: I, stride: usize, body: F) -> Self {
-        let rest = Brief::new(Rest {
-            items,
-            left_in_stride: stride,
-        });
-        Self { stride, rest, body }
+    pub(super) fn new(items: I, threads: usize, body: F) -> Self {
+        let parts = if threads == 1 { 1 } else { 2 * threads };
+        Self {
+            parts,
+            rest: Mutex::new(items),
+            body,
+        }
     }
 }
 
 impl<I: Items, F: Fn(I) + Sync> Chunks for Loop<I, F> {
     fn run_next(&self, most: usize) -> usize {
-        let chunk = self.rest.with(|rest| {
-            let len = most.min(rest.left_in_stride).min(rest.items.len());
-            rest.left_in_stride = match rest.left_in_stride - len {
-                0 => self.stride,
-                left => left,
-            };
-            rest.items.take_front(len)
-        });
+        let chunk = self
+            .rest
+            .with(|rest| rest.take_front(most.min(rest.len().div_ceil(self.parts))));
         let len = chunk.len();
         if len > 0 {
             (self.body)(chunk);
@@ -112,10 +103,10 @@ impl<I: Items, F: Fn(I) + Sync> Chunks for Loop<I, F> {
     }
 
     fn are_all_claimed(&self) -> bool {
-        self.rest.with(|rest| rest.items.len() == 0)
+        self.rest.with(|rest| rest.len() == 0)
     }
 
     fn abandon(&self) -> bool {
-        (self.rest).with(|Rest { items, .. }| items.take_front(items.len()).len() > 0)
+        self.rest.with(|rest| rest.take_front(rest.len()).len() > 0)
     }
 }

@@ -5,7 +5,7 @@
 
 use std::time::Duration;
 
-use crate::Platform;
+use crate::platform::Os;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 
@@ -41,9 +41,9 @@ impl<'a> HeadStart<'a> {
     }
 
     /// Has the caller, whose loop is queued, wait until the time is up or the loop is over.
-    pub(super) fn time(&self, platform: &impl Platform) {
+    pub(super) fn time(&self, os: &dyn Os) {
         for _ in 0..PAUSES {
-            platform.pause(PAUSE);
+            os.pause(PAUSE);
             if self.is_won.load(Relaxed) {
                 return;
             }

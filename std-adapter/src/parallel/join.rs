@@ -4,11 +4,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Mutex;
 use std::{mem, thread};
 
-use crate::contain::contain_panic;
-use crate::fork::{self, Left, Work};
+use crate::contain::{call_through, contain_panic};
+use crate::fork::{self, Left, Role, Work};
 use crate::platform::checked::{Call, Forker};
+use crate::scheduler::{context, yield_point};
 use crate::sync::lock;
-use crate::{Platform, Spawner, current};
+use crate::{Platform, Spawner};
 
 /// Runs `a` and `b`, in parallel if a worker is free, and returns when both have ended.
 ///
@@ -60,6 +61,7 @@ pub fn join<A: Send, B: Send>(
 
 #[inline(always)]
 fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
+    yield_point();
     let half = Half(Mutex::new(Stage::Offered(b)), Forker::here());
     let a = fork::offer(&half, || catch_unwind(AssertUnwindSafe(a)));
     finish(a, half.into_stage())
@@ -68,8 +70,11 @@ fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send
 /// The outermost join of a task.
 #[inline(never)]
 fn first_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
-    current::with(|task| match task {
-        Some(task) => call_through(|run| task.host.forking(task, run), || fork_and_join(a, b)),
+    context::with(|context| match context.frame {
+        Some(frame) => call_through(
+            |run| fork::forking(frame.origin, Role::Task, run),
+            || fork_and_join(a, b),
+        ),
         None => finish(catch_unwind(AssertUnwindSafe(a)), Stage::Offered(b)),
     })
 }
@@ -83,14 +88,6 @@ fn finish<A, B>(a: thread::Result<A>, b: Stage<impl FnOnce() -> B, B>) -> (A, B)
             resume_unwind(payload)
         }
     }
-}
-
-/// Has `outer`, which need not be generic, call `inner`.
-#[inline]
-fn call_through<R>(outer: impl FnOnce(&mut dyn FnMut()), inner: impl FnOnce() -> R) -> R {
-    let (mut inner, mut result) = (Some(inner), None);
-    outer(&mut || result = inner.take().map(|inner| inner()));
-    result.expect("it is called once")
 }
 
 /// Only a thief locks it.
@@ -157,22 +154,32 @@ impl<P: Platform> Spawner<P> {
         if fork::is_forking() && self.is_callers_own() {
             return fork_and_join(a, b);
         }
-        self.enter_and_join(a, b)
+        self.install(|| join(a, b))
     }
 
-    #[inline(never)]
-    fn enter_and_join<A: Send, B: Send>(
-        &self,
-        a: impl FnOnce() -> A + Send,
-        b: impl FnOnce() -> B + Send,
-    ) -> (A, B) {
-        let (mut halves, mut result) = (Some((a, b)), None);
-        self.enter(&mut || {
-            let run = |(a, b)| catch_unwind(AssertUnwindSafe(|| join(a, b)));
-            result = halves.take().map(run);
-        });
-        let result = result.expect("it is called once");
-        result.unwrap_or_else(|payload| resume_unwind(payload))
+    /// Runs `f`, which may borrow, in this spawner's pool, with its priority and group, and waits for it.
+    ///
+    /// Whatever `f` starts through [`join`] or [`Spawner::current`] has them too. It always runs, as the
+    /// halves of [`join`](Self::join) do.
+    ///
+    /// ```
+    /// let pool = millpond::ThreadPool::new(2);
+    /// let mut numbers = [3, 1, 2];
+    /// pool.install(|| numbers.sort());
+    /// assert_eq!(numbers, [1, 2, 3]);
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `f` does.
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn install<T: Send>(&self, f: impl FnOnce() -> T + Send) -> T {
+        let _call = Call::enter("install");
+        let (mut f, mut result) = (Some(f), None);
+        self.enter(&mut || result = f.take().map(|f| catch_unwind(AssertUnwindSafe(f))));
+        result
+            .expect("it is called once")
+            .unwrap_or_else(|payload| resume_unwind(payload))
     }
 
     /// Calls `run` once, as this spawner's task if it can.
@@ -187,7 +194,7 @@ impl<P: Platform> Spawner<P> {
                 self.forking(run);
             };
             _ = unlimited.scope(|scope| scope.spawn(task));
-            if !has_run && !self.is_capped() {
+            if !has_run && !self.node().is_capped() {
                 return run();
             }
         }

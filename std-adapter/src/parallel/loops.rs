@@ -5,19 +5,27 @@ use std::ops::Range;
 use super::chunks::{Items, Loop};
 use super::crew::Crew;
 use super::fill;
+use super::limits::Limits;
+use super::pace::Pace;
+use crate::contain::catch_panic;
 use crate::platform::checked::Call;
-use crate::sync::Brief;
+use crate::scheduler::yield_point;
+use crate::sync::Mutex;
 use crate::{Platform, Spawner, TaskError};
 
 /// Enough that uneven items even out, and that an urgent task need not wait long for a worker.
-const STRIDES_PER_WORKER: usize = 16;
+const CHUNKS_PER_WORKER: usize = 16;
+
+/// A reduction cuts its items into about as many runs as the square root of their number, within these.
+const FEWEST_RUNS: usize = 32;
+const MOST_RUNS: usize = 1024;
 
 impl<P: Platform> Spawner<P> {
     /// Calls `f` once for each index, in parallel, and blocks until all calls have ended.
     ///
     /// Workers claim the indices in chunks, which start at one and grow while the calls are quick,
-    /// to a sixteenth of a worker's share at most. Between chunks, all but the caller give way to
-    /// more urgent work. A caller that is a worker takes part, so loops nest. Any other sleeps,
+    /// to a sixteenth of a worker's share at most. They shrink again near the end. Between chunks,
+    /// workers [give way](crate::checkpoint) to more urgent work. A caller that is a worker takes part, so loops nest. Any other sleeps,
     /// while the loop enters the pool as one task, and runs that task itself if the pool is full or
     /// stopped. The loop has the spawner's options and group, except for affinity.
     ///
@@ -35,7 +43,7 @@ impl<P: Platform> Spawner<P> {
     ///
     /// # Errors
     ///
-    /// As [`scope`](Self::scope). A panic ends its own chunk; the others still run. A cancelled
+    /// As [`scope`](Self::scope). No chunk starts after a panic. A cancelled
     /// token, a passed deadline, `clear` and `cancel_all` fail the loop if some of it has not started.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_for(
@@ -91,7 +99,7 @@ impl<P: Platform> Spawner<P> {
     ) -> Result<Vec<T>, TaskError> {
         let _call = Call::enter("parallel_map");
         fill::in_parts(items.len(), |whole| {
-            let parts = Brief::new(Vec::new());
+            let parts = Mutex::new(Vec::new());
             self.run_loop((whole, items), |(part, items)| {
                 let part = part.fill(items.iter().map(&f));
                 parts.with(|parts| parts.push(part));
@@ -105,8 +113,8 @@ impl<P: Platform> Spawner<P> {
     ///
     /// If `combine` is associative, this equals `items.iter().map(map).fold(initial, combine)`. It
     /// need not be commutative, and `initial` is used once, so it need not be neutral. Otherwise,
-    /// as with floating-point sums, the result depends on the number of workers that the pool was
-    /// built with, but not on timing: its chunks are always the longest.
+    /// as with floating-point sums, the result depends only on the items: they are grouped by their
+    /// number alone, so it is the same on every machine.
     ///
     /// ```
     /// let pool = millpond::ThreadPool::new(2);
@@ -129,29 +137,62 @@ impl<P: Platform> Spawner<P> {
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, TaskError> {
         let _call = Call::enter("parallel_reduce");
-        let stride = self.stride(items.len());
-        let mut partials = Vec::from_iter(items.chunks(stride).map(|chunk| (chunk, None)));
-        let reduce = |slots: &mut [(&'a [I], Option<T>)]| {
-            for (chunk, partial) in slots {
-                *partial = chunk.iter().map(&map).reduce(&combine);
+        let (limits, stopped) = (Limits::new(self), Mutex::new(Ok(())));
+        let run_len = items
+            .len()
+            .div_ceil(items.len().isqrt().clamp(FEWEST_RUNS, MOST_RUNS))
+            .max(1);
+        let mut partials = Vec::from_iter(items.chunks(run_len).map(|run| (run, None)));
+        let pace = Pace::new(run_len);
+        let reduce = |runs: &mut [(&'a [I], Option<T>)]| {
+            let mut since = None;
+            for (rest, partial) in runs {
+                // A run is folded by one thread, from left to right, however often it stops on the way.
+                loop {
+                    pace.step(&self.pool, &mut since, |most| {
+                        let piece = rest.take_front(most.min(rest.len()));
+                        let mut values = piece.iter().map(&map);
+                        *partial = partial
+                            .take()
+                            .or_else(|| values.next())
+                            .map(|it| values.fold(it, &combine));
+                        piece.len()
+                    });
+                    if rest.is_empty() {
+                        break;
+                    } else if let error @ Err(_) = limits.check() {
+                        return drop(stopped.replace(error));
+                    }
+                    yield_point();
+                }
             }
         };
-        Crew::run(self, &Loop::new(&mut *partials, 1, reduce), 1)?;
+        let longest = self.longest_chunk(partials.len());
+        Crew::run(
+            self,
+            &limits,
+            &Loop::new(&mut *partials, self.thread_count(), reduce),
+            longest,
+        )?;
+        stopped.into_inner()?;
         let partials = partials.into_iter().filter_map(|(_, partial)| partial);
-        let fold = || partials.fold(initial, combine);
-        let platform = self.engine.platform();
-        platform.catch_panic(fold).map_err(TaskError::Panicked)
+        catch_panic(|| partials.fold(initial, combine)).map_err(TaskError::Panicked)
     }
 
-    /// The length of the longest chunks.
-    fn stride(&self, items: usize) -> usize {
-        let strides = self.engine.worker_count() * STRIDES_PER_WORKER;
-        items.div_ceil(strides).max(1)
+    fn longest_chunk(&self, items: usize) -> usize {
+        items
+            .div_ceil(self.thread_count() * CHUNKS_PER_WORKER)
+            .max(1)
     }
 
     fn run_loop<I: Items>(&self, items: I, body: impl Fn(I) + Sync) -> Result<(), TaskError> {
-        let stride = self.stride(items.len());
-        Crew::run(self, &Loop::new(items, stride, body), stride)
+        let longest = self.longest_chunk(items.len());
+        Crew::run(
+            self,
+            &Limits::new(self),
+            &Loop::new(items, self.thread_count(), body),
+            longest,
+        )
     }
 }
 

@@ -5,9 +5,10 @@ mod crew;
 mod fill;
 mod head_start;
 mod join;
+mod limits;
 mod loops;
+mod pace;
 mod standing;
-mod warrant;
 
 pub use self::join::join;
-pub(crate) use self::warrant::Warrant;
+pub(crate) use self::limits::Limits;

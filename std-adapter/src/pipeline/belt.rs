@@ -27,6 +27,8 @@ pub(super) struct Belt<I, T> {
     mapped: BTreeMap<Position, Vec<T>>,
     finished: Position,
     sunk: Position,
+    /// The item whose map panicked. All before it are still mapped and sunk.
+    end: Option<Position>,
 }
 
 impl<I, T> Belt<I, T> {
@@ -38,16 +40,30 @@ impl<I, T> Belt<I, T> {
             mapped: BTreeMap::new(),
             finished: Position::default(),
             sunk: Position::default(),
+            end: None,
         }
-    }
-
-    pub(super) fn waiting(&self) -> usize {
-        self.waiting.len()
     }
 
     pub(super) fn push(&mut self, item: I) {
         self.waiting.push_back((self.drawn, item));
         self.drawn = self.drawn.after(1);
+    }
+
+    /// How many items may still be claimed.
+    pub(super) fn claimable(&self) -> usize {
+        self.end.map_or(self.waiting.len(), |end| {
+            self.waiting.partition_point(|it| it.0 < end)
+        })
+    }
+
+    /// Has it end before `position`. Returns false if results are sunk in no order, and it ends at once.
+    pub(super) fn end_at(&mut self, position: Position) -> bool {
+        self.end = Some(self.end.map_or(position, |end| end.min(position)));
+        matches!(self.order, Order::Input)
+    }
+
+    pub(super) fn has_ended(&self) -> bool {
+        self.end.is_some_and(|end| self.sunk >= end)
     }
 
     /// Moves up to `most` neighbours `into` a batch, and gives the position of the first.

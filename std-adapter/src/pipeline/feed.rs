@@ -4,6 +4,7 @@ use std::num::NonZeroUsize;
 
 use super::error::PipelineError;
 use super::mappers::Mappers;
+use crate::contain::catch_panic;
 use crate::{Platform, Scope, TaskError};
 
 enum Fed<E> {
@@ -18,10 +19,10 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
     window: Option<NonZeroUsize>,
     sink: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), PipelineError<E>> {
-    let (engine, mut fed) = (&mappers.spawner.engine, Fed::UntilStopped);
+    let (pool, mut fed) = (&mappers.spawner.pool, Fed::UntilStopped);
     let ended = mappers.spawner.scope(|scope| {
         let feed = || feed(mappers, scope, input.into_iter(), window, sink);
-        match engine.platform().catch_panic(feed) {
+        match catch_panic(feed) {
             Ok(how) => fed = how,
             Err(panic) => mappers.fail(TaskError::Panicked(panic)),
         }
@@ -36,7 +37,7 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
     match (fed, mappers.take_failure()) {
         (Fed::UntilSinkFailed(error), failure) => {
             if let Some(TaskError::Panicked(unseen)) = failure {
-                engine.report(unseen);
+                pool.report(unseen);
             }
             Err(PipelineError::Sink(error))
         }
@@ -56,7 +57,7 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
 ) -> Fed<E> {
     let (mut input, mut in_flight) = (Some(input), 0);
     let must_stop = || {
-        (mappers.warrant.check()).unwrap_or_else(|error| mappers.fail(error));
+        (mappers.limits.check()).unwrap_or_else(|error| mappers.fail(error));
         mappers.is_stopped()
     };
     while input.is_some() || in_flight > 0 {
@@ -72,7 +73,12 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
                 }
                 in_flight -= 1;
             }
-        } else if let Some(items) = input.as_mut().filter(|_| in_flight < window) {
+        } else if mappers.has_ended() {
+            return Fed::UntilStopped;
+        } else if let Some(items) = input
+            .as_mut()
+            .filter(|_| in_flight < window && !mappers.is_ending())
+        {
             match items.next() {
                 None => input = None,
                 item => {
@@ -83,7 +89,10 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
         } else {
             mappers.supply(scope, None);
             scope.wait_until(&|| {
-                mappers.has_results() || mappers.is_stopped() || mappers.is_short_handed()
+                mappers.has_results()
+                    || mappers.is_stopped()
+                    || mappers.has_ended()
+                    || mappers.is_short_handed()
             });
         }
     }

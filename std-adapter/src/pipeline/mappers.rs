@@ -7,10 +7,13 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use super::belt::{Belt, Order, Position};
-use crate::parallel::Warrant;
+use crate::contain::catch_panic;
+use crate::parallel::Limits;
+use crate::platform::Thread;
+use crate::scheduler::yield_point;
 use crate::scope::Failure;
-use crate::sync::Brief;
-use crate::{Platform, Scope, Spawner, TaskError};
+use crate::sync::Mutex;
+use crate::{Instant, Platform, Scope, Spawner, TaskError};
 
 /// Each batch may wake the caller, which costs several microseconds.
 const BATCH_TIME: Duration = Duration::from_micros(100);
@@ -18,23 +21,25 @@ const LONGEST_BATCH: usize = 256;
 /// At least this many in a full batch, so that a mapper soon notices when items turn slow.
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
+const LONGEST_STAY: Duration = Duration::from_millis(10);
 /// Long enough for a free worker to wake, even on a crowded host.
 const LAST_CALL: Duration = Duration::from_millis(10);
 
 pub(super) struct Mappers<'a, I, T, S, P: Platform> {
     pub(super) spawner: &'a Spawner<P>,
-    pub(super) warrant: Warrant<'a, P>,
-    caller: P::Thread,
-    workers: usize,
+    pub(super) limits: Limits<'a, P>,
+    caller: Thread,
     init: &'a (dyn Fn() -> S + Sync),
     map: &'a (dyn Fn(&mut S, I) -> T + Sync),
-    states: Brief<Vec<(P::Thread, S)>>,
-    shared: Brief<Shared<I, T>>,
+    states: Mutex<Vec<(Thread, S)>>,
+    shared: Mutex<Shared<I, T>>,
     batch_len: AtomicUsize,
     /// A copy of the belt's, written under its lock.
     has_results: AtomicBool,
     is_stopped: AtomicBool,
-    failure: Brief<Failure>,
+    /// An item has panicked, and only those before it are still mapped.
+    is_ending: AtomicBool,
+    failure: Mutex<Failure>,
 }
 
 struct Shared<I, T> {
@@ -47,7 +52,7 @@ struct Shared<I, T> {
 
 impl<I, T> Shared<I, T> {
     fn is_short_handed(&self, workers: usize) -> bool {
-        self.on_duty < workers && self.belt.waiting() > 0
+        self.on_duty < workers && self.belt.claimable() > 0
     }
 }
 
@@ -61,13 +66,12 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         let belt = Belt::new(order);
         Self {
             spawner,
-            warrant: Warrant::new(spawner),
-            caller: spawner.engine.platform().current(),
-            workers: spawner.engine.thread_count(),
+            limits: Limits::new(spawner),
+            caller: spawner.pool.current_thread(),
             init,
             map,
-            states: Brief::new(Vec::new()),
-            shared: Brief::new(Shared {
+            states: Mutex::new(Vec::new()),
+            shared: Mutex::new(Shared {
                 belt,
                 on_duty: 0,
                 is_last_call: false,
@@ -75,30 +79,31 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             batch_len: AtomicUsize::new(1),
             has_results: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
-            failure: Brief::new(Failure::default()),
+            is_ending: AtomicBool::new(false),
+            failure: Mutex::new(Failure::default()),
         }
     }
 
     pub(super) fn default_window(&self) -> usize {
-        BATCHES_PER_WORKER * self.workers * self.batch_len.load(Relaxed)
+        BATCHES_PER_WORKER * self.spawner.thread_count() * self.batch_len.load(Relaxed)
     }
 
     /// Puts `item` on the belt, and spawns a task if the belt could use one.
     pub(super) fn supply<'s>(&'s self, scope: &'s Scope<'s, '_, P>, item: Option<I>) {
         let is_short_handed = self.shared.with(|shared| {
             item.into_iter().for_each(|item| shared.belt.push(item));
-            let is_short_handed = shared.is_short_handed(self.workers);
+            let is_short_handed = shared.is_short_handed(self.spawner.thread_count());
             shared.on_duty += usize::from(is_short_handed);
             is_short_handed
         });
         if is_short_handed {
-            self.spawn(scope);
+            self.spawn(scope, None);
         }
     }
 
     /// Whether [`supply`](Self::supply) would spawn a task.
     pub(super) fn is_short_handed(&self) -> bool {
-        (self.shared).with(|shared| shared.is_short_handed(self.workers))
+        (self.shared).with(|shared| shared.is_short_handed(self.spawner.thread_count()))
     }
 
     pub(super) fn has_results(&self) -> bool {
@@ -117,29 +122,36 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         self.is_stopped.load(Relaxed)
     }
 
+    pub(super) fn is_ending(&self) -> bool {
+        self.is_ending.load(Relaxed)
+    }
+
+    /// Whether every result before the item that panicked has been taken.
+    pub(super) fn has_ended(&self) -> bool {
+        self.is_ending() && self.shared.with(|it| it.belt.has_ended())
+    }
+
     pub(super) fn stop(&self) {
         self.is_stopped.store(true, Relaxed);
-        P::unpark(&self.caller);
+        self.caller.unpark();
     }
 
     /// Every result has been sunk. Waits a little for the tasks that have yet to find that out, and
     /// returns whether they have.
     pub(super) fn call_last(&self) -> bool {
-        let platform = self.spawner.engine.platform();
+        let pool = &self.spawner.pool;
         let are_off_duty = || {
             self.shared.with(|shared| {
                 shared.is_last_call = true;
                 shared.on_duty == 0
             })
         };
-        let limit = platform.now() + LAST_CALL;
-        platform.linger(are_off_duty);
+        let limit = pool.now() + LAST_CALL;
+        pool.os().linger(&mut &are_off_duty);
         while !are_off_duty() {
-            let time_left = limit - platform.now();
-            if time_left.is_zero() || self.is_stopped() {
+            if self.is_stopped() || !self.caller.park_until(limit) {
                 return false;
             }
-            platform.park(&self.caller, Some(time_left));
         }
         true
     }
@@ -147,15 +159,18 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     /// For a task that has gone off duty.
     fn answer_last_call(&self) {
         if self.shared.with(|it| it.is_last_call && it.on_duty == 0) {
-            P::unpark(&self.caller);
+            self.caller.unpark();
         }
     }
 
     pub(super) fn fail(&self, error: TaskError) {
-        let lost = self.failure.with(|it| it.note(error));
+        self.note(error);
         self.stop();
-        if let Some(TaskError::Panicked(unseen)) = lost {
-            self.spawner.engine.report(unseen);
+    }
+
+    fn note(&self, error: TaskError) {
+        if let Some(TaskError::Panicked(unseen)) = self.failure.with(|it| it.note(error)) {
+            self.spawner.pool.report(unseen);
         }
     }
 
@@ -163,7 +178,8 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         self.failure.with(Failure::take)
     }
 
-    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_, P>) {
+    /// A task that has left for its equals says when it `requeued`.
+    fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_, P>, requeued: Option<Instant>) {
         /// Stops the pipeline if the pool drops the task. The scope then says why.
         struct Unstarted<F: Fn()>(F);
 
@@ -174,30 +190,36 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         }
 
         let unstarted = Unstarted(|| self.stop());
-        scope.spawn_with(self.warrant.options(), move || {
+        scope.spawn_with(self.limits.options(), move || {
             mem::forget(unstarted);
-            match self.spawner.engine.platform().catch_panic(|| self.work()) {
-                Ok(Leaving::ForNow) => self.spawn(scope),
+            match catch_panic(|| self.work(requeued)) {
+                Ok(Leaving::ForNow) => self.spawn(scope, Some(self.spawner.pool.now())),
                 Ok(Leaving::ForGood) => self.answer_last_call(),
                 Err(panic) => self.fail(TaskError::Panicked(panic)),
             }
         });
     }
 
-    fn work(&self) -> Leaving {
-        let me = self.spawner.engine.platform().current();
+    fn work(&self, requeued: Option<Instant>) -> Leaving {
+        let pool = &self.spawner.pool;
+        // It shares the worker evenly with its equals: it stays for as long as it has waited behind them.
+        let stays_until = requeued.map_or(Instant::ZERO, |since| {
+            pool.now() + (pool.now() - since).min(LONGEST_STAY)
+        });
+        let me = self.spawner.pool.current_thread();
         let (mut state, mut items) = (None, VecDeque::new());
         let leaving = loop {
             let Some(first) = self.claim(&mut items) else {
                 break Leaving::ForGood;
             };
             let state = state.get_or_insert_with(|| self.state_of(&me));
-            self.map_batch(state, first, &mut items);
+            let now = self.map_batch(state, first, &mut items);
             if me == self.caller {
                 // It has results to sink, and spawns another task when it is ready to.
                 self.shared.with(|shared| shared.on_duty -= 1);
+                yield_point();
                 break Leaving::ForGood;
-            } else if self.spawner.should_give_way() {
+            } else if pool.should_leave() || (now >= stays_until && pool.has_waiting_equal()) {
                 break self.give_way();
             }
         };
@@ -208,7 +230,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     /// A task that came back to an empty belt would only keep the caller waiting for its turn.
     fn give_way(&self) -> Leaving {
         self.shared.with(|Shared { belt, on_duty, .. }| {
-            if belt.waiting() > 0 {
+            if belt.claimable() > 0 && *on_duty <= self.spawner.thread_count() {
                 return Leaving::ForNow;
             }
             *on_duty -= 1;
@@ -216,7 +238,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         })
     }
 
-    fn state_of(&self, thread: &P::Thread) -> S {
+    fn state_of(&self, thread: &Thread) -> S {
         let kept = self.states.with(|states| {
             let index = states.iter().position(|(its, _)| its == thread)?;
             Some(states.swap_remove(index).1)
@@ -226,11 +248,12 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// With `None`, the task goes off duty.
     fn claim(&self, into: &mut VecDeque<I>) -> Option<Position> {
-        let verdict = self.warrant.check();
+        let verdict = self.limits.check();
         let mut has_work = false;
         let first = self.shared.with(|Shared { belt, on_duty, .. }| {
-            has_work = belt.waiting() > 0 && !self.is_stopped();
-            let most = (self.batch_len.load(Relaxed)).min(belt.waiting().div_ceil(self.workers));
+            has_work = belt.claimable() > 0 && !self.is_stopped();
+            let most = (self.batch_len.load(Relaxed))
+                .min(belt.claimable().div_ceil(self.spawner.thread_count()));
             let may_claim = has_work && verdict.is_ok();
             *on_duty -= usize::from(!may_claim);
             may_claim.then(|| belt.claim(most, into))?
@@ -241,28 +264,47 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         first
     }
 
-    fn map_batch(&self, state: &mut S, first: Position, items: &mut VecDeque<I>) {
-        let (start, mut results) = (self.spawner.now(), Vec::with_capacity(items.len()));
-        let between_readings = (self.batch_len.load(Relaxed) / CLOCK_READINGS).max(1);
-        while !self.is_stopped()
-            && !self.warrant.is_token_cancelled()
-            && let Some(item) = items.pop_front()
-        {
-            results.push((self.map)(state, item));
-            if results.len() % between_readings == 0 && self.spawner.now() - start > 2 * BATCH_TIME
+    /// Returns the time at its end.
+    fn map_batch(&self, state: &mut S, first: Position, items: &mut VecDeque<I>) -> Instant {
+        let (pool, mut results) = (&self.spawner.pool, Vec::with_capacity(items.len()));
+        let (start, between_readings) = (
+            pool.now(),
+            (self.batch_len.load(Relaxed) / CLOCK_READINGS).max(1),
+        );
+        let mapped = catch_panic(|| {
+            while !self.is_stopped()
+                && !self.limits.is_cancelled()
+                && let Some(item) = items.pop_front()
             {
-                break;
+                results.push((self.map)(state, item));
+                if self.is_ending()
+                    || (results.len() % between_readings == 0
+                        && pool.now() - start > 2 * BATCH_TIME)
+                {
+                    break;
+                }
             }
-        }
-        self.resize_batches(results.len(), self.spawner.now() - start);
+        });
+        let (now, next, has_panicked) = (pool.now(), first.after(results.len()), mapped.is_err());
+        self.resize_batches(results.len(), now - start);
+        mapped.unwrap_or_else(|panic| self.note(TaskError::Panicked(panic)));
         let wakes_caller = self.shared.with(|Shared { belt, .. }| {
-            belt.put_back(first.after(results.len()), items);
+            belt.put_back(next.after(has_panicked.into()), items);
             belt.finish(first, results);
-            belt.has_results() && !self.has_results.swap(true, Relaxed)
+            if has_panicked {
+                let flag = if belt.end_at(next) {
+                    &self.is_ending
+                } else {
+                    &self.is_stopped
+                };
+                flag.store(true, Relaxed);
+            }
+            (belt.has_results() && !self.has_results.swap(true, Relaxed)) || has_panicked
         });
         if wakes_caller {
-            P::unpark(&self.caller);
+            self.caller.unpark();
         }
+        now
     }
 
     fn resize_batches(&self, mapped: usize, took: Duration) {

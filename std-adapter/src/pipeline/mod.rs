@@ -80,7 +80,8 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     ///
     /// The first error from `sink`; or a panic; or `Cancelled` or `Expired`, from the spawner's
     /// limits, `clear` or `cancel_all`; or why the pool dropped one of the pipeline's tasks. No more
-    /// is then drawn, mapped or sunk, and the call returns once the running items have ended.
+    /// is then drawn, mapped or sunk, and the call returns once the running items have ended. But if the
+    /// map panics in an ordered pipeline, every result before that item is sunk first.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn run<T: Send, E>(
         self,

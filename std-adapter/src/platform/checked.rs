@@ -3,11 +3,11 @@
 //! A pool calls nothing under its locks, so those need no switch point: threads switch where the
 //! user calls a pool, where a task begins and ends, and where a thread sleeps.
 
+use std::cell::Cell;
 use std::panic::Location;
 use std::sync::Arc;
 
-use millpond_core::internal::prefaced;
-use millpond_core::{Panic, TaskContext};
+use millpond_core::Panic;
 
 use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation, Run, Site};
 
@@ -15,6 +15,46 @@ use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation,
 #[inline]
 pub(crate) fn is_possible() -> bool {
     Member::may_be_checking()
+}
+
+thread_local! {
+    /// How many of a pool's locks this thread holds, in a run of `mock::explore`.
+    static LOCKS_HELD: Cell<u32> = const { Cell::new(0) };
+}
+
+/// Lets `mock::explore` switch threads before a pool changes shared state, unless a lock is held.
+#[inline]
+pub(crate) fn switch_point() {
+    drop(Locking::begin());
+}
+
+/// A switch point, and then none until it is dropped. So a pool's locks are never contended in a run.
+pub(crate) struct Locking(bool);
+
+impl Locking {
+    #[inline]
+    pub(crate) fn begin() -> Self {
+        #[cold]
+        extern "C" fn begin() -> bool {
+            let begin = |me: &Member| {
+                if !me.run.is_check && LOCKS_HELD.get() == 0 {
+                    me.step(Action::Share);
+                }
+                LOCKS_HELD.set(LOCKS_HELD.get() + 1);
+            };
+            Member::with(begin).is_some()
+        }
+        Self(Member::may_be_exploring() && begin())
+    }
+}
+
+impl Drop for Locking {
+    #[inline]
+    fn drop(&mut self) {
+        if self.0 {
+            LOCKS_HELD.set(LOCKS_HELD.get() - 1);
+        }
+    }
 }
 
 /// A call from the user's code into a pool. A report can say that its caller waits there.
@@ -45,6 +85,11 @@ impl Call {
         Self {
             is_entered: is_possible() && enter(name, None, None),
         }
+    }
+
+    /// For a future that was made by a call which has since returned.
+    pub(crate) fn none() -> Self {
+        Self { is_entered: false }
     }
 
     /// The call was a poll, and has left its future suspended.
@@ -103,14 +148,18 @@ struct Part {
 }
 
 impl Task {
-    /// `None` outside a run. The `key` is what its handle, if it has one, will call it.
-    /// So it is `None` for a future's first poll too, since the future is that task already.
-    pub(crate) fn new(key: impl FnOnce() -> Option<usize>) -> Option<Self> {
+    /// `None` outside a run.
+    pub(crate) fn new() -> Option<Self> {
         Member::checking(|me| {
-            let key = key();
-            let (run, actor) = (Arc::clone(&me.run), me.world().add_task(key)?);
-            Some(Self(Arc::new(Part { run, actor })))
-        })?
+            let (parent, origin) = me.world().parent();
+            let (run, actor) = (Arc::clone(&me.run), me.world().add_child(parent, origin));
+            Self(Arc::new(Part { run, actor }))
+        })
+    }
+
+    /// The `key` is what its handle will call it.
+    pub(crate) fn bind(&self, key: usize) {
+        self.0.run.world().cast.keys.insert(key, self.0.actor);
     }
 
     /// Gives reports its label and the name of its group.
@@ -148,22 +197,29 @@ impl Drop for Part {
     }
 }
 
-/// Makes a switch point of `is_cancelled`, so that a task which polls it lets the canceller run.
+/// Makes a switch point of `is_cancelled` or `checkpoint`, so that a task which polls it lets the
+/// canceller run.
 #[inline]
-pub(crate) fn watchful<T>(
-    f: impl FnOnce(&TaskContext<'_>) -> T,
-) -> impl FnOnce(&TaskContext<'_>) -> T {
-    fn switch() {
-        Member::checking(|me| {
-            me.step(Action::Operation(Operation {
-                name: "is_cancelled",
-                object: None,
-                site: None,
-                effect: Effect::Yield,
-            }));
-        });
-    }
-    move |context| prefaced(context, switch, f)
+pub(crate) fn polls(name: &'static str) {
+    note(name, Effect::Yield);
+}
+
+/// The running task is about to park, because more urgent work is waiting.
+pub(crate) fn gave_way() {
+    note("give_way", Effect::Yield);
+}
+
+#[inline]
+fn note(name: &'static str, effect: Effect) {
+    let (object, site) = (None, None);
+    Member::checking(|me| {
+        me.step(Action::Operation(Operation {
+            name,
+            object,
+            site,
+            effect,
+        }))
+    });
 }
 
 /// Who has offered work, by a `join` or a loop, and from which line.

@@ -5,6 +5,7 @@
 pub(crate) mod checked;
 mod linger;
 mod one_core;
+mod os;
 #[cfg(feature = "mock")]
 pub(crate) mod simulation;
 mod thread;
@@ -17,6 +18,7 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
+pub(crate) use self::os::{Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
 use self::simulation::{Action, Member};
 use self::thread::StdThread;
@@ -73,7 +75,7 @@ unsafe impl Platform for StdPlatform {
         static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
         if_checking!(|me| me.world().now());
         // Starts at a day, so that subtracting from an early reading does not saturate.
-        Instant::ZERO + Duration::from_secs(24 * 60 * 60) + ORIGIN.elapsed()
+        Instant::from_nanos(24 * 60 * 60 * 1_000_000_000 + ORIGIN.elapsed().as_nanos() as u64)
     }
 
     fn join(&self, thread: &StdThread) {
@@ -119,6 +121,7 @@ unsafe impl Lock for StdLock {
 
     #[inline(always)]
     fn with<R>(&self, f: impl FnOnce() -> R) -> R {
+        let _locking = checked::Locking::begin();
         let _guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         f()
     }

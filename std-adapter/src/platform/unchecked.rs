@@ -26,6 +26,10 @@ impl Call {
     }
 
     #[inline]
+    pub(crate) fn none() -> Self {
+        Self
+    }
+
     pub(crate) fn suspends(&self) {}
 }
 
@@ -34,7 +38,9 @@ pub(crate) enum Task {}
 
 impl Task {
     #[inline]
-    pub(crate) fn new(_: impl FnOnce() -> Option<usize>) -> Option<Self> {
+    pub(crate) fn bind(&self, _: usize) {}
+
+    pub(crate) fn new() -> Option<Self> {
         None
     }
 
@@ -46,8 +52,20 @@ impl Task {
 }
 
 #[inline]
-pub(crate) fn watchful<F>(f: F) -> F {
-    f
+pub(crate) fn polls(_: &'static str) {}
+
+pub(crate) fn gave_way() {}
+
+#[inline]
+pub(crate) fn switch_point() {}
+
+pub(crate) struct Locking;
+
+impl Locking {
+    #[inline]
+    pub(crate) fn begin() -> Self {
+        Self
+    }
 }
 
 pub(crate) struct Forker;

@@ -37,7 +37,18 @@ macro_rules! builder_methods {
         /// It never flags a running task, and does not apply to scopes, loops or timed work. It costs
         /// each task an allocation and two readings of the clock.
         pub fn max_queue_delay(mut self, delay: std::time::Duration) -> Self {
-            self.0.policies.set_max_queue_delay(delay);
+            self.0.max_queue_delay = delay;
+            self
+        }
+
+        /// Sets how long urgent work waits for a task that reaches no [yield point](crate::checkpoint).
+        /// The default, `Duration::MAX`, is for as long as the task takes.
+        ///
+        /// Work that has outranked a running task for `wait` then starts on a spare thread, beside it.
+        /// There are at most `thread_count` such threads, and they run nothing else. So a pool may
+        /// compute on twice its count for a while. A pool that was built with one thread never does.
+        pub fn overtake_after(mut self, wait: std::time::Duration) -> Self {
+            self.0.overtake_after = wait;
             self
         }
 

@@ -1,25 +1,29 @@
 //! What [`ThreadPool`](super::ThreadPool) and [`CpuPool`](super::CpuPool) share, written once.
 
 use std::ops::Deref;
+use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use millpond_core::internal::{Hooks, ResizeError};
-
 use crate::error::MAX_THREADS;
-use crate::host::{Engine, Host};
 use crate::platform::checked::Call;
+use crate::scheduler::{Callbacks, Scheduler, Workers};
 use crate::{BuildError, Platform, ShutdownTimeout, Spawner};
 
-/// Owns an engine's life: dropping it shuts the engine down.
+/// Owns a scheduler's life: dropping it shuts the scheduler down.
 pub(crate) struct Pool<P: Platform> {
     spawner: Spawner<P>,
+    pub(super) workers: Workers,
+    platform: Arc<P>,
+    _callbacks: Arc<Callbacks>,
     /// Set once a shutdown has timed out: the owner has said how long it is willing to wait.
     timed_out: AtomicBool,
-    #[cfg(feature = "prometheus")]
-    pub(super) last_page: super::prometheus::LastPage<P>,
 }
+
+// No user code runs while a pool's state is half-changed.
+impl<P: Platform> UnwindSafe for Pool<P> {}
+impl<P: Platform> RefUnwindSafe for Pool<P> {}
 
 impl<P: Platform> Deref for Pool<P> {
     type Target = Spawner<P>;
@@ -31,31 +35,37 @@ impl<P: Platform> Deref for Pool<P> {
 }
 
 impl<P: Platform> Pool<P> {
-    pub(super) fn new(engine: Arc<Engine<P>>) -> Self {
+    pub(super) fn new(
+        scheduler: Arc<Scheduler>,
+        platform: Arc<P>,
+        callbacks: Arc<Callbacks>,
+    ) -> Self {
         Self {
-            spawner: Spawner::new(engine),
+            workers: Workers(Arc::clone(&scheduler)),
+            spawner: Spawner::new(scheduler),
+            platform,
+            _callbacks: callbacks,
             timed_out: AtomicBool::new(false),
-            #[cfg(feature = "prometheus")]
-            last_page: Default::default(),
         }
     }
 
     /// `None` asks for one thread for each core.
     pub(super) fn set_thread_count(&self, count: Option<usize>) -> Result<(), BuildError> {
-        let engine = &self.engine;
-        let count = checked_count(count, engine.platform())?;
-        let resized = engine.set_thread_count(count, &engine.hooks().threads.settings());
-        resized.map_err(|error| match error {
-            ResizeError::Isolated => BuildError::NotResizable,
-            ResizeError::Stopped => BuildError::Stopped,
-            ResizeError::Spawn(cause) => BuildError::Spawn(cause.into()),
-        })
+        self.pool
+            .set_thread_count(checked_count(count, &*self.platform)?)
     }
 
     pub(super) fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
-        self.engine
-            .shutdown_timeout(limit)
-            .inspect_err(|_| self.timed_out.store(true, Relaxed))
+        (self.pool.shutdown_timeout(limit)).inspect_err(|_| self.timed_out.store(true, Relaxed))
+    }
+
+    /// The `Debug` output of a pool called `name`.
+    pub(super) fn describe(&self, name: &str, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_struct(name)
+            .field("thread_count", &self.pool.thread_count())
+            .field("pending", &self.pool.metrics().pending)
+            .field("is_stopped", &self.pool.is_stopped())
+            .finish_non_exhaustive()
     }
 }
 
@@ -74,9 +84,8 @@ impl<P: Platform> Drop for Pool<P> {
     fn drop(&mut self) {
         let _call = Call::from_nowhere("drop(pool)");
         if !*self.timed_out.get_mut() {
-            Host::shutdown(&self.engine);
+            self.pool.shutdown();
         }
-        self.engine.hooks().release();
     }
 }
 
@@ -87,20 +96,20 @@ macro_rules! pool_methods {
 
         /// Begins to configure a [`Group`](crate::Group) that shares this pool's workers.
         pub fn group(&self) -> $crate::GroupBuilder<P> {
-            $crate::GroupBuilder::new(self.spawner())
+            self.0.group()
         }
 
         /// The number of workers, as built or [last set](Self::set_thread_count). Spares are not counted.
         #[doc(alias = "size")]
         pub fn thread_count(&self) -> usize {
-            self.0.engine.thread_count()
+            self.0.pool.thread_count()
         }
 
         /// How many tasks are queued, in its groups too. Running tasks and timed work are not among them.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn pending(&self) -> usize {
             let _call = $crate::platform::checked::Call::enter("pending");
-            self.0.engine.pending()
+            self.0.pool.metrics().pending
         }
 
         /// How many futures are waiting for a wake, in its groups too. One that has been woken is
@@ -108,14 +117,14 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn suspended(&self) -> usize {
             let _call = $crate::platform::checked::Call::enter("suspended");
-            self.0.engine.hooks().futures.suspended()
+            self.0.pool.suspended()
         }
 
         /// A snapshot of the counters. It stays readable after shutdown.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn metrics(&self) -> $crate::Metrics {
             let _call = $crate::platform::checked::Call::enter("metrics");
-            self.0.engine.metrics()
+            self.0.pool.metrics()
         }
 
         $crate::pool::inspect::inspection_methods!();
@@ -125,7 +134,7 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn cancel_all(&self) -> usize {
             let _call = $crate::platform::checked::Call::enter("cancel_all");
-            self.0.engine.cancel_all()
+            self.0.pool.cancel_all(&self.0.pool.root)
         }
 
         /// Blocks until nothing is queued, running or due.
@@ -136,7 +145,7 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn wait_idle(&self) -> Result<(), $crate::WouldDeadlock> {
             let _call = $crate::platform::checked::Call::enter("wait_idle");
-            self.0.engine.wait_idle()
+            self.0.pool.wait_idle(&self.0.pool.root)
         }
 
         /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled
@@ -144,7 +153,7 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn stop(&self) {
             let _call = $crate::platform::checked::Call::enter("stop");
-            self.0.engine.stop();
+            self.0.pool.stop();
         }
 
         /// Whether the pool has been stopped. It may still be draining.
@@ -152,7 +161,7 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn is_stopped(&self) -> bool {
             let _call = $crate::platform::checked::Call::enter("is_stopped");
-            self.0.engine.is_stopped()
+            self.0.pool.is_stopped()
         }
 
         /// Stops, and blocks until the workers have ended, as dropping the pool does.
@@ -162,7 +171,7 @@ macro_rules! pool_methods {
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn shutdown(&self) {
             let _call = $crate::platform::checked::Call::enter("shutdown");
-            $crate::host::Host::shutdown(&self.0.engine);
+            self.0.pool.shutdown();
         }
 
         /// Stops, and blocks until every worker has run its stop hook, for `limit` at most.
@@ -183,7 +192,7 @@ macro_rules! pool_methods {
         /// Stops, and completes once every worker has run its stop hook, without blocking a
         /// thread. On one of the pool's own workers it only stops.
         pub async fn shutdown_async(&self) {
-            self.0.engine.shutdown_async().await;
+            self.0.pool.shutdown_async().await;
         }
     };
 }

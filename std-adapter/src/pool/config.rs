@@ -19,6 +19,7 @@ macro_rules! pool_keys {
                 stack_size: Bytes,
                 max_queue_size: usize,
                 max_queue_delay: Duration,
+                overtake_after: Duration,
                 adaptive_lifo: bool,
                 drain_on_shutdown: bool,
                 collect_timings: bool,

@@ -63,7 +63,7 @@ impl<P: Platform> CpuPool<P> {
 
 impl<P: Platform> fmt::Debug for CpuPool<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.engine.describe("CpuPool", f)
+        self.0.describe("CpuPool", f)
     }
 }
 

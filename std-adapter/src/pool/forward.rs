@@ -16,6 +16,20 @@ macro_rules! spawner_methods {
             self.0.with(options)
         }
 
+        /// The serial lane of `key`, which is made on first use and goes when it is idle.
+        /// See [`Spawner::lane`](crate::Spawner::lane).
+        #[must_use]
+        pub fn lane(&self, key: impl std::hash::Hash) -> $crate::Spawner<P> {
+            self.0.lane(key)
+        }
+
+        /// Runs `f`, which may borrow, in this pool, and waits for it.
+        /// See [`Spawner::install`](crate::Spawner::install).
+        #[cfg_attr(feature = "mock", track_caller)]
+        pub fn install<T: Send>(&self, f: impl FnOnce() -> T + Send) -> T {
+            self.0.install(f)
+        }
+
         /// Reads the clock that deadlines use.
         /// See [`Spawner::now`](crate::Spawner::now).
         #[cfg_attr(feature = "mock", track_caller)]

@@ -6,7 +6,7 @@ macro_rules! inspection_methods {
         /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
         /// with `collect_timings(true)`, and stays readable after shutdown.
         pub fn stats(&self) -> $crate::Stats {
-            $crate::host::Host::stats(&self.0.engine).unwrap_or_default()
+            self.0.pool.stats(&self.0.pool.root).unwrap_or_default()
         }
 
         /// The tasks that are running on its workers, in order of worker. It is empty unless the pool
@@ -15,9 +15,8 @@ macro_rules! inspection_methods {
         /// A worker that runs one task inside another, as it does to join it, is listed with both,
         /// the outer first. A task that is run by a caller who is no worker is not listed.
         pub fn running(&self) -> Vec<$crate::RunningTask> {
-            let engine = &*self.0.engine;
-            let monitor = engine.hooks().monitor.as_ref();
-            monitor.map_or_else(Vec::new, |monitor| monitor.running(engine))
+            let pool = &*self.0.pool;
+            (pool.monitor.as_ref()).map_or_else(Vec::new, |monitor| monitor.running(pool))
         }
 
         /// Writes its metrics, and those of its named groups, in the OpenMetrics text format. With
@@ -49,8 +48,7 @@ macro_rules! inspection_methods {
             prefix: &str,
             out: impl std::fmt::Write,
         ) -> std::fmt::Result {
-            let (pool, threads) = (&self.0, self.thread_count());
-            $crate::pool::prometheus::write(&pool.engine, &pool.last_page, threads, prefix, out)
+            $crate::pool::prometheus::write(&self.0.pool, prefix, out)
         }
 
         /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.
@@ -65,8 +63,8 @@ macro_rules! inspection_methods {
         /// Those of `out`.
         #[cfg(feature = "timeline")]
         pub fn write_timeline(&self, out: impl std::io::Write) -> std::io::Result<()> {
-            let host = self.0.engine.hooks();
-            $crate::observe::write_timeline(host.monitor.as_deref(), &host.threads.name, out)
+            let pool = &self.0.pool;
+            $crate::observe::write_timeline(pool.monitor.as_deref(), &pool.threads.name, out)
         }
     };
 }

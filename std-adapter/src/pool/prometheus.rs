@@ -1,22 +1,19 @@
 //! A pool in the OpenMetrics text format.
 
-use std::collections::BTreeMap;
 use std::fmt;
-use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::internal::Group;
 use prometheus_client::collector::Collector;
 use prometheus_client::encoding::text::encode_registry;
 use prometheus_client::encoding::{DescriptorEncoder, MetricEncoder, NoLabelSet};
 use prometheus_client::metrics::MetricType::{self, Counter, Gauge, Histogram};
 use prometheus_client::registry::{Registry, Unit};
 
-use crate::host::{Engine, Host};
-use crate::observe::MonitoredPool;
+use crate::observe::Totals;
+use crate::scheduler::{Scheduler, Stat};
 use crate::stats::PRIORITIES;
-use crate::{Metrics, Platform, Priority, Stats, Timing};
+use crate::{Metrics, Priority, Stats, Timing};
 
 /// What is read off the pool, or off one group.
 #[derive(Debug)]
@@ -46,6 +43,21 @@ const SERIES: &[Series] = &[
     ("active", Gauge, "Tasks running on workers now.", |it| it.metrics.active as u64),
 ];
 
+type Select = fn(&Stats, Option<Priority>) -> Timing;
+
+const TIMINGS: [(&str, &str, Select); 2] = [
+    (
+        "queue_wait",
+        "Time from a task's submission to its start.",
+        Stats::queue_wait,
+    ),
+    (
+        "run_time",
+        "Time from a task's start to its end.",
+        Stats::run_time,
+    ),
+];
+
 /// The upper bounds of a histogram's buckets, in microseconds. They are the same in every pool, so
 /// that histograms can be added up.
 const BUCKETS: [u64; 18] = [
@@ -53,29 +65,31 @@ const BUCKETS: [u64; 18] = [
     1_000_000, 2_500_000, 5_000_000, 10_000_000, 60_000_000,
 ];
 
+#[derive(Debug)]
+struct Group {
+    name: Arc<str>,
+    reading: Reading,
+    busy: Duration,
+    stats: Stats,
+}
+
 /// All is read before any of it is written, so a slow writer holds nothing up.
 #[derive(Debug)]
 struct Page {
     pool: Reading,
     threads: usize,
     /// Groups that share a name are added up, since two series cannot share their labels.
-    groups: Vec<(Arc<str>, Tally)>,
+    groups: Vec<Group>,
     /// With the time so far of the task that has been running longest.
     timings: Option<(Stats, Duration)>,
 }
 
-pub(super) fn write<P: Platform>(
-    engine: &Engine<P>,
-    last_page: &LastPage<P>,
-    threads: usize,
-    prefix: &str,
-    mut out: impl fmt::Write,
-) -> fmt::Result {
+pub(super) fn write(pool: &Scheduler, prefix: &str, mut out: impl fmt::Write) -> fmt::Result {
     let mut registry = match prefix.strip_suffix('_').unwrap_or(prefix) {
         "" => Registry::default(),
         prefix => Registry::with_prefix(metric_name(prefix)),
     };
-    registry.register_collector(Box::new(Page::read(engine, last_page, threads)));
+    registry.register_collector(Box::new(Page::read(pool)));
     encode_registry(&mut out, &registry)
 }
 
@@ -89,134 +103,35 @@ fn metric_name(text: &str) -> String {
     }
 }
 
-/// The values of the series of one group, or of several.
-#[derive(Clone, Copy, Debug, Default)]
-struct Tally {
-    /// In the order of `SERIES`.
-    counts: [u64; SERIES.len()],
-    busy: Duration,
-}
-
-impl Tally {
-    fn new(reading: &Reading, busy: Duration) -> Self {
-        let counts = std::array::from_fn(|at| SERIES[at].3(reading));
-        Self { counts, busy }
-    }
-
-    /// Of a group that has gone. Its submissions went with its queue, but each has an outcome now.
-    fn at_end<P: Platform>(group: &Group<P>) -> Self {
-        let (mut metrics, suspended) = (group.metrics(), 0);
-        let m = metrics;
-        let unrun = m.cancelled + m.expired + m.evicted + m.discarded + m.rejected;
-        metrics.submitted = m.completed + m.panicked + unrun;
-        (metrics.pending, metrics.active) = (0, 0);
-        Self::new(&Reading { metrics, suspended }, Duration::ZERO)
-    }
-
-    /// Adds to each counter what it has gained `now` since it was read `before`, and adds the gauges.
-    fn advance(&mut self, before: &Self, now: &Self) {
-        for (at, series) in SERIES.iter().enumerate() {
-            self.counts[at] += match series.1 {
-                Counter => now.counts[at].saturating_sub(before.counts[at]),
-                _ => now.counts[at],
-            };
-        }
-        self.busy += now.busy.saturating_sub(before.busy);
-    }
-
-    fn without_gauges(mut self) -> Self {
-        let series = self.counts.iter_mut().zip(SERIES);
-        (series.filter(|(_, it)| matches!(it.1, Gauge))).for_each(|(count, _)| *count = 0);
-        self
-    }
-}
-
-/// The groups that share a name, by address, each as it was read, and what was written for them all.
-struct Namesakes<P: Platform> {
-    groups: BTreeMap<usize, (Arc<Group<P>>, Tally)>,
-    total: Tally,
-}
-
-type Names<P> = BTreeMap<Arc<str>, Namesakes<P>>;
-
-/// The groups on the last page. A plain sum would fall when one of them went, which Prometheus takes
-/// for a restart, so each page adds to the last what its groups have done since.
-pub(super) struct LastPage<P: Platform>(Mutex<Arc<Names<P>>>);
-
-impl<P: Platform> Default for LastPage<P> {
-    fn default() -> Self {
-        Self(Mutex::default())
-    }
-}
-
-impl<P: Platform> LastPage<P> {
-    /// The lock is not held while the pool is read, since the mock may switch threads there.
-    fn turn(&self, engine: &Engine<P>) -> Arc<Names<P>> {
-        let lock = || self.0.lock().unwrap_or_else(PoisonError::into_inner);
-        loop {
-            let last = Arc::clone(&lock());
-            let next = Arc::new(read_groups(engine, &last));
-            let mut latest = lock();
-            if Arc::ptr_eq(&latest, &last) {
-                *latest = Arc::clone(&next);
-                return next;
-            }
-        }
-    }
-}
-
-fn read_groups<P: Platform>(engine: &Engine<P>, last: &Names<P>) -> Names<P> {
-    let (layer, platform) = (engine.backlog().group_layer(), engine.platform());
-    let mut live = BTreeMap::<_, BTreeMap<_, _>>::new();
-    for (name, group) in layer.named(platform) {
-        let (metrics, busy) = (layer.metrics(&group), layer.busy_time(group.id(), platform));
-        let suspended = group.suspended.load(Relaxed);
-        // One that has gone meanwhile was read only in part.
-        if layer.name(group.id()).is_some() {
-            let tally = Tally::new(&Reading { metrics, suspended }, busy);
-            let address = Arc::as_ptr(&group).addr();
-            live.entry(name)
-                .or_default()
-                .insert(address, (group, tally));
-        }
-    }
-    let names = live.into_iter().map(|(name, groups)| {
-        let namesakes = Namesakes::after(last.get(&name), groups);
-        (name, namesakes)
-    });
-    names.collect()
-}
-
-impl<P: Platform> Namesakes<P> {
-    fn after(last: Option<&Self>, groups: BTreeMap<usize, (Arc<Group<P>>, Tally)>) -> Self {
-        let mut total = last.map_or_else(Tally::default, |it| it.total.without_gauges());
-        for (address, (_, now)) in &groups {
-            let before = last.and_then(|it| it.groups.get(address));
-            total.advance(&before.map_or_else(Tally::default, |it| it.1), now);
-        }
-        for (address, (group, before)) in last.iter().flat_map(|it| &it.groups) {
-            if !groups.contains_key(address) {
-                total.advance(before, &Tally::at_end(group));
-            }
-        }
-        Self { groups, total }
-    }
-}
-
 impl Page {
-    fn read<P: Platform>(engine: &Engine<P>, last_page: &LastPage<P>, threads: usize) -> Self {
-        let names = last_page.turn(engine);
-        let groups = Vec::from_iter(names.iter().map(|(name, it)| (Arc::clone(name), it.total)));
-        let running = engine.monitor().map(|monitor| monitor.running(engine));
+    fn read(pool: &Scheduler) -> Self {
+        let reading = |totals: &Totals| {
+            let mut metrics = totals.counts.metrics();
+            metrics.submitted += totals.admitted;
+            metrics.pending += totals.queued;
+            Reading {
+                metrics,
+                suspended: totals.counts.gauge(Stat::SUSPENDED),
+            }
+        };
+        let group = |(name, totals): (_, Totals)| Group {
+            name,
+            reading: reading(&totals),
+            busy: totals.busy,
+            stats: totals.stats,
+        };
+        let running = pool.monitor.as_ref().map(|monitor| monitor.running(pool));
         let longest = running.iter().flatten().map(|task| task.elapsed).max();
         Self {
+            groups: pool.names.totals(pool).into_iter().map(group).collect(),
             pool: Reading {
-                metrics: engine.metrics(),
-                suspended: engine.hooks().futures.suspended(),
+                metrics: pool.metrics(),
+                suspended: pool.suspended(),
             },
-            threads,
-            groups,
-            timings: Host::stats(engine).map(|stats| (stats, longest.unwrap_or_default())),
+            threads: pool.thread_count(),
+            timings: pool
+                .stats(&pool.root)
+                .map(|stats| (stats, longest.unwrap_or_default())),
         }
     }
 
@@ -234,20 +149,32 @@ impl Page {
     }
 
     fn encode_groups(&self, page: &mut DescriptorEncoder<'_>) -> fmt::Result {
-        for (at, &(name, kind, help, _)) in SERIES.iter().enumerate() {
+        for &(name, kind, help, read) in SERIES {
             let name = format!("group_{name}");
             let mut family = page.encode_descriptor(&name, help, None, kind)?;
-            for (group, tally) in &self.groups {
-                let sum = tally.counts[at];
-                encode_count(family.encode_family(&[("group", &**group)])?, kind, sum)?;
+            for group in &self.groups {
+                encode_count(
+                    family.encode_family(&[("group", &*group.name)])?,
+                    kind,
+                    read(&group.reading),
+                )?;
             }
         }
         let help = "Worker time charged to a group that has a weight.";
         let mut family = page.encode_descriptor("group_busy", help, SECONDS, Counter)?;
-        for (group, tally) in &self.groups {
-            let busy = tally.busy.as_secs_f64();
-            (family.encode_family(&[("group", &**group)])?)
-                .encode_counter::<NoLabelSet, _, u64>(&busy, None)?;
+        for group in &self.groups {
+            (family.encode_family(&[("group", &*group.name)])?)
+                .encode_counter::<NoLabelSet, _, u64>(&group.busy.as_secs_f64(), None)?;
+        }
+        for (name, help, select) in TIMINGS.iter().filter(|_| self.timings.is_some()) {
+            let name = format!("group_{name}");
+            let mut family = page.encode_descriptor(&name, help, SECONDS, Histogram)?;
+            for group in &self.groups {
+                encode_histogram(
+                    family.encode_family(&[("group", &*group.name)])?,
+                    &select(&group.stats, None),
+                )?;
+            }
         }
         Ok(())
     }
@@ -287,28 +214,24 @@ fn encode_timings(
     (page.encode_descriptor("longest_running", help, SECONDS, Gauge)?)
         .encode_gauge(&longest_running.as_secs_f64())?;
 
-    let help = "Time from a task's submission to its start.";
-    let family = page.encode_descriptor("queue_wait", help, SECONDS, Histogram)?;
-    encode_histograms(family, &stats.queue_wait)?;
-    let help = "Time from a task's start to its end.";
-    let family = page.encode_descriptor("run_time", help, SECONDS, Histogram)?;
-    encode_histograms(family, &stats.run_time)
-}
-
-/// Priorities that are unused are written too: a rate needs a series to exist before it first moves.
-fn encode_histograms(mut family: MetricEncoder<'_>, timings: &[Timing; PRIORITIES]) -> fmt::Result {
-    use Priority::{High, Highest, Low, Lowest, Normal};
-
-    for priority in [Lowest, Low, Normal, High, Highest] {
-        let timing = &timings[priority as usize];
-        let bounds = BUCKETS.iter().map(|&micros| micros as f64 / 1e6);
-        let mut buckets: Vec<_> = bounds.chain([f64::INFINITY]).map(|le| (le, 0)).collect();
-        for (nanos, count) in timing.counts() {
-            buckets[BUCKETS.partition_point(|&micros| micros * 1_000 < nanos)].1 += count;
+    for (name, help, select) in TIMINGS {
+        let mut family = page.encode_descriptor(name, help, SECONDS, Histogram)?;
+        // Priorities that are unused are written too: a rate needs a series to exist before it first moves.
+        for priority in (0..PRIORITIES).map(crate::queue::Lane::priority_at) {
+            encode_histogram(
+                family.encode_family(&[("priority", priority.name())])?,
+                &select(stats, Some(priority)),
+            )?;
         }
-        let (sum, count) = (timing.total_seconds(), timing.count());
-        (family.encode_family(&[("priority", priority.name())])?)
-            .encode_histogram::<NoLabelSet>(sum, count, &buckets, None)?;
     }
     Ok(())
+}
+
+fn encode_histogram(mut series: MetricEncoder<'_>, timing: &Timing) -> fmt::Result {
+    let bounds = BUCKETS.iter().map(|&micros| micros as f64 / 1e6);
+    let mut buckets: Vec<_> = bounds.chain([f64::INFINITY]).map(|le| (le, 0)).collect();
+    for (nanos, count) in timing.counts() {
+        buckets[BUCKETS.partition_point(|&micros| micros * 1_000 < nanos)].1 += count;
+    }
+    series.encode_histogram::<NoLabelSet>(timing.total_seconds(), timing.count(), &buckets, None)
 }

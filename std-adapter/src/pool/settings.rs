@@ -2,19 +2,22 @@
 
 use std::fmt;
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond_core::internal::Policies;
-use millpond_core::{Platform, StartError, ThreadSettings};
 
 use super::common::{Pool, checked_count};
 use crate::error::{BuildError, MAX_THREADS, MIN_STACK_SIZE};
-use crate::host::{self, Callbacks, Engine, Threads};
-use crate::observe::Monitoring;
+use crate::observe::{Monitor, Monitoring};
+use crate::scheduler::{Callbacks, Config, Scheduler, Threads};
+use crate::{Platform, ThreadSettings};
 
 pub(super) struct Settings {
     /// `None` for the platform's parallelism.
     pub(super) thread_count: Option<usize>,
     pub(super) max_queue_size: usize,
+    pub(super) max_queue_delay: Duration,
+    pub(super) overtake_after: Duration,
     pub(super) max_spare_threads: usize,
     pub(super) threads: Threads,
     pub(super) policies: Policies,
@@ -28,6 +31,8 @@ impl Settings {
         Self {
             thread_count: None,
             max_queue_size: 0,
+            max_queue_delay: Duration::MAX,
+            overtake_after: Duration::MAX,
             max_spare_threads: 256,
             threads: Threads {
                 name,
@@ -40,34 +45,30 @@ impl Settings {
     }
 
     pub(super) fn start<P: Platform>(self, platform: P) -> Result<Pool<P>, BuildError> {
-        let workers = checked_count(self.thread_count, &platform)?;
+        let thread_count = checked_count(self.thread_count, &platform)?;
         if self.threads.name.contains('\0') {
             return Err(BuildError::InvalidThreadName(self.threads.name));
         }
         if let Some(bytes @ ..MIN_STACK_SIZE) = self.threads.stack_size {
             return Err(BuildError::StackTooSmall(bytes));
         }
-        let engine = host::new_engine(
-            platform,
-            self.policies,
-            workers,
-            self.threads,
-            self.callbacks,
-            self.monitoring,
-        );
-        engine.make_elastic(self.max_spare_threads.min(MAX_THREADS));
+        let config = Config {
+            policies: self.policies,
+            thread_count,
+            is_serial: self.thread_count == Some(1),
+            max_spare_threads: self.max_spare_threads.min(MAX_THREADS),
+            max_queue_size: self.max_queue_size,
+            max_queue_delay: self.max_queue_delay,
+            overtake_after: self.overtake_after,
+            threads: self.threads,
+            monitor: Monitor::new(self.monitoring),
+        };
+        let (platform, callbacks) = (Arc::new(platform), Arc::new(self.callbacks));
+        let scheduler = Scheduler::new(Arc::clone(&platform) as _, config, &callbacks);
         // On failure, dropping the pool joins the threads that did start.
-        let pool = Pool::new(Arc::clone(&engine));
-        match Engine::start(
-            engine,
-            workers,
-            self.max_queue_size,
-            &pool.engine.hooks().threads.settings(),
-        ) {
-            Ok(()) => Ok(pool),
-            Err(StartError::Spawn(cause)) => Err(BuildError::Spawn(cause.into())),
-            Err(other) => unreachable!("a new engine has room for its own figures: {other}"),
-        }
+        let pool = Pool::new(scheduler, platform, callbacks);
+        pool.pool.start().map_err(BuildError::Spawn)?;
+        Ok(pool)
     }
 }
 
@@ -76,6 +77,8 @@ impl fmt::Debug for Settings {
         f.debug_struct("Settings")
             .field("thread_count", &self.thread_count)
             .field("max_queue_size", &self.max_queue_size)
+            .field("max_queue_delay", &self.max_queue_delay)
+            .field("overtake_after", &self.overtake_after)
             .field("max_spare_threads", &self.max_spare_threads)
             .field("thread_name", &self.threads.name)
             .field("stack_size", &self.threads.stack_size)

@@ -70,7 +70,7 @@ impl<P: Platform> ThreadPool<P> {
     /// One worker, or `None` past both the thread count and the count that the pool was built with.
     /// One past the built count has no queue: it reads as empty, and a bound set on it is ignored.
     pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
-        self.0.engine.worker(id)
+        self.0.workers.get(id)
     }
 
     /// Cancels every queued task, in its groups too, and returns how many. Running tasks and timed
@@ -78,13 +78,13 @@ impl<P: Platform> ThreadPool<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn clear(&self) -> usize {
         let _call = Call::enter("clear");
-        self.0.engine.clear()
+        self.0.pool.clear()
     }
 }
 
 impl<P: Platform> fmt::Debug for ThreadPool<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.engine.describe("ThreadPool", f)
+        self.0.describe("ThreadPool", f)
     }
 }
 

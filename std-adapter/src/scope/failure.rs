@@ -4,40 +4,33 @@ use crate::TaskError;
 
 /// Keeps the first panic, or else the first failure.
 #[derive(Default)]
-pub(crate) struct Failure {
-    stamped: u64,
-    kept: Option<Stamped>,
-}
-
-/// A failure, and when it happened.
-pub(super) struct Stamped {
-    order: u64,
-    pub(super) error: TaskError,
-}
+pub(crate) struct Failure(Option<(u32, TaskError)>);
 
 impl Failure {
-    /// Returns the one that lost, if any.
+    /// For one that has just happened. Returns the one that lost, if any.
     pub(crate) fn note(&mut self, error: TaskError) -> Option<TaskError> {
-        let stamped = self.stamp(error);
-        self.note_stamped(stamped)
+        self.note_numbered(self.0.as_ref().map_or(0, |it| it.0.wrapping_add(1)), error)
     }
 
-    /// For one that may be noted later.
-    pub(super) fn stamp(&mut self, error: TaskError) -> Stamped {
-        self.stamped += 1;
-        let order = self.stamped;
-        Stamped { order, error }
-    }
-
-    pub(super) fn note_stamped(&mut self, new: Stamped) -> Option<TaskError> {
-        let rank = |it: &Stamped| (!matches!(it.error, TaskError::Panicked(_)), it.order);
-        match &self.kept {
-            Some(kept) if rank(kept) < rank(&new) => Some(new.error),
-            _ => self.kept.replace(new).map(|lost| lost.error),
+    /// Failures are numbered, with wrapping, in the order in which they happened.
+    pub(super) fn note_numbered(&mut self, number: u32, error: TaskError) -> Option<TaskError> {
+        let is_panic = |error: &TaskError| matches!(error, TaskError::Panicked(_));
+        let wins = self.0.as_ref().is_none_or(|(kept_number, kept)| {
+            match (is_panic(kept), is_panic(&error)) {
+                (true, true) | (false, false) => {
+                    number.wrapping_sub(*kept_number).cast_signed() < 0
+                }
+                (_, is_panic) => is_panic,
+            }
+        });
+        if wins {
+            self.0.replace((number, error)).map(|it| it.1)
+        } else {
+            Some(error)
         }
     }
 
     pub(crate) fn take(&mut self) -> Option<TaskError> {
-        self.kept.take().map(|kept| kept.error)
+        self.0.take().map(|it| it.1)
     }
 }

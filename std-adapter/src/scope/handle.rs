@@ -1,14 +1,13 @@
 //! The result of a task that borrows.
 
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use super::ledger::Serial;
-use super::roster::Roster;
-use crate::host::{Engine, nesting};
-use crate::platform::checked::Call;
-use crate::sync::lock;
-use crate::{Platform, StdPlatform, TaskError};
+use crate::platform::checked::{self, Call};
+use crate::scheduler::Wait;
+use crate::sync::Mutex;
+use crate::task::{Output, Task};
+use crate::{Platform, Spawner, StdPlatform, TaskError};
 
 /// The result of a task from [`Scope::submit`](crate::Scope::submit).
 ///
@@ -24,11 +23,10 @@ use crate::{Platform, StdPlatform, TaskError};
 /// pool.scope(|scope| kept = Some(scope.submit(|| 42)));
 /// ```
 pub struct ScopedHandle<'scope, T, P: Platform = StdPlatform> {
-    pub(super) engine: &'scope Engine<P>,
-    pub(super) roster: &'scope Roster<P>,
-    pub(super) serial: Serial,
-    pub(super) deferred: nesting::Mark,
-    pub(super) value: Arc<Mutex<Option<T>>>,
+    pub(super) spawner: &'scope Spawner<P>,
+    pub(super) task: Task,
+    /// Shared with the scope, which takes it if this handle does not.
+    pub(super) output: Arc<Mutex<Option<Output<T>>>>,
 }
 
 impl<T, P: Platform> ScopedHandle<'_, T, P> {
@@ -40,17 +38,26 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn join(self) -> Result<T, TaskError> {
         let _call = Call::enter("join");
-        match self.roster.join(self.engine, self.serial, self.deferred) {
-            Some(error) => Err(error),
-            None => Ok((lock(&self.value).take()).expect("a task that completed has a value")),
+        self.spawner
+            .pool
+            .wait(&self.task, self.spawner.group.as_ref(), Wait::JOIN);
+        // Only the destructor of a result that nobody read can come after the scope has taken it.
+        let result = self
+            .output
+            .replace(None)
+            .and_then(|mut it| it.take())
+            .unwrap_or(Err(TaskError::Cancelled));
+        if let Err(TaskError::Panicked(panic)) = &result {
+            checked::panic_read(panic);
         }
+        result
     }
 
     /// Whether the task has ended, in any way.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn is_finished(&self) -> bool {
         let _call = Call::enter("is_finished");
-        self.roster.has_ended(self.serial)
+        self.task.state().is_done()
     }
 }
 

@@ -1,37 +1,29 @@
 //! Tasks that borrow from their caller.
 //!
 //! Why the borrows are sound:
-//! 1. A task is entered in its scope's roster before the engine sees it, and struck off only when
-//!    its `Membership` is dropped, which is after its closure is gone.
-//! 2. `scope` neither returns nor unwinds until the body has ended and the roster is empty.
-//! 3. Only the body and the scope's tasks can reach the `Scope`, so by then nobody can add to it.
+//! 1. Only the body and the scope's tasks can reach the `Scope`, and each enters a task in the roster
+//!    before its own call to spawn returns.
+//! 2. `scope` neither returns nor unwinds until the body has ended, every task in the roster is done,
+//!    and their results are gone. By rule 1, nobody is then left to add another.
 #![allow(unsafe_code)]
 
-mod erased;
 mod failure;
 mod handle;
-mod ledger;
-mod member;
 mod roster;
-mod tasks;
 
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Arc, Mutex};
+use std::sync::Arc;
 
-use millpond_core::internal::Ticket;
-
-use self::erased::Erased;
 pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
-use self::ledger::Serial;
-use self::member::{Heir, Scoped};
-use self::roster::{Cancellation, Roster};
-use crate::host::nesting;
+use self::roster::{Cancellation, Member, Roster};
 use crate::platform::checked::Call;
-use crate::sync::lock;
-use crate::{Platform, Spawner, StdPlatform, TaskError, TaskOptions};
+use crate::scheduler::Kind;
+use crate::sync::Mutex;
+use crate::task::{Job, Once, Output, Task};
+use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions};
 
 /// Spawns tasks that may borrow whatever outlives the call to [`Spawner::scope`].
 ///
@@ -76,8 +68,7 @@ use crate::{Platform, Spawner, StdPlatform, TaskError, TaskOptions};
 pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
     // Counted, not borrowed, so that the pool need not outlive `'env`.
     spawner: Spawner<P>,
-    roster: Arc<Roster<P>>,
-    deferred: nesting::Mark,
+    roster: Roster<'scope>,
     // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -121,25 +112,20 @@ impl<P: Platform> Spawner<P> {
         body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> T,
     ) -> Result<T, TaskError> {
         let _call = Call::enter("scope");
-        let engine = &self.engine;
         let scope = Scope {
             spawner: self.clone(),
-            roster: Arc::new(Roster::new(engine.platform().current())),
-            deferred: nesting::Mark::here(),
+            roster: Roster::new(&self.pool, self.group.as_ref()),
             lifetimes: PhantomData,
         };
         let returned = catch_unwind(AssertUnwindSafe(|| body(&scope)));
-        // Only a platform that lets a task's panic through can make this unwind.
-        let wait = || scope.roster.wait(engine, scope.deferred, None);
-        if catch_unwind(AssertUnwindSafe(wait)).is_err() {
-            std::process::abort();
-        }
-        match (returned, scope.roster.close(engine)) {
+        // All user code is contained, so only a platform that breaks its promises can make this unwind.
+        let failure = catch_unwind(AssertUnwindSafe(|| scope.roster.close()));
+        match (returned, failure.unwrap_or_else(|_| std::process::abort())) {
             (Ok(value), None) => Ok(value),
             (Ok(_), Some(failure)) => Err(failure),
             (Err(payload), failure) => {
                 if let Some(TaskError::Panicked(unseen)) = failure {
-                    engine.report(unseen);
+                    self.pool.report(unseen);
                 }
                 resume_unwind(payload)
             }
@@ -151,10 +137,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// Queues `f`, which may itself spawn on this scope.
     ///
     /// If the pool is full or stopped, `f` runs on this thread before the call returns, whatever
-    /// the rejection policy. Once 128 such runs are nested on a thread, the next is left to the
-    /// outermost of them, so a chain of any length cannot overflow the stack.
-    ///
-    /// A closure of up to three words is not boxed.
+    /// the rejection policy. A chain of such runs moves to a fresh thread before it can overflow the stack.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
         self.spawn_with(TaskOptions::new(), f);
@@ -168,7 +151,8 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         f: impl FnOnce() + Send + 'scope,
     ) {
         let _call = Call::enter("spawn");
-        self.start(options.into(), Heir::Scope, f);
+        self.roster
+            .add(Member::Plain(self.start(options.into(), f)));
     }
 
     /// As [`spawn`](Self::spawn), with a handle to a result that may borrow too.
@@ -191,60 +175,65 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         f: impl FnOnce() -> T + Send + 'scope,
     ) -> ScopedHandle<'scope, T, P> {
         let _call = Call::enter("submit");
-        let (value, deferred) = (Arc::new(Mutex::new(None)), nesting::Mark::here());
-        let place = Arc::clone(&value);
-        let (serial, _) = self.start(TaskOptions::new(), Heir::Handle, move || {
-            let value = f();
-            *lock(&place) = Some(value);
-        });
+        let output = self.start(TaskOptions::new(), f);
+        let (task, output) = (Task::clone(&output), Arc::new(Mutex::new(Some(output))));
+        self.roster
+            .add(Member::WithHandle(task.clone(), Arc::clone(&output) as _));
         ScopedHandle {
-            engine: &self.spawner.engine,
-            roster: &self.roster,
-            serial,
-            deferred,
-            value,
+            spawner: &self.spawner,
+            task,
+            output,
         }
     }
 
-    /// As [`spawn_with`](Self::spawn_with), and says where the task waits, unless it was deferred.
+    /// As [`spawn_with`](Self::spawn_with), and gives the task.
     pub(crate) fn spawn_tracked(
         &'scope self,
         options: TaskOptions,
         f: impl FnOnce() + Send + 'scope,
-    ) -> Option<Ticket> {
-        self.start(options, Heir::Scope, f).1
+    ) -> Task {
+        let output = self.start(options, f);
+        let task = Task::clone(&output);
+        self.roster.add(Member::Plain(output));
+        task
     }
 
     /// The owner's wait, from the body, which also ends once `is_ready`. Whoever makes that true unparks the owner.
     pub(crate) fn wait_until(&self, is_ready: &dyn Fn() -> bool) {
-        (self.roster).wait(&self.spawner.engine, self.deferred, Some(is_ready));
+        self.roster.wait(is_ready);
     }
 
+    /// The caller must enter the task in the roster, with nothing between that could unwind.
     #[inline]
-    fn start(
+    fn start<T: Send + 'scope>(
         &'scope self,
         options: TaskOptions,
-        heir: Heir,
-        f: impl FnOnce() + Send + 'scope,
-    ) -> (Serial, Option<Ticket>) {
-        // SAFETY: by rules 1 to 3 the closure is gone before `'scope` ends.
-        let task = Scoped::new(&self.roster, unsafe { Erased::new(f) }, heir);
-        (task.serial(), self.hand_over(task, options))
-    }
-
-    fn hand_over(&self, task: Scoped<P>, options: TaskOptions) -> Option<Ticket> {
-        let (roster, spawner, options) =
-            (&self.roster, &self.spawner, self.spawner.options(options));
-        if let Some(_frame) = nesting::Frame::enter() {
-            return Some(task.submit(roster, spawner, options));
-        }
-        let defer = |refused: Scoped<P>| {
-            let (roster, spawner, options) = (Arc::clone(roster), spawner.clone(), options.clone());
-            nesting::defer(move || _ = refused.submit(&roster, &spawner, options));
+        f: impl FnOnce() -> T + Send + 'scope,
+    ) -> Output<T> {
+        let (spawner, pool) = (&self.spawner, &self.spawner.pool);
+        let request = &mut pool.request(
+            spawner.group.as_ref(),
+            spawner.options(options),
+            Kind::Scoped,
+            spawner.parent(),
+        );
+        let (mut body, mut output) = (Some(Once::new(f)), None);
+        let make = &mut |parts| {
+            let body = body.take().expect("a job is made once");
+            // SAFETY: rules 1 and 2.
+            let (task, handle) = unsafe { Task::borrowing(&pool.depot, parts, None, body) };
+            output = Some(handle);
+            Job::Task(task)
         };
-        task.offer(roster, spawner, options.clone())
-            .map_err(defer)
-            .ok()
+        let admitted = if self.roster.is_cancelled() {
+            Err(RejectReason::Cancelled)
+        } else {
+            pool.admit(request, make)
+        };
+        if let Err(reason) = admitted {
+            pool.refuse(request, reason, make);
+        }
+        output.expect("a job has been made either way")
     }
 
     /// Cancels the scope's waiting tasks, and any spawned from now on. Running ones finish.
@@ -253,20 +242,12 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel(&self) {
         let _call = Call::enter("cancel");
-        self.cancel_as(Cancellation::IsTheFailure);
+        self.roster.cancel(Cancellation::IsTheFailure);
     }
 
     /// As [`cancel`](Self::cancel), but any other failure is given before `Cancelled`.
     pub(crate) fn withdraw(&self) {
-        self.cancel_as(Cancellation::FollowsAFailure);
-    }
-
-    fn cancel_as(&self, cancellation: Cancellation) {
-        if self.roster.cancel(cancellation) {
-            for ticket in self.roster.tickets() {
-                self.spawner.engine.cancel(ticket);
-            }
-        }
+        self.roster.cancel(Cancellation::FollowsAFailure);
     }
 }
 

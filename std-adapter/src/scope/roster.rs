@@ -1,272 +1,239 @@
-//! What a scope's tasks share with those who wait for them, and those waits.
+//! A scope's unfinished tasks, and what became of the rest.
+//!
+//! A task does not know its scope. The owner waits for each as a joiner would, so workers share no
+//! counter, and the roster drops the finished ones whenever its length may have doubled.
 
-use std::collections::BTreeMap;
-use std::mem;
+use std::mem::{self, ManuallyDrop};
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
-use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use std::time::Duration;
+use std::sync::atomic::Ordering::Relaxed;
 
-use millpond_core::internal::{Help, Listener, Mutex, Submitted, Ticket};
+use super::Failure;
+use crate::TaskError;
+use crate::group::Node;
+use crate::platform::checked;
+use crate::scheduler::{Scheduler, Wait, context, yield_point};
+use crate::sync::Mutex;
+use crate::task::{Output, Task};
 
-use super::failure::{Failure, Stamped};
-use super::ledger::{Line, Marks, Serial};
-use super::tasks::{Step, Tasks};
-use crate::current;
-use crate::host::{Engine, nesting};
-use crate::{Instant, Platform, TaskError};
+const FEWEST_TO_PRUNE: usize = 512;
 
-pub(super) struct Roster<P: Platform> {
-    owner: P::Thread,
-    /// Written under the lock.
-    cancelled: AtomicBool,
-    /// The owner has been unparked.
-    is_roused: AtomicBool,
-    state: Mutex<P::Lock, State<P>>,
+pub(super) enum Member<'scope> {
+    Plain(Output<()>),
+    WithHandle(Task, Arc<dyn Unread + 'scope>),
 }
 
-struct State<P: Platform> {
-    tasks: Tasks<Arc<Roster<P>>>,
-    /// Whoever takes this must unpark the owner.
-    parked: Option<Parked>,
-    failure: Failure,
-    cancellation: Option<Cancellation>,
-    /// Of tasks with handles. They fail the scope unless they are read.
-    held: BTreeMap<Serial, Stamped>,
-    /// Whoever takes one must unpark it.
-    joiners: BTreeMap<Serial, P::Thread>,
+/// A result that a handle may yet read.
+pub(super) trait Unread: Send + Sync {
+    /// Drops the value of a task that is done, or gives its failure, unless the handle has taken it.
+    fn discard(&self) -> Option<TaskError>;
 }
 
-/// What a scope that has been cancelled gives, if no task has panicked.
-#[derive(Clone, Copy)]
+impl<T> Unread for Mutex<Option<Output<T>>> {
+    fn discard(&self) -> Option<TaskError> {
+        let mut failure = None;
+        let result = self.replace(None)?.take();
+        crate::contain::contain_panic(|| failure = result.and_then(Result::err));
+        failure
+    }
+}
+
+impl Member<'_> {
+    fn task(&self) -> &Task {
+        match self {
+            Self::Plain(output) => output,
+            Self::WithHandle(task, _) => task,
+        }
+    }
+
+    /// Whether nothing more can happen to it.
+    fn is_over(&self) -> bool {
+        self.task().state().is_done()
+            && !matches!(self, Self::WithHandle(_, it) if Arc::strong_count(it) > 1)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cancellation {
     IsTheFailure,
-    /// That failure may be noted later than the cancellations that it led to.
+    /// Any other failure is given before it.
     FollowsAFailure,
 }
 
-#[derive(Clone, Copy)]
-struct Parked {
-    can_help: bool,
+pub(super) struct Roster<'scope> {
+    pool: Arc<Scheduler>,
+    group: Option<Arc<Node>>,
+    /// Written under the lock.
+    is_cancelled: AtomicBool,
+    /// A destructor could not be run on the borrows in it. `close` empties it.
+    state: Mutex<ManuallyDrop<State<'scope>>>,
 }
 
-impl<P: Platform> Roster<P> {
-    pub(super) fn new(owner: P::Thread) -> Self {
-        let state = State {
-            tasks: Tasks::new(),
-            parked: None,
-            failure: Failure::default(),
-            cancellation: None,
-            held: BTreeMap::new(),
-            joiners: BTreeMap::new(),
-        };
+#[derive(Default)]
+struct State<'scope> {
+    /// In the order in which they were spawned.
+    members: Vec<Member<'scope>>,
+    /// How many of them the owner has tried to run, and how many the last pruning left.
+    offered: usize,
+    kept: usize,
+    /// Those that are done, and whose handles were still there when the owner came to them.
+    unread: Vec<Member<'scope>>,
+    failure: Failure,
+    cancellation: Option<Cancellation>,
+}
+
+impl<'scope> Roster<'scope> {
+    pub(super) fn new(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>) -> Self {
         Self {
-            owner,
-            cancelled: AtomicBool::new(false),
-            is_roused: AtomicBool::new(false),
-            state: Mutex::new(state),
+            pool: Arc::clone(pool),
+            group: group.cloned(),
+            is_cancelled: AtomicBool::new(false),
+            state: Mutex::default(),
         }
     }
 
+    #[inline]
     pub(super) fn is_cancelled(&self) -> bool {
-        self.cancelled.load(Relaxed)
+        self.is_cancelled.load(Relaxed)
     }
 
-    /// Adds a task, which the owner will wait for until it is struck off its page.
-    pub(super) fn enter(self: &Arc<Self>) -> (Arc<Marks<Arc<Self>>>, Line) {
-        (self.state).with(|state| state.tasks.add(|| Arc::clone(self)))
-    }
-
-    pub(super) fn locate(&self, serial: Serial, task: Submitted, mut listener: Option<Listener>) {
-        self.update(serial, |tasks, parked| {
-            let is_urgent = tasks.locate(serial, task, &mut listener);
-            is_urgent.is_some_and(|is_urgent| is_urgent || parked.is_some_and(|it| it.can_help))
+    pub(super) fn add(&self, member: Member<'scope>) {
+        let (missed, over) = self.state.with(|state| {
+            let missed = self.is_cancelled().then(|| member.task().clone());
+            state.members.push(member);
+            let is_long = state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept);
+            (missed, if is_long { state.prune() } else { Vec::new() })
         });
+        missed.iter().for_each(|task| self.cancel_if_waiting(task));
+        over.into_iter().for_each(|member| self.settle(member));
     }
 
-    /// Has its waiters see whether a task is dead, or may now be helped with.
-    pub(super) fn suspect(&self, serial: Serial) {
-        self.update(serial, |tasks, _| {
-            tasks.suspect(serial);
-            true
+    pub(super) fn cancel(&self, cancellation: Cancellation) {
+        let tasks = self.state.with(|state| {
+            state.cancellation.get_or_insert(cancellation);
+            let is_first = !self.is_cancelled.swap(true, Relaxed);
+            Vec::from_iter(
+                state
+                    .members
+                    .iter()
+                    .filter(|_| is_first)
+                    .map(|it| it.task().clone()),
+            )
         });
+        tasks.iter().for_each(|task| self.cancel_if_waiting(task));
     }
 
-    /// Returns a failure that nobody will be given.
-    pub(super) fn fail(&self, error: TaskError) -> Option<TaskError> {
-        self.state.with(|state| match (error, state.cancellation) {
-            (error @ TaskError::Cancelled, Some(_)) => Some(error),
-            (error, _) => state.failure.note(error),
-        })
+    fn cancel_if_waiting(&self, task: &Task) {
+        self.pool
+            .take_out(task, self.group.as_ref(), crate::task::Outcome::Cancelled);
     }
 
-    /// Keeps a task's failure for its handle.
-    pub(super) fn hold(&self, serial: Serial, error: TaskError) {
-        (self.state).with(|state| state.held.insert(serial, state.failure.stamp(error)));
-    }
-
-    /// A task has been struck off, and somebody may be waiting for that.
-    pub(super) fn tidy(&self, serial: Serial) {
-        let mut _page = None;
-        self.update(serial, |tasks, _| {
-            _page = tasks.tidy(serial);
-            tasks.is_empty()
-        });
-    }
-
-    /// Keeps every task from starting, and returns whether that is new.
-    pub(super) fn cancel(&self, cancellation: Cancellation) -> bool {
-        self.state.with(|state| {
-            self.cancelled.store(true, Relaxed);
-            state.cancellation.replace(cancellation).is_none()
-        })
-    }
-
-    /// Of the tasks that may be in a queue.
-    pub(super) fn tickets(&self) -> Vec<Ticket> {
-        self.state.with(|state| state.tasks.tickets())
-    }
-
-    /// Blocks the owner until every task has ended, or until `is_ready`. Whoever makes that true must
-    /// unpark the owner.
-    pub(super) fn wait(
-        &self,
-        engine: &Engine<P>,
-        deferred: nesting::Mark,
-        is_ready: Option<&dyn Fn() -> bool>,
-    ) {
-        let can_help = engine.current_worker().is_some() || current::is_in_any_group();
-        let mut now = Instant::ZERO;
-        let (mut helped, mut pinned_elsewhere) = (None, None);
-        loop {
-            deferred.run_deferred();
-            let is_done = is_ready.is_some_and(|is_ready| is_ready());
-            let (step, have_deadlines) = self.state.with(|state| {
-                if let Some((serial, help)) = helped.take() {
-                    state.tasks.tried(serial, help);
+    /// Runs the waiting tasks, the oldest first, if the caller may. Then waits for the rest, the newest
+    /// first, since the others are likely to be done by then. It stops early once `is_ready`.
+    pub(super) fn wait(&self, is_ready: &dyn Fn() -> bool) {
+        let (pool, group) = (&self.pool, self.group.as_ref());
+        let may_help = context::with(|it| it.local.is_some() || it.frame.is_some());
+        while !is_ready() {
+            let (next, over) =
+                self.state.with(
+                    |state| match may_help.then(|| state.next_to_offer()).flatten() {
+                        Some(task) => (Some((task, false)), Vec::new()),
+                        None => {
+                            let over = state.pop_done();
+                            (
+                                state.members.last().map(|it| (it.task().clone(), true)),
+                                over,
+                            )
+                        }
+                    },
+                );
+            over.into_iter().for_each(|member| self.settle(member));
+            match next {
+                Some((task, false)) if !pool.help(&task, group) => pool.promote(&task, group),
+                Some((_, false)) => yield_point(),
+                Some((task, true)) => {
+                    _ = pool.wait(
+                        &task,
+                        group,
+                        Wait {
+                            until: is_ready,
+                            ..Wait::JOIN
+                        },
+                    )
                 }
-                let step = (!is_done).then(|| state.tasks.next_step(can_help, now));
-                state.parked = matches!(step, Some(Step::Wait(_))).then_some(Parked { can_help });
-                self.is_roused.store(false, Relaxed);
-                (step, state.tasks.have_deadlines())
-            });
-            match step {
-                None | Some(Step::Leave) => return,
-                Some(Step::Help(serial, ticket)) => {
-                    let help = engine.help(ticket);
-                    if help != Help::Given && engine.is_pinned_elsewhere(ticket) {
-                        pinned_elsewhere = Some(ticket);
-                    }
-                    helped = Some((serial, help));
-                    if have_deadlines {
-                        now = engine.now();
-                    }
-                }
-                Some(Step::EndIfDead(task)) => _ = engine.end_if_dead(&task),
-                Some(Step::Wait(Instant::NEVER)) => {
-                    let is_roused = || self.is_roused.load(Acquire);
-                    if is_ready.is_some() || !engine.platform().linger(is_roused) {
-                        park(engine, &self.owner, None, pinned_elsewhere);
-                    }
-                }
-                Some(Step::Wait(deadline)) => {
-                    now = engine.now();
-                    if now < deadline {
-                        park(engine, &self.owner, Some(deadline - now), pinned_elsewhere);
-                    }
-                }
+                // Dropping a result may have spawned a task.
+                None if self.state.with(|state| state.members.is_empty()) => return,
+                None => {}
             }
         }
     }
 
-    /// The scope's failure, if any, once every task has ended.
-    pub(super) fn close(&self, engine: &Engine<P>) -> Option<TaskError> {
-        let (_pages, mut failure, unread, cancellation) = self.state.with(|state| {
-            let (failure, unread) = (mem::take(&mut state.failure), mem::take(&mut state.held));
-            (state.tasks.close(), failure, unread, state.cancellation)
-        });
-        for unread in unread.into_values() {
-            if let Some(TaskError::Panicked(unseen)) = failure.note_stamped(unread) {
-                engine.report(unseen);
-            }
-        }
-        match (failure.take(), cancellation) {
-            (failure @ Some(TaskError::Panicked(_)), _)
-            | (failure @ Some(_), Some(Cancellation::FollowsAFailure))
-            | (failure, None) => failure,
-            (_, Some(_)) => Some(TaskError::Cancelled),
-        }
-    }
-
-    pub(super) fn has_ended(&self, serial: Serial) -> bool {
-        !self.state.with(|state| state.tasks.is_unfinished(serial))
-    }
-
-    /// Blocks until one task has ended, and takes its failure. If its spawn was deferred, that was after
-    /// `deferred`.
-    pub(super) fn join(
-        &self,
-        engine: &Engine<P>,
-        serial: Serial,
-        deferred: nesting::Mark,
-    ) -> Option<TaskError> {
-        let (platform, me) = (engine.platform(), engine.platform().current());
-        loop {
-            let mut failure = None;
-            let unfinished = self.state.with(|state| {
-                if !state.tasks.is_unfinished(serial) {
-                    failure = state.held.remove(&serial);
-                    return None;
+    /// Waits for every task, drops what has not been read, and gives the scope's failure.
+    pub(super) fn close(&self) -> Option<TaskError> {
+        let State {
+            mut failure,
+            cancellation,
+            ..
+        } = loop {
+            self.wait(&|| false);
+            match self.state.with(|state| mem::take(&mut state.unread)) {
+                unread if unread.is_empty() => {
+                    break self.state.with(|state| mem::take(&mut **state));
                 }
-                state.joiners.insert(serial, me.clone());
-                Some(state.tasks.task(serial).cloned())
-            });
-            match unfinished {
-                None => return failure.map(|it| it.error),
-                Some(None) if deferred.has_deferred() => deferred.run_deferred(),
-                Some(None) => platform.park(&me, None),
-                Some(Some(task)) => {
-                    let left =
-                        (task.deadline != Instant::NEVER).then(|| task.deadline - engine.now());
-                    if !engine.end_if_dead(&task)
-                        && engine.help_within_stack(task.ticket) != Help::Given
-                    {
-                        let timeout = left.filter(|left| !left.is_zero());
-                        park(engine, &me, timeout, Some(task.ticket));
-                    }
-                }
+                unread => unread.into_iter().for_each(|member| self.settle(member)),
             }
+        };
+        match failure.take() {
+            Some(TaskError::Panicked(panic)) => {
+                checked::panic_read(&panic);
+                Some(TaskError::Panicked(panic))
+            }
+            _ if cancellation == Some(Cancellation::IsTheFailure) => Some(TaskError::Cancelled),
+            failure => failure.or(cancellation.map(|_| TaskError::Cancelled)),
         }
     }
 
-    /// Makes a `change`, which is given how the owner is parked, and says whether to wake it. Whoever is
-    /// joining the task `serial` is woken in any case.
-    fn update(
-        &self,
-        serial: Serial,
-        change: impl FnOnce(&mut Tasks<Arc<Self>>, Option<Parked>) -> bool,
-    ) {
-        let (wakes_owner, joiner) = self.state.with(|state| {
-            let wakes = change(&mut state.tasks, state.parked) && state.parked.take().is_some();
-            (wakes, state.joiners.remove(&serial))
-        });
-        if wakes_owner {
-            self.is_roused.store(true, Release);
-            P::unpark(&self.owner);
+    /// Takes the result of a task that is done.
+    fn settle(&self, member: Member<'scope>) {
+        let order = member.task().number().load(Relaxed);
+        let failure = match member {
+            Member::Plain(mut output) => output.take().and_then(Result::err),
+            Member::WithHandle(_, output) => output.discard(),
+        };
+        if let Some(failure) = failure
+            && let Some(TaskError::Panicked(unseen)) = self
+                .state
+                .with(|state| state.failure.note_numbered(order, failure))
+        {
+            self.pool.report(unseen);
         }
-        joiner.iter().for_each(P::unpark);
     }
 }
 
-/// Parks the caller, who has had to leave the task `awaited` to another thread.
-fn park<P: Platform>(
-    engine: &Engine<P>,
-    me: &P::Thread,
-    timeout: Option<Duration>,
-    awaited: Option<Ticket>,
-) {
-    let mut park = || engine.platform().park(me, timeout);
-    if !awaited.is_some_and(|ticket| engine.make_way(ticket, &mut park)) {
-        engine.stand_by(&mut park);
+impl<'scope> State<'scope> {
+    fn next_to_offer(&mut self) -> Option<Task> {
+        let rest = self.members.get(self.offered..)?;
+        let next = rest.iter().position(|it| it.task().state().is_queued());
+        self.offered += next.map_or(rest.len(), |at| at + 1);
+        next.map(|at| rest[at].task().clone())
+    }
+
+    /// Takes the tasks that are done off the end, and gives those that can be settled.
+    fn pop_done(&mut self) -> Vec<Member<'scope>> {
+        let unfinished = self
+            .members
+            .iter()
+            .rposition(|it| !it.task().state().is_done())
+            .map_or(0, |at| at + 1);
+        let mut done = self.members.split_off(unfinished);
+        self.unread.extend(done.extract_if(.., |it| !it.is_over()));
+        self.offered = self.offered.min(unfinished);
+        done
+    }
+
+    fn prune(&mut self) -> Vec<Member<'scope>> {
+        let over = Vec::from_iter(self.members.extract_if(.., |it| it.is_over()));
+        (self.offered, self.kept) = (self.offered.saturating_sub(over.len()), self.members.len());
+        over
     }
 }

@@ -1,21 +1,21 @@
 //! The one place where ways of starting work are written. Scopes and loops extend it from their own
 //! modules.
 
-mod lease;
 mod tasks;
 mod timed;
 
-use std::any::Any;
 use std::fmt;
+use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
 
-use millpond_core::internal::{Defaults, Target};
+use millpond_core::internal::Options;
 
-pub(crate) use self::lease::Lease;
-use crate::host::{Engine, Host};
+use crate::group::Node;
 use crate::platform::checked::Call;
-use crate::{Instant, Platform, StdPlatform, TaskOptions, current};
+use crate::scheduler::{Scheduler, context};
+use crate::task::Task;
+use crate::{Instant, Platform, StdPlatform, TaskOptions};
 
 /// A cheap, cloneable way into a pool, with options that all the work it starts shares.
 ///
@@ -39,13 +39,16 @@ use crate::{Instant, Platform, StdPlatform, TaskOptions, current};
 /// # Ok::<(), TaskError>(())
 /// ```
 pub struct Spawner<P: Platform = StdPlatform> {
-    pub(crate) engine: Arc<Engine<P>>,
-    setting: Option<Arc<Setting<P>>>,
+    pub(crate) pool: Arc<Scheduler>,
+    pub(crate) group: Option<Arc<Node>>,
+    setting: Option<Arc<Setting>>,
+    platform: PhantomData<fn() -> P>,
 }
 
-struct Setting<P: Platform> {
-    defaults: Option<Defaults>,
-    lease: Option<Arc<Lease<P>>>,
+struct Setting {
+    defaults: Options,
+    /// The task whose handle cancels this spawner's loops, scopes and pipelines.
+    parent: Option<Task>,
 }
 
 // No user code runs while a pool's state is half-changed.
@@ -58,27 +61,38 @@ impl Spawner {
     ///
     /// It is `None` outside a task, and in a pool on any platform but [`StdPlatform`].
     pub fn current() -> Option<Self> {
-        current::with(|frame| {
-            let frame = frame?;
-            let host: &dyn Any = frame.host;
-            let engine = host.downcast_ref::<Host<StdPlatform>>()?.engine()?;
-            let options = current::priority().map_or_else(TaskOptions::new, TaskOptions::from);
-            let options = frame
-                .token
-                .cloned()
-                .into_iter()
-                .fold(options, TaskOptions::cancel_token);
-            let lease = frame.group.and_then(|id| Lease::renew(&engine, id));
-            Some(Self::new(engine).set(Some(Defaults(options)), lease.map(Arc::new)))
+        context::with(|context| {
+            let origin = context
+                .frame
+                .map(|it| it.origin)
+                .filter(|it| it.pool.os().is_std())?;
+            let priority = origin
+                .priority
+                .filter(|&it| it != origin.pool.policies.default_priority);
+            let (token, parent) = (origin.token.cloned(), origin.cancelled_with().cloned());
+            let has_setting = priority.is_some() || token.is_some() || parent.is_some();
+            let defaults = Options {
+                priority,
+                token,
+                ..Options::default()
+            };
+            Some(Self {
+                pool: Arc::clone(origin.pool),
+                group: origin.group.cloned(),
+                setting: has_setting.then(|| Arc::new(Setting { defaults, parent })),
+                platform: PhantomData,
+            })
         })
     }
 }
 
 impl<P: Platform> Spawner<P> {
-    pub(crate) fn new(engine: Arc<Engine<P>>) -> Self {
+    pub(crate) fn new(pool: Arc<Scheduler>) -> Self {
         Self {
-            engine,
+            pool,
+            group: None,
             setting: None,
+            platform: PhantomData,
         }
     }
 
@@ -88,68 +102,122 @@ impl<P: Platform> Spawner<P> {
     /// cancelled if the call's or any spawner's is. A `deadline_in` counts from each submission.
     #[must_use]
     pub fn with(&self, options: impl Into<TaskOptions>) -> Self {
-        self.set(Some(Defaults(self.options(options))), self.lease().cloned())
+        self.with_defaults(self.options(options))
     }
 
     /// The same pool, with no options and no group: for clean-up that must outlive a request.
     #[must_use]
     pub fn root(&self) -> Self {
-        Self::new(Arc::clone(&self.engine))
+        self.with_group(None)
     }
 
     /// Reads the platform's clock, which is the one that deadlines use.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn now(&self) -> Instant {
         let _call = Call::enter("now");
-        self.engine.now()
+        self.pool.now()
     }
 
-    pub(crate) fn set(&self, defaults: Option<Defaults>, lease: Option<Arc<Lease<P>>>) -> Self {
+    /// The number of its pool's workers, as built or last set. Spares are not counted.
+    pub fn thread_count(&self) -> usize {
+        self.pool.thread_count()
+    }
+
+    /// Its group, or else the root.
+    #[inline]
+    pub(crate) fn node(&self) -> &Arc<Node> {
+        self.group.as_ref().unwrap_or(&self.pool.root)
+    }
+
+    /// With no options.
+    pub(crate) fn with_group(&self, group: Option<Arc<Node>>) -> Self {
         Self {
-            engine: Arc::clone(&self.engine),
-            setting: Some(Arc::new(Setting { defaults, lease })),
+            group,
+            ..Self::new(Arc::clone(&self.pool))
+        }
+    }
+
+    /// With the same options.
+    pub(crate) fn in_group(&self, group: Arc<Node>) -> Self {
+        Self {
+            setting: self.setting.clone(),
+            ..self.with_group(Some(group))
+        }
+    }
+
+    fn with_defaults(&self, defaults: Options) -> Self {
+        let setting = Some(Arc::new(Setting {
+            defaults,
+            parent: self.parent().cloned(),
+        }));
+        Self {
+            setting,
+            ..self.with_group(self.group.clone())
         }
     }
 
     pub(crate) fn without_affinity(&self) -> Self {
-        match self.defaults() {
-            Some(defaults) => self.set(Some(defaults.without_affinity()), self.lease().cloned()),
+        match self.defaults().filter(|it| it.affinity.is_some()) {
+            Some(defaults) => self.with_defaults(Options {
+                affinity: None,
+                ..defaults.clone()
+            }),
             None => self.clone(),
         }
     }
 
-    #[inline]
-    pub(crate) fn options(&self, of_call: impl Into<TaskOptions>) -> TaskOptions {
+    /// With only the options that cannot keep a task from running.
+    pub(crate) fn without_limits(&self) -> Self {
+        let setting = self.defaults().map(
+            |&Options {
+                 priority,
+                 allow_after_stop,
+                 label,
+                 ..
+             }| {
+                let defaults = Options {
+                    priority,
+                    allow_after_stop,
+                    label,
+                    ..Options::default()
+                };
+                Arc::new(Setting {
+                    defaults,
+                    parent: None,
+                })
+            },
+        );
+        Self {
+            setting,
+            ..self.with_group(self.group.clone())
+        }
+    }
+
+    #[inline(always)]
+    pub(crate) fn options(&self, of_call: impl Into<TaskOptions>) -> Options {
+        let of_call = Options::from(of_call.into());
         match self.defaults() {
-            Some(defaults) => defaults.apply(of_call.into()),
-            None => of_call.into(),
+            Some(defaults) => of_call.or(defaults),
+            None => of_call,
         }
     }
 
     #[inline]
-    pub(crate) fn defaults(&self) -> Option<&Defaults> {
-        self.setting.as_ref()?.defaults.as_ref()
+    pub(crate) fn defaults(&self) -> Option<&Options> {
+        self.setting.as_ref().map(|it| &it.defaults)
     }
 
     #[inline]
-    pub(crate) fn target(&self) -> Target<'_, P> {
-        Target {
-            group: self.lease().map(|lease| &*lease.group),
-            is_scoped: false,
-        }
-    }
-
-    #[inline]
-    pub(crate) fn lease(&self) -> Option<&Arc<Lease<P>>> {
-        self.setting.as_ref()?.lease.as_ref()
+    pub(crate) fn parent(&self) -> Option<&Task> {
+        self.setting.as_ref()?.parent.as_ref()
     }
 }
 
 impl<P: Platform> Clone for Spawner<P> {
     fn clone(&self) -> Self {
         Self {
-            engine: Arc::clone(&self.engine),
             setting: self.setting.clone(),
+            ..self.with_group(self.group.clone())
         }
     }
 }
@@ -158,7 +226,7 @@ impl<P: Platform> fmt::Debug for Spawner<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spawner")
             .field("options", &self.options(TaskOptions::new()))
-            .field("group", &self.lease().map(|lease| &lease.name))
+            .field("group", &self.group.as_ref().map(|it| it.name()))
             .finish_non_exhaustive()
     }
 }

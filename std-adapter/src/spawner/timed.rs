@@ -1,24 +1,13 @@
 //! Starting work later.
 
-use std::sync::Arc;
 use std::time::Duration;
 
-use millpond_core::internal::Group;
+use millpond_core::internal::timer_error;
 
-use super::{Lease, Spawner};
-use crate::host::Engine;
+use super::Spawner;
 use crate::platform::checked::Call;
-use crate::{CancelToken, Platform, Timer, TimerError};
-
-type Destination<P> = Box<dyn AsRef<Group<P>> + Send>;
-
-struct Bound<P: Platform>(Arc<Lease<P>>);
-
-impl<P: Platform> AsRef<Group<P>> for Bound<P> {
-    fn as_ref(&self) -> &Group<P> {
-        &self.0.group
-    }
-}
+use crate::scheduler::Timed;
+use crate::{Platform, Timer, TimerError, TimerErrorKind};
 
 impl<P: Platform> Spawner<P> {
     /// Runs `f` once, on the first worker to be free after `delay`. Due work and queued tasks take turns.
@@ -30,8 +19,7 @@ impl<P: Platform> Spawner<P> {
     /// running, but is no error, and its closure is dropped only when it comes due.
     ///
     /// In a group, due work enters the queue past the bound, and obeys the cap and the weight. Until it
-    /// starts, [`Timer::cancel`], the token and the group's `cancel_all` all reach it there. A cancel that
-    /// comes just as it enters leaves the closure for a worker to drop.
+    /// starts, [`Timer::cancel`], the token and the group's `cancel_all` all reach it there.
     ///
     /// ```
     /// use std::{sync::mpsc, time::Duration};
@@ -52,7 +40,10 @@ impl<P: Platform> Spawner<P> {
         F: FnOnce() + Send + 'static,
     {
         let _call = Call::enter("post_after");
-        Engine::post_after(self.engine.clone(), self.timer_terms(), delay, f)
+        self.schedule((delay, None), f, |f| {
+            let mut f = Some(f);
+            Box::new(move || f.take().into_iter().for_each(|f| f()))
+        })
     }
 
     /// Runs `f` every `period`, starting one period from now, until it is cancelled or the pool
@@ -83,22 +74,27 @@ impl<P: Platform> Spawner<P> {
         F: FnMut() + Send + 'static,
     {
         let _call = Call::enter("post_every");
-        Engine::post_every(self.engine.clone(), self.timer_terms(), period, f)
+        if period.is_zero() {
+            return Err(timer_error(TimerErrorKind::ZeroPeriod, f));
+        }
+        self.schedule((period, Some(period)), f, |f| Box::new(f))
     }
 
-    fn timer_terms(
+    fn schedule<F>(
         &self,
-    ) -> (
-        Option<CancelToken>,
-        Option<Destination<P>>,
-        Option<&'static str>,
-    ) {
-        let token = self.defaults().and_then(|it| it.token().cloned());
-        (
-            token,
-            self.lease()
-                .map(|lease| Box::new(Bound(Arc::clone(lease))) as _),
-            self.defaults().and_then(|it| it.label()),
-        )
+        times: (Duration, Option<Duration>),
+        f: F,
+        erase: fn(F) -> Box<dyn FnMut() + Send>,
+    ) -> Result<Timer, TimerError<F>> {
+        let (options, mut f) = (self.options(crate::TaskOptions::new()), Some(f));
+        let timer = Timed::schedule(&self.pool, self.group.as_ref(), options, times, &mut || {
+            erase(f.take().expect("it is taken once"))
+        });
+        timer.ok_or_else(|| {
+            timer_error(
+                TimerErrorKind::Stopped,
+                f.expect("work that is refused is not taken"),
+            )
+        })
     }
 }

@@ -95,6 +95,7 @@ fn action(world: &World, action: Action) -> String {
         Action::Sleep(duration) => format!("sleeps for {duration:?}"),
         Action::Join(thread) => format!("joins thread {thread}"),
         Action::ReadClock => "reads the clock".to_owned(),
+        Action::Share => "reaches for shared state".to_owned(),
         Action::Linger => "lingers".to_owned(),
         Action::Pause => "pauses".to_owned(),
         Action::Yield => "yields".to_owned(),

@@ -15,6 +15,8 @@ pub(crate) type Site = &'static Location<'static>;
 pub(crate) enum Action {
     Spawn(usize),
     RefusedSpawn,
+    /// A hosted pool is about to take a lock, or to change a task's state.
+    Share,
     Lock(u32),
     Unlock(u32),
     Park(Option<Duration>),

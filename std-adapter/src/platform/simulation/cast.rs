@@ -61,7 +61,7 @@ pub(crate) struct Cast {
     actors: Vec<Actor>,
     counts: [u32; 4],
     /// What handles call their tasks. These are addresses, and are reused once a task has gone.
-    pub(super) keys: FxHashMap<usize, ActorId>,
+    pub(crate) keys: FxHashMap<usize, ActorId>,
 }
 
 impl Cast {

@@ -27,8 +27,9 @@ thread_local! {
 
 pub(crate) const PARALLELISM: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 
-/// Until this is set, all that the feature costs a pool is to read it.
+/// Until these are set, all that the feature costs a pool is to read them.
 static HAS_CHECKED: AtomicBool = AtomicBool::new(false);
+static HAS_EXPLORED: AtomicBool = AtomicBool::new(false);
 
 /// The keys of the user's locks that leaked threads hold.
 static ABANDONED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
@@ -47,7 +48,7 @@ pub(crate) struct Run {
     /// In real time.
     pub(crate) began: Instant,
     /// Whether it schedules the pools that are built on `StdPlatform`.
-    is_check: bool,
+    pub(crate) is_check: bool,
     world: Mutex<World>,
     over: Condvar,
 }
@@ -57,6 +58,7 @@ impl Run {
         static SERIAL: AtomicU32 = AtomicU32::new(1);
         let is_check = world.director().is_some();
         HAS_CHECKED.fetch_or(is_check, Relaxed);
+        HAS_EXPLORED.fetch_or(!is_check, Relaxed);
         Arc::new(Self {
             serial: SERIAL.fetch_add(1, Relaxed),
             began: Instant::now(),
@@ -201,6 +203,11 @@ impl Member {
     #[inline]
     pub(crate) fn may_be_checking() -> bool {
         HAS_CHECKED.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn may_be_exploring() -> bool {
+        HAS_EXPLORED.load(Relaxed)
     }
 
     /// Never returns: this thread's destructors might wait for the others.

@@ -68,21 +68,10 @@ impl World {
         task
     }
 
-    fn add_child(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
+    pub(crate) fn add_child(&mut self, parent: ActorId, origin: Option<Site>) -> ActorId {
         let task = self.cast.add(Role::Task, origin, Some(parent));
         self.tell_of(parent, Scene::Started(task));
         task
-    }
-
-    pub(crate) fn add_task(&mut self, key: Option<usize>) -> Option<ActorId> {
-        let namesake = key.and_then(|key| self.cast.by_key(key));
-        if namesake.is_some_and(|it| !self.cast[it].has_begun && !self.cast[it].is_gone) {
-            return None;
-        }
-        let (parent, origin) = self.parent();
-        let task = self.add_child(parent, origin);
-        self.cast.keys.extend(key.map(|key| (key, task)));
-        Some(task)
     }
 
     pub(crate) fn leave_call(&mut self) {

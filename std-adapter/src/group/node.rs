@@ -1,0 +1,191 @@
+//! A group as the scheduler sees it: a queue, a cap and a parent.
+
+use std::iter;
+use std::sync::atomic::Ordering::{Acquire, Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use millpond_core::internal::Policies;
+
+use super::children::{Children, Key};
+use super::tree::{Standing, Tree};
+use crate::observe::GroupRecord;
+use crate::queue::Queue;
+use crate::scheduler::{Counts, Stat};
+use crate::{Metrics, QueuePolicy, RejectionPolicy};
+
+/// How a queue treats its tasks. A group's are its parent's, but for those that it sets.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Rules {
+    pub(crate) order: QueuePolicy,
+    pub(crate) rejection: RejectionPolicy,
+    pub(crate) max_queue_delay: Duration,
+    pub(crate) adaptive_lifo: bool,
+}
+
+impl Rules {
+    pub(crate) fn new(policies: &Policies, max_queue_delay: Duration) -> Self {
+        Self {
+            order: policies.order,
+            rejection: policies.rejection,
+            max_queue_delay,
+            adaptive_lifo: policies.adaptive_lifo,
+        }
+    }
+}
+
+/// Its spawners, its children, its futures and timers, and the tree while it has work, all hold an
+/// `Arc` of it. So it lasts exactly as long as it has a use.
+///
+/// The pool itself is the *root*: a node whose own work is in the workers' queues.
+pub(crate) struct Node {
+    pub(crate) queue: Queue,
+    /// They include those of the groups inside it.
+    pub(crate) counts: Counts,
+    pub(super) standing: Standing,
+    pub(crate) parent: Option<Arc<Self>>,
+    /// 0 for the root.
+    pub(crate) depth: u8,
+    /// The order in which a pool's groups were built.
+    pub(crate) serial: u64,
+    pub(crate) rules: Rules,
+    /// The overload settings that it took from its parent, and ignores while it is a serial lane.
+    pub(super) inherits_delay: bool,
+    pub(super) inherits_lifo: bool,
+    pub(crate) record: Option<Box<GroupRecord>>,
+    /// The pool's generation at its last `cancel_all`.
+    pub(crate) cancelled_at: AtomicU64,
+    /// How many threads wait for it to be idle, or for a turn in it.
+    pub(crate) watchers: AtomicU32,
+    /// Whether a worker has it on its list of queues to trim.
+    pub(crate) awaits_trim: AtomicBool,
+    pub(super) key: Key,
+    pub(super) children: OnceLock<Box<Children>>,
+    /// In the root alone.
+    pub(super) tree: Option<Arc<Tree>>,
+}
+
+impl Node {
+    /// With no weight, cap or bound.
+    pub(super) fn new(parent: Option<&Arc<Self>>, key: Key, serial: u64, rules: Rules) -> Self {
+        Self {
+            queue: Queue::default(),
+            counts: Counts::default(),
+            standing: Standing::default(),
+            parent: parent.cloned(),
+            depth: parent.map_or(0, |it| it.depth + 1),
+            serial,
+            rules,
+            inherits_delay: false,
+            inherits_lifo: false,
+            record: None,
+            cancelled_at: AtomicU64::new(0),
+            watchers: AtomicU32::new(0),
+            awaits_trim: AtomicBool::new(false),
+            key,
+            children: OnceLock::new(),
+            tree: None,
+        }
+    }
+
+    pub(crate) fn root(tree: &Arc<Tree>, rules: Rules) -> Arc<Self> {
+        let mut root = Self::new(None, Key::Serial(0), 0, rules);
+        root.tree = Some(Arc::clone(tree));
+        Arc::new(root)
+    }
+
+    /// This group and those that it is inside, the innermost first. The root is not among them.
+    #[inline]
+    pub(crate) fn path(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> + Clone {
+        iter::successors(Some(self), |node| node.parent.as_ref()).take(self.depth.into())
+    }
+
+    /// How many groups of its path are not on the path of `other`.
+    pub(crate) fn levels_apart_from(self: &Arc<Self>, other: &Arc<Self>) -> usize {
+        self.path()
+            .take_while(|node| !other.is_within(node))
+            .count()
+    }
+
+    pub(crate) fn is_within(self: &Arc<Self>, outer: &Arc<Self>) -> bool {
+        outer.depth == 0 || self.path().any(|node| Arc::ptr_eq(node, outer))
+    }
+
+    /// 0 is none.
+    #[inline]
+    pub(crate) fn cap(&self) -> usize {
+        self.standing.cap.load()
+    }
+
+    /// Whether workers can find it, as last published.
+    #[inline]
+    pub(crate) fn is_listed(&self) -> bool {
+        self.standing.listed().is_some()
+    }
+
+    pub(crate) fn is_capped(self: &Arc<Self>) -> bool {
+        self.path().any(|node| node.cap() != 0)
+    }
+
+    /// A serial lane skips and reorders nothing unless it was asked to.
+    #[inline]
+    pub(crate) fn max_queue_delay(&self) -> Duration {
+        match self.inherits_delay && self.cap() == 1 {
+            true => Duration::MAX,
+            false => self.rules.max_queue_delay,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_adaptive(&self) -> bool {
+        self.rules.adaptive_lifo && !(self.inherits_lifo && self.cap() == 1)
+    }
+
+    pub(crate) fn name(&self) -> Option<&Arc<str>> {
+        self.record.as_ref().map(|it| &it.name)
+    }
+
+    /// Whether `cancel_all` has reached it since the pool's generation was `generation`.
+    pub(crate) fn is_cancelled_since(&self, generation: u64) -> bool {
+        let mut nodes = iter::successors(Some(self), |node| node.parent.as_deref());
+        nodes.any(|node| node.cancelled_at.load(Acquire) > generation)
+    }
+
+    /// Outcomes are read before submissions, so that they never add up to more.
+    pub(crate) fn metrics(&self) -> Metrics {
+        let mut metrics = self.counts.metrics();
+        metrics.pending += self.queue.len();
+        metrics.submitted += self.queue.admitted();
+        metrics
+    }
+
+    /// A task counts as active or ending before it stops counting as queued, so none is missed.
+    pub(crate) fn is_idle(&self) -> bool {
+        let stats = [Stat::WOKEN, Stat::ACTIVE, Stat::ENDING];
+        !self.queue.has_tasks() && stats.iter().all(|&stat| self.counts.gauge(stat) == 0)
+    }
+
+    pub(crate) fn is_watched(&self) -> bool {
+        self.watchers.load(Relaxed) > 0
+    }
+
+    pub(crate) fn tree(&self) -> &Tree {
+        let mut nodes = iter::successors(Some(self), |node| node.parent.as_deref());
+        (nodes.find_map(|node| node.tree.as_deref())).expect("the root has the tree")
+    }
+}
+
+impl Drop for Node {
+    fn drop(&mut self) {
+        if let Some(record) = &self.record {
+            record.retire(self);
+        }
+        if self.standing.is_known_to_tree() {
+            self.tree().forget(self);
+        }
+        if let Some(siblings) = self.parent.as_ref().and_then(|it| it.children.get()) {
+            siblings.remove(self);
+        }
+    }
+}

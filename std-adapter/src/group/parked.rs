@@ -1,0 +1,122 @@
+//! Tasks that have given way, and the turns that waiting tasks lend.
+
+use std::sync::Arc;
+
+use super::Node;
+use super::level::Rank;
+use super::tree::State;
+use crate::scheduler::Handover;
+use crate::{Instant, Priority};
+
+/// A task that has given way. It keeps its turns, and goes on when work of its priority would start.
+/// There is at most one for each of the pool's threads, so a plain list will do.
+pub(crate) struct Parked {
+    /// The root, for a task in no group.
+    pub(crate) group: Arc<Node>,
+    pub(crate) priority: Priority,
+    pub(crate) since: Instant,
+    pub(crate) handover: Arc<Handover>,
+}
+
+impl State {
+    /// The index and rank of the best parked task, among those that `select` picks.
+    pub(super) fn best_parked(&self, select: impl Fn(&Parked) -> bool) -> Option<(usize, Rank)> {
+        // Backwards, so that the oldest wins a tie.
+        let all = self
+            .parked
+            .iter()
+            .enumerate()
+            .rev()
+            .filter(|it| select(it.1));
+        let (index, &Parked { priority, .. }) = all.max_by_key(|it| it.1.priority)?;
+        Some((
+            index,
+            Rank {
+                priority,
+                has_begun: true,
+            },
+        ))
+    }
+
+    pub(crate) fn park(&mut self, parked: Parked) {
+        let group = Arc::clone(&parked.group);
+        self.parked.push(parked);
+        self.relist(&group);
+    }
+
+    pub(super) fn unpark(&mut self, index: usize) -> Parked {
+        let parked = self.parked.remove(index);
+        self.relist_as(&parked.group, true);
+        parked
+    }
+
+    /// When the task that has been parked longest gave way.
+    pub(crate) fn parked_since(&self) -> Option<Instant> {
+        self.parked.first().map(|it| it.since)
+    }
+
+    pub(crate) fn unpark_longest(&mut self) -> Option<Parked> {
+        (!self.parked.is_empty()).then(|| self.unpark(0))
+    }
+
+    /// Lends the caller's turns in `node` and the groups round it, or takes them back.
+    pub(crate) fn add_lent(&mut self, node: &Arc<Node>, turns: i32) {
+        for node in node.path() {
+            node.standing
+                .lent
+                .store(node.standing.lent.load().wrapping_add_signed(turns));
+        }
+        self.lent_turns = self.lent_turns.wrapping_add_signed(turns as isize);
+    }
+
+    /// Takes back lent turns, unless a borrower is using one of them. While the caller `waits` for that,
+    /// no other borrower starts.
+    pub(crate) fn try_reclaim(&mut self, node: &Arc<Node>, waits: &mut bool) -> bool {
+        let is_free = has_lent_room(node);
+        if is_free {
+            self.add_lent(node, -1);
+        }
+        let change = i32::from(!is_free) - i32::from(std::mem::replace(waits, !is_free));
+        for node in node.path() {
+            let reclaimers = &node.standing.reclaimers;
+            reclaimers.store(reclaimers.load().wrapping_add_signed(change));
+        }
+        is_free
+    }
+
+    /// A group whose begun work may start: in a lent turn, or with `any_turn` in a free one too.
+    pub(super) fn borrower(&self, any_turn: bool) -> Option<&Arc<Node>> {
+        let may_borrow =
+            |it: &Arc<Node>| it.standing.has_lent_room() && it.standing.reclaimers.load() == 0;
+        let mut groups = self
+            .with_begun
+            .values()
+            .take_while(|_| any_turn || self.lent_turns > 0);
+        groups.find(|node| {
+            let mut full = node.path().filter(|it| !it.standing.has_room());
+            (any_turn || full.clone().next().is_some()) && full.all(may_borrow)
+        })
+    }
+
+    /// Whether there is work that no listing of the root's level stands for.
+    pub(super) fn has_other_work(&self) -> bool {
+        self.parked.iter().any(|it| it.group.depth == 0) || self.borrower(false).is_some()
+    }
+
+    /// Whether there is any that a lent permit may start.
+    pub(crate) fn has_begun_work(&self) -> bool {
+        !self.parked.is_empty() || self.borrower(true).is_some()
+    }
+}
+
+fn has_lent_room(node: &Arc<Node>) -> bool {
+    node.path().all(|it| it.standing.has_lent_room())
+}
+
+impl Node {
+    /// Whether a cap has been lowered below the tasks that are running.
+    pub(crate) fn is_over_cap(self: &Arc<Self>) -> bool {
+        self.path()
+            .any(|it| it.cap() != 0 && it.standing.turns_in_use() > it.cap())
+    }
+}

@@ -1,0 +1,371 @@
+//! Which group runs next: caps, turns and charges, for all of a pool's groups under one lock.
+//!
+//! A group is *runnable* if it has work and room under its cap, and is then listed in its parent's
+//! [`Level`]. A worker walks down from the root to pick one, takes a *turn* under each cap on the way,
+//! and runs a slice of its tasks. So the lock is taken once for a slice, and by a post only when it
+//! finds its lane empty.
+
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use crossbeam_utils::atomic::AtomicCell;
+use slab::Slab;
+
+use super::Node;
+use super::fair_share::{COMMON, FairShare, Weight};
+use super::level::{Level, Rank};
+use super::parked::Parked;
+use crate::queue::Lanes;
+use crate::scheduler::Signal;
+use crate::sync::Mutex;
+use crate::{Instant, Priority};
+
+/// A group's part of the tree's state. It is written only under the tree's lock.
+#[derive(Default)]
+pub(super) struct Standing {
+    pub(super) cap: AtomicCell<usize>,
+    /// The turns that are held in it, and how many of their holders have lent them while they wait.
+    pub(super) turns: AtomicCell<u32>,
+    pub(super) lent: AtomicCell<u32>,
+    /// How many lenders are waiting to have their turns back.
+    pub(super) reclaimers: AtomicCell<u32>,
+    /// The threads that are being charged to it.
+    threads: AtomicCell<i32>,
+    /// Its share in its parent's level, which is the common one unless it has a weight.
+    pub(super) share: AtomicCell<u32>,
+    /// The key of its own level, plus one, once it has one.
+    level: AtomicCell<u32>,
+    /// While it is listed, its rank, and its ticket if it has no weight.
+    rank: AtomicCell<Option<Priority>>,
+    has_begun: AtomicCell<bool>,
+    ticket: AtomicCell<u64>,
+    /// While it has begun work, its key in `with_begun`.
+    begun_ticket: AtomicCell<u64>,
+}
+
+impl Standing {
+    pub(super) fn has_room(&self) -> bool {
+        self.cap.load() == 0 || (self.turns.load() as usize) < self.cap.load()
+    }
+
+    /// Whether there is room if the lent turns are counted as free.
+    pub(super) fn has_lent_room(&self) -> bool {
+        self.cap.load() == 0 || self.turns_in_use() < self.cap.load()
+    }
+
+    pub(super) fn turns_in_use(&self) -> usize {
+        self.turns.load().saturating_sub(self.lent.load()) as usize
+    }
+
+    pub(super) fn is_known_to_tree(&self) -> bool {
+        self.share.load() != 0 || self.level.load() != 0
+    }
+
+    pub(super) fn listed(&self) -> Option<Rank> {
+        let has_begun = self.has_begun.load();
+        self.rank.load().map(|priority| Rank {
+            priority,
+            has_begun,
+        })
+    }
+}
+
+pub(crate) struct Tree {
+    state: Mutex<State>,
+    /// Whether any group has ever had work, and a weight. Until then, nothing needs the clock.
+    is_in_use: AtomicBool,
+    has_weights: AtomicBool,
+}
+
+pub(crate) struct State {
+    levels: Slab<Level>,
+    /// The groups that have begun work, whether they are runnable or not, in the order to serve them.
+    pub(super) with_begun: BTreeMap<u64, Arc<Node>>,
+    pub(super) parked: Vec<Parked>,
+    pub(super) lent_turns: usize,
+    /// Picks alternate between lent turns and the rest.
+    pub(super) borrowed_last: bool,
+    /// The running tasks are told of any work above this, and of any at all if it is `None`.
+    pub(super) bar: Option<Priority>,
+    pub(super) has_news: bool,
+    pub(super) now: Instant,
+    tickets: u64,
+}
+
+/// The level of the root.
+pub(super) const TOP: usize = 0;
+
+impl Tree {
+    pub(crate) fn new() -> Arc<Self> {
+        Arc::new(Self {
+            state: Mutex::new(State {
+                levels: Slab::from_iter([(TOP, Level::default())]),
+                with_begun: BTreeMap::new(),
+                parked: Vec::new(),
+                lent_turns: 0,
+                borrowed_last: false,
+                bar: None,
+                has_news: false,
+                now: Instant::ZERO,
+                tickets: 0,
+            }),
+            is_in_use: AtomicBool::new(false),
+            has_weights: AtomicBool::new(false),
+        })
+    }
+
+    pub(crate) fn is_in_use(&self) -> bool {
+        self.is_in_use.load(Relaxed)
+    }
+
+    pub(crate) fn has_weights(&self) -> bool {
+        self.has_weights.load(Relaxed)
+    }
+
+    pub(crate) fn expect_weights(&self) {
+        self.has_weights.store(true, Relaxed);
+    }
+
+    /// Calls `change`, and then tells `signal` what has changed. The caller must still wake a worker,
+    /// if there is work. No group may be dropped under the lock, so the caller holds any that it names.
+    #[inline]
+    pub(crate) fn change<R>(
+        &self,
+        signal: &Signal,
+        now: Instant,
+        change: impl FnOnce(&mut State) -> R,
+    ) -> R {
+        self.state.with(|state| {
+            if !self.is_in_use() {
+                self.is_in_use.store(true, Relaxed);
+            }
+            state.now = state.now.max(now);
+            let result = change(state);
+            let has_work = state.levels[TOP].best().is_some() || state.has_other_work();
+            let has_news = std::mem::take(&mut state.has_news);
+            if has_news {
+                state.bar = Some(Priority::Highest);
+            }
+            signal.set_tree(has_work, has_news);
+            result
+        })
+    }
+
+    pub(crate) fn look<R>(&self, look: impl FnOnce(&State) -> R) -> R {
+        self.state.with(|state| look(state))
+    }
+
+    /// The time charged to a group that has a weight.
+    pub(crate) fn busy_time(&self, node: &Node, now: impl FnOnce() -> Instant) -> Duration {
+        let (Some(parent), id @ 1..) = (&node.parent, node.standing.share.load()) else {
+            return Duration::ZERO;
+        };
+        let now = now();
+        self.state.with(|state| {
+            state
+                .level(parent)
+                .shares
+                .as_ref()
+                .map_or(Duration::ZERO, |it| it.charged(id as usize, now))
+        })
+    }
+
+    /// The group is being dropped, and so is idle.
+    pub(super) fn forget(&self, node: &Node) {
+        self.state.with(|state| {
+            if let (Some(parent), id @ 1..) = (&node.parent, node.standing.share.load()) {
+                (state.level(parent).shares.iter_mut()).for_each(|it| it.remove(id as usize));
+            }
+            if let Some(key) = node.standing.level.load().checked_sub(1) {
+                state.levels.remove(key as usize);
+                if state.levels.len().is_power_of_two() {
+                    state.levels.shrink_to_fit();
+                }
+            }
+        });
+    }
+}
+
+impl State {
+    pub(super) fn level_if_any(&mut self, node: &Node) -> Option<&mut Level> {
+        match node.depth {
+            0 => Some(&mut self.levels[TOP]),
+            _ => Some(&mut self.levels[node.standing.level.load().checked_sub(1)? as usize]),
+        }
+    }
+
+    fn level(&mut self, node: &Node) -> &mut Level {
+        if self.level_if_any(node).is_none() {
+            (node.standing.level).store(self.levels.insert(Level::default()) as u32 + 1);
+        }
+        self.level_if_any(node).expect("it has just been made")
+    }
+
+    /// The rank of the best task in the group's own queue.
+    pub(super) fn queued(node: &Node) -> Option<Priority> {
+        let highest = node.queue.occupied().highest()?;
+        Some(if node.rules.order.uses_priority() {
+            highest
+        } else {
+            node.queue.rank()
+        })
+    }
+
+    /// A lane of the group's queue has opened.
+    pub(crate) fn note_arrival(&mut self, node: &Arc<Node>) {
+        self.has_news |= Self::queued(node) > self.bar;
+        self.relist(node);
+    }
+
+    /// Brings the listings of `node` and of the groups round it up to date.
+    pub(crate) fn relist(&mut self, node: &Arc<Node>) {
+        self.relist_as(node, false);
+    }
+
+    /// After its turn, a group `goes_last` among its equals.
+    pub(super) fn relist_as(&mut self, node: &Arc<Node>, goes_last: bool) {
+        let has_begun = !(node.queue.occupied() & Lanes::BEGUN).is_empty();
+        let ticket = node.standing.begun_ticket.load();
+        if ticket != 0 && (goes_last || !has_begun) {
+            self.with_begun.remove(&node.standing.begun_ticket.swap(0));
+        }
+        if has_begun && node.standing.begun_ticket.load() == 0 {
+            self.tickets += 1;
+            node.standing.begun_ticket.store(self.tickets);
+            self.with_begun.insert(self.tickets, Arc::clone(node));
+        }
+        for node in node.path() {
+            let (own, now) = (Self::queued(node).map(Rank::from), self.now);
+            let parked = self
+                .best_parked(|it| it.group.is_within(node))
+                .map(|it| it.1);
+            let inside = self
+                .level_if_any(node)
+                .map(|it| (it.update_common(own, now), it.best()));
+            self.has_news |= inside.is_some_and(|it| it.0);
+            let startable = own.max(inside.and_then(|it| it.1));
+            let rank = startable.filter(|_| node.standing.has_room()).max(parked);
+            self.list(node, rank, goes_last);
+        }
+    }
+
+    fn list(&mut self, node: &Arc<Node>, rank: Option<Rank>, goes_last: bool) {
+        let (Some(parent), standing, now) = (&node.parent, &node.standing, self.now) else {
+            return;
+        };
+        let rank = rank.map(|rank| match parent.rules.order.uses_priority() {
+            true => rank,
+            false => Rank {
+                priority: Priority::Lowest,
+                ..rank
+            },
+        });
+        let before = standing.listed();
+        if before == rank && !goes_last {
+            return;
+        }
+        standing.rank.store(rank.map(|it| it.priority));
+        standing
+            .has_begun
+            .store(rank.is_some_and(|it| it.has_begun));
+        let level = self.level(parent);
+        let has_woken = match (standing.share.load() as usize, &mut level.shares) {
+            (id @ 1.., Some(shares)) => {
+                before
+                    .iter()
+                    .for_each(|it| level.weighted[it.priority as usize] -= 1);
+                rank.iter()
+                    .for_each(|it| level.weighted[it.priority as usize] += 1);
+                shares.set_work(id, rank.map(|rank| Some((Arc::clone(node), rank))), now)
+            }
+            _ => {
+                before
+                    .iter()
+                    .for_each(|it| level.equals[it.priority as usize] -= 1);
+                rank.iter()
+                    .for_each(|it| level.equals[it.priority as usize] += 1);
+                let place = |rank| (Reverse(rank), standing.ticket.load());
+                let listed = before.and_then(|rank| level.unweighted.remove(&place(rank)));
+                if let Some(rank) = rank {
+                    standing.ticket.store(level.next_ticket());
+                    let node = listed.unwrap_or_else(|| Arc::clone(node));
+                    level.unweighted.insert(place(rank), node);
+                }
+                before.is_none() && level.unweighted.len() == 1 && level.shares.is_some()
+            }
+        };
+        self.has_news |= has_woken || (rank > before && rank.map(|it| it.priority) > self.bar);
+    }
+
+    /// Takes or gives back a turn in the first `levels` groups of the path of `node`.
+    pub(crate) fn add_turns(&mut self, node: &Arc<Node>, levels: usize, turns: i32) {
+        for Node { standing, .. } in node.path().take(levels).map(|it| &**it) {
+            standing
+                .turns
+                .store(standing.turns.load().wrapping_add_signed(turns));
+        }
+        self.relist_as(node, turns > 0);
+    }
+
+    /// Takes such turns if every cap has room, or else `is_held` by the caller already.
+    pub(crate) fn try_turns(
+        &mut self,
+        node: &Arc<Node>,
+        levels: usize,
+        is_held: impl Fn(&Arc<Node>) -> bool,
+    ) -> bool {
+        let has_room = |it: &Arc<Node>| it.standing.has_room() || is_held(it);
+        let may_enter = node.path().take(levels).all(has_room);
+        if may_enter {
+            self.add_turns(node, levels, 1);
+        }
+        may_enter
+    }
+
+    /// Starts or stops charging a thread to `node`, which may be the root, and charges it `extra`.
+    pub(crate) fn add_threads(&mut self, node: &Arc<Node>, threads: i32, extra: Duration) {
+        let now = self.now;
+        let mut share = COMMON;
+        for node in std::iter::successors(Some(node), |it| it.parent.as_ref()) {
+            node.standing
+                .threads
+                .store(node.standing.threads.load() + threads);
+            if let Some(shares) = self.level_if_any(node).and_then(|it| it.shares.as_mut()) {
+                shares.add_threads(share, threads, extra, now);
+            }
+            share = node.standing.share.load() as usize;
+        }
+    }
+
+    pub(crate) fn set_cap(&mut self, node: &Arc<Node>, cap: usize) {
+        node.standing.cap.store(cap);
+        self.has_news = true;
+        self.relist(node);
+    }
+
+    pub(crate) fn set_weight(&mut self, node: &Arc<Node>, weight: Weight) {
+        let (Some(parent), standing, now) = (&node.parent, &node.standing, self.now) else {
+            return;
+        };
+        if let (id @ 1.., Some(shares)) = (standing.share.load(), &mut self.level(parent).shares) {
+            return shares.set_weight(id as usize, weight, now);
+        }
+        self.list(node, None, false);
+        let (level, threads) = (self.level(parent), standing.threads.load());
+        let shares = level.shares.get_or_insert_with(|| {
+            // So far, all that has run inside the parent has been its common share's.
+            let mut shares = Box::new(FairShare::new());
+            shares.add_threads(COMMON, parent.standing.threads.load(), Duration::ZERO, now);
+            shares
+        });
+        let id = shares.add(weight);
+        shares.add_threads(COMMON, -threads, Duration::ZERO, now);
+        shares.add_threads(id, threads, Duration::ZERO, now);
+        standing.share.store(id as u32);
+        self.relist(node);
+    }
+}

@@ -1,0 +1,157 @@
+//! An index of the queued tasks that a deadline or a token may kill, so that shedding needs no scan.
+//!
+//! A task that starts is not taken out. Stale entries are dropped whenever their number may have
+//! doubled. Tokens are listened to only once a full queue has had to shed.
+
+use std::cmp::Ordering;
+use std::collections::BinaryHeap;
+use std::mem;
+use std::sync::{Arc, Mutex};
+use std::task::{Wake, Waker};
+
+use millpond_core::internal::Listener;
+
+use crate::Instant;
+use crate::scheduler::Alarm;
+use crate::sync::lock;
+use crate::task::{Task, Terms};
+
+const FEWEST_TO_PRUNE: usize = 64;
+
+#[derive(Default)]
+pub(crate) struct Mortals {
+    deadlines: BinaryHeap<ByDeadline>,
+    /// Tasks whose tokens are not yet listened to.
+    unwatched: Vec<Task>,
+    watched: Vec<(Task, Option<Listener>)>,
+    /// Tasks whose tokens may be cancelled with no word to a listener, as static ones are.
+    unheard: Vec<Task>,
+    unheard_cancellations: usize,
+    cancelled: Arc<Mutex<Vec<Task>>>,
+    /// Entries added since the last pruning, and how many that left.
+    added: usize,
+    kept: usize,
+    /// When the queue is next swept, and the alarm for that once it has been set.
+    pub(crate) sweep: Option<(Instant, Option<Alarm>)>,
+}
+
+impl Mortals {
+    /// Returns whether the queue must now be swept sooner.
+    pub(super) fn add(&mut self, task: &Task, terms: &Terms) -> bool {
+        self.added += 1;
+        if self.added > self.kept.max(FEWEST_TO_PRUNE) {
+            self.prune();
+        }
+        if terms.token.is_some() {
+            self.unwatched.push(task.clone());
+        }
+        if terms.start_by != Instant::NEVER {
+            self.deadlines
+                .push(ByDeadline(terms.start_by, task.clone()));
+        }
+        self.bring_sweep_forward(terms.start_by)
+    }
+
+    fn bring_sweep_forward(&mut self, to: Instant) -> bool {
+        let is_sooner = to < self.sweep.as_ref().map_or(Instant::NEVER, |it| it.0);
+        if is_sooner {
+            // The old alarm stays until the new one replaces it, outside this lock.
+            self.sweep = Some((to, self.sweep.take().and_then(|it| it.1)));
+        }
+        is_sooner
+    }
+
+    pub(super) fn prune(&mut self) {
+        let is_live = |task: &Task| task.state().takes_slot();
+        self.deadlines.retain(|it| is_live(&it.1));
+        self.unwatched.retain(is_live);
+        self.watched.retain(|it| is_live(&it.0));
+        self.unheard.retain(is_live);
+        lock(&self.cancelled).retain(is_live);
+        self.added = 0;
+        self.kept = (self.deadlines.len()).max(self.unwatched.len() + self.watched.len());
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.deadlines.is_empty() && self.unwatched.is_empty() && self.watched.is_empty()
+    }
+
+    pub(super) fn shrink(&mut self) {
+        self.deadlines.shrink_to_fit();
+        self.unwatched.shrink_to_fit();
+        self.watched.shrink_to_fit();
+    }
+
+    /// Moves the tasks that have expired by `now` to `dead`. Returns when to sweep next, if no alarm
+    /// is set for that.
+    pub(crate) fn take_expired(&mut self, now: Instant, dead: &mut Vec<Task>) -> Option<Instant> {
+        while let Some(ByDeadline(at, task)) = self.deadlines.peek()
+            && (*at <= now || !task.state().takes_slot())
+        {
+            dead.extend(self.deadlines.pop().filter(|it| it.0 <= now).map(|it| it.1));
+        }
+        if let Some((at, _)) = self.sweep.as_mut().filter(|it| it.0 <= now) {
+            *at = Instant::NEVER;
+        }
+        let next = self.deadlines.peek()?.0;
+        self.bring_sweep_forward(next).then_some(next)
+    }
+
+    /// Moves the tasks whose tokens are cancelled to `dead`. Any that is cancelled later wakes
+    /// `on_cancel`, whose clones must run no user code.
+    pub(crate) fn take_cancelled(&mut self, on_cancel: impl Fn() -> Waker, dead: &mut Vec<Task>) {
+        let is_cancelled = |task: &Task| task.terms().is_some_and(Terms::is_cancelled);
+        let cancellations = Listener::unheard_cancellations();
+        for task in mem::take(&mut self.unwatched) {
+            let Some(token) = task.terms().and_then(|it| it.token.as_ref()) else {
+                continue;
+            };
+            if task.state().takes_slot() {
+                let record = Arc::new(Record(Arc::clone(&self.cancelled), task.clone()));
+                let listener = Listener::reporting(token, record.into(), on_cancel());
+                self.unheard
+                    .extend(Listener::may_miss(token).then(|| task.clone()));
+                dead.extend(is_cancelled(&task).then(|| task.clone()));
+                self.watched.push((task, listener));
+            }
+        }
+        if mem::replace(&mut self.unheard_cancellations, cancellations) != cancellations {
+            dead.extend(self.unheard.extract_if(.., |task| is_cancelled(task)));
+        }
+        dead.append(&mut lock(&self.cancelled));
+    }
+}
+
+/// Notes a task as its token is cancelled, before anybody else can have seen that.
+struct Record(Arc<Mutex<Vec<Task>>>, Task);
+
+impl Wake for Record {
+    fn wake(self: Arc<Self>) {
+        if let Some(Self(cancelled, task)) = Arc::into_inner(self) {
+            lock(&cancelled).push(task);
+        }
+    }
+}
+
+/// The earliest is the greatest. Deadlines mostly arrive in order, and a push then moves nothing.
+struct ByDeadline(Instant, Task);
+
+impl Ord for ByDeadline {
+    fn cmp(&self, other: &Self) -> Ordering {
+        other.0.cmp(&self.0)
+    }
+}
+
+impl PartialOrd for ByDeadline {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for ByDeadline {
+    fn eq(&self, other: &Self) -> bool {
+        self.0 == other.0
+    }
+}
+
+impl Eq for ByDeadline {}

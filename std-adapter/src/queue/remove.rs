@@ -1,0 +1,120 @@
+//! Taking entries out of turn, looking at them, and giving memory back.
+
+use super::side::{Entry, Side};
+use super::{Intake, Lanes, Queue};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{Job, Task};
+use crate::{Instant, Priority};
+
+/// Fewer tombstones than this are not worth a pass over the queue.
+const FEWEST_TO_COMPACT: usize = 64;
+
+impl Queue {
+    /// Calls `change` with every entry of `lanes` in the outlet, and both locks held.
+    fn with_all<R>(
+        &self,
+        lanes: Lanes,
+        change: impl FnOnce(&mut Side, &mut Intake, Lanes) -> R,
+    ) -> R {
+        self.outlet.with(|outlet| {
+            self.with_intake(|intake| {
+                let levels = lanes.fold(lanes, |all, lane| all | Lanes::of(lane.priority()));
+                self.move_across(intake, outlet, levels);
+                let held = self.occupied() & lanes;
+                let result = change(outlet, intake, held);
+                held.for_each(|lane| self.mark_outlet(lane, !outlet.lane(lane).is_empty()));
+                result
+            })
+        })
+    }
+
+    /// Takes every entry of `lanes`, in the order in which they arrived.
+    pub(crate) fn take_all(&self, lanes: Lanes) -> Vec<Job> {
+        let mut entries = Vec::new();
+        self.with_all(lanes, |outlet, _, held| {
+            held.for_each(|lane| entries.extend(std::mem::take(outlet.lane(lane))));
+        });
+        entries.sort_by_key(|it| it.sequence);
+        entries.into_iter().map(|it| it.job).collect()
+    }
+
+    /// Takes the newest task of `priority`, which may have become a tombstone.
+    pub(crate) fn take_newest(&self, priority: Priority) -> Option<Job> {
+        self.with_all(Lanes::of(priority) & !Lanes::BEGUN, |outlet, _, held| {
+            let lane = held.max_by_key(|&lane| outlet.lane(lane).back().map(|it| it.sequence))?;
+            outlet.lane(lane).pop_back().map(|it| it.job)
+        })
+    }
+
+    /// Whether `task` is the next to start, in a group's queue.
+    pub(crate) fn is_next(&self, task: &Task, newest_first: bool) -> bool {
+        self.with_all(!Lanes::BEGUN, |outlet, _, mut held| {
+            let next = held.find_map(|lane| {
+                let entries = outlet.live(lane);
+                let next = if newest_first {
+                    entries.back()
+                } else {
+                    entries.front()
+                };
+                next.map(|it| it.job.task().map(Task::address))
+            });
+            next == Some(Some(task.address()))
+        })
+    }
+
+    /// When the task that has waited longest was submitted, if tasks are timed.
+    pub(crate) fn oldest_waiting(&self) -> Option<Instant> {
+        let since = |entry: &Entry| entry.job.task()?.terms()?.waiting_since();
+        self.with_all(Lanes::ALL, |outlet, _, held| {
+            // Timed work and chores have no such time, and are looked past.
+            let oldest_in = |lane| {
+                outlet
+                    .live(lane)
+                    .iter()
+                    .take(FEWEST_TO_COMPACT)
+                    .find_map(since)
+            };
+            held.filter_map(oldest_in).min()
+        })
+    }
+
+    /// Some tasks have left out of turn. Their entries go once they are a fair part of the queue.
+    pub(crate) fn note_tombstones(&self, count: usize) {
+        let count = self.tombstones.fetch_add(count, Relaxed) + count;
+        if count >= FEWEST_TO_COMPACT && count >= self.len() / 4 {
+            self.tombstones.store(0, Relaxed);
+            self.with_all(Lanes::ALL, |outlet, intake, held| {
+                held.for_each(|lane| outlet.lane(lane).retain(|it| !it.is_tombstone(lane)));
+                let len: usize = held.map(|lane| outlet.lane(lane).len()).sum();
+                let spare = len / 4 + 4 * FEWEST_TO_COMPACT;
+                outlet.shrink(spare);
+                intake.side.shrink(spare);
+                intake.mortals.iter_mut().for_each(|it| it.prune());
+            });
+        }
+    }
+
+    /// Gives back memory, but for that of `kept` entries. It does nothing to a queue that is in use.
+    pub(crate) fn trim(&self, kept: usize) {
+        if !self.occupied().is_empty() {
+            return;
+        }
+        let unused = self.outlet.with(|outlet| {
+            self.with_intake(|intake| {
+                // A burst lands in the intake, so that is where the room is of use.
+                if outlet.capacity() > intake.side.capacity() && self.occupied().is_empty() {
+                    std::mem::swap(outlet, &mut intake.side);
+                }
+                outlet.shrink(kept / 8);
+                intake.side.shrink(kept.max(1));
+                let mortals = intake.mortals.as_mut()?;
+                mortals.prune();
+                mortals.shrink();
+                self.has_mortals.store(!mortals.is_empty(), Relaxed);
+                self.has_deadlines.fetch_and(!mortals.is_empty(), Relaxed);
+                intake.mortals.take_if(|it| it.is_empty())
+            })
+        });
+        drop(unused); // Its alarm takes the timer's lock.
+    }
+}

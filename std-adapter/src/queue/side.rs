@@ -1,0 +1,85 @@
+//! The jobs on one side of a queue.
+
+use std::collections::VecDeque;
+use std::iter;
+
+use super::Lane;
+use crate::task::Job;
+
+pub(super) struct Entry {
+    pub(super) job: Job,
+    /// Gives the lanes of one priority one order.
+    pub(super) sequence: u64,
+}
+
+impl Entry {
+    /// Whether popping it from `lane` would give nothing to run.
+    pub(super) fn is_tombstone(&self, lane: Lane) -> bool {
+        is_tombstone(&self.job, lane)
+    }
+}
+
+#[inline]
+pub(super) fn is_tombstone(job: &Job, lane: Lane) -> bool {
+    job.task()
+        .map(|task| task.state())
+        .is_some_and(|state| match lane.is_begun() {
+            true => !state.is_queued(),
+            false => !state.takes_slot(),
+        })
+}
+
+/// Most queues only ever use one lane, so the first to be used is inline and the rest come later.
+#[derive(Default)]
+pub(super) struct Side {
+    first: VecDeque<Entry>,
+    first_lane: Option<Lane>,
+    rest: Vec<VecDeque<Entry>>,
+}
+
+impl Side {
+    #[inline]
+    pub(super) fn lane(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
+        if *self.first_lane.get_or_insert(lane) == lane {
+            return &mut self.first;
+        }
+        if self.rest.len() <= lane.index() {
+            self.rest.resize_with(lane.index() + 1, VecDeque::new);
+        }
+        &mut self.rest[lane.index()]
+    }
+
+    /// The lane, with no tombstone at either end.
+    pub(super) fn live(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
+        let entries = self.lane(lane);
+        while entries.front().is_some_and(|it| it.is_tombstone(lane)) {
+            entries.pop_front();
+        }
+        while entries.back().is_some_and(|it| it.is_tombstone(lane)) {
+            entries.pop_back();
+        }
+        entries
+    }
+
+    #[inline]
+    pub(super) fn is_first_lane_open(&self) -> bool {
+        !self.first.is_empty()
+    }
+
+    /// How many entries it has memory for.
+    pub(super) fn capacity(&self) -> usize {
+        let lanes = iter::once(&self.first).chain(&self.rest);
+        lanes.map(VecDeque::capacity).sum::<usize>() + self.rest.len() / 2
+    }
+
+    /// Gives back memory, but for its entries and `spare` more.
+    pub(super) fn shrink(&mut self, mut spare: usize) {
+        for lane in iter::once(&mut self.first).chain(&mut self.rest) {
+            lane.shrink_to(lane.len() + spare);
+            spare = spare.saturating_sub(lane.capacity() - lane.len());
+        }
+        if spare <= 1 && self.rest.iter().all(|lane| lane.capacity() == 0) {
+            self.rest = Vec::new();
+        }
+    }
+}

@@ -1,0 +1,392 @@
+//! Putting a task in a queue.
+//!
+//! The gate and the bound are checked under the queue's lock, and the job is made only once both have
+//! let it in. So a closure that is refused has never left its caller's hands.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use millpond_core::internal::{Due, Options, Placement};
+
+use super::{Home, Scheduler, Stat, context};
+use crate::group::Node;
+use crate::observe::Observation;
+use crate::queue::{Intake, Lane, Pushed};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{Block, Budget, Job, Label, Task, Terms};
+use crate::{Instant, Priority, QueuePolicy, RejectReason};
+
+/// What a job is made from, beside its closure.
+pub(crate) type Parts = (Label, Option<Block<Terms>>);
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Kind {
+    Post,
+    /// A closure with a handle.
+    Submit,
+    Future,
+    /// It runs on its caller if it is refused, and `max_queue_delay` spares it.
+    Scoped,
+}
+
+/// A task on its way to a queue.
+pub(crate) struct Request<'a> {
+    pub(super) group: Option<&'a Arc<Node>>,
+    pub(super) label: Label,
+    pub(super) terms: Option<Block<Terms>>,
+    pub(super) kind: Kind,
+    pub(super) has_affinity: bool,
+    pub(super) allow_after_stop: bool,
+    /// Whether it was let in after a stop only because one of the pool's own tasks asked.
+    pub(crate) is_follow_up: bool,
+}
+
+impl<'a> Request<'a> {
+    #[inline]
+    pub(super) fn home(&self) -> Home<'a> {
+        Home::new(self.label.queue, self.group)
+    }
+
+    #[inline]
+    pub(super) fn take_parts(&mut self) -> Parts {
+        (self.label, self.terms.take())
+    }
+}
+
+/// How a task stands to the bound.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Entrance {
+    Bounded,
+    PastBound,
+    /// It takes the slot of a task that has been evicted for it.
+    Replacing,
+}
+
+impl Scheduler {
+    /// `parent` is the task whose handle also cancels this one.
+    #[inline(always)]
+    pub(crate) fn request<'a>(
+        &self,
+        group: Option<&'a Arc<Node>>,
+        options: Options,
+        kind: Kind,
+        parent: Option<&Task>,
+    ) -> Request<'a> {
+        let node = group.unwrap_or(&self.root);
+        let priority = options.priority.unwrap_or(self.policies.default_priority);
+        let (queue, is_pinned, has_affinity) = match group {
+            Some(_) => (0, false, false),
+            None => {
+                let placement = self.policies.placement(options.affinity);
+                let is_pinned = self.policies.pins(placement);
+                let has_affinity = matches!(placement, Placement::Worker(_));
+                (
+                    self.place(placement, is_pinned) as u16,
+                    is_pinned,
+                    has_affinity,
+                )
+            }
+        };
+        let delay = if kind == Kind::Scoped {
+            Duration::MAX
+        } else {
+            node.max_queue_delay()
+        };
+        let allow_after_stop = options.allow_after_stop == Some(true);
+        let has_terms = options.token.is_some()
+            || options.deadline.is_some()
+            || options.run_budget.is_some()
+            || parent.is_some()
+            || delay != Duration::MAX
+            || self.has_terms
+            || Observation::may_be_needed();
+        Request {
+            group,
+            label: Label {
+                queue,
+                lane: Lane::new(node.rules.order, priority, is_pinned),
+                priority,
+                is_future: kind == Kind::Future,
+            },
+            terms: if has_terms {
+                self.terms(node, options, priority, delay, parent)
+            } else {
+                None
+            },
+            kind,
+            has_affinity,
+            allow_after_stop,
+            is_follow_up: false,
+        }
+    }
+
+    /// `None` if the task turns out to need none.
+    #[inline(never)]
+    fn terms(
+        &self,
+        node: &Node,
+        options: Options,
+        priority: Priority,
+        delay: Duration,
+        parent: Option<&Task>,
+    ) -> Option<Block<Terms>> {
+        self.home.expect_caller();
+        let observation = Observation::if_needed(self, node, Some(priority), options.label);
+        let budget = options.run_budget.or(self.policies.default_run_budget());
+        let budget = budget.filter(|&it| it != Duration::MAX).map(Budget::new);
+        let has_deadline = !matches!(options.deadline, None | Some(Due::At(Instant::NEVER)));
+        let is_timed = has_deadline || delay != Duration::MAX || self.monitor.is_some();
+        let has_limits = options.token.is_some() || parent.is_some() || budget.is_some();
+        if !is_timed && !has_limits && observation.is_none() {
+            return None;
+        }
+        let now = if is_timed { self.now() } else { Instant::NEVER };
+        let deadline = match options.deadline {
+            Some(Due::In(delay)) => now + delay,
+            Some(Due::At(instant)) => instant,
+            None => Instant::NEVER,
+        };
+        let start_by = deadline.min(now + delay);
+        let quarter = start_by.as_nanos().saturating_sub(now.as_nanos()) / 4;
+        let terms = Terms {
+            start_by,
+            deadline,
+            behind_at: match start_by {
+                Instant::NEVER => start_by,
+                _ => Instant::from_nanos(now.as_nanos() + quarter),
+            },
+            parent: parent.cloned(),
+            budget,
+            waiting_since: now.as_nanos().into(),
+            ..Terms::new(options.token, observation)
+        };
+        Some(Block::new(&self.depot, terms))
+    }
+
+    /// Queues the task if there is room now, and does nothing else.
+    #[inline(always)]
+    pub(crate) fn enqueue(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        make: &mut impl FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        if let Some(terms) = &request.terms {
+            // The clock has only just been read for these terms.
+            terms.check(false, || terms.waiting_since().unwrap_or(Instant::ZERO))?;
+        }
+        match self.push(request, Entrance::Bounded, false, make) {
+            Ok(()) => Ok(()),
+            Err(reason) => self.enqueue_otherwise(request, reason, make),
+        }
+    }
+
+    /// Tries the other queues that the task may enter, or the way in that a draining pool leaves.
+    #[cold]
+    fn enqueue_otherwise(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        reason: RejectReason,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        let keeps_cap = request.kind == Kind::Scoped && request.group.is_some_and(Node::is_capped);
+        let entrance = if keeps_cap {
+            Entrance::PastBound
+        } else {
+            Entrance::Bounded
+        };
+        let may_move = request.group.is_none() && !request.label.lane.is_pinned();
+        let (first, count) = (usize::from(request.label.queue), self.queues.len());
+        let tried = usize::from(reason == RejectReason::QueueFull && !keeps_cap);
+        let result = self.through_gate(request, &mut |request, holds_open| {
+            for step in tried..if may_move { count } else { 1 } {
+                request.label.queue = ((first + step) % count) as u16;
+                match self.push(request, entrance, holds_open, &mut &mut *make) {
+                    Err(RejectReason::QueueFull) => {}
+                    result => return result,
+                }
+            }
+            Err(RejectReason::QueueFull)
+        });
+        match result {
+            Ok(()) if may_move => self.adopt_favourite(request.label.queue.into()),
+            _ => request.label.queue = first as u16,
+        }
+        result
+    }
+
+    /// Calls `push`, and again with the pool held open if it is stopped and may still take the task.
+    pub(super) fn through_gate(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        push: &mut dyn FnMut(&mut Request<'_>, bool) -> Result<(), RejectReason>,
+    ) -> Result<(), RejectReason> {
+        match push(request, false) {
+            Err(RejectReason::Stopped) if self.policies.drain_on_shutdown => {}
+            result => return result,
+        }
+        // Accepted work must be able to finish, and a scope must not jump a lane's order.
+        let is_own =
+            context::with(|it| it.worker_of(self).is_some() && it.frames_of(self).next().is_some());
+        let is_follow_up = match request.kind {
+            Kind::Post => false,
+            Kind::Submit | Kind::Future => is_own,
+            Kind::Scoped => {
+                (is_own && request.has_affinity) || request.group.is_some_and(Node::is_capped)
+            }
+        };
+        if !is_follow_up && !request.allow_after_stop {
+            return Err(RejectReason::Stopped);
+        }
+        let _open = self.hold_open().ok_or(RejectReason::Stopped)?;
+        request.is_follow_up = !request.allow_after_stop;
+        push(request, true)
+    }
+
+    /// Tries the one queue that the request names.
+    #[inline(always)]
+    pub(super) fn push(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        entrance: Entrance,
+        holds_open: bool,
+        make: &mut impl FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        let (home, Label { lane, priority, .. }) = (request.home(), request.label);
+        let queue = self.queue(home);
+        // All the bounds that hold a group are kept under the lock of the outermost.
+        let outermost = home.group().and_then(|it| it.path().last());
+        let pushed = outermost.map_or(queue, |it| &it.queue).with_intake(
+            #[inline(always)]
+            |intake| {
+                self.gate.check(holds_open)?;
+                let Home::Group(group) = home else {
+                    match entrance {
+                        Entrance::Bounded if queue.is_full() => {
+                            return Err(RejectReason::QueueFull);
+                        }
+                        Entrance::Replacing => queue.free(1),
+                        _ => {}
+                    }
+                    queue.take_slot();
+                    return Ok(queue.push(intake, lane, make(request.take_parts())));
+                };
+                self.take_slots(group, entrance)?;
+                Ok(self.push_to_group(group, intake, (lane, priority), make(request.take_parts())))
+            },
+        )?;
+        self.announce_push(home, lane, pushed);
+        Ok(())
+    }
+
+    fn take_slots(&self, group: &Arc<Node>, entrance: Entrance) -> Result<(), RejectReason> {
+        match entrance {
+            Entrance::Bounded if group.path().any(|it| it.queue.is_full()) => {
+                return Err(RejectReason::QueueFull);
+            }
+            Entrance::Replacing => self.free_slot(None, Home::Group(group)),
+            _ => {}
+        }
+        group.path().for_each(|node| node.queue.take_slot());
+        context::with(|it| self.count_in_pool(it.worker_of(self), Stat::GROUPED, 1));
+        Ok(())
+    }
+
+    /// `outermost` is the intake of the outermost group.
+    fn push_to_group(
+        &self,
+        group: &Node,
+        outermost: &mut Intake,
+        to: (Lane, Priority),
+        job: Job,
+    ) -> Pushed {
+        match group.depth {
+            1 => push_ranked(group, outermost, to, job),
+            _ => group
+                .queue
+                .with_intake(|intake| push_ranked(group, intake, to, job)),
+        }
+    }
+
+    /// Queues begun work or a chore. The caller must announce it. A pool that has closed drops it.
+    #[inline]
+    pub(super) fn push_begun(
+        &self,
+        home: Home<'_>,
+        (lane, priority): (Lane, Priority),
+        job: Job,
+    ) -> Pushed {
+        let (queue, mut job) = (self.queue(home), Some(job));
+        let pushed = queue.with_intake(|intake| {
+            let job = job.take_if(|_| !self.is_closed.load(Relaxed))?;
+            Some(match home {
+                Home::Group(group) => push_ranked(group, intake, (lane.begun(), priority), job),
+                _ => queue.push(intake, lane.begun(), job),
+            })
+        });
+        pushed.unwrap_or(Pushed {
+            is_news: false,
+            sweep_at: None,
+        })
+    }
+
+    /// Queues begun work, beside the caller if that is a worker.
+    pub(crate) fn queue_begun(
+        self: &Arc<Self>,
+        group: Option<&Arc<Node>>,
+        priority: Priority,
+        job: Job,
+    ) {
+        let lane = Lane::new(group.unwrap_or(&self.root).rules.order, priority, false);
+        let near = context::with(|it| it.worker_of(self).map_or(0, |me| me.home));
+        let home = Home::new(near as u16, group);
+        let pushed = self.push_begun(home, (lane, priority), job);
+        self.announce_push(home, lane, pushed);
+    }
+
+    /// Has a worker call `chore` between two tasks, however long the queues are.
+    pub(super) fn queue_chore(self: &Arc<Self>, chore: impl FnOnce() + Send + 'static) {
+        let lane = Lane::new(QueuePolicy::Fifo, Priority::Lowest, false);
+        let job = Job::Inline(crate::task::Inline::new(chore));
+        let pushed = self.push_begun(Home::Due, (lane, Priority::Lowest), job);
+        self.announce_push(Home::Due, lane, pushed);
+    }
+
+    /// Queues timed work that has fallen due. The caller holds the pool open.
+    pub(crate) fn queue_due(
+        self: &Arc<Self>,
+        group: Option<&Arc<Node>>,
+        terms: Option<Terms>,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) {
+        let priority = self.policies.default_priority;
+        let order = group.map_or(QueuePolicy::Fifo, |it| it.rules.order);
+        let mut request = Request {
+            group,
+            label: Label {
+                queue: Home::DUE,
+                lane: Lane::new(order, priority, false),
+                priority,
+                is_future: false,
+            },
+            terms: terms.map(|it| Block::new(&self.depot, it)),
+            kind: Kind::Post,
+            has_affinity: false,
+            allow_after_stop: true,
+            is_follow_up: false,
+        };
+        _ = self.push(&mut request, Entrance::PastBound, true, &mut &mut *make);
+    }
+}
+
+#[inline]
+fn push_ranked(
+    group: &Node,
+    intake: &mut Intake,
+    (lane, priority): (Lane, Priority),
+    job: Job,
+) -> Pushed {
+    let has_risen = !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority);
+    let mut pushed = group.queue.push(intake, lane, job);
+    pushed.is_news |= has_risen;
+    pushed
+}

@@ -1,0 +1,85 @@
+//! Counters and gauges, for a pool, a worker or a group.
+//!
+//! A pool's are split among its threads and added up when they are read. A gauge is then a sum of
+//! signed parts, since one thread may add what another takes away.
+
+use std::sync::atomic::AtomicU64;
+use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+
+use millpond_core::internal::{Counter, add_counts};
+
+use crate::Metrics;
+use crate::task::Outcome;
+
+/// One of the core's counters, or one of these.
+#[derive(Clone, Copy)]
+pub(crate) struct Stat(usize);
+
+impl Stat {
+    pub(crate) const ACTIVE: Self = Self(Counter::COUNT);
+    /// Futures that are queued for a later poll, and that wait for a wake.
+    pub(crate) const WOKEN: Self = Self(Counter::COUNT + 1);
+    pub(crate) const SUSPENDED: Self = Self(Counter::COUNT + 2);
+    /// For a group, the threads that are taking its tasks out of turn.
+    pub(crate) const ENDING: Self = Self(Counter::COUNT + 3);
+    /// For a pool, the active tasks that are polls.
+    pub(crate) const POLLING: Self = Self::ENDING;
+    /// For a pool, the tasks that have entered its groups' queues, and that have left them.
+    pub(crate) const GROUPED: Self = Self(Counter::COUNT + 4);
+    pub(crate) const UNGROUPED: Self = Self(Counter::COUNT + 5);
+    const COUNT: usize = Counter::COUNT + 6;
+}
+
+impl From<Counter> for Stat {
+    #[inline]
+    fn from(counter: Counter) -> Self {
+        Self(counter as usize)
+    }
+}
+
+impl From<Outcome> for Stat {
+    #[inline]
+    fn from(outcome: Outcome) -> Self {
+        Counter::of_outcome(outcome.status()).into()
+    }
+}
+
+#[derive(Default)]
+pub(crate) struct Counts([AtomicU64; Stat::COUNT]);
+
+impl Counts {
+    #[inline]
+    pub(crate) fn add(&self, stat: Stat, amount: i64) {
+        self.0[stat.0].fetch_add(amount.cast_unsigned(), AcqRel);
+    }
+
+    /// For the only thread that writes these, which needs no read-modify-write.
+    #[inline]
+    pub(crate) fn add_alone(&self, stat: Stat, amount: i64) {
+        let count = &self.0[stat.0];
+        count.store(count.load(Relaxed).wrapping_add_signed(amount), Release);
+    }
+
+    /// Adds `other` to these.
+    pub(crate) fn absorb(&self, other: &Self) {
+        for stat in (0..Stat::COUNT).map(Stat) {
+            self.add_alone(stat, other.0[stat.0].load(Acquire).cast_signed());
+        }
+    }
+
+    /// Parts that are read one after another may add up to less than nothing.
+    pub(crate) fn gauge(&self, stat: Stat) -> usize {
+        usize::try_from(self.0[stat.0].load(Acquire).cast_signed()).unwrap_or(0)
+    }
+
+    /// It leaves out what queues count for themselves: the tasks that they have admitted, and hold.
+    pub(crate) fn metrics(&self) -> Metrics {
+        let mut metrics = Metrics::default();
+        add_counts(
+            &std::array::from_fn(|at| self.0[at].load(Acquire)),
+            &mut metrics,
+        );
+        (metrics.active, metrics.pending) = (self.gauge(Stat::ACTIVE), self.gauge(Stat::WOKEN));
+        metrics
+    }
+}

@@ -1,0 +1,255 @@
+//! Taking a task from the workers' queues: the most urgent of any, and among equals from the worker's own.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use millpond_core::internal::Counter;
+
+use super::signal::Reading;
+use super::worker::{Runner, Step};
+use super::{Home, Scheduler};
+use crate::group::Node;
+use crate::queue::{Lanes, Order, Popped, Queue};
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::{Instant, Priority, QueuePolicy};
+
+/// A busy worker looks at one other queue after this many tasks, or sooner if its own is small.
+const PATROL_PERIOD: usize = 64;
+
+/// A queue is *stalled* if its owner has taken no task of some priority between two looks, as when it
+/// is inside a long task. The worker that finds one serves it and its own queue in turn.
+pub(super) struct Patrol {
+    tasks_left: usize,
+    last: usize,
+    stalled: Option<usize>,
+}
+
+impl Patrol {
+    pub(super) fn new(home: usize) -> Self {
+        Self {
+            tasks_left: 1,
+            last: home,
+            stalled: None,
+        }
+    }
+}
+
+/// Handing a cache line to another core costs as much as running several tiny tasks. So there are two
+/// cases in which a worker gets more done by standing back for this long.
+const PAUSE: Duration = Duration::from_micros(3);
+
+/// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
+const SMALL_BATCH: std::ops::Range<usize> = 2..64;
+
+/// A consumer that takes this many tasks during one pause is faster alone than with help.
+const BRISK: usize = 12;
+
+/// What a worker remembers of the last queue that it took from.
+#[derive(Default)]
+pub(super) struct Pace {
+    queue: usize,
+    /// The queue's count of pops, just after the worker's own.
+    pops: usize,
+    /// How many it has taken since the outlet was last empty.
+    batch: usize,
+    /// How many it takes without asking, once it has found that its help is wanted.
+    welcome: u32,
+}
+
+impl Scheduler {
+    /// The first queue from `start` on that holds an unpinned entry of `priority`.
+    #[inline]
+    pub(super) fn holder_of(&self, priority: Priority, start: usize) -> Option<usize> {
+        self.holder_in(Lanes::of(priority), start)
+    }
+
+    fn holder_in(&self, lanes: Lanes, start: usize) -> Option<usize> {
+        let holds =
+            |&at: &usize| !(self.queues[at].occupied() & lanes & Lanes::UNPINNED).is_empty();
+        (start..self.queues.len()).chain(0..start).find(holds)
+    }
+
+    /// The most urgent unpinned entry above `floor`: its priority and its queue. Stale hints are cleared
+    /// on the way, unless nothing is below them: a worker that is about to linger leaves them be.
+    #[inline]
+    pub(super) fn best_above(
+        &self,
+        signal: Reading,
+        floor: Option<Priority>,
+        (lanes, start, has_other_work): (Lanes, usize, bool),
+    ) -> Option<(Priority, usize)> {
+        let mut hints = signal.hints_above(floor).peekable();
+        while let Some(priority) = hints.next() {
+            if let Some(queue) = self.holder_in(Lanes::of(priority) & lanes, start) {
+                return Some((priority, queue));
+            } else if has_other_work || floor.is_some() || hints.peek().is_some() {
+                self.signal
+                    .unhint(priority, || self.holder_of(priority, 0).is_none());
+            }
+        }
+        None
+    }
+}
+
+impl Runner<'_> {
+    /// Which of `lanes` it may take from the queue at `index`.
+    #[inline]
+    fn lanes_in(&self, index: usize, lanes: Lanes) -> Lanes {
+        if index == self.me.home && self.me.owns_queue {
+            lanes
+        } else {
+            lanes & Lanes::UNPINNED
+        }
+    }
+
+    /// The priority and the queue of the best entry in `lanes` that it may take.
+    #[inline(always)]
+    pub(super) fn survey(
+        &self,
+        signal: Reading,
+        lanes: Lanes,
+        has_other_work: bool,
+    ) -> Option<(Priority, usize)> {
+        let home = self.me.home;
+        let own = (self.pool.queues[home].occupied() & self.lanes_in(home, lanes)).highest();
+        if signal.hints_above(own).next().is_none() {
+            return Some((own?, home));
+        }
+        let start = self.pace.queue.min(self.pool.queues.len() - 1);
+        let urgent = self
+            .pool
+            .best_above(signal, own, (lanes, start, has_other_work));
+        urgent.or(own.map(|own| (own, home)))
+    }
+
+    /// Runs one task from the workers' queues. `now` is the time, if that has just been read.
+    #[inline(always)]
+    pub(super) fn run_ungrouped(
+        &mut self,
+        signal: Reading,
+        lanes: Lanes,
+        now: Option<Instant>,
+    ) -> Step {
+        let (pool, home) = (self.pool, self.me.home);
+        let Some((priority, mut index)) = self.survey(signal, lanes, false) else {
+            return Step::NoWork;
+        };
+        let bit = 1 << priority as u8;
+        if index == home && pool.queues.len() > 1 {
+            self.patrol.tasks_left -= 1;
+            if self.patrol.tasks_left == 0 || self.patrol.stalled.is_some() {
+                index = self.patrol(priority, lanes).unwrap_or(home);
+            }
+        }
+        let queue = &pool.queues[index];
+        let is_own = index == home && (self.me.owns_queue || pool.queues.len() == 1);
+        if is_own && queue.served.load(Relaxed) & bit == 0 {
+            queue.served.fetch_or(bit, Relaxed);
+        }
+        let lanes = self.lanes_in(index, lanes) & Lanes::at_least(priority);
+        let may_stand_back = !is_own || pool.queues.len() == 1;
+        if let Some((popped, now)) =
+            self.pop((queue, index), &pool.root, lanes, (may_stand_back, now))
+        {
+            if !is_own && !popped.lane.is_begun() {
+                self.me.worker.counts.add_alone(Counter::Stolen.into(), 1);
+            }
+            self.run_job(Home::Worker(index), popped, now);
+            self.let_batch_grow(queue, lanes);
+        }
+        Step::Busy
+    }
+
+    /// The stalled queue to take this task from, if it is that one's turn.
+    #[inline(never)]
+    fn patrol(&mut self, priority: Priority, lanes: Lanes) -> Option<usize> {
+        let (queues, patrol, bit) = (&self.pool.queues, &mut self.patrol, 1 << priority as u8);
+        let lanes = lanes & Lanes::of(priority) & Lanes::UNPINNED;
+        let has_work = |at: usize| !(queues[at].occupied() & lanes).is_empty();
+        if patrol.tasks_left == 0 {
+            patrol.tasks_left = match queues[self.me.home].bound() {
+                0 => PATROL_PERIOD,
+                bound => (bound / 4).clamp(2, PATROL_PERIOD) & !1,
+            };
+            patrol.last = (patrol.last + 1) % queues.len();
+            if patrol.last == self.me.home {
+                patrol.last = (patrol.last + 1) % queues.len();
+            }
+            if has_work(patrol.last)
+                && queues[patrol.last].served.fetch_and(!bit, Relaxed) & bit == 0
+            {
+                patrol.stalled = Some(patrol.last);
+            }
+        }
+        patrol.stalled = (patrol.stalled)
+            .filter(|&at| has_work(at) && queues[at].served.load(Relaxed) & bit == 0);
+        patrol.stalled.filter(|_| patrol.tasks_left % 2 == 0)
+    }
+
+    /// Pops a live entry from `queue`, which `key` names and whose rules are those of `node`. It gives
+    /// the time too, if that is known. `None` means only that the caller should look again.
+    #[inline(always)]
+    pub(super) fn pop(
+        &mut self,
+        (queue, key): (&Queue, usize),
+        node: &Arc<Node>,
+        lanes: Lanes,
+        (may_stand_back, mut now): (bool, Option<Instant>),
+    ) -> Option<(Popped<u64>, Option<Instant>)> {
+        if may_stand_back
+            && self.pace.queue == key
+            && self.pace.pops != queue.pops()
+            && self.stands_back(queue)
+        {
+            return None;
+        }
+        let order = match node.rules.order {
+            QueuePolicy::Lifo => Order::Newest,
+            _ if node.is_adaptive() && queue.has_deadlines() => {
+                Order::Adaptive(*now.get_or_insert_with(|| self.pool.now()))
+            }
+            _ => Order::Oldest,
+        };
+        let popped = queue.pop(lanes, order, || {
+            (self.pace.pops = queue.pops(), self.pool.generation()).1
+        })?;
+        self.pace.queue = key;
+        self.pace.batch += 1;
+        (!popped.is_tombstone()).then_some((popped, now))
+    }
+
+    /// Another worker has taken from the same queue. Returns whether to leave it to that one, because
+    /// it is racing through tiny tasks.
+    #[cold]
+    fn stands_back(&mut self, queue: &Queue) -> bool {
+        if let Some(welcome) = self.pace.welcome.checked_sub(1) {
+            self.pace.welcome = welcome;
+            return false;
+        }
+        let before = queue.pops();
+        self.pool.os.pause(PAUSE);
+        match queue.pops().wrapping_sub(before) {
+            ..BRISK => self.pace.welcome = 64,
+            _ => self.pool.os.yield_now(),
+        }
+        true
+    }
+
+    /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
+    #[inline(always)]
+    pub(super) fn let_batch_grow(&mut self, queue: &Queue, lanes: Lanes) {
+        if !queue.has_batch(lanes)
+            && SMALL_BATCH.contains(&std::mem::take(&mut self.pace.batch))
+                & !self.me.has_pushed.take()
+        {
+            self.pool.os.pause(PAUSE);
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn run_job(&mut self, from: Home<'_>, popped: Popped<u64>, now: Option<Instant>) {
+        self.found_work();
+        self.pool
+            .run_popped(self.me, from, (popped.job, popped.lane, popped.stamp), now);
+    }
+}

@@ -1,0 +1,175 @@
+//! A future between its polls.
+//!
+//! Its first poll is a task like any other. From its first `Pending` it is registered with its queue,
+//! so that `cancel_all` and the closing of the pool can find it, and each wake queues it as begun work.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::task::Wake;
+
+use super::context::{self, Origin};
+use super::{Home, Local, Scheduler, Stat, Watch};
+use crate::group::Node;
+use crate::queue::Lanes;
+use crate::sync::atomic::Ordering::SeqCst;
+use crate::sync::atomic::fence;
+use crate::task::{Claim, Job, Outcome, Task};
+
+pub(crate) struct Suspended {
+    pub(super) task: Task,
+    /// A group lasts as long as its futures.
+    _group: Option<Arc<Node>>,
+    _watch: Option<Box<Watch>>,
+}
+
+/// Has a worker end a future at its deadline, or when its token is cancelled, even if it is starved.
+struct Reaper(Weak<Scheduler>, Task, Option<Weak<Node>>);
+
+impl Wake for Reaper {
+    fn wake(self: Arc<Self>) {
+        if let Some(pool) = self.0.upgrade() {
+            Arc::clone(&pool).queue_chore(move || {
+                // With the fence in `suspend`: one of the two sees that the future is both dead and waiting.
+                fence(SeqCst);
+                pool.end_if_dead(&self.1, self.2.as_ref().and_then(Weak::upgrade).as_ref());
+            });
+        }
+    }
+}
+
+impl Scheduler {
+    /// A poll has given `Pending`.
+    #[inline]
+    pub(super) fn suspend(
+        self: &Arc<Self>,
+        me: Option<&Local>,
+        origin: Origin<'_>,
+        claim: Claim,
+        (had_begun, woke_itself): (bool, bool),
+    ) {
+        let group = origin.group;
+        if !had_begun {
+            self.register(&claim, group);
+            // A `cancel_all` that did not find it there has moved the generation by now.
+            if origin.node().is_cancelled_since(origin.generation) || self.is_closed.load(Relaxed) {
+                claim.request_cancel();
+            }
+        }
+        self.note_wake(&claim);
+        let (task, state) = match claim.suspend(woke_itself) {
+            Ok(suspended) => suspended,
+            Err(claim) => return self.end_claimed(claim, group, Outcome::Cancelled, true),
+        };
+        self.count(
+            me,
+            group,
+            if state.is_queued() {
+                Stat::WOKEN
+            } else {
+                Stat::SUSPENDED
+            },
+            1,
+        );
+        if task.terms().is_some_and(|it| it.is_mortal()) {
+            fence(SeqCst);
+            if self.end_if_dead(&task, group) {
+                return;
+            }
+        }
+        if state.is_queued() {
+            // A worker that is between tasks will look for work itself, so it need wake no other.
+            let is_between_tasks = me.is_some() && context::with(|it| it.frame.is_none());
+            self.queue_poll(me, task, group, (state.has_helper(), is_between_tasks));
+        }
+    }
+
+    #[cold]
+    fn register(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
+        let watch = task.terms().filter(|it| it.is_mortal()).and_then(|terms| {
+            let reaper = Reaper(
+                Arc::downgrade(self),
+                task.clone(),
+                group.map(Arc::downgrade),
+            );
+            self.watch(
+                &Arc::new(reaper).into(),
+                terms.deadline,
+                terms.token.as_ref(),
+            )
+        });
+        let entry = Suspended {
+            task: task.clone(),
+            _group: group.cloned(),
+            _watch: watch,
+        };
+        let futures = &self.queue(Home::of(task, group)).extras().futures;
+        task.number()
+            .store(futures.with(|all| all.insert(entry)) as u32, Relaxed);
+    }
+
+    pub(super) fn unregister(&self, task: &Task, group: Option<&Arc<Node>>) {
+        let _entry = self
+            .queue(Home::of(task, group))
+            .extras()
+            .futures
+            .with(|all| {
+                let entry = all.remove(task.number().load(Relaxed) as usize);
+                if all.capacity() > 1024
+                    && all.len() < all.capacity() / 8
+                    && (all.len() + 1).is_power_of_two()
+                {
+                    all.shrink_to_fit();
+                }
+                entry
+            });
+    }
+
+    /// Each poll's wait is timed from its wake.
+    #[inline]
+    fn note_wake(&self, task: &Task) {
+        if let Some(terms) = self.monitor.as_ref().and_then(|_| task.terms()) {
+            terms.waiting_since.store(self.now().as_nanos(), Relaxed);
+        }
+    }
+
+    /// The caller has found the future suspended, and marked it as queued.
+    pub(crate) fn queue_woken(
+        self: &Arc<Self>,
+        task: &Task,
+        group: Option<&Arc<Node>>,
+        has_helper: bool,
+    ) {
+        context::with(|context| {
+            let me = context.worker_of(self);
+            self.count(me, group, Stat::WOKEN, 1);
+            self.count(me, group, Stat::SUSPENDED, -1);
+            self.note_wake(task);
+            self.queue_poll(me, task.clone(), group, (has_helper, false));
+        });
+    }
+
+    /// An unpinned poll goes beside the worker that woke it, whose cache has what it will read.
+    #[inline]
+    fn queue_poll(
+        self: &Arc<Self>,
+        me: Option<&Local>,
+        task: Task,
+        group: Option<&Arc<Node>>,
+        (has_helper, is_between_tasks): (bool, bool),
+    ) {
+        let label = task.label();
+        let near = me
+            .filter(|_| !label.lane.is_pinned())
+            .map_or(label.queue, |me| me.home as u16);
+        let (home, helped) = (Home::new(near, group), has_helper.then(|| task.clone()));
+        let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
+        let has_pinned = || !(self.queue(home).occupied() & !Lanes::UNPINNED).is_empty();
+        if pushed.is_news && is_between_tasks && group.is_none() && !has_pinned() {
+            me.iter().for_each(|me| me.has_pushed.set(true));
+            self.signal.hint(label.lane.priority());
+        } else {
+            self.announce_push(home, label.lane, pushed);
+        }
+        helped.iter().for_each(Task::wake_waiters);
+    }
+}

@@ -1,0 +1,279 @@
+//! Letting more urgent work in at a yield point.
+//!
+//! A task that is outranked lists itself in the tree, gives up its permit and parks. Whoever picks that
+//! entry hands its own permit over. The other work never runs on the task's stack, so a task may hold
+//! locks across a yield point.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::context::{self, Context, Frame};
+use super::permits::{Absence, Kind, Permit};
+use super::{Local, Scheduler};
+use crate::group::{Contest, Node, Parked};
+use crate::platform::{Thread, checked};
+use crate::queue::Lanes;
+use crate::sync::Mutex;
+use crate::{Instant, Priority};
+
+/// Busy shares take turns this long, since each change wakes a thread.
+const SHARE_SLICE: Duration = Duration::from_millis(2);
+
+/// A parked task may hold a lock that the urgent work needs. So this often, the one that has been parked
+/// longest runs for a moment with no permit.
+const STARVATION_PERIOD: Duration = Duration::from_millis(10);
+const OVERTIME: Duration = Duration::from_micros(500);
+
+/// A task that runs inside others stands as the best of them does. In a long chain, these are enough.
+const FRAMES_TO_ASK: usize = 8;
+
+/// How a thread in the middle of a task is given a permit.
+pub(crate) struct Handover {
+    permit: Mutex<Option<Permit>>,
+    thread: Thread,
+}
+
+impl Handover {
+    /// For the calling thread.
+    pub(super) fn new(pool: &Scheduler) -> Arc<Self> {
+        let thread = pool.current_thread();
+        Arc::new(Self {
+            permit: Mutex::default(),
+            thread,
+        })
+    }
+
+    pub(super) fn give(&self, permit: Permit) {
+        self.permit.replace(Some(permit));
+        self.thread.unpark();
+    }
+
+    pub(super) fn wait(&self) -> Permit {
+        loop {
+            match self.permit.replace(None) {
+                Some(permit) => return permit,
+                None => self.thread.park_until(Instant::NEVER),
+            };
+        }
+    }
+}
+
+/// Gives way if the running task is outranked. With nothing new to look at, it is one load.
+#[inline(always)]
+pub(crate) fn yield_point() {
+    context::with(|context| {
+        if let Some(frame) = context.frame
+            && frame.origin.pool.signal.glance() != frame.seen.get()
+        {
+            frame.origin.pool.reconsider(context, frame);
+        }
+    });
+}
+
+impl Scheduler {
+    #[cold]
+    fn reconsider(self: &Arc<Self>, context: Context<'_>, frame: &Frame<'_>) {
+        let signal = self.signal.read();
+        frame.seen.set(signal);
+        let Some(me) = context
+            .worker_of(self)
+            .filter(|me| me.permit.get().is_some())
+        else {
+            return;
+        };
+        let is_overtime = match me.overtime.get() {
+            Some(end) if self.now() < end => return self.tick_at(end),
+            end => end.is_some(),
+        };
+        let is_outranked =
+            is_overtime || (me.kind() != Some(Kind::Extra) && self.is_outranked(context, me));
+        if !is_outranked {
+            return;
+        }
+        me.worker.note_progress(Some(frame.origin.rank));
+        if !is_overtime && self.searchers.searching() > 0 {
+            // Somebody is on the way to that work. It may be for other work, so look again next time.
+            return frame.seen.set(super::signal::Reading::NONE);
+        }
+        if is_overtime || !me.owns_queue || !self.has_pinned(me.home, Kind::Full) {
+            self.give_way(context, me, frame, is_overtime);
+        }
+    }
+
+    fn is_outranked(self: &Arc<Self>, context: Context<'_>, me: &Local) -> bool {
+        let contests = context
+            .frames_of(self)
+            .take(FRAMES_TO_ASK)
+            .map(|it| self.contest(Some(me), it.origin.node(), it.origin.rank));
+        let contest = contests.reduce(Contest::min).unwrap_or(Contest::Ahead);
+        if matches!(contest, Contest::Ahead | Contest::Outranked) {
+            return contest == Contest::Outranked;
+        }
+        let (now, slice_end) = (self.now(), me.slice_start.get() + SHARE_SLICE);
+        let is_over = contest == Contest::Behind && now >= slice_end;
+        if !is_over {
+            self.tick_at(if now < slice_end {
+                slice_end
+            } else {
+                now + SHARE_SLICE / 2
+            });
+        }
+        is_over
+    }
+
+    /// How a task of `node` that has this `rank` stands to the waiting work. `me` is running it.
+    pub(super) fn contest(&self, me: Option<&Local>, node: &Arc<Node>, rank: Priority) -> Contest {
+        let best_above = |floor| {
+            self.best_above(self.signal.read(), floor, (Lanes::ALL, 0, true))
+                .map(|it| it.0)
+        };
+        if !self.tree.is_in_use() {
+            return best_above(Some(rank)).map_or(Contest::Ahead, |_| Contest::Outranked);
+        }
+        // Work in no group is charged only from when it is found to have competition.
+        let (has_weights, now) = (self.tree.has_weights(), self.now());
+        if let Some(me) = me.filter(|me| has_weights && me.account.borrow().is_none()) {
+            self.charge_to(me, Some(Arc::clone(node)));
+            me.slice_start.set(now);
+        }
+        let ungrouped = best_above(None);
+        self.tree.change(&self.signal, now, |tree| {
+            tree.contest(node, rank, ungrouped)
+        })
+    }
+
+    fn give_way(
+        self: &Arc<Self>,
+        context: Context<'_>,
+        me: &Local,
+        frame: &Frame<'_>,
+        is_overtime: bool,
+    ) {
+        let refusal = self.change_permits(|permits| {
+            if !is_overtime && (permits.is_serial() || !permits.has_spare() || permits.free() > 0) {
+                return Some(permits.is_serial() || permits.absent() == 0 && permits.free() == 0);
+            }
+            me.permit
+                .take()
+                .into_iter()
+                .for_each(|permit| permits.release(permit));
+            permits.add_absent(Absence::Aside, 1);
+            None
+        });
+        match refusal {
+            // A spare may be had later.
+            Some(false) => return self.tick_at(self.now() + SHARE_SLICE / 2),
+            Some(true) => return,
+            None => checked::gave_way(),
+        }
+        me.worker.note_progress(None);
+        let (account, handover, since) =
+            (self.charge_to(me, None), Handover::new(self), self.now());
+        let ranks = context
+            .frames_of(self)
+            .take(FRAMES_TO_ASK)
+            .map(|it| it.origin.rank);
+        let (group, priority) = (
+            Arc::clone(frame.origin.node()),
+            ranks.fold(frame.origin.rank, Priority::max),
+        );
+        self.change_tree(|tree| {
+            tree.park(Parked {
+                group,
+                priority,
+                since,
+                handover: Arc::clone(&handover),
+            })
+        });
+        self.tick_at(since + STARVATION_PERIOD);
+        let permit = handover.wait();
+
+        let now = self.now();
+        me.permit.set(Some(permit));
+        me.overtime
+            .set((permit.kind == Kind::Extra).then(|| now + OVERTIME));
+        me.slice_start.set(now);
+        me.worker.note_progress(Some(priority));
+        self.charge_to(me, account);
+        frame.seen.set(super::signal::Reading::NONE);
+        let tasks = context
+            .frames_of(self)
+            .filter(|it| it.is_own)
+            .filter_map(|it| it.origin.task);
+        tasks
+            .filter_map(|it| it.terms()?.budget.as_ref())
+            .for_each(|it| it.extend(now - since));
+        if self.monitor.is_some() {
+            me.gaps.borrow_mut().push((since, now));
+        }
+    }
+
+    /// Lets the task that has been parked longest run, if it is time. `last` is when one last did.
+    pub(super) fn end_starvation(self: &Arc<Self>, now: Instant, last: &Mutex<Instant>) {
+        let due = |since: Instant| since.max(last.with(|it| *it)) + STARVATION_PERIOD;
+        if self
+            .tree
+            .look(|tree| tree.parked_since())
+            .is_some_and(|since| due(since) <= now)
+            && let Some(parked) = self.change_tree(|tree| tree.unpark_longest())
+        {
+            last.replace(now);
+            let permit = self.permits.with(|permits| {
+                permits.add_absent(Absence::Aside, -1);
+                permits.acquire(Kind::Extra)
+            });
+            parked.handover.give(permit);
+        }
+        if let Some(since) = self.tree.look(|tree| tree.parked_since()) {
+            self.tick_at(due(since));
+        }
+    }
+
+    /// Whether a worker that is only helping with a loop or a pipeline should go back to the pool. It
+    /// has nothing on its stack, so it need not park.
+    pub(crate) fn should_leave(self: &Arc<Self>) -> bool {
+        context::with(|context| {
+            let (Some(me), Some(frame)) = (context.worker_of(self), context.frame) else {
+                return false;
+            };
+            let signal = self.signal.read();
+            if signal.has_due_work() || signal.wants_permit() || me.overtime.get().is_some() {
+                return true;
+            }
+            let has_pinned = || {
+                (self.queues[me.home].occupied() & !Lanes::UNPINNED).highest()
+                    > Some(frame.origin.rank)
+            };
+            (me.owns_queue && has_pinned())
+                || (frame.seen.replace(signal) != signal
+                    && (frame.origin.node().is_over_cap() || self.is_outranked(context, me)))
+        })
+    }
+
+    /// Whether work as urgent as the running task waits, and no thread is free for it.
+    pub(crate) fn has_waiting_equal(&self) -> bool {
+        let signal = self.signal.read();
+        let rank = context::with(|it| it.frame.map(|it| it.origin.rank));
+        let has_equal = || {
+            signal
+                .hints_above(None)
+                .any(|it| Some(it) >= rank && self.holder_of(it, 0).is_some())
+        };
+        let has_pinned = || {
+            context::with(|it| {
+                it.worker_of(self)
+                    .is_some_and(|me| me.owns_queue && self.has_pinned(me.home, Kind::Full))
+            })
+        };
+        let own_group = || {
+            context::with(|it| {
+                it.frame
+                    .and_then(|it| it.origin.group)
+                    .is_some_and(|it| !it.queue.occupied().is_empty())
+            })
+        };
+        has_pinned()
+            || own_group()
+            || (self.searchers.idle() == 0 && (signal.has_tree_work() || has_equal()))
+    }
+}

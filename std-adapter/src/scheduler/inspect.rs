@@ -1,0 +1,116 @@
+//! What can be read off a pool.
+
+use std::sync::Arc;
+
+use millpond_core::internal::{Inspect, worker};
+
+use super::permits::Permits;
+use super::{Counts, Home, Scheduler, Stat};
+use crate::group::Node;
+use crate::{Instant, Metrics, Worker, WorkerId};
+
+impl Scheduler {
+    /// The counts of all its threads and queues, added up.
+    pub(super) fn total(&self, permits: &Permits) -> Counts {
+        let total = Counts::default();
+        let workers = permits.seats.iter().map(|it| &it.worker.counts);
+        let others = self
+            .queues
+            .iter()
+            .map(|it| &it.counts)
+            .chain(self.outsiders.iter().map(|it| &**it));
+        workers
+            .chain(others)
+            .for_each(|counts| total.absorb(counts));
+        total
+    }
+
+    /// How many tasks wait for their first run. Timed work outside groups is not among them.
+    pub(super) fn queued_tasks(&self, total: &Counts) -> usize {
+        let grouped = total
+            .gauge(Stat::GROUPED)
+            .saturating_sub(total.gauge(Stat::UNGROUPED));
+        grouped + self.queues.iter().map(|it| it.len()).sum::<usize>()
+    }
+
+    /// Outcomes are read before submissions, so that they never add up to more.
+    pub(crate) fn metrics(&self) -> Metrics {
+        let (outcomes, total) = self.permits.with(|it| (self.total(it), self.total(it)));
+        let mut metrics = outcomes.metrics();
+        metrics.pending += self.queued_tasks(&outcomes);
+        let queued: u64 = self.queues.iter().map(|it| it.admitted()).sum();
+        metrics.submitted = total.metrics().submitted
+            + total.gauge(Stat::GROUPED) as u64
+            + queued
+            + self.due.admitted();
+        metrics
+    }
+
+    pub(crate) fn suspended(&self) -> usize {
+        self.permits
+            .with(|it| self.total(it))
+            .gauge(Stat::SUSPENDED)
+    }
+
+    /// When the oldest queued task of `node` was submitted, if tasks are timed.
+    pub(crate) fn oldest_waiting(&self, node: &Arc<Node>) -> Option<Instant> {
+        let groups = node.descendants();
+        let queues = self
+            .homes(node, &groups)
+            .into_iter()
+            .map(|home| self.queue(home));
+        queues
+            .filter(|it| !it.occupied().is_empty())
+            .filter_map(|it| it.oldest_waiting())
+            .min()
+    }
+
+    /// The bound of all the workers' queues together, or 0 if any has none.
+    pub(crate) fn total_bound(&self) -> usize {
+        let add = |sum: usize, bound| (bound > 0).then(|| sum.saturating_add(bound));
+        self.queues
+            .iter()
+            .map(|it| it.bound())
+            .try_fold(0, add)
+            .unwrap_or(0)
+    }
+}
+
+/// A pool's workers, as a [`Worker`] sees them. One past the built count has no queue.
+pub(crate) struct Workers(pub(crate) Arc<Scheduler>);
+
+impl Workers {
+    pub(crate) fn get(&self, id: WorkerId) -> Option<Worker<'_>> {
+        (id.index() < self.0.thread_count().max(self.0.built)).then(|| worker(self, id))
+    }
+}
+
+impl Inspect for Workers {
+    fn len(&self, id: WorkerId) -> usize {
+        self.0.queues.get(id.index()).map_or(0, |it| it.len())
+    }
+
+    fn bound(&self, id: WorkerId) -> usize {
+        self.0.queues.get(id.index()).map_or(0, |it| it.bound())
+    }
+
+    fn set_bound(&self, id: WorkerId, bound: usize) {
+        if id.index() < self.0.queues.len() {
+            self.0.set_bound(Home::Worker(id.index()), bound);
+        }
+    }
+
+    fn metrics(&self, id: WorkerId) -> Metrics {
+        let (counts, queue) = (Counts::default(), self.0.queues.get(id.index()));
+        self.0.permits.with(|it| {
+            it.seats
+                .get(id.index())
+                .map(|it| counts.absorb(&it.worker.counts))
+        });
+        queue.iter().for_each(|it| counts.absorb(&it.counts));
+        let mut metrics = counts.metrics();
+        metrics.pending = self.len(id);
+        metrics.submitted += queue.map_or(0, |it| it.admitted());
+        metrics
+    }
+}

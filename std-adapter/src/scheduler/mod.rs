@@ -1,0 +1,339 @@
+//! The hosted scheduler. `docs/architecture.md` follows a task through it.
+//!
+//! | A task is | In |
+//! |---|---|
+//! | admitted, or refused | `admit`, `reject`, `room`, `placement` |
+//! | found by a worker | `worker`, `find`, `slice` |
+//! | run | `run`, `futures` |
+//! | waited for | `wait`, `stack` |
+//! | ended without running | `end`, `shed` |
+//! | made to give way | `give_way`, `overtake` |
+//!
+//! `permits` decides which threads may run tasks, and `wake` and `threads` carry that out.
+
+mod admit;
+mod callbacks;
+pub(crate) mod context;
+mod counts;
+mod end;
+mod find;
+mod futures;
+mod give_way;
+mod inspect;
+mod life;
+mod overtake;
+mod permits;
+mod placement;
+mod reject;
+mod room;
+mod run;
+mod shed;
+mod signal;
+mod slice;
+mod stack;
+mod threads;
+mod timed;
+mod timer;
+mod wait;
+mod wake;
+mod wakeups;
+mod worker;
+
+use std::ops::Deref;
+use std::sync::Arc;
+use std::sync::Weak;
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::time::Duration;
+
+use crossbeam_utils::CachePadded;
+use millpond_core::internal::{Gate, Policies, Searchers};
+
+pub(crate) use self::admit::{Kind, Parts, Request};
+pub(crate) use self::callbacks::Callbacks;
+pub(crate) use self::counts::{Counts, Stat};
+pub(crate) use self::futures::Suspended;
+pub(crate) use self::give_way::{Handover, yield_point};
+pub(crate) use self::inspect::Workers;
+use self::permits::Permits;
+pub(crate) use self::signal::Signal;
+pub(crate) use self::threads::Threads;
+pub(crate) use self::timed::Timed;
+use self::timer::Timer;
+pub(crate) use self::timer::{Alarm, Watch};
+pub(crate) use self::wait::{Wait, blocking};
+pub(crate) use self::wakeups::{WakeupKey, Wakeups};
+use self::worker::Local;
+use crate::group::{Node, Rules, Tree, TreeState};
+use crate::observe::{Monitor, Names};
+use crate::platform::{Os, Thread, checked};
+use crate::queue::Queue;
+use crate::sync::{Mutex, atomic};
+use crate::task::{Depot, Task};
+use crate::{Instant, TaskId};
+
+/// Tells pools apart. An address would not: a thread can outlive its pool's memory.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) struct PoolId(usize);
+
+impl PoolId {
+    const NONE: Self = Self(0);
+}
+
+/// What a pool is built from.
+pub(crate) struct Config {
+    pub(crate) policies: Policies,
+    pub(crate) thread_count: usize,
+    /// Whether a count of 1 was asked for, and not only found to be the number of cores.
+    pub(crate) is_serial: bool,
+    pub(crate) max_spare_threads: usize,
+    pub(crate) max_queue_size: usize,
+    pub(crate) max_queue_delay: Duration,
+    pub(crate) overtake_after: Duration,
+    pub(crate) threads: Threads,
+    pub(crate) monitor: Option<Box<Monitor>>,
+}
+
+/// Handles and spawners share it, and so it may outlive its threads. What is written often has a cache
+/// line to itself.
+pub(crate) struct Scheduler {
+    pub(crate) id: PoolId,
+    os: Arc<dyn Os>,
+    pub(crate) policies: Policies,
+    pub(crate) threads: Threads,
+    /// The count that it was built with. Those threads live as long as it does.
+    pub(crate) built: usize,
+    overtake_after: Duration,
+    /// One for each built thread, or one for all.
+    queues: Box<[CachePadded<WorkerQueue>]>,
+    pub(crate) root: Arc<Node>,
+    pub(crate) tree: Arc<Tree>,
+    pub(crate) depot: Arc<Depot>,
+    pub(crate) monitor: Option<Box<Monitor>>,
+    pub(crate) names: Names,
+    /// Whether every task needs `Terms`, even one with no options.
+    has_terms: bool,
+    callbacks: Weak<Callbacks>,
+    pub(crate) home: checked::Home,
+    gate: Gate,
+    is_closed: atomic::AtomicBool,
+    /// Whether the tasks whose handles are `cancel_on_drop` count as cancelled.
+    cancels_attached: AtomicBool,
+    /// Counts the calls of `clear` and `cancel_all`, on the pool and on its groups.
+    generation: atomic::AtomicU64,
+    /// The generation of the last `clear`.
+    cleared_at: AtomicU64,
+    /// How many threads and futures wait for room, anywhere.
+    producers: atomic::AtomicUsize,
+    signal: CachePadded<Signal>,
+    searchers: CachePadded<Searchers>,
+    is_lingering: CachePadded<atomic::AtomicBool>,
+    permits: CachePadded<Mutex<Permits>>,
+    thread_count: AtomicUsize,
+    /// Whether anybody waits for the pool to be idle.
+    is_watched: atomic::AtomicBool,
+    /// How many threads are ending tasks out of turn.
+    ending: CachePadded<atomic::AtomicUsize>,
+    /// Timed work whose time has come, and chores. They take turns with all other work.
+    due: CachePadded<Queue>,
+    timer: CachePadded<Timer>,
+    /// What threads that are not its workers count, split so that they seldom meet.
+    outsiders: [CachePadded<Counts>; 4],
+    next_in_turn: CachePadded<AtomicUsize>,
+    /// Numbers its tasks, groups and failures, as they ask.
+    serial: CachePadded<AtomicU64>,
+}
+
+#[derive(Default)]
+struct WorkerQueue {
+    queue: Queue,
+    /// The tasks that it refused, or that left it without running.
+    counts: Counts,
+    /// Whether its owner is parked with no permit.
+    is_owner_idle: atomic::AtomicBool,
+}
+
+impl Deref for WorkerQueue {
+    type Target = Queue;
+
+    #[inline]
+    fn deref(&self) -> &Queue {
+        &self.queue
+    }
+}
+
+/// The queue that a task counts against.
+#[derive(Clone, Copy)]
+pub(crate) enum Home<'a> {
+    Worker(usize),
+    Group(&'a Arc<Node>),
+    Due,
+}
+
+impl<'a> Home<'a> {
+    /// Stands for [`Due`](Self::Due) in a task's label.
+    const DUE: u16 = u16::MAX;
+
+    #[inline]
+    fn new(queue: u16, group: Option<&'a Arc<Node>>) -> Self {
+        match (group, queue) {
+            (Some(group), _) => Self::Group(group),
+            (None, Self::DUE) => Self::Due,
+            (None, queue) => Self::Worker(queue.into()),
+        }
+    }
+
+    #[inline]
+    fn of(task: &Task, group: Option<&'a Arc<Node>>) -> Self {
+        Self::new(task.label().queue, group)
+    }
+
+    #[inline]
+    fn group(self) -> Option<&'a Arc<Node>> {
+        match self {
+            Self::Group(group) => Some(group),
+            _ => None,
+        }
+    }
+
+    /// What [`new`](Self::new) takes.
+    fn to_owned(self) -> (u16, Option<Arc<Node>>) {
+        match self {
+            Self::Worker(queue) => (queue as u16, None),
+            _ => (Self::DUE, self.group().cloned()),
+        }
+    }
+}
+
+impl Scheduler {
+    /// It has no threads yet.
+    pub(crate) fn new(os: Arc<dyn Os>, config: Config, callbacks: &Arc<Callbacks>) -> Arc<Self> {
+        static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
+        let (tree, policies) = (Tree::new(), config.policies);
+        let queues = (0..policies.queue_count(config.thread_count)).map(|_| {
+            let queue = WorkerQueue::default();
+            queue.set_bound(config.max_queue_size);
+            queue.into()
+        });
+        Arc::new(Self {
+            id: PoolId(NEXT_ID.fetch_add(1, Relaxed)),
+            os,
+            policies,
+            built: config.thread_count,
+            overtake_after: config.overtake_after,
+            queues: queues.collect(),
+            root: Node::root(&tree, Rules::new(&policies, config.max_queue_delay)),
+            tree,
+            depot: Depot::new(),
+            has_terms: config.monitor.is_some() || policies.default_run_budget().is_some(),
+            callbacks: Arc::downgrade(callbacks),
+            home: checked::Home::here(),
+            gate: Gate::new(),
+            is_closed: Default::default(),
+            cancels_attached: Default::default(),
+            names: Default::default(),
+            generation: Default::default(),
+            cleared_at: Default::default(),
+            producers: Default::default(),
+            signal: Default::default(),
+            searchers: Searchers::new().into(),
+            is_lingering: Default::default(),
+            permits: Mutex::new(Permits::new(&config)).into(),
+            thread_count: config.thread_count.into(),
+            is_watched: Default::default(),
+            ending: Default::default(),
+            due: Default::default(),
+            timer: Timer::new().into(),
+            outsiders: Default::default(),
+            next_in_turn: Default::default(),
+            serial: Default::default(),
+            threads: config.threads,
+            monitor: config.monitor,
+        })
+    }
+
+    #[inline]
+    pub(crate) fn now(&self) -> Instant {
+        self.os.now()
+    }
+
+    pub(crate) fn os(&self) -> &dyn Os {
+        &*self.os
+    }
+
+    pub(crate) fn current_thread(&self) -> Thread {
+        thread_local! {
+            /// It is the same for every pool on the default platform, so waiting allocates nothing.
+            static STD: std::cell::OnceCell<Thread> = const { std::cell::OnceCell::new() };
+        }
+        let new = || Arc::clone(&self.os).current();
+        let kept = self
+            .os
+            .is_std()
+            .then(|| STD.try_with(|it| it.get_or_init(new).clone()).ok());
+        kept.flatten().unwrap_or_else(new)
+    }
+
+    /// Counts from 1.
+    pub(crate) fn next_serial(&self) -> u64 {
+        self.serial.fetch_add(1, Relaxed) + 1
+    }
+
+    pub(crate) fn id_of(&self, task: &Task) -> TaskId {
+        task.id(|| TaskId::new(self.next_serial()).expect("serials count from 1"))
+    }
+
+    #[inline]
+    fn queue<'a>(&'a self, home: Home<'a>) -> &'a Queue {
+        match home {
+            Home::Worker(index) => &self.queues[index],
+            Home::Group(group) => &group.queue,
+            Home::Due => &self.due,
+        }
+    }
+
+    /// Changes the tree, and wakes a worker if that leaves work for one.
+    pub(crate) fn change_tree<R>(self: &Arc<Self>, change: impl FnOnce(&mut TreeState) -> R) -> R {
+        let now = if self.tree.has_weights() {
+            self.now()
+        } else {
+            Instant::ZERO
+        };
+        let result = self.tree.change(&self.signal, now, change);
+        self.announce(None);
+        result
+    }
+
+    /// Adds to the pool's count, and not to any group's. `me` is the caller, if it is a worker.
+    #[inline]
+    fn count_in_pool(&self, me: Option<&Local>, stat: impl Into<Stat>, amount: i64) {
+        match me {
+            Some(me) => me.worker.counts.add_alone(stat.into(), amount),
+            None => self.outsiders[context::thread_hash() % self.outsiders.len()]
+                .add(stat.into(), amount),
+        }
+    }
+
+    #[inline]
+    fn count(
+        &self,
+        me: Option<&Local>,
+        group: Option<&Arc<Node>>,
+        stat: impl Into<Stat>,
+        amount: i64,
+    ) {
+        let stat = stat.into();
+        self.count_in_pool(me, stat, amount);
+        if let Some(group) = group {
+            group.path().for_each(|node| node.counts.add(stat, amount));
+        }
+    }
+
+    /// Counts a task that did not run, for the worker or the group whose queue it was for.
+    fn count_for(&self, home: Home<'_>, stat: impl Into<Stat>) {
+        match home {
+            Home::Worker(index) => self.queues[index].counts.add(stat.into(), 1),
+            _ => self.count(None, home.group(), stat, 1),
+        }
+    }
+}

@@ -1,0 +1,147 @@
+//! `overtake_after`: a spare thread for work that has outranked a task which reaches no yield point.
+//!
+//! The timer's thread looks at the workers while work waits and no permit is free.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::permits::{Kind, Order, Status};
+use super::worker::{Runner, Step, Worker};
+use super::{Local, Scheduler};
+use crate::group::{Contest, Node};
+use crate::queue::{Lane, Lanes};
+use crate::{Instant, Priority};
+
+/// The rank of a worker that holds no permit for a task.
+pub(super) const NO_TASK: u8 = u8::MAX;
+
+/// The workers are looked at no more often than this.
+const SHORTEST_PERIOD: Duration = Duration::from_micros(100);
+
+/// A task that has been found outranked.
+#[derive(Clone)]
+pub(super) struct Stuck {
+    worker: Arc<Worker>,
+    progress: u64,
+    since: Instant,
+}
+
+impl Worker {
+    /// It starts a task of `rank`, or has come to a point where it would give way.
+    #[inline]
+    pub(super) fn note_progress(&self, rank: Option<Priority>) {
+        self.rank
+            .store(rank.map_or(NO_TASK, |it| it as u8), Relaxed);
+        self.progress
+            .store(self.progress.load(Relaxed) + 1, Relaxed);
+    }
+
+    pub(super) fn rank(&self) -> Option<Priority> {
+        Some(self.rank.load(Relaxed))
+            .filter(|&it| it != NO_TASK)
+            .map(|it| Lane::priority_at(it.into()))
+    }
+}
+
+impl Scheduler {
+    /// The worker's next tasks are those of `node`.
+    #[inline]
+    pub(super) fn note_group(&self, me: &Local, node: &Arc<Node>) {
+        if self.overtake_after != Duration::MAX {
+            me.worker.group.replace(Arc::downgrade(node));
+        }
+    }
+
+    /// Work has arrived.
+    #[cold]
+    pub(super) fn look_for_stuck_soon(self: &Arc<Self>) {
+        self.tick_at(self.timer.last_tick() + SHORTEST_PERIOD);
+    }
+
+    /// The rank of the worker's task, if waiting work outranks that.
+    fn outranked(&self, worker: &Worker) -> Option<Priority> {
+        let group = worker.group.with(|it| Weak::upgrade(it));
+        let contest =
+            |&rank: &Priority| self.contest(None, group.as_ref().unwrap_or(&self.root), rank);
+        worker
+            .rank()
+            .filter(|rank| contest(rank) >= Contest::Behind)
+    }
+
+    /// `stuck` has the tasks that were outranked at the last look.
+    pub(super) fn look_for_stuck(self: &Arc<Self>, now: Instant, stuck: &mut Vec<Stuck>) {
+        let workers = self.permits.with(|permits| {
+            let awake = permits
+                .seats
+                .iter()
+                .filter(|it| it.status == Status::Awake && !permits.is_serial());
+            Vec::from_iter(awake.map(|it| Arc::clone(&it.worker)))
+        });
+        let before = std::mem::take(stuck);
+        if workers.is_empty() || !self.has_work(Kind::Full) {
+            return;
+        }
+        for worker in workers
+            .into_iter()
+            .filter(|it| self.outranked(it).is_some())
+        {
+            let progress = worker.progress.load(Relaxed);
+            let same = before
+                .iter()
+                .find(|it| Arc::ptr_eq(&it.worker, &worker) && it.progress == progress);
+            let since = same.map_or(now, |it| it.since);
+            stuck.push(Stuck {
+                worker,
+                progress,
+                since,
+            });
+        }
+        let oldest = stuck.iter().min_by_key(|it| it.since);
+        let due = oldest.map_or(now, |it| it.since) + self.overtake_after;
+        if let Some(oldest) = oldest.filter(|_| due <= now) {
+            self.start_overtaker(oldest);
+        }
+        self.tick_at(due.max(now + SHORTEST_PERIOD));
+    }
+
+    /// With no idle thread it starts one, and the next look finds that idle.
+    fn start_overtaker(self: &Arc<Self>, stuck: &Stuck) {
+        let order = self.permits.with(|permits| {
+            let is_needed = permits.free() == 0 && self.searchers.searching() == 0;
+            if !is_needed || permits.overtakers >= permits.count || !permits.has_spare() {
+                return None;
+            }
+            let Some(index) = permits.idle_thread(None) else {
+                return (permits.starting == 0)
+                    .then(|| permits.reserve(None))?
+                    .map(Order::Start);
+            };
+            permits.overtakers += 1;
+            self.searchers.start();
+            self.set_idle(index, false);
+            Some(permits.grant(index, Kind::Extra, Some(stuck.clone())))
+        });
+        order.into_iter().for_each(|order| self.carry_out(order));
+    }
+}
+
+impl Runner<'_> {
+    pub(super) fn overtake(&mut self, stuck: &Stuck) {
+        let pool = self.pool;
+        while stuck.worker.progress.load(Relaxed) == stuck.progress
+            && self.me.overtime.get().is_none()
+            && let Some(rank) = (self.end_turn(), pool.outranked(&stuck.worker)).1
+        {
+            // Between shares priority does not count, and the tree picks the one that is owed time.
+            let lanes = match pool.tree.has_weights() {
+                true => Lanes::ALL,
+                false => Lanes::at_least(rank) & !Lanes::of(rank),
+            };
+            if self.run_best(pool.signal.read(), lanes) != Step::Busy {
+                break;
+            }
+        }
+        pool.permits.with(|permits| permits.overtakers -= 1);
+    }
+}

@@ -1,0 +1,212 @@
+//! What happens to a task that no queue has room for. The core's [`Verdict`] decides, and this acts.
+
+use std::sync::Arc;
+
+use millpond_core::internal::{Counter, Verdict};
+
+use super::admit::Entrance;
+use super::{Home, Kind, Parts, Request, Scheduler, context};
+use crate::queue::Lanes;
+use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::{Job, Outcome};
+use crate::{RejectReason, RejectionPolicy};
+
+impl Scheduler {
+    /// Queues the task, or else applies the rejection policy, which may wait, or run or drop the task.
+    /// After an error, `make` has not been called, and the caller must [`refuse`](Self::refuse) the
+    /// task or [hand it back](Self::hand_back).
+    #[inline(always)]
+    pub(crate) fn admit(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        make: &mut impl FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        if self.producers.load(Relaxed) > 0 && self.must_wait_in_line(request) {
+            return self.block_for_room(request, make);
+        }
+        self.enqueue(request, make)
+            .or_else(|reason| self.apply_policy(request, reason, make))
+    }
+
+    fn policy_for(&self, request: &Request<'_>) -> RejectionPolicy {
+        match request.kind {
+            Kind::Scoped => RejectionPolicy::CallerRuns,
+            _ => request.group.unwrap_or(&self.root).rules.rejection,
+        }
+    }
+
+    /// A worker that waited for room might be the only one who could make it. So might a task of the
+    /// same group, which holds one of its turns.
+    fn may_wait(&self, request: &Request<'_>) -> bool {
+        let outermost = request.group.and_then(|it| it.path().last());
+        context::with(|it| {
+            !it.belongs_to(self) && !outermost.is_some_and(|group| it.is_within(self, group))
+        })
+    }
+
+    #[cold]
+    fn must_wait_in_line(&self, request: &Request<'_>) -> bool {
+        self.policy_for(request) == RejectionPolicy::Block
+            && self.may_wait(request)
+            && self.is_behind_others(request)
+    }
+
+    #[cold]
+    fn apply_policy(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        mut reason: RejectReason,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        let (policy, may_wait) = (self.policy_for(request), self.may_wait(request));
+        if reason == RejectReason::QueueFull
+            && Verdict::of(policy, reason, may_wait) != Verdict::WaitForRoom
+        {
+            let mut retried = None;
+            // Before the dead tasks' closures are dropped, which may block, or take the room.
+            self.shed_for(request, &mut |request, _| {
+                retried = Some(self.retry(request, make))
+            });
+            match retried {
+                Some(Ok(())) => return Ok(()),
+                Some(Err(again)) => reason = again,
+                None => {}
+            }
+        }
+        match Verdict::of(policy, reason, may_wait) {
+            Verdict::WaitForRoom => self.block_for_room(request, make),
+            Verdict::Evict => self.evict_for(request, make),
+            Verdict::RunInline if self.may_run_inline(request) => {
+                self.count(None, request.group, Counter::Unqueued, 1);
+                let job = make(request.take_parts());
+                self.run_inline(request.group, request.label, job);
+                Ok(())
+            }
+            Verdict::Discard => {
+                self.end_unqueued(request, Outcome::Discarded, make);
+                Ok(())
+            }
+            Verdict::Refuse | Verdict::RunInline => Err(reason),
+        }
+    }
+
+    /// As `enqueue`, when time has passed since the request was made.
+    pub(super) fn retry(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        request
+            .terms
+            .iter()
+            .try_for_each(|it| it.check(false, || self.now()))?;
+        self.enqueue(request, &mut &mut *make)
+    }
+
+    /// A cap is never passed in this way: the caller's own turn must cover it. A scope waits for one.
+    fn may_run_inline(&self, request: &Request<'_>) -> bool {
+        let Some(group) = request.group.filter(|_| request.kind != Kind::Scoped) else {
+            return !request.has_affinity && request.kind != Kind::Future;
+        };
+        let covered = |own: &Arc<_>| {
+            group
+                .path()
+                .all(|it| it.cap() == 0 || crate::group::Node::is_within(own, it))
+        };
+        let caller = |it: context::Context<'_>| {
+            covered(
+                it.frames_of(self)
+                    .next()
+                    .map_or(&self.root, |it| it.origin.node()),
+            )
+        };
+        request.kind != Kind::Future && context::with(caller)
+    }
+
+    /// Takes the slot of the newest task of the lowest priority, if that is strictly lower.
+    fn evict_for(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        let (priority, first) = (request.label.lane.priority(), request.home());
+        let lowest_in = |home| {
+            Some((
+                (self.queue(home).occupied() & !Lanes::BEGUN).lowest()?,
+                home,
+            ))
+        };
+        loop {
+            let lowest = self
+                .reach(request)
+                .filter_map(lowest_in)
+                .min_by_key(|it| it.0);
+            let Some((victims, home)) = lowest.filter(|it| it.0 < priority) else {
+                // There may be room all the same: the victims may have gone to be run.
+                return self.retry(request, make);
+            };
+            let _ending = self.begin_ending(home.group());
+            let victim = self.queue(home).take_newest(victims);
+            let is_live = |job: &Job| {
+                job.task()
+                    .is_none_or(|it| it.doom(Outcome::Evicted, true).is_some())
+            };
+            let Some(victim) = victim.filter(is_live) else {
+                continue;
+            };
+            if let (Home::Worker(queue), Home::Worker(_)) = (home, first) {
+                request.label.queue = queue as u16;
+            }
+            let admitted = self.through_gate(request, &mut |request, holds_open| {
+                self.push(request, Entrance::Replacing, holds_open, &mut &mut *make)
+            });
+            if admitted.is_err() {
+                self.free_slot(None, home);
+            }
+            self.end_job(home, victim, Outcome::Evicted);
+            return admitted;
+        }
+    }
+
+    /// The queues that a task may enter.
+    pub(super) fn reach<'a>(
+        &self,
+        request: &Request<'a>,
+    ) -> impl Iterator<Item = Home<'a>> + Clone + use<'a> {
+        let only = self.inlet(request).map(|_| request.home());
+        let all = 0..if only.is_some() { 0 } else { self.queues.len() };
+        only.into_iter().chain(all.map(Home::Worker))
+    }
+
+    /// Ends a refused task that has a handle.
+    #[cold]
+    pub(crate) fn refuse(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        reason: RejectReason,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) {
+        self.end_unqueued(request, Outcome::of_refusal(reason), make);
+    }
+
+    fn end_unqueued(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        outcome: Outcome,
+        make: &mut dyn FnMut(Parts) -> Job,
+    ) {
+        let job = make(request.take_parts());
+        job.task().and_then(|task| task.doom(outcome, true));
+        self.count_for(request.home(), Counter::Unqueued);
+        self.end_job(request.home(), job, outcome);
+    }
+
+    /// Counts a refused task whose closure goes back to the caller.
+    #[cold]
+    pub(crate) fn hand_back(&self, request: &mut Request<'_>, reason: RejectReason) {
+        let outcome = Outcome::of_refusal(reason);
+        self.count_for(request.home(), Counter::Unqueued);
+        self.count_for(request.home(), outcome);
+        self.observe_end(request.group, request.terms.as_deref(), outcome);
+    }
+}

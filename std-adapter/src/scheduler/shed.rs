@@ -1,0 +1,129 @@
+//! Ending the queued tasks that have died and that nobody is waiting for.
+//!
+//! Each queue sets one alarm, for its earliest deadline. That has a worker sweep the queue, and the
+//! first producer that waits for room there. A producer that finds a queue full sweeps it too.
+
+use std::sync::{Arc, Weak};
+use std::task::{Wake, Waker};
+
+use super::end::Doomed;
+use super::{Home, Request, Scheduler};
+use crate::Instant;
+use crate::contain::contain_panic;
+use crate::group::Node;
+use crate::queue::{Lanes, Order};
+use crate::task::{Job, Outcome};
+
+/// It keeps neither the pool nor the group alive.
+struct Sweep {
+    pool: Weak<Scheduler>,
+    queue: u16,
+    group: Option<Weak<Node>>,
+}
+
+impl Sweep {
+    fn with_home(&self, act: impl FnOnce(&Arc<Scheduler>, Home<'_>)) {
+        let group = self.group.as_ref().map(Weak::upgrade);
+        if let Some(pool) = self.pool.upgrade().filter(|_| !matches!(group, Some(None))) {
+            act(&pool, Home::new(self.queue, group.flatten().as_ref()));
+        }
+    }
+}
+
+impl Wake for Sweep {
+    fn wake(self: Arc<Self>) {
+        Arc::clone(&self).with_home(|pool, home| {
+            pool.queue_chore(move || {
+                self.with_home(|pool, home| _ = pool.shed([home].into_iter(), false, |_| ()))
+            });
+            pool.nudge_producers(home);
+        });
+    }
+}
+
+impl Scheduler {
+    fn sweeper(self: &Arc<Self>, home: Home<'_>) -> Waker {
+        let (pool, (queue, group)) = (Arc::downgrade(self), home.to_owned());
+        let group = group.as_ref().map(Arc::downgrade);
+        Arc::new(Sweep { pool, queue, group }).into()
+    }
+
+    /// The queue's earliest deadline is now `at`.
+    #[cold]
+    pub(super) fn sweep_at(self: &Arc<Self>, home: Home<'_>, at: Instant) {
+        let mut alarm = self.set_alarm(at, self.sweeper(home));
+        self.queue(home).with_mortals(|mortals| {
+            if let Some((_, kept)) = mortals.sweep.as_mut().filter(|it| it.0 == at) {
+                std::mem::swap(kept, &mut alarm);
+            }
+        });
+    }
+
+    /// Sheds the queues that `request` may enter, and returns whether that ended any task. If they may
+    /// hold dead tasks, `between` is called with that answer, before any closure is dropped.
+    pub(super) fn shed_for(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        between: &mut dyn FnMut(&mut Request<'_>, bool),
+    ) -> bool {
+        // A bound further out also covers other groups' queues, whose sweeps may be waiting for a worker.
+        let is_nested = request
+            .group
+            .is_some_and(|it| it.depth > 1 || it.has_children());
+        while is_nested && let Some(chore) = self.due.pop(Lanes::BEGUN, Order::Oldest, || ()) {
+            if let Job::Inline(chore) = chore.job {
+                contain_panic(|| chore.call());
+            }
+        }
+        let homes = self
+            .reach(request)
+            .filter(|&home| self.queue(home).has_mortals());
+        (is_nested || homes.clone().next().is_some())
+            && self.shed(homes, true, |has_shed| between(request, has_shed))
+    }
+
+    fn shed<'a>(
+        self: &Arc<Self>,
+        homes: impl Iterator<Item = Home<'a>> + Clone,
+        tokens_too: bool,
+        between: impl FnOnce(bool),
+    ) -> bool {
+        let has_deadlines = homes.clone().any(|home| self.queue(home).has_deadlines());
+        let now = if has_deadlines {
+            self.now()
+        } else {
+            Instant::ZERO
+        };
+        let (mut doomed, mut ending) = (Vec::new(), Vec::new());
+        for home in homes {
+            ending.push(self.begin_ending(home.group()));
+            let mut dead = Vec::new();
+            // They are doomed under the lock, so that no other producer misses them and finds no room.
+            let sweep_at = self.queue(home).with_mortals(|mortals| {
+                if tokens_too {
+                    mortals.take_cancelled(|| self.sweeper(home), &mut dead);
+                }
+                let sweep_at = mortals.take_expired(now, &mut dead);
+                dead.retain(|task| {
+                    let reason = task.terms().and_then(|it| it.check(false, || now).err());
+                    reason.is_some_and(|it| self.doom(task, home, Outcome::of_refusal(it), true))
+                });
+                sweep_at
+            });
+            sweep_at
+                .flatten()
+                .into_iter()
+                .for_each(|at| self.sweep_at(home, at));
+            if !dead.is_empty() {
+                self.note_tombstones(home, dead.len());
+                doomed.push(Doomed {
+                    home,
+                    jobs: dead.into_iter().map(Job::Task).collect(),
+                });
+            }
+        }
+        let has_shed = !doomed.is_empty();
+        self.end_all(doomed, || between(has_shed));
+        has_shed
+    }
+}

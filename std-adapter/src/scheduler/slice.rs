@@ -1,0 +1,198 @@
+//! A worker's turn with one group, or with the workers' queues while groups compete with them.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::permits::Absence;
+use super::signal::Reading;
+use super::worker::{Runner, Step};
+use super::{Home, Scheduler, Stat};
+use crate::Instant;
+use crate::group::{Node, Pick, SLICE, TreeState};
+use crate::queue::Lanes;
+
+/// A task is charged at least this, so that a share whose tasks take no time still takes turns.
+const LEAST_CHARGE: Duration = Duration::from_micros(1);
+const MOST_TASKS: u32 = 48;
+
+/// How many emptied groups a busy worker leaves their memory.
+const UNTRIMMED: usize = 16;
+
+/// A slice that is over. The tree hears of it together with the next pick, under one lock.
+pub(super) struct Turn {
+    node: Arc<Node>,
+    /// What its tasks fell short of the least charge.
+    extra: Duration,
+    ended: Instant,
+}
+
+impl Scheduler {
+    pub(crate) fn set_cap(self: &Arc<Self>, node: &Arc<Node>, cap: usize) {
+        self.change_tree(|tree| tree.set_cap(node, cap));
+        self.review(); // Somebody may be waiting for a turn.
+    }
+
+    /// Counts a thread as active in a group, or no longer.
+    pub(super) fn add_active(self: &Arc<Self>, group: &Arc<Node>, threads: i64) {
+        group
+            .path()
+            .for_each(|node| node.counts.add(Stat::ACTIVE, threads));
+        if threads < 0 && group.path().any(|node| node.is_watched()) {
+            self.review();
+        }
+    }
+}
+
+impl Runner<'_> {
+    /// Runs what comes first among the groups and the workers' queues.
+    pub(super) fn run_best(&mut self, signal: Reading, lanes: Lanes) -> Step {
+        let (pool, is_lent) = (self.pool, lanes == Lanes::BEGUN);
+        let has_groups =
+            signal.has_tree_work() || self.turn.is_some() || (is_lent && pool.tree.is_in_use());
+        let has_groups = has_groups && !(lanes & Lanes::UNPINNED).is_empty();
+        let ungrouped = has_groups
+            .then(|| self.survey(signal, lanes, true))
+            .flatten()
+            .map(|it| it.0);
+        let is_turn_of_ungrouped =
+            is_lent && ungrouped.is_some() && !std::mem::take(&mut self.ran_ungrouped);
+        if !has_groups || is_turn_of_ungrouped {
+            self.ran_ungrouped = true;
+            self.end_turn();
+            return self.run_ungrouped(signal, lanes, None);
+        }
+        let (now, mut served) = (
+            self.turn.as_ref().map_or_else(|| pool.now(), |it| it.ended),
+            self.served,
+        );
+        let pick = self.after_turn(now, |tree| match is_lent {
+            true => tree.pick_begun(),
+            false => tree.pick(&pool.root, ungrouped, &mut served),
+        });
+        self.served = served;
+        match pick {
+            Some(Pick::Slice(node, offered)) => {
+                // A lent permit may start the tasks that are ahead of an awaited one in a lane.
+                let lanes = if is_lent { offered } else { lanes & offered };
+                self.run_slice(node, lanes, (signal, now));
+                Step::Busy
+            }
+            Some(Pick::Resume(parked)) => {
+                self.found_work();
+                pool.permits
+                    .with(|permits| permits.add_absent(Absence::Aside, -1));
+                self.me
+                    .permit
+                    .take()
+                    .into_iter()
+                    .for_each(|permit| parked.handover.give(permit));
+                Step::NoPermit
+            }
+            None if ungrouped.is_some() => Step::Busy,
+            None => Step::NoWork,
+        }
+    }
+
+    /// Ends the last turn and the charge, if there are any, and calls `next` under the same lock.
+    fn after_turn<R>(&mut self, now: Instant, next: impl FnOnce(&mut TreeState) -> R) -> R {
+        let (pool, turn, account) = (self.pool, self.turn.take(), self.me.account.take());
+        let result = pool.tree.change(&pool.signal, now, |tree| {
+            if let Some(Turn { node, .. }) = &turn {
+                tree.add_turns(node, node.depth.into(), -1);
+            }
+            if let Some(account) = &account {
+                tree.add_threads(
+                    account,
+                    -1,
+                    turn.as_ref().map_or(Duration::ZERO, |it| it.extra),
+                );
+            }
+            next(tree)
+        });
+        self.must_announce = true;
+        if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
+            if node.queue.occupied().is_empty() && !node.awaits_trim.swap(true, Relaxed) {
+                self.untrimmed.push_back(Arc::downgrade(&node));
+                self.trim_groups(UNTRIMMED);
+            }
+            pool.add_active(&node, -1);
+        }
+        result
+    }
+
+    pub(super) fn end_turn(&mut self) {
+        if self.turn.is_some() || self.me.account.borrow().is_some() {
+            let now = self
+                .turn
+                .as_ref()
+                .map_or_else(|| self.pool.now(), |it| it.ended);
+            self.after_turn(now, |_| ());
+        }
+    }
+
+    pub(super) fn trim_groups(&mut self, kept: usize) {
+        while self.untrimmed.len() > kept {
+            if let Some(node) = self.untrimmed.pop_front().and_then(|it| it.upgrade()) {
+                node.awaits_trim.store(false, Relaxed);
+                node.queue.trim(0);
+            }
+        }
+    }
+
+    /// Runs tasks of `node` until the slice is used up, or something more urgent may have come.
+    fn run_slice(&mut self, node: Arc<Node>, lanes: Lanes, (signal, start): (Reading, Instant)) {
+        let (pool, me) = (self.pool, self.me);
+        me.account.replace(Some(Arc::clone(&node)));
+        me.slice_start.set(start);
+        pool.note_group(me, &node);
+        pool.add_active(&node, 1);
+        let (mut now, mut extra) = (start, Duration::ZERO);
+        for _ in 0..MOST_TASKS {
+            let progress = me.worker.progress.load(Relaxed);
+            let has_more = match node.depth {
+                0 => self.run_ungrouped(pool.signal.read(), lanes, Some(now)) == Step::Busy,
+                _ => self.run_grouped(&node, lanes, now),
+            };
+            let before = std::mem::replace(&mut now, pool.now());
+            if me.worker.progress.load(Relaxed) != progress {
+                extra += LEAST_CHARGE.saturating_sub(now - before);
+            }
+            let keeps_permit = me.overtime.get().is_none();
+            if !has_more
+                || !keeps_permit
+                || now - start + extra >= SLICE
+                || pool.signal.read().interrupts(signal)
+            {
+                break;
+            }
+        }
+        pool.note_group(me, &pool.root);
+        self.turn = Some(Turn {
+            node,
+            extra,
+            ended: now,
+        });
+    }
+
+    /// Returns whether the group has more in `lanes`.
+    #[inline]
+    fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Instant) -> bool {
+        let (queue, has_more) = (&node.queue, || !(node.queue.occupied() & lanes).is_empty());
+        let key = Arc::as_ptr(node).addr();
+        let popped = self.pop((queue, key), node, lanes, (node.cap() != 1, Some(now)));
+        // A group that looks runnable would have other workers woken, and tasks give way, for nothing.
+        if !has_more() && node.is_listed() {
+            self.pool
+                .tree
+                .change(&self.pool.signal, now, |tree| tree.relist(node));
+        }
+        if let Some((popped, now)) = popped {
+            self.run_job(Home::Group(node), popped, now);
+            if !self.pool.signal.glance().has_tree_work() {
+                self.let_batch_grow(queue, lanes);
+            }
+        }
+        has_more()
+    }
+}

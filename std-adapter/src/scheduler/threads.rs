@@ -1,0 +1,256 @@
+//! The life of a pool's threads: starting, parking with no permit, resizing and ending.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Duration;
+
+use super::overtake::Stuck;
+use super::permits::{Permits, Status};
+use super::stack::Allowance;
+use super::worker::{Local, Runner, Worker};
+use super::{Scheduler, callbacks, context};
+use crate::platform::{SpawnError, Thread};
+use crate::{BuildError, Instant, ThreadSettings, WorkerId};
+
+/// A spare that has been idle for this long ends.
+const SPARE_LIFE: Duration = Duration::from_secs(10);
+
+pub(crate) struct Threads {
+    pub(crate) name: String,
+    pub(crate) stack_size: Option<usize>,
+}
+
+impl Threads {
+    pub(super) fn settings(&self) -> ThreadSettings<'_> {
+        let mut settings = ThreadSettings::default();
+        (settings.name, settings.stack_size) = (&self.name, self.stack_size);
+        settings
+    }
+}
+
+/// What an idle thread wakes to.
+enum Awakening {
+    Work(Option<Stuck>),
+    Leave,
+}
+
+impl Scheduler {
+    #[inline]
+    pub(crate) fn thread_count(&self) -> usize {
+        self.thread_count.load(Relaxed)
+    }
+
+    /// Opens the gate, and starts the threads that the pool is built with.
+    pub(crate) fn start(self: &Arc<Self>) -> Result<(), SpawnError> {
+        self.change_permits(|permits| {
+            permits.lifecycle.start(0);
+            self.gate.open(&mut permits.lifecycle);
+        });
+        (0..self.built).try_for_each(|index| self.start_at(index))
+    }
+
+    /// Does nothing if a thread has that seat.
+    fn start_at(self: &Arc<Self>, index: usize) -> Result<(), SpawnError> {
+        let worker = self.permits.with(|permits| permits.reserve(Some(index)));
+        worker.map_or(Ok(()), |worker| self.start_worker(worker))
+    }
+
+    /// The seat of `worker` has been reserved.
+    pub(super) fn start_worker(self: &Arc<Self>, worker: Arc<Worker>) -> Result<(), SpawnError> {
+        let (id, pool, callbacks) = (
+            worker.id,
+            Arc::clone(self),
+            self.callbacks.upgrade().unwrap_or_default(),
+        );
+        let body = move || {
+            let (me, thread) = (Local::new(&pool, worker), pool.current_thread());
+            context::with(|it| {
+                it.role.set(Some((pool.id, Some(id))));
+                it.allowance
+                    .set(Allowance::of_worker(pool.threads.stack_size));
+            });
+            pool.depot.adopt();
+            callbacks::call(&callbacks.on_thread_start, id);
+            context::be_worker(&me, || pool.work(&me, &thread));
+            pool.close_once();
+            callbacks::call(&callbacks.on_thread_stop, id);
+            drop(callbacks);
+            pool.vacate(Some(id), Some(thread));
+        };
+        (self.os.spawn(&self.threads.settings(), id, Box::new(body)))
+            .inspect_err(|_| self.vacate(Some(id), None))
+    }
+
+    /// Starts a thread that carries on in the caller's place. A worker's runs the hooks, under an id of
+    /// its own. What `work` returns is called last.
+    pub(super) fn spawn_stand_in<Report: FnOnce()>(
+        self: &Arc<Self>,
+        stack_size: usize,
+        is_worker: bool,
+        work: impl FnOnce() -> Report + Send + 'static,
+    ) -> bool {
+        let seat = self.permits.with(|permits| {
+            let id = is_worker.then(|| permits.reserve(None))??.id;
+            permits.set_status(id.index(), Status::Leaving);
+            Some(id)
+        });
+        let (pool, callbacks) = (
+            Arc::clone(self),
+            self.callbacks.upgrade().unwrap_or_default(),
+        );
+        let role = context::with(|it| it.role.get());
+        let body = move || {
+            context::with(|it| {
+                it.role
+                    .set(seat.map_or(role, |id| Some((pool.id, Some(id)))))
+            });
+            seat.iter()
+                .for_each(|&id| callbacks::call(&callbacks.on_thread_start, id));
+            let report = work();
+            seat.iter()
+                .for_each(|&id| callbacks::call(&callbacks.on_thread_stop, id));
+            drop(callbacks);
+            report();
+            seat.iter().for_each(|_| pool.vacate(seat, None));
+        };
+        let mut settings = self.threads.settings();
+        settings.stack_size = Some(stack_size);
+        let spawned = self.os.spawn(
+            &settings,
+            seat.unwrap_or(super::timer::THREAD_ID),
+            Box::new(body),
+        );
+        spawned
+            .inspect_err(|_| seat.iter().for_each(|_| self.vacate(seat, None)))
+            .is_ok()
+    }
+
+    /// The `thread` with the seat of `id`, or else the timer's, is about to end, or was refused.
+    pub(super) fn vacate(self: &Arc<Self>, id: Option<WorkerId>, thread: Option<Thread>) {
+        let earlier = self.permits.with(|permits| {
+            match id {
+                Some(id) => permits.set_status(id.index(), Status::Vacant),
+                None => permits.bystanders -= 1,
+            }
+            permits.lifecycle.remove_worker();
+            // A spare joins those that ended before it, or a pool that runs for years would keep them all.
+            let joins = thread.is_some() && !permits.lifecycle.is_closed();
+            let earlier = if joins {
+                std::mem::take(&mut permits.ended)
+            } else {
+                Vec::new()
+            };
+            permits.ended.extend(thread);
+            earlier
+        });
+        self.review();
+        earlier.iter().for_each(Thread::join);
+    }
+
+    fn work(self: &Arc<Self>, me: &Local, thread: &Thread) {
+        let mut runner = Runner::new(self, me);
+        self.permits
+            .with(|permits| permits.seats[me.worker.id.index()].thread = Some(thread.clone()));
+        while let Awakening::Work(stuck) = self.sleep(me, thread, &mut runner) {
+            runner.run(stuck);
+        }
+    }
+
+    /// Gives up the caller's permit, if it has one, and parks until it is given another.
+    fn sleep(self: &Arc<Self>, me: &Local, thread: &Thread, runner: &mut Runner<'_>) -> Awakening {
+        let index = me.worker.id.index();
+        let is_spare = self.change_permits(|permits| {
+            me.permit
+                .take()
+                .into_iter()
+                .for_each(|permit| permits.release(permit));
+            permits.set_status(index, Status::Idle);
+            self.set_idle(index, true);
+            index >= permits.count.max(self.built)
+        });
+        // The last look, which may well wake the caller itself.
+        runner.stop_searching(Some(index));
+        if me.owns_queue {
+            self.announce_pinned(index);
+        }
+        self.review();
+        let mut ends_at = if is_spare {
+            self.now() + SPARE_LIFE
+        } else {
+            Instant::NEVER
+        };
+        let mut has_timed_out = false;
+        loop {
+            if let Some(awakening) =
+                self.change_permits(|permits| self.awaken(permits, me, has_timed_out))
+            {
+                return awakening;
+            }
+            if has_timed_out {
+                ends_at = Instant::NEVER;
+            }
+            let alarm = self.keep_time_if_needed();
+            has_timed_out = !thread.park_until(ends_at.min(alarm)) && ends_at <= alarm;
+        }
+    }
+
+    fn awaken(&self, permits: &mut Permits, me: &Local, has_timed_out: bool) -> Option<Awakening> {
+        let index = me.worker.id.index();
+        if let Some((permit, stuck)) = permits.seats[index].grant.take() {
+            me.permit.set(Some(permit));
+            return Some(Awakening::Work(stuck));
+        }
+        let leaves = permits.lifecycle.is_closed()
+            || permits.seats[index].retires
+            || (has_timed_out && index >= permits.count);
+        leaves.then(|| {
+            permits.set_status(index, Status::Leaving);
+            permits.seats[index].thread = None;
+            Awakening::Leave
+        })
+    }
+
+    /// Unparks the idle threads that `select` picks, to look at their seats again.
+    pub(super) fn rouse_idle(&self, select: impl Fn(&super::permits::Seat) -> bool) {
+        let threads = self.permits.with(|permits| {
+            let seats = permits
+                .seats
+                .iter()
+                .filter(|it| it.status == Status::Idle && select(it));
+            Vec::from_iter(seats.filter_map(|it| it.thread.clone()))
+        });
+        threads.iter().for_each(Thread::unpark);
+    }
+
+    /// The threads are started first, so that a refusal leaves the count as it was.
+    pub(crate) fn set_thread_count(self: &Arc<Self>, count: usize) -> Result<(), BuildError> {
+        if self.policies.isolates_workers() {
+            return Err(BuildError::NotResizable);
+        }
+        let open = self
+            .hold_open()
+            .filter(|_| !self.is_stopped())
+            .ok_or(BuildError::Stopped)?;
+        let added = self.thread_count().max(self.built)..count;
+        let started = added.clone().try_for_each(|index| self.start_at(index));
+        self.change_permits(|permits| {
+            let before = permits.count.max(added.end);
+            if started.is_ok() {
+                permits.count = count;
+                self.thread_count.store(count, Relaxed);
+            }
+            for index in 0..before.min(permits.seats.len()) {
+                let is_there = match permits.seats[index].status {
+                    Status::Vacant | Status::Leaving => false,
+                    status => status == Status::Awake || index >= self.built,
+                };
+                permits.set_retires(index, is_there && index >= permits.count);
+            }
+        });
+        self.rouse_idle(|seat| seat.retires);
+        self.signal.add_news();
+        self.announce(None);
+        drop(open);
+        started.map_err(BuildError::Spawn)
+    }
+}

@@ -1,0 +1,226 @@
+//! Timed work: `post_after` and `post_every`.
+//!
+//! It waits in the timer. Each time that it falls due, a task is queued to run it: in its group, past
+//! the bound, or else in the pool's queue of due work.
+
+use std::sync::{Arc, Weak};
+use std::task::Wake;
+use std::time::Duration;
+
+use millpond_core::internal::{Counter, Options, timer};
+
+use super::{Home, Scheduler, WakeupKey};
+use crate::contain::{contain_panic, on_drop};
+use crate::group::Node;
+use crate::observe::Observation;
+use crate::sync::Mutex;
+use crate::task::{Job, Once, Outcome, Task, Terms};
+use crate::{CancelToken, Instant, TaskStatus, Timer};
+
+pub(crate) struct Timed {
+    pool: Weak<Scheduler>,
+    period: Option<Duration>,
+    token: Option<CancelToken>,
+    /// `None` once it is over.
+    state: Mutex<Option<State>>,
+}
+
+/// Dropping it runs user code.
+struct State {
+    /// `None` while it runs.
+    closure: Option<Box<dyn FnMut() + Send>>,
+    observation: Option<Arc<Observation>>,
+    group: Option<Arc<Node>>,
+    due: Instant,
+    stage: Stage,
+}
+
+enum Stage {
+    InTimer(WakeupKey),
+    /// On its way from the timer to a queue.
+    Due,
+    Queued(Task),
+}
+
+impl Timed {
+    /// `None`, and `closure` is not called, if the pool is stopped.
+    pub(crate) fn schedule(
+        pool: &Arc<Scheduler>,
+        group: Option<&Arc<Node>>,
+        options: Options,
+        (delay, period): (Duration, Option<Duration>),
+        closure: &mut dyn FnMut() -> Box<dyn FnMut() + Send>,
+    ) -> Option<Timer> {
+        pool.home.expect_caller();
+        let mut observation =
+            Observation::if_needed(pool, group.unwrap_or(&pool.root), None, options.label)
+                .map(Arc::new);
+        let (due, state) = (pool.now() + delay, Mutex::default());
+        let this = Arc::new(Self {
+            pool: Arc::downgrade(pool),
+            period,
+            token: options.token,
+            state,
+        });
+        let is_set = this.state.with(|state| {
+            let key = (!pool.is_stopped())
+                .then(|| pool.timer.work.set(due, Arc::clone(&this).into()))??;
+            let (closure, observation, group) =
+                (Some(closure()), observation.take(), group.cloned());
+            *state = Some(State {
+                closure,
+                observation,
+                group,
+                due,
+                stage: Stage::InTimer(key),
+            });
+            Some(())
+        });
+        if is_set.is_none() {
+            count_unqueued(pool, group, Outcome::Stopped);
+            return None;
+        }
+        pool.expect_wakeup(due);
+        Some(timer(Arc::new(move || this.cancel())))
+    }
+
+    /// Returns whether the work would have started again.
+    fn cancel(&self) -> bool {
+        let Some(pool) = self.pool.upgrade() else {
+            return false;
+        };
+        let group = self.state.with(|state| state.as_ref()?.group.clone());
+        let (group, _ending) = (group.as_ref(), pool.begin_ending(group.as_ref()));
+        let mut doomed = None;
+        let ends = |state: &mut State| {
+            // A queued run is raced for through its task, which then counts as the cancellation.
+            if let Stage::Queued(task) = &state.stage
+                && pool.doom(task, Home::of(task, group), Outcome::Cancelled, true)
+            {
+                return doomed.replace(task.clone()).is_none();
+            }
+            match state.stage {
+                Stage::InTimer(_) | Stage::Due => !pool.timer.work.rule_out(state.due),
+                Stage::Queued(_) => self.period.is_some() && !pool.is_stopped(),
+            }
+        };
+        let Some(state) = self.state.with(|state| state.take_if(ends)) else {
+            return false;
+        };
+        let has_task = doomed.is_some() || matches!(state.stage, Stage::Due);
+        state.abandon(&pool, has_task);
+        if let Some(task) = doomed {
+            pool.made_room(Home::of(&task, group));
+            pool.end_if_dead(&task, group);
+        }
+        true
+    }
+
+    /// The body of the task. Whether it is called or only dropped, the work then ends or is set again.
+    fn body(self: Arc<Self>) -> impl FnOnce() + Send {
+        let this = Arc::clone(&self);
+        let sequel = on_drop(move || this.carry_on());
+        move || {
+            let _sequel = sequel;
+            let closure = self.state.with(|state| state.as_mut()?.closure.take());
+            let closure = std::cell::RefCell::new(closure);
+            let _put_back = on_drop(|| {
+                self.state
+                    .with(|state| state.as_mut().map(|it| it.closure = closure.take()));
+            });
+            closure.borrow_mut().iter_mut().for_each(|run| run());
+        }
+    }
+
+    fn carry_on(self: Arc<Self>) {
+        let Some(pool) = self.pool.upgrade() else {
+            return;
+        };
+        let period = self
+            .period
+            .filter(|_| !self.token.as_ref().is_some_and(CancelToken::is_cancelled));
+        let (now, mut due) = (period.map(|_| pool.now()), None);
+        let ends = |state: &mut State| {
+            let Some((period, now)) = period.zip(now) else {
+                return true;
+            };
+            // The rate is fixed, and the ticks that have been missed are skipped.
+            let late = (now - state.due).as_nanos() % period.as_nanos();
+            state.due = (now - Duration::from_nanos(late as u64)) + period;
+            let key = (!pool.is_stopped())
+                .then(|| pool.timer.work.set(state.due, Arc::clone(&self).into()));
+            key.flatten()
+                .map(|key| (state.stage, due) = (Stage::InTimer(key), Some(state.due)))
+                .is_none()
+        };
+        match self.state.with(|state| state.take_if(ends)) {
+            Some(state) => state.abandon(&pool, period.is_none()),
+            None => due.into_iter().for_each(|due| pool.expect_wakeup(due)),
+        }
+    }
+}
+
+impl State {
+    /// Drops work that will not run again. Unless a task stands for it, it counts as one cancelled submission.
+    fn abandon(self, pool: &Scheduler, has_task: bool) {
+        if let Stage::InTimer(key) = self.stage {
+            pool.timer.work.cancel(key);
+        }
+        contain_panic(|| drop(self.closure));
+        contain_panic(|| {
+            let observation = self
+                .observation
+                .filter(|_| !has_task)
+                .map(Arc::unwrap_or_clone);
+            observation.into_iter().for_each(|it| {
+                it.never_ran(pool, self.group.as_ref(), None, TaskStatus::Cancelled)
+            });
+        });
+        if !has_task {
+            count_unqueued(pool, self.group.as_ref(), Outcome::Cancelled);
+        }
+    }
+}
+
+/// Counts work that has ended with no task to stand for it.
+fn count_unqueued(pool: &Scheduler, group: Option<&Arc<Node>>, outcome: Outcome) {
+    pool.count(None, group, Counter::Unqueued, 1);
+    pool.count(None, group, outcome, 1);
+}
+
+/// It has fallen due, or a stop has ruled it out.
+impl Wake for Timed {
+    fn wake(self: Arc<Self>) {
+        let Some(pool) = self.pool.upgrade() else {
+            return;
+        };
+        let mut due = None;
+        let is_late = |state: &mut State| {
+            pool.timer.work.rule_out(state.due) || {
+                (state.stage, due) = (
+                    Stage::Due,
+                    Some((state.group.clone(), state.observation.clone())),
+                );
+                false
+            }
+        };
+        if let Some(state) = self.state.with(|state| state.take_if(is_late)) {
+            state.abandon(&pool, false);
+        }
+        let Some((group, observation)) = due else {
+            return;
+        };
+        let has_terms = observation.is_some() || self.token.is_some();
+        let terms = has_terms
+            .then(|| Terms::new(self.token.clone(), observation.map(Arc::unwrap_or_clone)));
+        let mut body = Some(Once::new(Arc::clone(&self).body()));
+        pool.queue_due(group.as_ref(), terms, &mut |parts| {
+            let task = Task::detached(&pool.depot, parts, body.take().expect("a job is made once"));
+            self.state.with(|state| match state {
+                Some(state) => state.stage = Stage::Queued(task.clone()),
+                None => _ = task.request_cancel(),
+            });
+            Job::Task(task)
+        });
+    }
+}

@@ -1,0 +1,403 @@
+//! Waiting for a task.
+//!
+//! A waiter first runs the task itself, if it may. Otherwise, after a short spin, it gives up its permit
+//! and lends its turns, and parks. So a wait neither deadlocks a pool nor idles a core.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::context::{self, Context, Origin};
+use super::permits::{Absence, Kind};
+use super::{Handover, Home, Local, Scheduler, Stat};
+use crate::contain::on_drop;
+use crate::group::Node;
+use crate::task::{Job, Snapshot, Task, Terms};
+use crate::{Instant, QueuePolicy, RejectReason, observe};
+
+/// How a thread waits for a task.
+#[derive(Clone, Copy)]
+pub(crate) struct Wait<'a> {
+    /// With a limit, it runs the task only if that could not start otherwise.
+    pub(crate) limit: Instant,
+    /// Ends the wait early. Whoever makes it true unparks the waiter.
+    pub(crate) until: &'a dyn Fn() -> bool,
+}
+
+impl Wait<'_> {
+    pub(crate) const JOIN: Self = Self {
+        limit: Instant::NEVER,
+        until: &|| false,
+    };
+}
+
+/// The turns that a thread has taken to run one task inside another: those of the innermost groups.
+#[derive(Clone, Copy)]
+pub(super) struct Levels(usize);
+
+impl Scheduler {
+    /// Blocks until `task` is done, or `wait` says to stop. Returns whether it is done.
+    pub(crate) fn wait(
+        self: &Arc<Self>,
+        task: &Task,
+        group: Option<&Arc<Node>>,
+        wait: Wait<'_>,
+    ) -> bool {
+        let is_over = || task.state().is_done() || (wait.until)();
+        let helps = wait.limit == Instant::NEVER || self.shares_cap(group);
+        let has_time = || wait.limit == Instant::NEVER || self.now() < wait.limit;
+        let mut has_lingered = false;
+        while !is_over() {
+            if self.end_if_dead(task, group) || (helps && self.help(task, group)) {
+                if !has_time() {
+                    break;
+                }
+            } else if !has_time() {
+                break;
+            } else if !std::mem::replace(&mut has_lingered, true) {
+                self.promote(task, group);
+                self.os.linger(&mut &is_over);
+            } else {
+                self.park_for(task, group, wait, helps);
+            }
+        }
+        task.state().is_done()
+    }
+
+    /// Parks until there may be something to do about `task`.
+    fn park_for(
+        self: &Arc<Self>,
+        task: &Task,
+        group: Option<&Arc<Node>>,
+        wait: Wait<'_>,
+        helps: bool,
+    ) {
+        let (thread, terms, label) = (self.current_thread(), task.terms(), task.label());
+        let _watch = self.watch(
+            thread.waker(),
+            Instant::NEVER,
+            terms.and_then(|it| it.token.as_ref()),
+        );
+        // Any free thread polls a future, but none may be free, or the future may be pinned to this one.
+        let polls = helps && label.is_future && context::with(|it| self.may_help(it, task, group));
+        // It may have been woken since the caller last tried, when nobody was listening.
+        if polls
+            && task.add_waiter(thread.waker(), true, true).is_queued()
+            && self.help(task, group)
+        {
+            return task.remove_waiter(thread.waker());
+        }
+        let lend_to = group.filter(|_| label.is_future || task.state().is_queued());
+        let mut may_poll = false;
+        self.stand_aside(lend_to, || {
+            loop {
+                let state = task.add_waiter(thread.waker(), true, polls);
+                let is_dead = state.is_waiting()
+                    && terms.is_some_and(|it| it.check(state.has_begun(), || self.now()).is_err());
+                let has_turn = || {
+                    label.lane.is_pinned()
+                        || self.has_free_permit()
+                        || context::with(|it| it.worker_of(self).is_none())
+                };
+                if state.is_done()
+                    || state.is_doomed()
+                    || is_dead
+                    || (wait.until)()
+                    || (may_poll && state.is_queued() && has_turn())
+                {
+                    break;
+                }
+                let dies_at = self.dies_at(task, state);
+                if !thread.park_until(wait.limit.min(dies_at)) && wait.limit <= dies_at {
+                    break;
+                }
+                may_poll = polls;
+            }
+        });
+        task.remove_waiter(thread.waker());
+    }
+
+    /// When a waiter should next see whether `task`, which is in this `state`, has expired.
+    pub(crate) fn dies_at(&self, task: &Task, state: Snapshot) -> Instant {
+        match task.terms() {
+            Some(terms) if state.is_waiting() => terms.dies_at(state.has_begun()),
+            // A future that is running may wait again. If it is late by then, its runner ends it.
+            Some(terms)
+                if task.label().is_future
+                    && terms.deadline != Instant::NEVER
+                    && terms.deadline > self.now() =>
+            {
+                terms.deadline
+            }
+            _ => Instant::NEVER,
+        }
+    }
+
+    /// Lets a lent permit or turn start `task`, if one of a pool's threads is the one that waits for it.
+    #[inline]
+    pub(crate) fn promote(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
+        if context::with(|it| it.local.is_some() || it.frame.is_some()) && task.promote() {
+            let (home, label) = (Home::of(task, group), task.label());
+            let pushed =
+                self.push_begun(home, (label.lane, label.priority), Job::Task(task.clone()));
+            self.announce_push(home, label.lane, pushed);
+        }
+    }
+
+    /// Whether one cap holds both `group` and a task on the caller's stack.
+    pub(crate) fn shares_cap(&self, group: Option<&Arc<Node>>) -> bool {
+        group.is_some_and(|group| context::with(|it| self.shared_cap(it, group).is_some()))
+    }
+
+    /// The innermost such group.
+    fn shared_cap<'a>(&self, context: Context<'_>, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
+        group
+            .path()
+            .find(|node| node.cap() != 0 && context.is_within(self, node))
+    }
+
+    fn may_help(&self, context: Context<'_>, task: &Task, group: Option<&Arc<Node>>) -> bool {
+        let label = task.label();
+        match context.worker_of(self) {
+            Some(me) => {
+                !label.lane.is_pinned() || (me.owns_queue && me.home == usize::from(label.queue))
+            }
+            None => group.is_some_and(|group| {
+                context.is_within(self, group) || self.shared_cap(context, group).is_some()
+            }),
+        }
+    }
+
+    /// Whether `task` could start on no thread but the caller, or none is free for it.
+    pub(crate) fn needs_caller(&self, task: &Task, group: Option<&Arc<Node>>) -> bool {
+        let has_no_taker = self.searchers.idle() + self.searchers.searching() == 0;
+        has_no_taker || task.label().lane.is_pinned() || self.shares_cap(group)
+    }
+
+    /// Runs a queued task inside the caller's, if the caller may. Returns whether the task has moved on.
+    pub(crate) fn help(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) -> bool {
+        if !task.state().is_queued() || !context::with(|it| self.may_help(it, task, group)) {
+            return false;
+        }
+        let Some(levels) = self.try_turn(group) else {
+            return false;
+        };
+        // In another lane than the caller's own, the tasks ahead of it come first.
+        if let Some(lane) =
+            group.filter(|it| it.cap() == 1 && levels.0 > 0 && task.state().takes_slot())
+            && !lane
+                .queue
+                .is_next(task, lane.rules.order == QueuePolicy::Lifo)
+            && !context::with(|it| it.is_within(self, lane))
+        {
+            self.change_tree(|tree| tree.add_turns(lane, levels.0, -1));
+            return false;
+        }
+        let (generation, label) = (self.generation(), task.label());
+        self.in_turn(group, levels, &mut |me| {
+            let mut origin = self.origin(group, label.lane, generation);
+            let joiner = context::with(|it| it.frames_of(self).next().map(|it| it.origin.rank));
+            origin = Origin {
+                rank: joiner.map_or(origin.rank, |it| it.max(origin.rank)),
+                ..origin
+            };
+            me.iter()
+                .for_each(|me| me.worker.counts.add_alone(Stat::ACTIVE, 1));
+            observe::apart(|| {
+                if self.run_queued(me, origin, task.clone(), None) {
+                    self.note_tombstones(Home::of(task, group), 1);
+                }
+            });
+            me.iter()
+                .for_each(|me| me.worker.counts.add_alone(Stat::ACTIVE, -1));
+        });
+        true
+    }
+
+    /// Takes a turn under each cap of `group`, but for those where the caller has one to lend.
+    fn try_turn(self: &Arc<Self>, group: Option<&Arc<Node>>) -> Option<Levels> {
+        let Some(group) = group else {
+            return Some(Levels(0));
+        };
+        context::with(|context| {
+            let own = context
+                .frames_of(self)
+                .next()
+                .map_or(&self.root, |it| it.origin.node());
+            let levels = group.levels_apart_from(own);
+            let is_held = |node: &Arc<Node>| context.is_within(self, node);
+            (levels == 0 || self.change_tree(|tree| tree.try_turns(group, levels, is_held)))
+                .then_some(Levels(levels))
+        })
+    }
+
+    /// For a task that runs on its submitter. It fails if the task's `terms` end it first.
+    pub(super) fn wait_for_turn(
+        self: &Arc<Self>,
+        group: Option<&Arc<Node>>,
+        terms: Option<&Terms>,
+    ) -> Result<Levels, RejectReason> {
+        let mut turn = self.try_turn(group).ok_or(RejectReason::QueueFull);
+        if let Some(group) = group.filter(|_| turn.is_err()) {
+            let (deadline, token) = terms.map_or((Instant::NEVER, None), |it| {
+                (it.start_by, it.token.as_ref())
+            });
+            let _watch = self.watch(self.current_thread().waker(), Instant::NEVER, token);
+            let mut try_again = || {
+                let alive = terms.map_or(Ok(()), |it| it.check(false, || self.now()));
+                turn =
+                    alive.and_then(|()| self.try_turn(Some(group)).ok_or(RejectReason::QueueFull));
+                !matches!(turn, Err(RejectReason::QueueFull))
+            };
+            self.stand_aside(None, || {
+                while !self.wait_until(Some(group), deadline, &mut try_again) {}
+            });
+        }
+        turn
+    }
+
+    /// Calls `run`, which runs a task of `group` inside the caller's, and then gives its turns back.
+    pub(super) fn in_turn(
+        self: &Arc<Self>,
+        group: Option<&Arc<Node>>,
+        levels: Levels,
+        run: &mut (dyn FnMut(Option<&Local>) + Send),
+    ) {
+        group.iter().for_each(|group| self.add_active(group, 1));
+        self.nested(&mut || {
+            context::with(|context| {
+                let me = context.worker_of(self);
+                let node = group.unwrap_or(&self.root);
+                let is_elsewhere = |me: &&Local| match &*me.account.borrow() {
+                    Some(account) => !Arc::ptr_eq(account, node),
+                    None => group.is_some() && me.permit.get().is_some(),
+                };
+                let outer = me
+                    .filter(is_elsewhere)
+                    .map(|me| (me, self.charge_to(me, Some(Arc::clone(node)))));
+                run(me);
+                outer
+                    .into_iter()
+                    .for_each(|(me, account)| _ = self.charge_to(me, account));
+            });
+        });
+        if let Some(group) = group {
+            if levels.0 > 0 {
+                self.change_tree(|tree| tree.add_turns(group, levels.0, -1));
+            }
+            self.add_active(group, -1);
+        }
+    }
+
+    /// Has the worker's time go to `account` from now on, or to nobody. Returns the one before.
+    pub(super) fn charge_to(&self, me: &Local, account: Option<Arc<Node>>) -> Option<Arc<Node>> {
+        let before = me.account.replace(account.clone());
+        if before.is_some() || account.is_some() {
+            let now = if self.tree.has_weights() {
+                self.now()
+            } else {
+                Instant::ZERO
+            };
+            self.tree.change(&self.signal, now, |tree| {
+                account
+                    .iter()
+                    .for_each(|it| tree.add_threads(it, 1, Duration::ZERO));
+                before
+                    .iter()
+                    .for_each(|it| tree.add_threads(it, -1, Duration::ZERO));
+            });
+        }
+        before
+    }
+
+    /// Calls `wait`, which parks until something of this pool has happened. The caller gives up its
+    /// permit, in whichever pool it has one, and lends the turns that it shares with `lend_to`.
+    pub(crate) fn stand_aside<R>(
+        self: &Arc<Self>,
+        lend_to: Option<&Arc<Node>>,
+        wait: impl FnOnce() -> R,
+    ) -> R {
+        context::with(|context| {
+            let lent = lend_to.and_then(|group| self.shared_cap(context, group));
+            if let Some(node) = lent {
+                self.change_tree(|tree| tree.add_lent(node, 1));
+                self.review();
+            }
+            // One task at a time is all that a serial pool's users may be counting on.
+            let is_elsewhere = context.worker_of(self).is_none();
+            let _back = context
+                .local
+                .and_then(|me| me.leave(Absence::Waiting, |it| !(is_elsewhere && it.is_serial())));
+            let _reclaim = on_drop(|| {
+                let mut waits = false;
+                let mut reclaim =
+                    |node| self.change_tree(|tree| tree.try_reclaim(node, &mut waits));
+                if let Some(node) = lent.filter(|&node| !reclaim(node)) {
+                    self.wait_until(Some(node), Instant::NEVER, &mut || reclaim(node));
+                }
+            });
+            wait()
+        })
+    }
+}
+
+impl Local {
+    /// Stops the charge, and gives up the permit if `may`, until the result is dropped.
+    fn leave(
+        &self,
+        absence: Absence,
+        may: impl FnOnce(&super::Permits) -> bool,
+    ) -> Option<impl Sized> {
+        let (pool, permit) = (&self.pool, self.permit.get()?);
+        let account = pool.charge_to(self, None);
+        let has_left = pool.change_permits(|permits| {
+            let may = may(permits);
+            if may {
+                permits.release(permit);
+                permits.add_absent(absence, 1);
+            }
+            may
+        });
+        let rank = self.worker.rank();
+        if has_left {
+            self.permit.set(None);
+            self.worker.note_progress(None);
+            pool.announce(None);
+        }
+        Some(on_drop(move || {
+            if has_left {
+                self.come_back(absence, permit.kind);
+                self.worker.note_progress(rank);
+            }
+            pool.charge_to(self, account);
+        }))
+    }
+
+    /// Takes a permit at once, even if none is free, except that a serial pool's waiter waits for it.
+    fn come_back(&self, absence: Absence, kind: Kind) {
+        let pool = &self.pool;
+        let take = |permits: &mut super::Permits| {
+            let must_wait =
+                absence == Absence::Waiting && permits.is_serial() && permits.free() == 0;
+            (!must_wait).then(|| (permits.add_absent(absence, -1), permits.acquire(kind)).1)
+        };
+        let permit = pool.change_permits(take).unwrap_or_else(|| {
+            let handover = Handover::new(pool);
+            pool.change_permits(|permits| {
+                permits.add_absent(absence, -1);
+                permits.returning.push_back(Arc::clone(&handover));
+            });
+            handover.wait()
+        });
+        self.permit.set(Some(permit));
+    }
+}
+
+/// Calls `wait`, and lets the pool of the calling worker use its permit meanwhile, if it has a spare.
+pub(crate) fn blocking<T>(wait: impl FnOnce() -> T) -> T {
+    context::with(|context| {
+        let _back = context
+            .local
+            .and_then(|me| me.leave(Absence::Aside, |it| it.has_spare()));
+        wait()
+    })
+}

@@ -1,0 +1,255 @@
+//! Waking a worker for new work, and handing permits on.
+//!
+//! The core's `Searchers` argues that no wake is lost. Here a free permit stands for a sleeper, since a
+//! thread can always be found or started for one. A pinned task wakes its own worker by the same
+//! handshake, on that worker's flag.
+//!
+//! Only the push that opens a lane announces it. The invariant holds for the task ahead of any other,
+//! and a lane stays visible until it is empty.
+
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::permits::{Kind, Order, Permits, Status};
+use super::{Home, Local, Scheduler, context};
+use crate::queue::{Lane, Lanes, Pushed};
+use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
+use crate::sync::atomic::fence;
+
+/// A worker that is just ending a task looks for work sooner than another could be woken.
+const GRACE: Duration = Duration::from_micros(1);
+
+impl Kind {
+    /// What a permit of this kind may start.
+    #[inline]
+    pub(super) fn lanes(self) -> Lanes {
+        match self {
+            Self::Lent => Lanes::BEGUN,
+            Self::Pinned => !Lanes::UNPINNED,
+            Self::Full | Self::Extra => Lanes::ALL,
+        }
+    }
+}
+
+impl Scheduler {
+    #[inline(always)]
+    pub(super) fn announce_push(self: &Arc<Self>, home: Home<'_>, lane: Lane, pushed: Pushed) {
+        if pushed.is_news {
+            self.announce_lane(home, lane);
+        }
+        if let Some(at) = pushed.sweep_at {
+            self.sweep_at(home, at);
+        }
+    }
+
+    #[inline(never)]
+    fn announce_lane(self: &Arc<Self>, home: Home<'_>, lane: Lane) {
+        let is_worker = context::with(|it| {
+            it.worker_of(self)
+                .inspect(|me| me.has_pushed.set(true))
+                .is_some()
+        });
+        match home {
+            Home::Worker(owner) if lane.is_pinned() => return self.announce_pinned(owner),
+            Home::Worker(owner) => {
+                self.signal.hint(lane.priority());
+                if self.searchers.is_one_needed() {
+                    if self.thread_count().saturating_sub(self.searchers.idle())
+                        > usize::from(is_worker)
+                    {
+                        self.os.pause(GRACE);
+                    }
+                    self.dispatch(Some(owner));
+                }
+            }
+            Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group)),
+            Home::Due => {
+                self.update_due();
+                self.announce(None);
+            }
+        }
+        if self.overtake_after != Duration::MAX {
+            self.look_for_stuck_soon();
+        }
+    }
+
+    pub(crate) fn has_free_permit(&self) -> bool {
+        self.searchers.idle() > 0
+    }
+
+    /// Work may have appeared, or a permit come free.
+    #[inline]
+    pub(super) fn announce(self: &Arc<Self>, near: Option<usize>) {
+        if self.searchers.work_appeared() {
+            self.dispatch(near);
+        }
+    }
+
+    pub(super) fn update_due(&self) {
+        self.due
+            .with_intake(|_| self.signal.set_due(!self.due.occupied().is_empty()));
+    }
+
+    /// The owner of a queue that has pinned work takes a permit, or else queues for one.
+    pub(super) fn announce_pinned(self: &Arc<Self>, owner: usize) {
+        fence(SeqCst);
+        if self.queues[owner].is_owner_idle.load(Relaxed) && self.has_pinned(owner, Kind::Full) {
+            self.change_permits(|permits| {
+                if permits.seats[owner].status == Status::Idle && !permits.queued.contains(&owner) {
+                    permits.queued.push_back(owner);
+                }
+            });
+        }
+    }
+
+    pub(super) fn has_pinned(&self, owner: usize, kind: Kind) -> bool {
+        let pinned = self
+            .queues
+            .get(owner)
+            .map(|it| it.occupied() & !Lanes::UNPINNED & kind.lanes());
+        pinned.is_some_and(|it| !it.is_empty())
+    }
+
+    /// Whether there is work that any thread with a permit of `kind` could start.
+    pub(super) fn has_work(&self, kind: Kind) -> bool {
+        let signal = self.signal.read();
+        if kind == Kind::Lent {
+            let has_begun = |lanes: Lanes| !(lanes & Lanes::BEGUN & Lanes::UNPINNED).is_empty();
+            return self
+                .queues
+                .iter()
+                .map(|it| it.occupied())
+                .chain([self.due.occupied()])
+                .any(has_begun)
+                || (self.tree.is_in_use() && self.tree.look(|tree| tree.has_begun_work()));
+        }
+        signal.has_tree_work()
+            || signal.has_due_work()
+            || signal
+                .hints_above(None)
+                .any(|it| self.holder_of(it, 0).is_some())
+    }
+
+    /// Wakes or starts a thread, if there is work, a free permit, and nobody searching.
+    #[cold]
+    pub(super) fn dispatch(self: &Arc<Self>, near: Option<usize>) {
+        if self.searchers.is_one_needed()
+            && (self.has_work(Kind::Full) || self.tree.is_in_use() && self.has_work(Kind::Lent))
+        {
+            let order = self.permits.with(|permits| {
+                let order = self.find_searcher(permits, near);
+                self.publish(permits);
+                order
+            });
+            order.into_iter().for_each(|order| self.carry_out(order));
+        }
+    }
+
+    fn find_searcher(&self, permits: &mut Permits, near: Option<usize>) -> Option<Order> {
+        let kind = permits.next_kind();
+        if permits.free() == 0 || self.searchers.searching() > 0 || !self.has_work(kind) {
+            return None;
+        }
+        match permits.idle_thread(near) {
+            Some(index) => Some(self.grant(permits, index, kind)),
+            // A thread that is starting looks for work before it first parks.
+            None if permits.starting >= permits.free() => None,
+            None => permits.reserve(None).map(Order::Start),
+        }
+    }
+
+    fn grant(&self, permits: &mut Permits, index: usize, kind: Kind) -> Order {
+        self.searchers.start();
+        self.set_idle(index, false);
+        permits.grant(index, kind, None)
+    }
+
+    pub(super) fn set_idle(&self, index: usize, is_idle: bool) {
+        self.queues
+            .get(index)
+            .iter()
+            .for_each(|it| it.is_owner_idle.store(is_idle, Relaxed));
+    }
+
+    /// Calls `change`, and hands any permit that is then free to a thread that is waiting for one. A
+    /// caller that may have freed one must [`announce`](Self::announce) that afterwards.
+    pub(super) fn change_permits<R>(self: &Arc<Self>, change: impl FnOnce(&mut Permits) -> R) -> R {
+        let mut orders = Vec::new();
+        let result = self.permits.with(|permits| {
+            let result = change(permits);
+            while permits.free() > 0
+                && let Some(order) = self.serve_queued(permits)
+            {
+                orders.push(order);
+            }
+            self.publish(permits);
+            result
+        });
+        orders.into_iter().for_each(|order| self.carry_out(order));
+        result
+    }
+
+    fn serve_queued(&self, permits: &mut Permits) -> Option<Order> {
+        if let Some(handover) = permits.returning.pop_front() {
+            return Some(Order::Return(handover, permits.acquire(Kind::Full)));
+        }
+        let kind = permits.next_kind();
+        permits
+            .queued
+            .retain(|&owner| self.has_pinned(owner, Kind::Full));
+        let owner = permits
+            .queued
+            .iter()
+            .copied()
+            .find(|&owner| self.has_pinned(owner, kind))?;
+        let other = permits
+            .idle_thread(None)
+            .filter(|_| permits.served_queued && owner >= permits.count && self.has_work(kind));
+        permits.served_queued = other.is_none();
+        let index = other.unwrap_or(owner);
+        let kind = permits.kind_for(index);
+        Some(self.grant(permits, index, kind))
+    }
+
+    fn publish(&self, permits: &Permits) {
+        self.searchers.set_idle(permits.free());
+        self.signal.set_permits(permits.is_one_wanted());
+    }
+
+    pub(super) fn carry_out(self: &Arc<Self>, order: Order) {
+        match order {
+            Order::Wake(index, thread) => {
+                let is_caller = |me: &Local| me.worker.id.index() == index;
+                if !context::with(|it| it.worker_of(self).is_some_and(is_caller)) {
+                    thread.iter().for_each(|it| it.unpark());
+                }
+            }
+            Order::Return(handover, permit) => handover.give(permit),
+            // If the system refuses it, the work waits for a thread that the pool already has.
+            Order::Start(worker) => _ = self.start_worker(worker),
+        }
+    }
+
+    /// Between two tasks, gives the caller's permit back and takes one again, unless another thread
+    /// should have it. Returns whether the caller still has one.
+    pub(super) fn renew_permit(self: &Arc<Self>, me: &Local) -> bool {
+        self.change_permits(|permits| {
+            let Some(permit) = me.permit.take() else {
+                return false;
+            };
+            permits.release(permit);
+            let kind = permits.kind_for(me.worker.id.index());
+            let must_yield = permits.free() == 0
+                || (kind == Kind::Pinned && permits.free() == 1 && self.has_work(Kind::Full))
+                || permit.kind == Kind::Extra
+                || permits.seats[me.worker.id.index()].retires
+                || !permits.returning.is_empty()
+                || permits
+                    .queued
+                    .iter()
+                    .any(|&owner| self.has_pinned(owner, kind));
+            me.permit.set((!must_yield).then(|| permits.acquire(kind)));
+            !must_yield
+        })
+    }
+}

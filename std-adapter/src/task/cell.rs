@@ -1,0 +1,533 @@
+//! A task's block of memory, and the three ways to point at it.
+//!
+//! A [`Task`] is a plain counted reference. A [`Claim`] is one that has set `RUNNING`, and an
+//! [`Output`] one that stands for `HANDLE`. The rules that the safety comments cite are in
+//! [`state`](super::state).
+#![allow(unsafe_code)]
+
+use std::marker::PhantomData;
+use std::mem::{self, ManuallyDrop};
+use std::ops::Deref;
+use std::pin::Pin;
+use std::ptr::{self, NonNull};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicU32, AtomicU64};
+use std::sync::{Arc, Weak};
+use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+
+use super::block::{self, Block, Depot};
+use super::state::{Outcome, Snapshot, State};
+use super::terms::Terms;
+use super::waiters::Waiters;
+use crate::contain::contain_panic;
+use crate::group::Node;
+use crate::queue::Lane;
+use crate::scheduler::{Callbacks, Scheduler};
+use crate::sync::{Mutex, UnsafeCell};
+use crate::{Panic, Priority, TaskError, TaskId};
+
+/// Where a task waits, and as what.
+#[derive(Clone, Copy)]
+pub(crate) struct Label {
+    /// The worker's queue that took it, unless it is in a group.
+    pub(crate) queue: u16,
+    pub(crate) lane: Lane,
+    pub(crate) priority: Priority,
+    pub(crate) is_future: bool,
+}
+
+/// How a handle or a waker finds the task's queue. A group that has a waiting task is kept alive by
+/// its pool, so the weak reference then holds.
+pub(crate) struct Owner {
+    pub(crate) pool: Arc<Scheduler>,
+    pub(crate) group: Weak<Node>,
+}
+
+/// A panic that waits to be read, with the hook that gets it if it never is.
+pub(crate) struct StoredPanic {
+    pub(crate) panic: Panic,
+    pub(crate) callbacks: Option<Arc<Callbacks>>,
+}
+
+/// The first cache line holds what a worker seldom touches, so it stays with the submitter's core.
+#[repr(C)]
+struct Header {
+    waiters: Mutex<Waiters>,
+    owner: Option<Owner>,
+    /// 0 until somebody asks.
+    id: AtomicU64,
+    panic: UnsafeCell<Option<Box<StoredPanic>>>,
+    state: State,
+    vtable: &'static Vtable,
+    terms: Option<Block<Terms>>,
+    /// For a future that has begun, its key among its queue's futures. For a scoped task that has
+    /// failed, its place in the order of failures.
+    number: AtomicU32,
+    label: Label,
+}
+
+#[repr(C)]
+struct Cell<F: Future> {
+    header: Header,
+    stage: UnsafeCell<Stage<F>>,
+}
+
+enum Stage<F: Future> {
+    Body(F),
+    Value(F::Output),
+    Empty,
+}
+
+/// Each function takes the header of a `Cell<F>`. All but `free` need the right to its stage.
+struct Vtable {
+    /// Once the body is ready, drops it and keeps its value.
+    poll: unsafe fn(NonNull<Header>, &mut Context<'_>) -> Poll<()>,
+    /// Drops the body or the value. The stage is empty afterwards, even if that panics.
+    clear: unsafe fn(NonNull<Header>),
+    /// Moves the value, if there is one, to an `Option<F::Output>`.
+    take: unsafe fn(NonNull<Header>, *mut ()),
+    free: unsafe fn(NonNull<Header>),
+}
+
+impl<F: Future> Cell<F> {
+    const VTABLE: &Vtable = &Vtable {
+        // SAFETY: the caller has the right to the stage. The body is never moved out of it.
+        poll: |header, context| unsafe {
+            Self::with_stage(header, |stage| {
+                let Stage::Body(body) = stage else {
+                    unreachable!("only a task that has not ended is polled")
+                };
+                let value = std::task::ready!(Pin::new_unchecked(body).poll(context));
+                // The future has finished, whatever its destructor does.
+                contain_panic(|| *stage = Stage::Empty);
+                *stage = Stage::Value(value);
+                Poll::Ready(())
+            })
+        },
+        // SAFETY: as for `poll`. An assignment drops in place, and writes even if that unwinds.
+        clear: |header| unsafe { Self::with_stage(header, |stage| *stage = Stage::Empty) },
+        // SAFETY: as for `poll`, and the caller passes an `Option<F::Output>`.
+        take: |header, into| unsafe {
+            Self::with_stage(header, |stage| {
+                if matches!(stage, Stage::Value(_))
+                    && let Stage::Value(value) = mem::replace(stage, Stage::Empty)
+                {
+                    into.cast::<Option<F::Output>>().write(Some(value));
+                }
+            });
+        },
+        // SAFETY: the caller had the last reference, and `Task::allocate` made the block.
+        free: |header| unsafe { block::free(header.cast::<Self>()) },
+    };
+
+    /// # Safety
+    ///
+    /// `header` is that of a `Cell<F>`, and rule 1 or 2 gives the caller its stage.
+    #[inline(always)]
+    unsafe fn with_stage<R>(header: NonNull<Header>, access: impl FnOnce(&mut Stage<F>) -> R) -> R {
+        // SAFETY: the caller's promise.
+        unsafe {
+            (*header.cast::<Self>().as_ptr())
+                .stage
+                .with_mut(|stage| access(&mut *stage))
+        }
+    }
+}
+
+/// A counted reference to a task.
+pub(crate) struct Task(NonNull<Header>);
+
+// SAFETY: the body and the value are `Send`, and rules 1 and 2 give them to one thread at a time.
+unsafe impl Send for Task {}
+// SAFETY: as for `Send`. The rest of the header is `Sync`.
+unsafe impl Sync for Task {}
+
+impl Task {
+    /// A queued task whose result nobody reads.
+    #[inline]
+    pub(crate) fn detached<F: Future<Output = ()> + Send + 'static>(
+        depot: &Arc<Depot>,
+        (label, terms): (Label, Option<Block<Terms>>),
+        body: F,
+    ) -> Self {
+        assert!(!label.is_future, "a waker needs an owner");
+        Self(Self::allocate(depot, (label, terms), None, false, body))
+    }
+
+    /// A queued task, and the right to its result.
+    #[inline]
+    pub(crate) fn new<F: Future<Output: Send> + Send + 'static>(
+        depot: &Arc<Depot>,
+        parts: (Label, Option<Block<Terms>>),
+        owner: Owner,
+        body: F,
+    ) -> (Self, Output<F::Output>) {
+        // SAFETY: the body borrows nothing.
+        unsafe { Self::borrowing(depot, parts, Some(owner), body) }
+    }
+
+    /// As [`new`](Self::new), for a body that may borrow.
+    ///
+    /// # Safety
+    ///
+    /// The task is done, and its output has been dropped, before any borrow in `F` ends.
+    #[inline]
+    pub(crate) unsafe fn borrowing<F: Future<Output: Send> + Send>(
+        depot: &Arc<Depot>,
+        parts: (Label, Option<Block<Terms>>),
+        owner: Option<Owner>,
+        body: F,
+    ) -> (Self, Output<F::Output>) {
+        let header = Self::allocate(depot, parts, owner, true, body);
+        let output = Output {
+            task: Self(header),
+            is_taken: false,
+            value: PhantomData,
+        };
+        (Self(header), output)
+    }
+
+    #[inline(always)]
+    fn allocate<F: Future>(
+        depot: &Arc<Depot>,
+        (label, terms): (Label, Option<Block<Terms>>),
+        owner: Option<Owner>,
+        has_handle: bool,
+        body: F,
+    ) -> NonNull<Header> {
+        let cell = block::allocate::<Cell<F>>(depot);
+        let header = Header {
+            waiters: Mutex::default(),
+            owner,
+            id: AtomicU64::new(0),
+            panic: UnsafeCell::new(None),
+            state: State::new(has_handle),
+            vtable: Cell::<F>::VTABLE,
+            terms,
+            number: AtomicU32::new(0),
+            label,
+        };
+        let stage = UnsafeCell::new(Stage::Body(body));
+        // SAFETY: the memory is fresh, and fits a `Cell<F>`.
+        unsafe { cell.write(Cell { header, stage }) };
+        cell.cast()
+    }
+
+    #[inline]
+    fn header(&self) -> &Header {
+        // SAFETY: this reference keeps the block alive.
+        unsafe { self.0.as_ref() }
+    }
+
+    #[inline]
+    pub(crate) fn state(&self) -> Snapshot {
+        self.header().state.load()
+    }
+
+    #[inline]
+    pub(crate) fn label(&self) -> Label {
+        self.header().label
+    }
+
+    #[inline]
+    pub(crate) fn terms(&self) -> Option<&Terms> {
+        self.header().terms.as_deref()
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self) -> Option<&Owner> {
+        self.header().owner.as_ref()
+    }
+
+    #[inline]
+    pub(crate) fn number(&self) -> &AtomicU32 {
+        &self.header().number
+    }
+
+    /// No other task has it while this one is referred to.
+    #[inline]
+    pub(crate) fn address(&self) -> usize {
+        self.0.as_ptr().addr()
+    }
+
+    /// Ids are given on request, since a shared counter would slow every task down.
+    pub(crate) fn id(&self, new: impl FnOnce() -> TaskId) -> TaskId {
+        let id = &self.header().id;
+        TaskId::new(id.load(Relaxed)).unwrap_or_else(|| {
+            let new = new();
+            let other = id.compare_exchange(0, new.get(), Relaxed, Relaxed).err();
+            other.and_then(TaskId::new).unwrap_or(new)
+        })
+    }
+
+    /// Claims a queued task to run it, and says how it was. The caller has rule 3 to follow.
+    #[inline]
+    pub(crate) fn start(self) -> Option<(Claim, Snapshot)> {
+        let before = self.header().state.start().ok()?;
+        Some((Claim(self), before))
+    }
+
+    /// Keeps a waiting task from running, and says how it was. The caller has rule 3 to follow, and
+    /// must see to it that somebody [reaps](Self::reap) the task.
+    pub(crate) fn doom(&self, outcome: Outcome, first_run_only: bool) -> Option<Snapshot> {
+        self.header().state.doom(outcome, first_run_only).ok()
+    }
+
+    /// Claims a doomed task, to end it.
+    pub(crate) fn reap(&self) -> Option<(Claim, Outcome)> {
+        let outcome = self.header().state.reap().ok()?.outcome()?;
+        Some((Claim(self.clone()), outcome))
+    }
+
+    /// Returns false if it is done.
+    pub(crate) fn request_cancel(&self) -> bool {
+        self.header().state.request_cancel().is_ok()
+    }
+
+    /// Whether it has been asked to stop, through its handle.
+    #[inline]
+    pub(crate) fn is_cancel_requested(&self) -> bool {
+        let state = self.state();
+        state.is_cancel_requested()
+            || (state.is_attached() && self.owner().is_some_and(|it| it.pool.cancels_attached()))
+    }
+
+    /// Its handle now cancels it when dropped.
+    pub(crate) fn attach(&self) {
+        self.header().state.attach();
+    }
+
+    /// Returns whether the caller must now give it an entry among the begun work.
+    pub(crate) fn promote(&self) -> bool {
+        self.header().state.promote().is_ok()
+    }
+
+    /// Has `waker` woken once, when the task is doomed or done, or also when it is queued if the
+    /// waiter `helps`. It takes the place of the last one, unless it `is_thread`. The caller must
+    /// look at the state that this returns, and not at an earlier one.
+    pub(crate) fn add_waiter(&self, waker: &Waker, is_thread: bool, helps: bool) -> Snapshot {
+        let (header, waker) = (self.header(), waker.clone());
+        drop(header.waiters.with(|waiters| match is_thread {
+            true => (waiters.add(waker), None).1,
+            false => waiters.replace(waker),
+        }));
+        let state = header.state.add_waiter(helps);
+        if state.is_done() {
+            // Nobody else will take the waker out, and by rule 4 it must not stay.
+            self.wake_waiters();
+        }
+        state
+    }
+
+    pub(crate) fn remove_waiter(&self, thread: &Waker) {
+        self.header().waiters.with(|waiters| waiters.remove(thread));
+    }
+
+    pub(crate) fn wake_waiters(&self) {
+        self.header().waiters.with(mem::take).wake();
+    }
+
+    /// # Safety
+    ///
+    /// Rule 2 gives the caller the result.
+    unsafe fn take_panic(&self) -> Option<Box<StoredPanic>> {
+        // SAFETY: the caller's promise.
+        self.header()
+            .panic
+            .with_mut(|panic| unsafe { (*panic).take() })
+    }
+
+    /// # Safety
+    ///
+    /// Rule 2 gives the caller the result.
+    unsafe fn drop_result(&self) {
+        // SAFETY: the caller's promise.
+        contain_panic(|| unsafe { (self.header().vtable.clear)(self.0) });
+        // SAFETY: likewise.
+        if let Some(stored) = unsafe { self.take_panic() } {
+            Callbacks::report(stored.callbacks.as_deref(), stored.panic);
+        }
+    }
+}
+
+impl Clone for Task {
+    #[inline]
+    fn clone(&self) -> Self {
+        self.header().state.add_reference();
+        Self(self.0)
+    }
+}
+
+impl Drop for Task {
+    #[inline]
+    fn drop(&mut self) {
+        if self.header().state.drop_reference() {
+            // SAFETY: that was the last reference.
+            unsafe { (self.header().vtable.free)(self.0) };
+        }
+    }
+}
+
+/// The right to run or drop a task's body. It must end in `finish` or `suspend`.
+#[must_use]
+pub(crate) struct Claim(Task);
+
+impl Deref for Claim {
+    type Target = Task;
+
+    #[inline]
+    fn deref(&self) -> &Task {
+        &self.0
+    }
+}
+
+impl Claim {
+    /// The task, and a function that polls it, which may unwind.
+    #[inline]
+    pub(crate) fn split(&mut self) -> (&Task, impl FnMut() -> Poll<()>) {
+        let task = &self.0;
+        (task, || {
+            // SAFETY: the waker borrows this reference, and so is not dropped.
+            let waker = ManuallyDrop::new(unsafe { Waker::new(task.0.as_ptr().cast(), &WAKER) });
+            // SAFETY: rule 1, and the claim is borrowed exclusively.
+            unsafe { (task.header().vtable.poll)(task.0, &mut Context::from_waker(&waker)) }
+        })
+    }
+
+    /// Drops the body, if that is still there.
+    pub(crate) fn clear(&mut self) {
+        // SAFETY: rule 1.
+        contain_panic(|| unsafe { (self.header().vtable.clear)(self.0.0) });
+    }
+
+    pub(crate) fn store_panic(&mut self, stored: StoredPanic) {
+        // SAFETY: rule 1.
+        (self.header().panic).with_mut(|panic| unsafe { *panic = Some(Box::new(stored)) });
+    }
+
+    /// Gives the task up after a `Pending`, with its new state. Fails if it has been cancelled.
+    #[inline]
+    pub(crate) fn suspend(self, woke_itself: bool) -> Result<(Task, Snapshot), Self> {
+        match self.header().state.suspend(woke_itself) {
+            Ok(state) => Ok((self.0, state)),
+            Err(_) => Err(self),
+        }
+    }
+
+    /// Resolves the handle. The body must have gone.
+    #[inline]
+    pub(crate) fn finish(self, outcome: Outcome) {
+        let task = ManuallyDrop::new(self.0);
+        // Through a raw pointer: the handle may free the block before this call has returned.
+        // SAFETY: the reference keeps it alive until then.
+        let Err(before) = unsafe { &(*task.0.as_ptr()).state }.finish(outcome) else {
+            return;
+        };
+        let task = ManuallyDrop::into_inner(task);
+        if !before.has_handle() {
+            // SAFETY: rule 2.
+            unsafe { task.drop_result() };
+        }
+        if before.has_waiters() {
+            task.wake_waiters();
+        }
+    }
+}
+
+/// The right to a task's result. Dropping it detaches the task.
+pub(crate) struct Output<T> {
+    task: Task,
+    is_taken: bool,
+    value: PhantomData<fn() -> T>,
+}
+
+impl<T> Deref for Output<T> {
+    type Target = Task;
+
+    #[inline]
+    fn deref(&self) -> &Task {
+        &self.task
+    }
+}
+
+impl<T> Output<T> {
+    pub(crate) fn is_taken(&self) -> bool {
+        self.is_taken
+    }
+
+    /// `None` until the task is done. It panics if the result has been taken before.
+    #[inline]
+    pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
+        assert!(!self.is_taken, "the handle has already given its result");
+        let state = self.state();
+        if !state.is_done() {
+            return None;
+        }
+        self.is_taken = true;
+        let mut value = None::<T>;
+        // SAFETY: rule 2. The task was made with an output of `T`.
+        unsafe { (self.header().vtable.take)(self.task.0, ptr::from_mut(&mut value).cast()) };
+        Some(value.ok_or_else(|| {
+            // SAFETY: rule 2.
+            let panic = unsafe { self.take_panic() }.map(|it| TaskError::Panicked(it.panic));
+            (panic.or_else(|| state.outcome()?.error())).expect("a task with no value has failed")
+        }))
+    }
+}
+
+impl<T> Drop for Output<T> {
+    #[inline]
+    fn drop(&mut self) {
+        if !self.is_taken && self.header().state.detach().is_err() {
+            // SAFETY: rule 2.
+            unsafe { self.drop_result() };
+        }
+    }
+}
+
+/// A waker is a [`Task`].
+static WAKER: RawWakerVTable = RawWakerVTable::new(
+    // SAFETY: here and below, the pointer is that of a live waker.
+    |task| unsafe {
+        mem::forget(Task::clone(&borrow(task)));
+        RawWaker::new(task, &WAKER)
+    },
+    // SAFETY: as above. The waker is consumed.
+    |task| wake(&ManuallyDrop::into_inner(unsafe { borrow(task) })),
+    // SAFETY: as above.
+    |task| wake(&*unsafe { borrow(task) }),
+    // SAFETY: as above. The waker is consumed.
+    |task| drop(ManuallyDrop::into_inner(unsafe { borrow(task) })),
+);
+
+/// # Safety
+///
+/// `task` is the data of a live waker with the vtable `WAKER`.
+unsafe fn borrow(task: *const ()) -> ManuallyDrop<Task> {
+    // SAFETY: the caller's promise.
+    ManuallyDrop::new(Task(unsafe {
+        NonNull::new_unchecked(task.cast_mut().cast())
+    }))
+}
+
+fn wake(task: &Task) {
+    let Some(Owner { pool, group }) = task.owner() else {
+        return;
+    };
+    if !crate::scheduler::context::note_own_wake(task) {
+        // First, since a future that is queued may end at once, and its group with it.
+        let group = group.upgrade();
+        if let Ok(before) = task.header().state.wake() {
+            pool.queue_woken(task, group.as_ref(), before.has_helper());
+        }
+    }
+}
+
+impl Task {
+    /// Whether `waker` is that of one of `pool`'s own futures.
+    pub(crate) fn is_waker_in(waker: &Waker, pool: &Scheduler) -> bool {
+        ptr::eq(waker.vtable(), &WAKER)
+            // SAFETY: it has that vtable.
+            && unsafe { borrow(waker.data()) }.owner().is_some_and(|it| ptr::eq(&*it.pool, pool))
+    }
+}

@@ -1,0 +1,83 @@
+//! What a queue holds.
+#![allow(unsafe_code)]
+
+use std::cell::Cell;
+use std::marker::PhantomData;
+use std::mem::{ManuallyDrop, MaybeUninit};
+
+use super::Task;
+
+pub(crate) enum Job {
+    /// Whoever takes it from its queue owns it. Among tasks it is a plain `post`. Among begun work
+    /// it is a chore of the pool's own, which is counted nowhere.
+    Inline(Inline),
+    Task(Task),
+}
+
+impl Job {
+    #[inline]
+    pub(crate) fn task(&self) -> Option<&Task> {
+        match self {
+            Self::Inline(_) => None,
+            Self::Task(task) => Some(task),
+        }
+    }
+}
+
+/// With its vtable and its sequence number, a queued job is then 64 bytes.
+type Buffer = MaybeUninit<[u64; 6]>;
+
+/// A small closure, stored with no allocation. The buffer holds a live value of the type that the
+/// vtable was made for.
+pub(crate) struct Inline {
+    buffer: Buffer,
+    vtable: &'static Vtable,
+    /// The closure is `Send`, but need not be `Sync`.
+    not_sync: PhantomData<Cell<()>>,
+}
+
+/// Each function consumes the closure.
+struct Vtable {
+    call: unsafe fn(*mut Buffer),
+    drop: unsafe fn(*mut Buffer),
+}
+
+impl Inline {
+    pub(crate) const fn fits<F>() -> bool {
+        size_of::<F>() <= size_of::<Buffer>() && align_of::<F>() <= align_of::<Buffer>()
+    }
+
+    /// `f` must [fit](Self::fits).
+    #[inline]
+    pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        assert!(const { Self::fits::<F>() });
+        let mut buffer = Buffer::uninit();
+        // SAFETY: the buffer is large and aligned enough, as just asserted.
+        unsafe { buffer.as_mut_ptr().cast::<F>().write(f) };
+        let vtable = &Vtable {
+            // SAFETY: the caller passes a live `F`, and never uses it again.
+            call: |buffer| unsafe { buffer.cast::<F>().read()() },
+            // SAFETY: likewise.
+            drop: |buffer| unsafe { buffer.cast::<F>().drop_in_place() },
+        };
+        Self {
+            buffer,
+            vtable,
+            not_sync: PhantomData,
+        }
+    }
+
+    #[inline]
+    pub(crate) fn call(self) {
+        let mut this = ManuallyDrop::new(self);
+        // SAFETY: the closure is live, and `ManuallyDrop` gives it up.
+        unsafe { (this.vtable.call)(&raw mut this.buffer) }
+    }
+}
+
+impl Drop for Inline {
+    fn drop(&mut self) {
+        // SAFETY: the closure is live, and is not used again.
+        unsafe { (self.vtable.drop)(&raw mut self.buffer) }
+    }
+}

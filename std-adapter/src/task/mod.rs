@@ -1,0 +1,17 @@
+//! What a task is stored in. A plain `post` lies inline in its queue's [`Job`]. Every other task is
+//! a [`Task`]: one recycled block with a state word, the closure or future, and then its result.
+
+mod block;
+mod body;
+mod cell;
+mod job;
+mod state;
+mod terms;
+mod waiters;
+
+pub(crate) use self::block::{Block, Depot};
+pub(crate) use self::body::Once;
+pub(crate) use self::cell::{Claim, Label, Output, Owner, StoredPanic, Task};
+pub(crate) use self::job::{Inline, Job};
+pub(crate) use self::state::{Outcome, Snapshot};
+pub(crate) use self::terms::{Budget, Terms};

@@ -1,0 +1,46 @@
+//! The wakers of whoever waits for one task.
+
+use std::mem;
+use std::task::Waker;
+
+use crate::contain::contain_panic;
+
+/// Nearly always there is one, which takes no allocation.
+#[derive(Default)]
+pub(super) struct Waiters {
+    first: Option<Waker>,
+    rest: Option<Box<Waiters>>,
+}
+
+impl Waiters {
+    /// Returns the waker that `waker` has replaced, to be dropped outside the lock.
+    pub(super) fn replace(&mut self, waker: Waker) -> Option<Waker> {
+        self.first.replace(waker)
+    }
+
+    /// For a thread, of which several may wait on one shared handle.
+    pub(super) fn add(&mut self, waker: Waker) {
+        match &self.first {
+            None => self.first = Some(waker),
+            Some(first) if first.will_wake(&waker) => {}
+            Some(_) => self.rest.get_or_insert_default().add(waker),
+        }
+    }
+
+    pub(super) fn remove(&mut self, waker: &Waker) {
+        if self.first.take_if(|it| it.will_wake(waker)).is_none()
+            && let Some(rest) = &mut self.rest
+        {
+            rest.remove(waker);
+        }
+    }
+
+    pub(super) fn wake(mut self) {
+        if let Some(waker) = self.first.take() {
+            contain_panic(|| waker.wake());
+        }
+        if let Some(rest) = mem::take(&mut self.rest) {
+            rest.wake();
+        }
+    }
+}
