@@ -3,10 +3,11 @@
 use defmt::{Format, Formatter, write};
 
 use crate::conformance::Suite;
+use crate::scheduler::StaticScheduler;
 use crate::{
     CancelToken, Entry, Handle, Lock, Platform, ResultSlot, Scheduler, SlotInUse, SpinLock,
-    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, TrySubmitError, Worker,
-    polled,
+    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, TrySubmitError, WorkItem,
+    Worker, polled,
 };
 
 /// Each line is `[generics] type => |self| format string and arguments;`.
@@ -48,6 +49,7 @@ formats! {
     [P: polled::Platform, const C: usize, const B: usize, const T: usize]
     polled::Scheduler<P, C, B, T> => |pool| "Scheduler(pending: {}, stopped: {})",
         pool.pending(), pool.is_stopped();
+    [S: StaticScheduler] WorkItem<S> => |item| "WorkItem(idle: {})", item.is_idle();
     [] Worker<'_> => |worker| "Worker({}, len: {})", worker.id(), worker.len();
 }
 

@@ -207,11 +207,6 @@ impl<P: Platform, T, S: Deref<Target = Slot<P, T>>> RawHandle<P, T, S> {
         }
     }
 
-    /// Takes the outcome if the task has ended, and neither waits nor runs any user code.
-    pub(crate) fn try_join(&mut self) -> Option<Result<T, TaskError>> {
-        self.take()
-    }
-
     /// Every worker may be busy, so a task that dies while it waits is ours to end.
     fn poll_death(&mut self) -> Poll<()> {
         if self.end_if_dead() {

@@ -27,6 +27,10 @@
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 //! | `std` | `alloc`, child sources, and tokens that wake whoever waits for them |
 #![no_std]
+#![cfg_attr(
+    not(feature = "std"),
+    allow(dead_code, reason = "the hosted pools build the engine")
+)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
@@ -96,7 +100,8 @@ pub use crate::panic::Panic;
 pub use crate::platform::{CriticalSectionLock, Entry, Lock, Platform, SpinLock, ThreadSettings};
 pub use crate::policy::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
 pub use crate::scheduler::{
-    Config, Handle, ResultSlot, Scheduler, SlotInUse, Task, TaskQueue, TrySubmitError, polled,
+    Config, Handle, ResultSlot, Scheduler, SlotInUse, Task, TaskQueue, TrySubmitError, WorkItem,
+    polled,
 };
 pub use crate::status::{RejectReason, TaskStatus};
 pub use crate::task::TaskContext;

@@ -1,6 +1,6 @@
 //! Where an engine keeps what grows with its workers and its timed work.
 
-use crate::state::{FixedTimers, TimerStore};
+use crate::state::TimerStore;
 
 pub trait Memory: 'static {
     /// One `T` for each worker, or for each queue.
@@ -9,16 +9,6 @@ pub trait Memory: 'static {
 
     /// Whether flash counts for more than a call through a pointer, so code is linked only if used.
     const IS_SCARCE: bool;
-}
-
-/// Sized at compile time.
-pub(crate) struct Fixed<const WORKERS: usize, const TIMERS: usize>;
-
-impl<const WORKERS: usize, const TIMERS: usize> Memory for Fixed<WORKERS, TIMERS> {
-    type Table<T: Send + Sync> = [T; WORKERS];
-    type Timers<J: Send> = FixedTimers<J, TIMERS>;
-
-    const IS_SCARCE: bool = true;
 }
 
 /// On the heap.

@@ -28,7 +28,16 @@ impl Instant {
 
     /// The time from `earlier` to `self`, or zero if `earlier` is later.
     pub const fn duration_since(self, earlier: Self) -> Duration {
-        Duration::from_nanos(self.0.saturating_sub(earlier.0))
+        let nanos = self.0.saturating_sub(earlier.0);
+        match cfg!(target_pointer_width = "64") {
+            true => Duration::from_nanos(nanos),
+            false => without_division(nanos),
+        }
+    }
+
+    #[inline]
+    pub(crate) const fn plus(self, nanos: Nanos) -> Self {
+        Self(self.0.saturating_add(nanos.0))
     }
 
     /// Whether this instant has come. Reads no clock for [`NEVER`](Self::NEVER).
@@ -38,12 +47,25 @@ impl Instant {
     }
 }
 
+/// As [`Duration::from_nanos`], which would cost a small chip the routine for 64-bit division.
+const fn without_division(mut nanos: u64) -> Duration {
+    const SECOND: u64 = 1_000_000_000;
+    let mut seconds = 0;
+    while nanos >= SECOND {
+        // A second is a little under 2^30 ns, so each round takes out over nine tenths.
+        let whole = if nanos >> 30 == 0 { 1 } else { nanos >> 30 };
+        (seconds, nanos) = (seconds + whole, nanos - whole * SECOND);
+    }
+    Duration::new(seconds, nanos as u32)
+}
+
 /// A [`Duration`] in half the space, saturating at "for ever".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
 pub struct Nanos(pub(crate) u64);
 
 impl Nanos {
+    pub(crate) const ZERO: Self = Self(0);
     pub(crate) const FOR_EVER: Self = Self(u64::MAX);
 
     pub(crate) const fn new(duration: Duration) -> Self {
@@ -64,7 +86,7 @@ impl Nanos {
         if self == Self::FOR_EVER {
             return Instant::NEVER;
         }
-        Instant(now().0.saturating_add(self.0))
+        now().plus(self)
     }
 }
 
@@ -72,7 +94,7 @@ impl Add<Duration> for Instant {
     type Output = Self;
 
     fn add(self, duration: Duration) -> Self {
-        Nanos::new(duration).after(|| self)
+        self.plus(Nanos::new(duration))
     }
 }
 
@@ -89,5 +111,18 @@ impl Sub for Instant {
 
     fn sub(self, earlier: Self) -> Duration {
         self.duration_since(earlier)
+    }
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn nanoseconds_convert_exactly_without_division() {
+        let edges = (0..64).map(|bit| 1 << bit).chain([1_000_000_000, u64::MAX]);
+        for nanos in edges.flat_map(|edge| [edge - 1, edge]) {
+            assert_eq!(without_division(nanos), Duration::from_nanos(nanos));
+        }
     }
 }

@@ -76,6 +76,19 @@ mod a_static_scheduler_takes_only_closures_that_fit {}
 mod a_result_slot_cannot_live_on_the_stack {}
 
 /// ```
+/// # use {millpond::StdPlatform, millpond_core::{Config, Scheduler}, std::time::Duration};
+/// static POOL: Scheduler<StdPlatform, 1, 1, 16, 1> = Scheduler::new(StdPlatform, Config::new());
+/// let _ = POOL.post_after(Duration::ZERO, || ());
+/// ```
+///
+/// ```compile_fail,E0080
+/// # use {millpond::StdPlatform, millpond_core::{Config, Scheduler}, std::time::Duration};
+/// static POOL: Scheduler<StdPlatform, 1, 1, 16, 0> = Scheduler::new(StdPlatform, Config::new());
+/// let _ = POOL.post_after(Duration::ZERO, || ());
+/// ```
+mod timed_work_needs_a_timer_slot {}
+
+/// ```
 /// let shared = std::sync::Arc::new(7);
 /// millpond::ThreadPool::new(1).submit(move || *shared);
 /// ```

@@ -6,7 +6,7 @@
 use core::ops::{BitAnd, BitOr, Not};
 
 use crate::sync::atomic::AtomicU16;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
+use crate::sync::atomic::Ordering::{Acquire, Release};
 use crate::sync::const_fn;
 use crate::{Priority, QueuePolicy};
 
@@ -46,6 +46,11 @@ impl Lane {
     #[inline]
     pub const fn is_pinned(self) -> bool {
         self.0 & 1 != 0
+    }
+
+    #[inline]
+    pub(crate) const fn has_priority_of(self, other: Self) -> bool {
+        self.0 ^ other.0 < 2
     }
 
     #[inline]
@@ -130,12 +135,6 @@ impl AtomicLanes {
     #[inline]
     pub fn get(&self) -> Lanes {
         Lanes(self.0.load(Acquire))
-    }
-
-    /// For the lock's holder, who needs no barrier.
-    #[inline]
-    pub(super) fn get_locked(&self) -> Lanes {
-        Lanes(self.0.load(Relaxed))
     }
 
     #[inline]

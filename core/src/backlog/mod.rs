@@ -1,19 +1,13 @@
 //! Where tasks wait, and the order in which they leave.
 
-mod expiry_hint;
-mod fixed;
-mod fixed_queue;
 mod group;
 mod lane;
 mod queue;
 mod queues;
 mod seam;
-mod slab;
 mod standalone;
 mod ticket;
 
-pub(crate) use self::fixed::FixedBacklog;
-pub(crate) use self::fixed_queue::FixedQueue;
 pub use self::group::{Entrance, Group, Groups, Help, Origin};
 pub use self::lane::{AtomicLanes, Lane, Lanes};
 pub use self::queue::{Item, Pushed, Queue, Queued};

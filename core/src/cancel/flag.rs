@@ -5,16 +5,8 @@ use core::fmt;
 // Not loom's: these live in statics, and no sleep depends on them.
 use portable_atomic::{AtomicUsize, Ordering::AcqRel, Ordering::Acquire};
 
-/// Moves whenever a token that some task carries is cancelled. While it stands still, a full queue
-/// knows without looking that no token has killed any of its tasks.
-static CANCELLATIONS: AtomicUsize = AtomicUsize::new(0);
-
-/// The same, for static sources alone, which have no listeners.
+/// Moves whenever a static source, which has no listeners, is cancelled while a task carries its token.
 pub(super) static UNHEARD_CANCELLATIONS: AtomicUsize = AtomicUsize::new(0);
-
-pub(crate) fn cancellations() -> usize {
-    CANCELLATIONS.load(Acquire)
-}
 
 const CANCELLED: usize = 1;
 const ONE_TASK: usize = 2;
@@ -30,11 +22,7 @@ impl Flag {
 
     /// Returns whether any task carries a token.
     pub(super) fn cancel(&self) -> bool {
-        let is_carried = self.0.fetch_or(CANCELLED, AcqRel) >= ONE_TASK;
-        if is_carried {
-            CANCELLATIONS.fetch_add(1, AcqRel);
-        }
-        is_carried
+        self.0.fetch_or(CANCELLED, AcqRel) >= ONE_TASK
     }
 
     #[inline]

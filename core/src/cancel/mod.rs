@@ -9,7 +9,6 @@ mod token;
 #[cfg(feature = "std")]
 mod tree;
 
-pub(crate) use self::flag::cancellations;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use self::token::CancelSource;
 pub(crate) use self::token::CarriedToken;

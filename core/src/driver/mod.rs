@@ -2,7 +2,4 @@
 
 #[cfg(feature = "std")]
 mod elastic;
-mod polled;
 mod threads;
-
-pub(crate) use self::polled::Poller;

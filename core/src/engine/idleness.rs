@@ -49,16 +49,6 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.idle_waiters.wake_threads();
     }
 
-    /// For a polled worker that has run out of work. Returns whether the pool has closed just now.
-    pub(super) fn close_if_drained(&self) -> bool {
-        self.state.with(|state| {
-            let has_timers = !state.timers.is_empty();
-            state.lifecycle.is_draining()
-                && self.is_quiet(state, state.lifecycle.live())
-                && state.lifecycle.settle(has_timers) == Idleness::Closing
-        })
-    }
-
     fn is_quiet(&self, state: &State<B>, sleeping: usize) -> bool {
         #[cfg(feature = "std")]
         let sleeping = sleeping + state.elastic.staff.resting();

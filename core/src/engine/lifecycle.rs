@@ -71,14 +71,6 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         self.workers_ended(1);
     }
 
-    /// What a polled worker does in a stopped pool, each time that it runs out of work.
-    pub(crate) fn end_if_drained(&self) {
-        if self.close_if_drained() {
-            self.wake_all_producers();
-            self.workers_ended(self.worker_count());
-        }
-    }
-
     fn workers_ended(&self, count: usize) {
         if self
             .state

@@ -55,13 +55,6 @@ pub(super) struct Post {
     pub(super) idle_limit: Instant,
 }
 
-impl<B: Backlog> Local<'_, B> {
-    /// All that a worker must remember if it is made anew for each poll.
-    pub(crate) fn ran_timed_last(&mut self) -> &mut bool {
-        &mut self.clock.ran_timed_last
-    }
-}
-
 pub(super) struct Search {
     pub(super) worker: WorkerId,
     /// Whether it is counted among the searchers.

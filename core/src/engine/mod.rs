@@ -55,7 +55,6 @@ mod wake;
 
 pub use self::arrival::Target;
 pub use self::hooks::Hooks;
-pub(crate) use self::local::Seat;
 pub use self::parts::Engine;
 #[cfg(feature = "std")]
 pub use self::resize::ResizeError;

@@ -2,32 +2,12 @@
 
 use super::arrival::Request;
 use super::hooks::Hooks;
-use super::parts::{Engine, Linked, WhenFull};
+use super::parts::{Engine, WhenFull};
 use crate::backlog::{Backlog, Entrance, Ticket};
-use crate::policies::Policies;
 use crate::task::Fate;
-use crate::time::Nanos;
 use crate::{RejectReason, RejectionPolicy};
 
 impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
-    pub(crate) const fn linked_for(policies: &Policies) -> Linked<B, H> {
-        let has_default_budget = policies.default_run_budget.0 != Nanos::FOR_EVER.0;
-        let (when_full, runs_inline): (Option<WhenFull<B, H>>, _) = match policies.rejection {
-            RejectionPolicy::Reject | RejectionPolicy::Discard => (None, false),
-            RejectionPolicy::CallerRuns => (None, true),
-            RejectionPolicy::Block => (Some(Self::block_for_room), true),
-            RejectionPolicy::EvictLowest => (Some(Self::evict_for), false),
-        };
-        Linked {
-            ending_duties: match runs_inline || has_default_budget {
-                true => Some(Self::ENDING_DUTIES),
-                false => None,
-            },
-            when_full,
-            has_default_budget,
-        }
-    }
-
     /// Calls `apply`, which is what the policy does about a full queue.
     #[inline(always)]
     fn when_full(

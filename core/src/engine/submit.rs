@@ -187,26 +187,6 @@ impl<B: Backlog, H: Hooks<B>> Engine<B, H> {
         }
     }
 
-    /// Posts once there is room. If the future is dropped first, `f` is dropped and not counted.
-    pub(crate) fn post_when_ready<F: FnOnce() + Send + 'static>(
-        &self,
-        options: TaskOptions,
-        f: F,
-    ) -> impl Future<Output = Result<(), Rejected<F>>> + Send {
-        let mut request = self.request(Target::POOL, options, Posted(f), ());
-        self.wrap(&mut request);
-        request.is_fresh = false;
-        async move {
-            let admission = self.await_room(&mut request).await;
-            admission.map(drop).map_err(|reason| {
-                rejected(
-                    reason,
-                    self.hand_back::<Posted<F>, ()>(&mut request, reason).0,
-                )
-            })
-        }
-    }
-
     /// Ends a task that no queue has accepted.
     #[cold]
     #[inline(never)]

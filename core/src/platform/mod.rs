@@ -73,6 +73,14 @@ pub unsafe trait Platform: Send + Sync + 'static {
     /// Widen a tick counter that wraps before converting it.
     fn now(&self) -> Instant;
 
+    /// The step in which the clock moves: one tick, for a clock that counts them.
+    ///
+    /// A reading can be that far behind, so a static scheduler adds it to every delay, and none ends
+    /// early. The default is zero.
+    fn resolution(&self) -> Duration {
+        Duration::ZERO
+    }
+
     /// Waits until a spawned thread, whose [`Entry::run`] is about to return, has fully ended.
     ///
     /// It may be called repeatedly and by several threads at once, but never by `thread` itself.

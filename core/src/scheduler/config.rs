@@ -2,8 +2,6 @@
 
 use core::time::Duration;
 
-use crate::backlog::Backlog;
-use crate::engine;
 use crate::policies::Policies;
 use crate::{Panic, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, WorkerId};
 
@@ -21,29 +19,9 @@ pub struct Config {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Hooks {
-    on_thread_start: Option<fn(WorkerId)>,
-    on_thread_stop: Option<fn(WorkerId)>,
-    on_panic: Option<fn(Panic)>,
-}
-
-impl<B: Backlog> engine::Hooks<B> for Hooks {
-    fn on_thread_start(&self, worker: WorkerId) {
-        if let Some(hook) = self.on_thread_start {
-            hook(worker);
-        }
-    }
-
-    fn on_thread_stop(&self, worker: WorkerId) {
-        if let Some(hook) = self.on_thread_stop {
-            hook(worker);
-        }
-    }
-
-    fn on_panic(&self, panic: Panic) {
-        if let Some(hook) = self.on_panic {
-            hook(panic);
-        }
-    }
+    pub(super) on_thread_start: Option<fn(WorkerId)>,
+    pub(super) on_thread_stop: Option<fn(WorkerId)>,
+    pub(super) on_panic: Option<fn(Panic)>,
 }
 
 impl Config {

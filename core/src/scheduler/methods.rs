@@ -1,6 +1,6 @@
 //! The methods that a scheduler has with threads or without.
 
-/// For a type with an `engine`, in a module that has its own `Handle` and `ResultSlot`.
+/// For a `StaticScheduler`, in a module that has its own `Handle` and `ResultSlot`.
 macro_rules! shared_methods {
     () => {
         /// Queues `f`, with no way to wait for it. The rejection policy may make this run `f` or, on a
@@ -25,8 +25,7 @@ macro_rules! shared_methods {
             options: impl Into<TaskOptions>,
             f: F,
         ) -> Result<(), Rejected<F>> {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            self.engine.post(Target::POOL, options.into(), f)
+            calls::post::<false, F>(self, options.into(), f)
         }
 
         /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and never
@@ -41,8 +40,7 @@ macro_rules! shared_methods {
             options: impl Into<TaskOptions>,
             f: F,
         ) -> Result<(), Rejected<F>> {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            self.engine.try_post(Target::POOL, options.into(), f)
+            calls::post::<true, F>(self, options.into(), f)
         }
 
         /// Queues `f`, with its result going to `slot`. A refused task gives a finished handle. The
@@ -78,7 +76,8 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            self.submit_body(options.into(), slot, f, |f| |_: &TaskContext<'_>| f())
+            let work = |f: F| move |_: &TaskContext<'_>| f();
+            calls::submit(self, self as _, options.into(), &slot.0, f, work).map(Handle)
         }
 
         /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -113,24 +112,7 @@ macro_rules! shared_methods {
         where
             F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
         {
-            self.submit_body(options.into(), slot, f, |f| f)
-        }
-
-        #[inline]
-        fn submit_body<F, T: Send, G: FnOnce(&TaskContext<'_>) -> T + Send + 'static>(
-            &'static self,
-            options: TaskOptions,
-            slot: &'static ResultSlot<P, T>,
-            f: F,
-            body: impl FnOnce(F) -> G,
-        ) -> Result<Handle<P, T>, SlotInUse<F>> {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            let ResultSlot(slot) = slot;
-            let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
-                return Err(SlotInUse::new(f));
-            };
-            let task = Engine::submit(&self.engine, Target::POOL, options, slot, body(f));
-            Ok(Handle(claim.hand_to(task)))
+            calls::submit(self, self as _, options.into(), &slot.0, f, |f| f).map(Handle)
         }
 
         /// As [`try_post`](Self::try_post), with the result going to `slot`. An interrupt handler may
@@ -149,15 +131,7 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            let ResultSlot(slot) = slot;
-            let Some(claim) = Claim::new(slot) else {
-                return Err(TrySubmitError::SlotInUse(SlotInUse::new(f)));
-            };
-            let task = Engine::try_submit(&self.engine, Target::POOL, options.into(), slot, f);
-            Ok(Handle(
-                claim.hand_to(task.map_err(TrySubmitError::Rejected)?),
-            ))
+            calls::try_submit(self, self as _, options.into(), &slot.0, f).map(Handle)
         }
 
         /// Queues `f` once there is room, whatever the rejection policy. Producers are let in by
@@ -172,8 +146,7 @@ macro_rules! shared_methods {
             options: impl Into<TaskOptions>,
             f: F,
         ) -> impl Future<Output = Result<(), Rejected<F>>> + Send {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            self.engine.post_when_ready(options.into(), f)
+            calls::post_when_ready(self.engine(), options.into(), f)
         }
 
         /// As [`post_when_ready`](Self::post_when_ready), with the result going to `slot`. A refused
@@ -182,10 +155,6 @@ macro_rules! shared_methods {
         /// # Errors
         ///
         /// Hands `f` back, at once, if `slot` is still in use.
-        #[expect(
-            clippy::async_yields_async,
-            reason = "room and the result are two waits"
-        )]
         pub fn submit_when_ready<T: Send, F>(
             &'static self,
             options: impl Into<TaskOptions>,
@@ -195,21 +164,11 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            let ResultSlot(slot) = slot;
-            let Some(claim) = Claim::after_shedding(slot, &self.engine) else {
-                return Err(SlotInUse::new(f));
-            };
-            let task =
-                Engine::submit_when_ready(&self.engine, Target::POOL, options.into(), slot, f);
-            Ok(async move {
-                let task = task.await;
-                Handle(claim.hand_to(task))
-            })
+            calls::submit_when_ready(self, self as _, options.into(), &slot.0, f, Handle)
         }
 
         /// Runs `f` once, as soon after `delay` as a worker is free. Due work and queued tasks take
-        /// turns.
+        /// turns. With no `TIMERS`, a call fails the build.
         ///
         /// # Errors
         ///
@@ -219,8 +178,8 @@ macro_rules! shared_methods {
             delay: Duration,
             f: F,
         ) -> Result<Timer, TimerError<F>> {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            Engine::post_after(&self.engine, (), delay, f)
+            let () = Self::HAS_TIMERS;
+            calls::post_after(self, delay, f)
         }
 
         /// Runs `f` every `period`, starting one period from now, until it is cancelled or the
@@ -234,38 +193,63 @@ macro_rules! shared_methods {
             period: Duration,
             f: F,
         ) -> Result<Timer, TimerError<F>> {
-            Closure::<CLOSURE_BYTES>::assert_fits::<F>();
-            Engine::post_every(&self.engine, (), period, f)
+            let () = Self::HAS_TIMERS;
+            calls::post_every(self, period, f)
+        }
+
+        const HAS_TIMERS: () = assert!(
+            TIMERS > 0,
+            "this scheduler has no slot for timed work: raise TIMERS, or use a WorkItem"
+        );
+
+        /// Keeps `slots` of each queue for tasks of `priority` or higher, so that less urgent ones
+        /// cannot crowd them out. It replaces any earlier reservation for that priority.
+        ///
+        /// A task finds a queue full once the only free slots are as many as are reserved for the
+        /// priorities above its own. That holds for every call and policy. Tasks already queued stay.
+        pub fn reserve(&self, priority: Priority, slots: usize) {
+            self.engine().reserve(priority, slots.min(CAPACITY));
+        }
+
+        /// How many tasks of `priority` have been rejected or discarded. The count wraps.
+        pub fn refusals(&self, priority: Priority) -> u32 {
+            self.engine().refusals(priority)
+        }
+
+        /// The most tasks that have waited in one queue at once.
+        pub fn peak_queue_size(&self) -> usize {
+            self.engine().peak_queue_size()
         }
 
         /// Reads the platform's clock, which is the one that deadlines use.
         pub fn now(&self) -> Instant {
-            self.engine.now()
+            self.platform().now()
         }
 
         /// How many tasks are queued.
         pub fn pending(&self) -> usize {
-            self.engine.pending()
+            self.engine().pending()
         }
 
         /// A snapshot of the counters. It stays readable after shutdown.
         pub fn metrics(&self) -> Metrics {
-            self.engine.metrics()
+            self.engine().metrics()
         }
 
-        /// Cancels every queued task, and returns how many. Running tasks and timed work go on.
+        /// Cancels every queued task, and returns how many. Running tasks, timed work and work
+        /// items go on.
         pub fn clear(&self) -> usize {
-            self.engine.clear()
+            self.engine().clear(false)
         }
 
         /// As [`clear`](Self::clear), and every running task's context reads as cancelled.
         pub fn cancel_all(&self) -> usize {
-            self.engine.cancel_all()
+            self.engine().clear(true)
         }
 
         /// Whether it has been stopped. It may still be draining.
         pub fn is_stopped(&self) -> bool {
-            self.engine.is_stopped()
+            self.engine().is_stopped()
         }
     };
 }

@@ -28,8 +28,11 @@ impl Gate {
     /// A caller that [holds the pool open](Lifecycle::hold_open) gets past a stop.
     #[inline]
     pub fn check(&self, holds_open: bool) -> Result<(), RejectReason> {
-        match self.0.load(Acquire) {
-            Self::OPEN => Ok(()),
+        let state = self.0.load(Acquire);
+        if state == Self::OPEN {
+            return Ok(());
+        }
+        match state {
             Self::NOT_STARTED => Err(RejectReason::NotStarted),
             Self::STOPPED if holds_open => Ok(()),
             _ => Err(RejectReason::Stopped),

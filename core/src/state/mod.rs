@@ -5,7 +5,6 @@
 //! is in a type of its own, whose methods ask for the locked half as proof that it is held.
 
 mod counters;
-mod fixed_timers;
 mod idle;
 mod lifecycle;
 mod room;
@@ -18,7 +17,6 @@ mod turns;
 
 pub use self::counters::{Counter, add_counts};
 pub(crate) use self::counters::{Counters, WorkerCounters};
-pub(crate) use self::fixed_timers::FixedTimers;
 pub(crate) use self::idle::{Idle, Timekeeping};
 pub use self::lifecycle::{Gate, Idleness, Lifecycle};
 pub(crate) use self::room::{Grant, Producers};

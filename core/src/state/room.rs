@@ -59,6 +59,15 @@ impl<P: Platform> Room<P> {
         !self.sleepers.is_empty()
     }
 
+    /// The priority of the sleeper whose turn is next.
+    #[inline]
+    pub(crate) fn first_priority(&self) -> Option<Priority> {
+        let first = self
+            .has_sleepers()
+            .then(|| self.sleepers.first(|_| true))??;
+        Priority::ALL.get(usize::from(first.line)).copied()
+    }
+
     /// Gives back any turn, and joins the sleepers.
     pub fn wait(&self, producer: Pin<&Producer<'_, P>>, wake: Wake<P>) {
         let replaced = self.turns.with(|turns| {

@@ -8,7 +8,7 @@ use crate::time::Nanos;
 
 /// Counts the timed work that a pool has accepted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub struct TimerId(pub(super) u64);
+pub struct TimerId(pub(crate) u64);
 
 impl TimerId {
     #[cfg(feature = "std")]

@@ -11,6 +11,12 @@ pub struct TaskContext<'a> {
 }
 
 impl<'a> TaskContext<'a> {
+    /// For a closure that takes no context.
+    pub(crate) const NONE: &'static TaskContext<'static> = &TaskContext {
+        id: TaskId::UNSEEN,
+        is_cancelled: &|| false,
+    };
+
     #[inline]
     pub(crate) fn new(id: TaskId, is_cancelled: &'a (dyn Fn() -> bool + Sync)) -> Self {
         Self { id, is_cancelled }

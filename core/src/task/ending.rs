@@ -161,22 +161,6 @@ impl<'a> Ending<'a> {
     }
 }
 
-/// Runs a task that belongs to no pool: nothing is counted, and a panic reaches the caller.
-pub(crate) struct Unsupervised;
-
-impl Supervisor for Unsupervised {
-    fn conclude(&self, _: &Terms<'_>, step: Step<'_>) -> Result<(), TaskError> {
-        step(Some(&TaskContext::new(TaskId::UNSEEN, &|| false)));
-        Ok(())
-    }
-
-    fn contain(&self, f: &mut dyn FnMut()) {
-        f();
-    }
-
-    fn report(&self, _: Panic) {}
-}
-
 /// What a task and its handle can see of each other without a lock.
 pub struct Progress {
     status: AtomicU8,

@@ -16,7 +16,7 @@ mod work;
 #[cfg(feature = "alloc")]
 pub use self::begun::Turn;
 pub use self::context::{TaskContext, prefaced};
-pub(crate) use self::ending::{Ending, Progress, Step, Terms, Unsupervised};
+pub(crate) use self::ending::{Ending, Progress, Step, Terms};
 pub use self::ending::{Fate, Notice, Supervisor};
 pub use self::job::Job;
 pub(crate) use self::job::Work;

@@ -32,13 +32,6 @@ struct State<T> {
 }
 
 impl<P: Platform, T> Slot<P, T> {
-    const_fn! {
-        /// A slot that must be [claimed](Self::claim) before use.
-        pub(crate) fn vacant() -> Self {
-            Self::new(TaskStatus::Created, false)
-        }
-    }
-
     /// A slot for a task that is about to be submitted.
     #[inline]
     pub fn claimed() -> Self {
@@ -56,31 +49,6 @@ impl<P: Platform, T> Slot<P, T> {
                 sleepers: WaitList::new(),
             }
         }
-    }
-
-    /// Takes the slot for a new task, unless the last one or its handle is still using it.
-    pub(crate) fn claim(&self) -> bool {
-        self.state.with(|_| {
-            let has_task = matches!(
-                self.progress.status(),
-                TaskStatus::Queued | TaskStatus::Running
-            );
-            let vacant = !has_task && !self.has_handle.load(Relaxed);
-            if vacant {
-                self.has_handle.store(true, Relaxed);
-                self.progress.set_cancel_requested(false);
-                self.progress.set_status(TaskStatus::Queued);
-            }
-            vacant
-        })
-    }
-
-    /// Undoes [`claim`](Self::claim), for a task that was never handed over.
-    pub(crate) fn unclaim(&self) {
-        self.state.with(|_| {
-            self.has_handle.store(false, Relaxed);
-            self.progress.set_status(TaskStatus::Created);
-        });
     }
 
     pub(crate) fn progress(&self) -> &Progress {

@@ -7,7 +7,7 @@ use core::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 use core::time::Duration;
 
 use critical_section::Mutex;
-use millpond_core::Config;
+use millpond_core::{Config, Priority, WorkItem};
 use portable_atomic::{AtomicBool, Ordering::SeqCst};
 
 pub use crate::driver::*;
@@ -49,6 +49,22 @@ pub fn new_pool(platform: Platform, config: Config) -> &'static Pool {
     GATE_IS_OPEN.store(false, SeqCst);
     take_log();
     pool()
+}
+
+static mut ITEM: MaybeUninit<WorkItem<Pool>> = MaybeUninit::uninit();
+
+/// Makes the one work item of the case that is running.
+#[allow(unsafe_code)]
+pub fn new_item(priority: Priority, run: fn()) -> &'static WorkItem<Pool> {
+    // SAFETY: the last item's pool has shut down, which left the item idle, and its case has ended.
+    unsafe { (&raw mut ITEM).write(MaybeUninit::new(WorkItem::new(pool(), priority, run))) };
+    item()
+}
+
+#[allow(unsafe_code)]
+pub fn item() -> &'static WorkItem<Pool> {
+    // SAFETY: only a case that has called `new_item` asks, and none keeps the reference after it ends.
+    unsafe { &*(&raw const ITEM).cast() }
 }
 
 /// Shuts the pool down, and checks that its counters add up.

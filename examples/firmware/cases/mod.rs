@@ -15,6 +15,7 @@ mod life_cycle;
 mod queues;
 pub mod rejection;
 mod results;
+mod work_items;
 
 pub fn run_all() {
     run! {
@@ -24,6 +25,7 @@ pub fn run_all() {
         queues::higher_priority_runs_first_then_arrival_order,
         queues::fifo_and_lifo_ignore_priority,
         queues::the_bound_is_exact,
+        queues::reserved_slots_admit_an_interrupt_to_a_flooded_queue,
         rejection::reject_hands_the_closure_back,
         rejection::caller_runs_before_the_call_returns,
         rejection::discard_drops_the_task,
@@ -38,6 +40,8 @@ pub fn run_all() {
         results::a_stop_hands_a_waiting_producer_its_closure,
         results::cancelling_a_waiting_task_frees_its_place,
         results::a_token_cancels_waiting_and_running_tasks,
+        work_items::interrupts_debounce_an_item,
+        work_items::an_interrupt_during_a_run_brings_one_more,
         life_cycle::a_stop_drains_accepted_work,
         life_cycle::a_stop_without_draining_cancels_it,
         interrupts::every_task_is_run_or_handed_back,

@@ -41,3 +41,15 @@ pub fn the_bound_is_exact() {
         assert_eq!(drain(), [0, 1, 2]);
     });
 }
+
+pub fn reserved_slots_admit_an_interrupt_to_a_flooded_queue() {
+    with_pool(Config::new(), 1, 3, |running| {
+        occupy(0);
+        running.reserve(High, 1);
+        while running.try_post(Lowest, logs(0)).is_ok() {}
+        board::set_alarm(1_000, || pool().try_post(High, logs(1)).unwrap());
+        wait_for(|| running.pending() == 3);
+        assert_eq!([Lowest, High].map(|it| running.refusals(it)), [1, 0]);
+        assert_eq!((drain(), running.peak_queue_size()), ([1, 0, 0].into(), 3));
+    });
+}

@@ -40,7 +40,8 @@ fn build() -> Result<(), String> {
         build.include(port.join("chip_specific_extensions/RISCV_MTIME_CLINT_no_extensions"));
     }
     if cfg!(feature = "build-kernel") {
-        build.files(["tasks.c", "list.c", "queue.c"].map(|file| kernel.join(file)));
+        build.include(&kernel).file("c/tasks_and_additions.c");
+        build.files(["list.c", "queue.c"].map(|file| kernel.join(file)));
         let port_files = ["port.c", "portasm.c", "portASM.S"].map(|file| port.join(file));
         build.files(port_files.iter().filter(|file| file.exists()));
     }

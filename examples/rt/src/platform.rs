@@ -74,6 +74,10 @@ unsafe impl<S: Settings> Platform for Rt<S> {
         Instant::from_nanos(ticks * u64::from(NANOS_PER_TICK))
     }
 
+    fn resolution(&self) -> Duration {
+        Duration::from_nanos(NANOS_PER_TICK.into())
+    }
+
     /// Waits until the thread's seat is free for another.
     fn join(&self, thread: &Thread) {
         // Sleeping lets a less urgent task take its last few steps.

@@ -37,6 +37,7 @@
 mod checker;
 mod lock;
 mod platform;
+mod polled;
 mod replay;
 mod report;
 mod runner;
@@ -49,6 +50,7 @@ use std::ops::Range;
 
 pub use self::checker::Failure;
 pub use self::platform::{MockPlatform, MockThread};
+pub use self::polled::{PolledPlatform, Poller};
 pub use self::runner::Runner;
 
 /// Runs `test` under 1,000 schedules, with every pool and `IoContext` that it builds. Blocks until

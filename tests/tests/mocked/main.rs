@@ -6,6 +6,7 @@ mod cancelled_counts;
 mod costs;
 mod dead_tasks;
 mod doomed_tasks;
+mod firmware;
 mod forks;
 mod group_caps;
 mod group_shares;

@@ -38,6 +38,7 @@
 //! assert_eq!(answer.try_join(), Some(Ok(42)));
 //! ```
 
+mod driver;
 mod handle;
 mod platform;
 
@@ -45,26 +46,19 @@ use core::convert::Infallible;
 use core::fmt;
 use core::time::Duration;
 
+use self::driver::{Poller, Port};
 pub use self::handle::{Handle, ResultSlot};
 pub use self::platform::Platform;
-use self::platform::{Hooks, Threadless};
-use super::claim::Claim;
-use super::closure::{Buffer, Closure};
-use super::config::Config;
+use super::engine::{Engine, Shared, StaticScheduler, TaskSlot, TimerSlot, wait_until};
 use super::methods::shared_methods;
-use super::refusal::{SlotInUse, TrySubmitError};
-use crate::backlog::FixedBacklog;
-use crate::driver::Poller;
-use crate::engine::{Engine, Seat, Target};
-use crate::sync::atomic::AtomicBool;
+use super::{Config, SlotInUse, TrySubmitError, calls};
 use crate::sync::const_fn;
 use crate::{
-    Instant, Metrics, Rejected, RejectionPolicy, StartError, TaskContext, TaskOptions, Timer,
-    TimerError,
+    Instant, Metrics, Priority, Rejected, StartError, TaskContext, TaskOptions, Timer, TimerError,
 };
 
-type Backlog<P, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMERS: usize> =
-    FixedBacklog<Threadless<P>, Buffer<CLOSURE_BYTES>, 1, CAPACITY, TIMERS>;
+type Slots<const CAPACITY: usize, const BYTES: usize> = [TaskSlot<[u8; BYTES]>; CAPACITY];
+type PortOf<P, const CLOSURE_BYTES: usize> = dyn Port<<P as Platform>::Lock, [u8; CLOSURE_BYTES]>;
 
 /// A pool whose one worker is whoever calls [`poll`](Self::poll). It can live in a `static`, has no
 /// stack of its own, never allocates, and never blocks.
@@ -75,14 +69,17 @@ type Backlog<P, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMERS:
 /// If the platform's lock masks interrupts, a handler may call anything. Only
 /// [`try_post`](Self::try_post) and [`try_submit`](Self::try_submit) are sure to run and drop no other
 /// task there.
+///
+/// Schedulers that have the same lock and `CLOSURE_BYTES` share their machine code.
 pub struct Scheduler<
     P: Platform,
     const CAPACITY: usize,
     const CLOSURE_BYTES: usize = 16,
     const TIMERS: usize = 0,
 > {
-    engine: Engine<Backlog<P, CAPACITY, CLOSURE_BYTES, TIMERS>, Hooks>,
-    poller: Poller<Backlog<P, CAPACITY, CLOSURE_BYTES, TIMERS>, Hooks>,
+    shared: Shared<PortOf<P, CLOSURE_BYTES>, Poller<Slots<CAPACITY, CLOSURE_BYTES>>>,
+    platform: P,
+    timers: [TimerSlot<PortOf<P, CLOSURE_BYTES>>; TIMERS],
 }
 
 impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMERS: usize>
@@ -91,27 +88,18 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     const_fn! {
         /// A scheduler that admits nothing until it is started.
         ///
-        /// [`RejectionPolicy::Block`] refuses here, as `Reject` does: to wait for room, await
+        /// [`Block`](crate::RejectionPolicy::Block) refuses here, as `Reject` does: to wait for room, await
         /// [`post_when_ready`](Self::post_when_ready). The hooks for threads are never called.
         pub fn new(platform: P, config: Config) -> Self {
-            const { assert!(CAPACITY > 0, "CAPACITY must be at least 1") };
-            let mut policies = config.policies;
-            if matches!(policies.rejection, RejectionPolicy::Block) {
-                policies.rejection = RejectionPolicy::Reject;
+            Self {
+                shared: Shared::new(config, Poller::new(), None),
+                platform,
+                timers: [const { TimerSlot::new() }; TIMERS],
             }
-            let engine = Engine::new(
-                Threadless(platform),
-                Hooks(config.hooks),
-                FixedBacklog::new(policies),
-                [Seat::new()],
-                [AtomicBool::new(false)],
-                Engine::linked_for(&policies),
-            );
-            Self { engine, poller: Poller::new() }
         }
     }
 
-    /// Admits tasks from now on, in `CAPACITY` places.
+    /// Admits tasks from now on, in `CAPACITY` slots.
     ///
     /// # Errors
     ///
@@ -120,13 +108,16 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
         self.start_with(CAPACITY)
     }
 
-    /// Admits tasks from now on, in `max_queue_size` places, or `CAPACITY` for 0.
+    /// Admits tasks from now on, in `max_queue_size` slots, or `CAPACITY` for 0.
     ///
     /// # Errors
     ///
     /// As [`start`](Self::start), and if that is more than `CAPACITY`.
     pub fn start_with(&self, max_queue_size: usize) -> Result<(), StartError<Infallible>> {
-        self.engine.open(1, max_queue_size)
+        let engine = self.engine();
+        engine.begin(1, max_queue_size, CAPACITY)?;
+        engine.open();
+        Ok(())
     }
 
     /// Runs tasks and timed work, on the caller's stack, until nothing is queued or due.
@@ -138,7 +129,7 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     /// `None` at once, and the other asks for a further poll as it ends.
     #[inline]
     pub fn poll(&self) -> Option<Instant> {
-        self.poller.poll(&self.engine, true)
+        self.engine().poll(true)
     }
 
     /// As [`poll`](Self::poll), but runs one task or piece of timed work at most, so that a steady
@@ -147,27 +138,27 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     #[inline]
     #[must_use = "work that is left asks for no further poll"]
     pub fn poll_once(&self) -> Option<Instant> {
-        self.poller.poll(&self.engine, false)
+        self.engine().poll(false)
     }
 
     shared_methods!();
 
     /// The platform it runs on.
     pub fn platform(&self) -> &P {
-        &self.engine.platform().0
+        &self.platform
     }
 
     /// Refuses new work from now on. Later polls run the accepted tasks, unless the scheduler was
     /// configured to cancel them. It does not restart.
     pub fn stop(&self) {
-        self.poller.expect_stop();
-        self.engine.stop();
+        self.engine().stop_polling(&self.timers);
     }
 
     /// Stops, and completes once a poll has found nothing left. It does not poll by itself.
     pub async fn shutdown_async(&self) {
-        self.poller.expect_stop();
-        self.engine.shutdown_async().await;
+        self.stop();
+        let engine = self.engine();
+        wait_until(&engine.shared.watchers, || engine.has_ended()).await;
     }
 }
 
@@ -179,5 +170,23 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
             .field("pending", &self.pending())
             .field("is_stopped", &self.is_stopped())
             .finish_non_exhaustive()
+    }
+}
+
+impl<P: Platform, const C: usize, const B: usize, const T: usize> StaticScheduler
+    for Scheduler<P, C, B, T>
+{
+    type Driver = PortOf<P, B>;
+
+    #[inline(always)]
+    fn engine(&self) -> Engine<'_, Self::Driver> {
+        Engine {
+            shared: &self.shared,
+            driver: &self.platform,
+        }
+    }
+
+    fn timer_slots(&self) -> &[TimerSlot<Self::Driver>] {
+        &self.timers
     }
 }

@@ -18,7 +18,9 @@ use critical_section::Mutex;
 pub use riscv_rt::entry;
 
 #[cfg(target_arch = "arm")]
-pub use self::arm::prepare;
+pub use self::arm::{SPARE_LINE, lower_pend_sv, prepare, set_spare_handler};
+#[cfg(board = "mps2")]
+pub use self::chip::CORE_HERTZ;
 #[cfg(target_arch = "riscv32")]
 pub use self::chip::prepare;
 
@@ -30,6 +32,18 @@ pub fn set_alarm(nanos: u32, handler: fn()) {
         HANDLER.borrow(section).set(handler);
         chip::arm_timer(nanos);
     });
+}
+
+/// Whether this board has a [`stopwatch`].
+pub const HAS_STOPWATCH: bool = cfg!(board = "mps2");
+
+/// Nanoseconds since the first call, with wrapping. Without a stopwatch it is always 0.
+#[inline]
+pub fn stopwatch() -> u32 {
+    #[cfg(board = "mps2")]
+    return chip::read_stopwatch();
+    #[cfg(not(board = "mps2"))]
+    0
 }
 
 /// Serves the timer's interrupt. On RISC-V, whoever owns the traps calls it for an external one.

@@ -3,6 +3,7 @@
 
 /* What the port needs. */
 #define configSUPPORT_STATIC_ALLOCATION 1
+#define configUSE_TASK_NOTIFICATIONS 1
 #define configTASK_NOTIFICATION_ARRAY_ENTRIES 2
 #define configTICK_TYPE_WIDTH_IN_BITS TICK_TYPE_WIDTH_32_BITS
 #define INCLUDE_vTaskDelay 1

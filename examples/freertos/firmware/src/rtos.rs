@@ -24,6 +24,8 @@ unsafe extern "C" {
     fn vTaskDelete(task: Handle);
     fn vTaskStartScheduler();
     fn vTaskSuspend(task: Handle);
+    fn vTaskSuspendAll();
+    fn xTaskResumeAll() -> i32;
     fn xTaskCreateStatic(
         body: unsafe extern "C" fn(*const ()) -> !,
         name: *const c_char,
@@ -131,6 +133,16 @@ pub fn start_kernel() -> ! {
 pub fn sleep(ticks: u32) {
     // SAFETY: the images call this from tasks only.
     unsafe { vTaskDelay(ticks) };
+}
+
+/// Calls `f` with the scheduler suspended. Handlers still run, but `f` must not call a pool.
+pub fn without_switching(f: impl FnOnce()) {
+    // SAFETY: the images call this from tasks only, and `f` does not block.
+    unsafe {
+        vTaskSuspendAll();
+        f();
+        xTaskResumeAll();
+    }
 }
 
 /// The kernel's tick count, which wraps.

@@ -10,6 +10,7 @@
 #define configMILLPOND_NOTIFY_INDEX (configTASK_NOTIFICATION_ARRAY_ENTRIES - 1)
 #endif
 
+_Static_assert(configUSE_TASK_NOTIFICATIONS, "Millpond needs configUSE_TASK_NOTIFICATIONS");
 _Static_assert(configMILLPOND_NOTIFY_INDEX > 0 &&
                    configMILLPOND_NOTIFY_INDEX < configTASK_NOTIFICATION_ARRAY_ENTRIES,
                "Millpond needs a notification index of its own, and the kernel uses index 0: "
@@ -88,12 +89,18 @@ void millpond_give(TaskHandle_t task) {
     }
 }
 
+/* For a kernel that is built elsewhere, and does not include millpond_pended_ticks.h. */
+__attribute__((weak)) TickType_t millpond_pended_ticks(void) {
+    return 0;
+}
+
 /* The kernel counts wraps for its own timeouts, so none is missed however rarely this is called.
  * The public vTaskSetTimeOutState is the same call in a critical section that handlers cannot use. */
 uint64_t millpond_ticks(void) {
     TimeOut_t now;
     vTaskInternalSetTimeOutState(&now);
-    return (uint64_t)(uint32_t)now.xOverflowCount << 32 | now.xTimeOnEntering;
+    uint64_t counted = (uint64_t)(uint32_t)now.xOverflowCount << 32 | now.xTimeOnEntering;
+    return counted + millpond_pended_ticks();
 }
 
 #if configUSE_TICKLESS_IDLE && defined(MILLPOND_TICKLESS_H)

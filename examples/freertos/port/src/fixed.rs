@@ -50,6 +50,10 @@ unsafe impl<S: Settings> Platform for Fixed<S> {
         S::PLATFORM.now()
     }
 
+    fn resolution(&self) -> Duration {
+        S::PLATFORM.resolution()
+    }
+
     fn join(&self, thread: &Thread) {
         S::PLATFORM.join(thread);
     }

@@ -4,7 +4,7 @@
 //! use millpond_core::{Config, Scheduler};
 //! use millpond_freertos::{FreeRtos, Stacks};
 //!
-//! static STACKS: Stacks<2, 1024> = Stacks::new();
+//! static STACKS: Stacks<2, 2048> = Stacks::new();
 //! // SAFETY: this firmware deletes no task, and its handlers run at a priority the kernel allows.
 //! const PLATFORM: FreeRtos = unsafe { FreeRtos::new(&STACKS, 2) };
 //! static POOL: Scheduler<FreeRtos, 2, 16> = Scheduler::new(PLATFORM, Config::new());
@@ -13,7 +13,7 @@
 //! ```
 //!
 //! The application supplies an implementation of `critical-section`, and names the directory of
-//! its `FreeRTOSConfig.h` in `FREERTOS_CONFIG_DIR`. `docs/porting.md` lists the other settings.
+//! its `FreeRTOSConfig.h` in `FREERTOS_CONFIG_DIR`. The README beside this crate lists the other settings.
 #![no_std]
 
 mod fixed;

@@ -13,7 +13,8 @@ use crate::stacks::{Slot, Stacks};
 /// FreeRTOS on one core. Interrupt handlers may call `try_post` on its pools.
 ///
 /// A pool may be started, and posted to, before the kernel is. A call that has to wait panics
-/// there, as it does in an interrupt handler. The clock advances a tick at a time.
+/// there, as it does in an interrupt handler. The clock advances a tick at a time, so a delay
+/// or deadline may end up to a tick late, and never early.
 ///
 /// Do not suspend a worker from outside. The pool may have chosen it to find the next task, and then
 /// wakes no other: all work waits until it is resumed.
@@ -152,6 +153,10 @@ unsafe impl Platform for FreeRtos {
         // SAFETY: the critical section masks the tick interrupt.
         let ticks = critical_section::with(|_| unsafe { kernel::ticks() });
         Instant::from_nanos(ticks * u64::from(kernel::NANOS_PER_TICK))
+    }
+
+    fn resolution(&self) -> Duration {
+        Duration::new(0, kernel::NANOS_PER_TICK)
     }
 
     /// Waits until the thread's stack is free for another.

@@ -100,13 +100,12 @@ fn await_room<const SLOTS: usize>(pool: &Pool<SLOTS>) {
     pool.poll();
 }
 
-/// Each new timer is the soonest, and the soonest is removed: both win or lose every round.
+/// The last timer is the soonest, so it passes all the others.
 fn run_timers<const SLOTS: usize>(pool: &'static Pool<SLOTS>) {
-    let timers = (1..=SLOTS)
-        .rev()
-        .map(|delay| pool.post_every(seconds(delay), || {}).unwrap());
+    let periods = core::iter::repeat_n(2, SLOTS - 1).chain([1]);
+    let timers = periods.map(|period| pool.post_every(seconds(period), || {}).unwrap());
     assert!(timers.fold(None, |_, timer| Some(timer)).unwrap().cancel());
-    SECONDS.add(SLOTS as u32 / 2, Relaxed);
+    SECONDS.add(2, Relaxed);
     pool.poll();
     pool.stop();
     assert_eq!(pool.poll(), None);

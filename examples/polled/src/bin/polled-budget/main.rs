@@ -6,8 +6,8 @@ mod every_call;
 #[path = "../../../../firmware/measure/mod.rs"]
 mod measure;
 mod subjects;
+mod timed;
 
-use millpond_polled::pend_sv;
 use semihosting::println;
 
 use crate::measure::instruments::{self, longest_masked};
@@ -16,12 +16,13 @@ use crate::subjects::{Embassy16, Embassy256, Polled16, Polled256};
 
 #[board::entry]
 fn main() -> ! {
-    pend_sv::prepare(&mut cortex_m::Peripherals::take().unwrap().SCB);
+    board::lower_pend_sv();
     instruments::install();
     report::<Polled16>("polled, 16 slots");
     report::<Polled256>("polled, 256 slots");
     report::<Embassy16>("embassy spawn, 16 slots");
     report::<Embassy256>("embassy spawn, 256 slots");
+    timed::report();
     println!(
         "masked in any other call of a polled scheduler: {} at 16 slots, {} at 256",
         longest_masked(every_call::make::<16>),

@@ -9,17 +9,17 @@ use cortex_m::register::basepri;
 use embassy_executor::raw::Executor;
 use millpond_core::polled::Scheduler;
 use millpond_core::{Config, Priority};
-use millpond_polled::pend_sv::{self, PendSv};
+use millpond_cortex_m::{PendSv, Port, SysTick};
 
 use crate::measure::Subject;
 use crate::measure::instruments::set_handler;
 use crate::measure::item::Item;
 
-const PEND_SV: usize = 14;
+pub const PEND_SV: usize = 14;
 /// More urgent than PendSV, and less than every interrupt.
 const ABOVE_PEND_SV: u8 = 0xc0;
 
-fn without_pend_sv(f: impl FnOnce()) {
+pub fn without_pend_sv(f: impl FnOnce()) {
     // SAFETY: no critical section uses this register.
     unsafe { basepri::write(ABOVE_PEND_SV) };
     f();
@@ -32,14 +32,15 @@ macro_rules! polled {
     ($name:ident, $pool:ident, $slots:literal) => {
         pub struct $name;
 
-        static $pool: Scheduler<PendSv, $slots> = Scheduler::new(PendSv, Config::new());
+        static $pool: Scheduler<Port<PendSv, SysTick>, $slots> =
+            Scheduler::new(Port::new(), Config::new());
 
         impl Subject for $name {
             const PLACES: u32 = $slots;
 
             fn start() {
                 extern "C" fn poll() {
-                    pend_sv::handle(|| $pool.poll());
+                    $pool.platform().wake_at($pool.poll());
                 }
                 set_handler(PEND_SV, poll);
                 $pool.start().unwrap();

@@ -3,11 +3,10 @@
 use core::pin::pin;
 
 use millpond_core::{Instant, TaskError, polled};
-use millpond_polled::clock;
 use portable_atomic::{AtomicBool, Ordering::SeqCst};
 
 use crate::cases::fixture::{CAPACITY, block_on, gate_is_open, millis, pool, wait_for};
-use crate::port::Platform;
+use crate::port::{PLATFORM, Platform, now};
 
 pub type Pool = polled::Scheduler<Platform, CAPACITY, 16, 2>;
 pub type ResultSlot<T> = polled::ResultSlot<Platform, T>;
@@ -27,14 +26,16 @@ pub fn occupy(_worker: usize) {
     WAITS_FOR_GATE.store(true, SeqCst);
 }
 
-pub fn unless_held(poll: fn(&Pool) -> Option<Instant>) -> Option<Instant> {
-    if !IS_RUNNING.load(SeqCst) {
+pub fn unless_held(poll: fn(&Pool) -> Option<Instant>) {
+    /// Its alarm outlives the pools, which are made anew for each case.
+    static PORT: Platform = PLATFORM;
+    PORT.wake_at(if !IS_RUNNING.load(SeqCst) {
         None
     } else if WAITS_FOR_GATE.load(SeqCst) && !gate_is_open() {
-        Some(clock::now() + millis(1))
+        Some(now() + millis(1))
     } else {
         poll(pool())
-    }
+    });
 }
 
 pub fn join<T>(handle: Handle<T>) -> Result<T, TaskError> {

@@ -13,18 +13,16 @@ mod executor;
 mod polling;
 mod port;
 
-use millpond_polled::{clock, pend_sv};
+use millpond_cortex_m::SysTick;
 use semihosting::println;
 
 use crate::port::Poller;
 
-const CORE_HERTZ: u32 = 25_000_000;
-
 #[board::entry]
 fn main() -> ! {
-    let mut core = cortex_m::Peripherals::take().unwrap();
-    pend_sv::prepare(&mut core.SCB);
-    clock::start(core.SYST, CORE_HERTZ);
+    let core = cortex_m::Peripherals::take().unwrap();
+    board::lower_pend_sv();
+    <SysTick>::start(core.SYST, board::CORE_HERTZ);
     board::prepare();
     executor::start();
 
@@ -45,12 +43,12 @@ fn main() -> ! {
 
 #[cortex_m_rt::exception]
 fn SysTick() {
-    clock::tick();
+    <SysTick>::tick();
 }
 
 #[cortex_m_rt::exception]
 fn PendSV() {
-    pend_sv::handle(|| driver::unless_held(driver::Pool::poll));
+    driver::unless_held(driver::Pool::poll);
 }
 
 #[panic_handler]

@@ -1,13 +1,12 @@
-//! One platform for the shared cases, which hands over to each of the three in turn.
+//! One trigger for the shared cases, which hands over to each of the three in turn.
 
 use core::cell::Cell;
 
 use critical_section::Mutex;
-use millpond_core::{CriticalSectionLock, Instant, polled};
+use millpond_core::Instant;
+use millpond_cortex_m::{Clock, PendSv, Port, SysTick, Trigger};
 use millpond_polled::async_task::AsyncTask;
-use millpond_polled::clock;
 use millpond_polled::main_loop::{self, MainLoop};
-use millpond_polled::pend_sv::PendSv;
 
 use crate::cases::fixture::millis;
 use crate::driver::{Pool, unless_held};
@@ -32,29 +31,31 @@ impl Poller {
     }
 }
 
-pub struct Platform;
-pub const PLATFORM: Platform = Platform;
-
-impl polled::Platform for Platform {
-    type Lock = CriticalSectionLock;
-
-    fn now(&self) -> Instant {
-        clock::now()
-    }
-
-    fn request_poll(&self) {
-        match Poller::current() {
-            Poller::MainLoop => MainLoop.request_poll(),
-            Poller::PendSv => PendSv.request_poll(),
-            Poller::AsyncTask => AsyncTask.request_poll(),
+impl Trigger for Poller {
+    fn pend() {
+        match Self::current() {
+            Self::MainLoop => MainLoop::pend(),
+            Self::PendSv => PendSv::pend(),
+            Self::AsyncTask => AsyncTask::pend(),
         }
     }
 }
 
+pub type Platform = Port<Poller, SysTick>;
+#[expect(
+    clippy::declare_interior_mutable_const,
+    reason = "each pool takes a copy"
+)]
+pub const PLATFORM: Platform = Port::new();
+
+pub fn now() -> Instant {
+    <SysTick>::now()
+}
+
 /// Nothing polls unasked, so a request that is lost fails its case.
 pub fn sleep(milliseconds: u32) {
-    let until = clock::now() + millis(milliseconds.into());
-    while clock::now() < until {
+    let until = now() + millis(milliseconds.into());
+    while now() < until {
         match Poller::current() {
             Poller::MainLoop => main_loop::poll_or_sleep(|| unless_held(Pool::poll)),
             Poller::PendSv => cortex_m::asm::wfi(),

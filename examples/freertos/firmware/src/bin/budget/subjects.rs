@@ -73,7 +73,7 @@ macro_rules! pool {
                         $pool.try_post(options, || {}).unwrap();
                     }
                     // SAFETY: the caller is a task, and the scheduler is not suspended.
-                    unsafe { xTaskCatchUpTicks(1) };
+                    unsafe { xTaskCatchUpTicks(2) };
                     $pool.post(|| {}).expect("an expired task makes room");
                 });
             }

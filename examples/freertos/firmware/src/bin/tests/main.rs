@@ -28,9 +28,12 @@ fn run_all() {
         platform::passes_the_conformance_suite,
         platform::says_why_a_thread_cannot_start,
         ticks::a_wait_is_rounded_up_to_whole_ticks,
+        ticks::a_deadline_of_one_tick_is_a_whole_tick,
+        ticks::the_clock_runs_while_the_scheduler_is_suspended,
         ticks::delayed_work_runs_when_due_unless_cancelled,
         ticks::periodic_work_keeps_its_rate_and_skips_missed_ticks,
         preemption::an_urgent_thread_submits_while_another_is_preempted,
+        preemption::an_interrupts_task_never_waits_for_a_preempted_thread,
     }
     cases::run_all();
     threads::run_all();

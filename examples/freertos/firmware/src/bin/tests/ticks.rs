@@ -1,10 +1,12 @@
 //! Deadlines and timed work on the kernel's tick. Emulated time is exact, so the checks are too.
+//!
+//! A delay begins somewhere within a tick, so it ends one tick later than its length.
 
 use core::time::Duration;
 
 use firmware::rtos;
 use millpond_core::{Config, Platform, TaskError, TaskOptions};
-use portable_atomic::{AtomicU32, Ordering::SeqCst};
+use portable_atomic::{AtomicBool, AtomicU32, Ordering::SeqCst};
 
 use crate::cases::fixture::*;
 use crate::port::PLATFORM;
@@ -35,11 +37,50 @@ pub fn deadlines_hold_across_a_tick_wrap() {
         let long = pool.submit_with(within(40), &LONG, || 2).unwrap();
 
         assert_eq!(short.join(), Err(TaskError::Expired));
-        assert_eq!(rtos::tick_count(), 10);
-        assert_eq!(pool.now() - before, millis(20));
+        assert_eq!(rtos::tick_count(), 11);
+        assert_eq!(pool.now() - before, millis(21));
         open_gate();
         assert_eq!(long.join(), Ok(2));
     });
+}
+
+/// The task is posted ever later in a tick, and has to wait for most of its deadline.
+pub fn a_deadline_of_one_tick_is_a_whole_tick() {
+    with_pool(Config::new(), 1, 2, |pool| {
+        for tenths in 0..10 {
+            rtos::sleep(1);
+            spin(tenths * 100_000);
+            let options = TaskOptions::new().deadline_in(millis(1));
+            pool.try_post(options, logs(0)).unwrap();
+            // The caller is more urgent than the worker.
+            spin(800_000);
+            assert_eq!(drain(), [0], "posted {tenths} tenths into a tick");
+        }
+    });
+}
+
+pub fn the_clock_runs_while_the_scheduler_is_suspended() {
+    with_pool(Config::new(), 1, 1, |pool| {
+        start_stopwatch();
+        rtos::without_switching(|| {
+            board::set_alarm(5_500_000, || {
+                let options = TaskOptions::new().deadline_in(millis(2));
+                crate::cases::fixture::pool()
+                    .try_post(options, logs(0))
+                    .unwrap();
+                open_gate();
+            });
+            while !gate_is_open() {}
+        });
+        assert_eq!((drain(), pool.metrics().expired), ([0].into(), 0));
+        assert_eq!(ticks_elapsed(), 5);
+    });
+}
+
+fn spin(nanos: u32) {
+    static HAS_RUNG: AtomicBool = AtomicBool::new(false);
+    board::set_alarm(nanos.max(1), || HAS_RUNG.store(true, SeqCst));
+    while !HAS_RUNG.swap(false, SeqCst) {}
 }
 
 pub fn a_wait_is_rounded_up_to_whole_ticks() {
@@ -62,7 +103,7 @@ pub fn delayed_work_runs_when_due_unless_cancelled() {
         assert!(cancelled.cancel());
 
         rtos::sleep(10);
-        assert_eq!(take_log(), [7]);
+        assert_eq!(take_log(), [8]);
         assert!(!kept.cancel());
 
         pool.post_after(millis(200), logs(u8::MAX)).unwrap();
@@ -78,13 +119,13 @@ pub fn periodic_work_keeps_its_rate_and_skips_missed_ticks() {
         let overrun_once = || {
             let now = ticks_elapsed();
             log(now);
-            rtos::sleep(if now == 10 { 12 } else { 2 });
+            rtos::sleep(if now == 11 { 12 } else { 2 });
         };
         let timer = pool.post_every(millis(5), overrun_once).unwrap();
         rtos::sleep(33);
         assert!(timer.cancel());
         rtos::sleep(10);
-        assert_eq!(take_log(), [5, 10, 25, 30]);
+        assert_eq!(take_log(), [6, 11, 26, 31]);
         assert_eq!(pool.metrics().completed, 4);
     });
 }

@@ -1,0 +1,14 @@
+//! Where a static scheduler keeps what waits. Nothing here takes a lock or calls the platform, and
+//! no step takes longer in a larger scheduler.
+
+mod job;
+mod limits;
+mod queue;
+mod work_lists;
+
+pub(super) use self::job::{
+    Buffer, Job, Posted, Receipt, Repeating, Source, Staged, Supervisor, Work,
+};
+pub(super) use self::limits::{Earliest, Expiry, Limits};
+pub(super) use self::queue::{Queue, Slot, Vacant};
+pub(super) use self::work_lists::{Fields, List, Node, NodeOwner, WorkLists};
