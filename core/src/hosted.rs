@@ -6,12 +6,11 @@ use core::time::Duration;
 use crate::options::Deadline;
 use crate::platform::Runnable;
 use crate::shared::Shared;
-use crate::state::TimerId;
-use crate::timer::CancelTimer;
+use crate::timer::{CancelTimer, TimerId};
 use crate::worker::Inspect;
 use crate::{
-    CancelToken, Entry, Instant, Priority, ShutdownTimeout, TaskContext, TaskError, TaskId,
-    TaskOptions, TaskStatus, Timer, TimerError, TimerErrorKind, Worker, WorkerId,
+    CancelToken, Entry, Instant, Priority, ShutdownTimeout, TaskContext, TaskId, TaskOptions,
+    Timer, TimerError, TimerErrorKind, Worker, WorkerId,
 };
 
 /// [`TaskOptions`], open to the pool.
@@ -83,7 +82,7 @@ pub fn timer(work: Arc<dyn Fn() -> bool + Send + Sync>) -> Timer {
     }
     Timer {
         engine: Shared::Counted(Arc::new(Whole(work))),
-        id: TimerId::NONE,
+        id: TimerId(0),
     }
 }
 
@@ -101,8 +100,4 @@ pub fn shutdown_timeout(pending: usize, active: usize) -> ShutdownTimeout {
 
 pub fn task_context(id: TaskId, is_cancelled: &(dyn Fn() -> bool + Sync)) -> TaskContext<'_> {
     TaskContext::new(id, is_cancelled)
-}
-
-pub fn status_of(error: &TaskError) -> TaskStatus {
-    error.status()
 }

@@ -63,10 +63,6 @@ impl TaskId {
     pub const fn get(self) -> u64 {
         self.0.get()
     }
-
-    pub(crate) const fn from_index(index: u64) -> Self {
-        Self(NonZeroU64::MIN.saturating_add(index))
-    }
 }
 
 impl fmt::Display for TaskId {

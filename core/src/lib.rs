@@ -1,4 +1,4 @@
-//! The engine of Millpond, and a thread pool that needs neither `std` nor an allocator.
+//! The core of Millpond: the parts that every pool is built from, and a thread pool that needs neither `std` nor an allocator.
 //!
 //! Implement [`Platform`] for your system, check it with the [`conformance`] suite, and put a
 //! [`Scheduler`] in a `static`. With no threads, use a [`polled::Scheduler`].
@@ -7,7 +7,7 @@
 //! ```
 //! use millpond_core::{Platform, Priority, Scheduler};
 //!
-//! /// Two workers, with 16 places each.
+//! /// Two workers, with 16 slots each.
 //! type Pool<P> = Scheduler<P, 2, 16>;
 //!
 //! /// Safe to call from an interrupt handler. Returns whether there was room.
@@ -27,39 +27,27 @@
 //! | `serde` | `Serialize` and `Deserialize` for policies, statuses and metrics |
 //! | `std` | `alloc`, child sources, and tokens that wake whoever waits for them |
 #![no_std]
-#![cfg_attr(
-    not(feature = "std"),
-    allow(dead_code, reason = "the hosted pools build the engine")
-)]
 
 #[cfg(feature = "alloc")]
 extern crate alloc;
 #[cfg(feature = "std")]
 extern crate std;
 
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
-mod backlog;
 #[allow(missing_docs, reason = "the listener is internal")]
 mod cancel;
 pub mod conformance;
+mod context;
 #[cfg(feature = "defmt")]
 mod defmt_impls;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
-mod driver;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
-mod engine;
 mod error;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "internal")]
-mod handle;
 #[cfg(feature = "std")]
 #[allow(missing_docs, reason = "internal")]
 mod hosted;
 mod id;
 #[allow(missing_docs, reason = "internal")]
-mod memory;
+mod lane;
 mod metrics;
 mod name;
-#[allow(missing_docs, reason = "the defaults are internal")]
 mod options;
 mod panic;
 mod platform;
@@ -67,7 +55,6 @@ mod platform;
 mod policies;
 mod policy;
 mod scheduler;
-#[allow(missing_docs, reason = "internal")]
 mod shared;
 #[allow(
     missing_docs,
@@ -77,18 +64,18 @@ mod shared;
 )]
 mod state;
 mod status;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
+#[allow(missing_docs, reason = "mostly internal")]
 mod sync;
-#[allow(missing_docs, clippy::missing_errors_doc, reason = "mostly internal")]
-mod task;
+#[allow(missing_docs, reason = "mostly internal")]
+mod task_info;
 mod time;
 mod timer;
 mod worker;
 
-pub use crate::backlog::TaskInfo;
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use crate::cancel::CancelSource;
 pub use crate::cancel::{CancelToken, StaticCancelSource};
+pub use crate::context::TaskContext;
 pub use crate::error::{
     Rejected, ShutdownTimeout, StartError, TaskError, TimerError, TimerErrorKind, WouldDeadlock,
 };
@@ -104,7 +91,7 @@ pub use crate::scheduler::{
     polled,
 };
 pub use crate::status::{RejectReason, TaskStatus};
-pub use crate::task::TaskContext;
+pub use crate::task_info::TaskInfo;
 pub use crate::time::Instant;
 pub use crate::timer::Timer;
 pub use crate::worker::Worker;
@@ -112,42 +99,20 @@ pub use crate::worker::Worker;
 /// What the `millpond` crate builds on. Not public API: any release may change it.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::backlog::{
-        AtomicLanes, Backlog, Condemn, Entrance, Generation, Group, Groups, Help, Item, Lane,
-        Lanes, Next, Origin, Pushed, Queue, QueueId, Queued, Queues, Reach, Standalone, Tagged,
-        Ticket,
-    };
     #[cfg(feature = "std")]
     pub use crate::cancel::Listener;
-    #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-    pub use crate::engine::Charter;
-    #[cfg(feature = "std")]
-    pub use crate::engine::ResizeError;
-    pub use crate::engine::{Engine, Hooks, Target};
     pub use crate::error::rejected;
-    pub use crate::handle::{Owner, RawHandle, Submitted, Watch};
     #[cfg(feature = "std")]
     pub use crate::hosted::{
-        Due, Options, entry, shutdown_timeout, status_of, task_context, timer, timer_error, worker,
+        Due, Options, entry, shutdown_timeout, task_context, timer, timer_error, worker,
     };
-    #[cfg(feature = "alloc")]
-    pub use crate::memory::Growable;
-    #[cfg(feature = "std")]
-    pub use crate::options::Defaults;
+    pub use crate::lane::{Lane, Lanes};
     pub use crate::platform::Runnable;
     pub use crate::policies::{Placement, Policies, Verdict};
-    pub use crate::shared::Shared;
-    #[cfg(feature = "std")]
-    pub use crate::state::MAX_WORKERS;
     pub use crate::state::{
         Counter, Gate, Idleness, Lifecycle, Producer, Room, Searchers, add_counts,
     };
-    pub use crate::sync::Mutex;
-    pub use crate::sync::{Rank, Wake};
-    pub use crate::task::{
-        Fate, Job, Limits, Notice, Receipt, Slot, SlotRef, Supervisor, prefaced,
-    };
-    #[cfg(feature = "alloc")]
-    pub use crate::task::{Observer, Turn};
+    pub use crate::sync::{Mutex, Rank, Wake};
+    pub use crate::task_info::Tagged;
     pub use crate::worker::Inspect;
 }

@@ -27,8 +27,6 @@ pub struct Policies {
     pub drain_on_shutdown: bool,
     pub(crate) topology: Topology,
     pub(crate) default_run_budget: Nanos,
-    #[cfg(feature = "alloc")]
-    pub(crate) max_queue_delay: Nanos,
     pub adaptive_lifo: bool,
 }
 
@@ -41,8 +39,6 @@ impl Policies {
         drain_on_shutdown: true,
         topology: Topology::Sharing,
         default_run_budget: Nanos::FOR_EVER,
-        #[cfg(feature = "alloc")]
-        max_queue_delay: Nanos::FOR_EVER,
         adaptive_lifo: false,
     };
 
@@ -52,8 +48,6 @@ impl Policies {
         default_priority: Priority::Lowest,
         drain_on_shutdown: false,
         default_run_budget: Nanos(0),
-        #[cfg(feature = "alloc")]
-        max_queue_delay: Nanos(0),
         ..Self::DEFAULT
     };
 
@@ -72,18 +66,6 @@ impl Policies {
 
     pub const fn set_default_run_budget(&mut self, budget: Duration) {
         self.default_run_budget = Nanos::new(budget);
-    }
-
-    #[cfg(feature = "alloc")]
-    pub const fn set_max_queue_delay(&mut self, delay: Duration) {
-        self.max_queue_delay = Nanos::new(delay);
-    }
-
-    /// Whether it matters how long a task has waited.
-    #[cfg(feature = "alloc")]
-    #[inline]
-    pub(crate) fn minds_overload(&self) -> bool {
-        self.adaptive_lifo || self.max_queue_delay != Nanos::FOR_EVER
     }
 
     pub const fn set_work_sharing(&mut self, share: bool) {
@@ -113,12 +95,6 @@ impl Policies {
     #[inline]
     pub fn pins(&self, placement: Placement) -> bool {
         matches!(placement, Placement::Worker(_)) || self.topology == Topology::Isolated
-    }
-
-    /// Whether a worker may take from queues other than its own.
-    #[inline]
-    pub fn lets_workers_steal(&self) -> bool {
-        self.topology == Topology::Sharing
     }
 
     /// Whether every task stays with the worker that was chosen for it.

@@ -31,30 +31,3 @@ impl<T: ?Sized> Deref for Shared<T> {
         }
     }
 }
-
-impl<T: ?Sized> From<&'static T> for Shared<T> {
-    #[inline]
-    fn from(target: &'static T) -> Self {
-        Self::Static(target)
-    }
-}
-
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-impl<T: ?Sized> From<alloc::sync::Arc<T>> for Shared<T> {
-    #[inline]
-    fn from(target: alloc::sync::Arc<T>) -> Self {
-        Self::Counted(target)
-    }
-}
-
-/// Turns a `Shared<T>` into a `Shared<dyn Trait>`, which stable Rust cannot do by coercion.
-macro_rules! erase {
-    ($shared:expr) => {
-        match $shared {
-            $crate::shared::Shared::Static(target) => $crate::shared::Shared::Static(target as _),
-            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-            $crate::shared::Shared::Counted(target) => $crate::shared::Shared::Counted(target as _),
-        }
-    };
-}
-pub(crate) use erase;

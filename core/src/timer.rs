@@ -3,10 +3,13 @@
 use core::fmt;
 
 use crate::shared::Shared;
-use crate::state::TimerId;
 
-/// An engine, as a [`Timer`] sees it.
-pub trait CancelTimer: Send + Sync {
+/// Tells a scheduler's timers apart.
+#[derive(Clone, Copy)]
+pub(crate) struct TimerId(pub(crate) u64);
+
+/// A scheduler, as a [`Timer`] sees it.
+pub(crate) trait CancelTimer: Send + Sync {
     fn cancel_timer(&self, id: TimerId) -> bool;
 }
 
@@ -30,7 +33,7 @@ impl Timer {
 impl fmt::Debug for Timer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timer")
-            .field("id", &self.id.get())
+            .field("id", &self.id.0)
             .finish_non_exhaustive()
     }
 }

@@ -2,7 +2,7 @@
 
 use crate::{Metrics, WorkerId};
 
-/// An engine, as a [`Worker`] sees it.
+/// A pool, as a [`Worker`] sees it.
 #[allow(missing_docs, reason = "internal")]
 pub trait Inspect: Sync {
     fn len(&self, worker: WorkerId) -> usize;

@@ -1,14 +1,12 @@
 //! What tokens can do where there is `std`: tell listeners, have children, and be awaited.
 
-use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::future::poll_fn;
 use core::task::{Poll, Waker};
 
 use portable_atomic::Ordering::Acquire;
 
-use super::flag::UNHEARD_CANCELLATIONS;
-use super::token::{CancelSource, CancelToken, Kind};
+use super::token::{CancelSource, CancelToken, Kind, UNHEARD_CANCELLATIONS};
 use super::tree::{Listener, Member, Source};
 
 impl CancelSource {
@@ -80,22 +78,13 @@ impl Listener {
         }
     }
 
-    /// Tells sources apart, for as long as they live. `None` if the token is static.
-    #[inline]
-    pub fn source_id(token: &CancelToken) -> Option<usize> {
-        match &token.0 {
-            Kind::Static(_) => None,
-            Kind::Counted(source) => Some(Arc::as_ptr(source).addr()),
-        }
-    }
-
     /// Whether the token can be cancelled without its listeners being told.
     #[inline]
     pub fn may_miss(token: &CancelToken) -> bool {
         !matches!(&token.0, Kind::Counted(source) if source.static_ancestors.is_empty())
     }
 
-    /// Moves whenever that happens to a token that some task carries.
+    /// Moves whenever that happens to any token.
     pub fn unheard_cancellations() -> usize {
         UNHEARD_CANCELLATIONS.load(Acquire)
     }

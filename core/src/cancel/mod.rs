@@ -11,7 +11,6 @@ mod tree;
 
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 pub use self::token::CancelSource;
-pub(crate) use self::token::CarriedToken;
 pub use self::token::{CancelToken, StaticCancelSource};
 #[cfg(feature = "std")]
 pub use self::tree::Listener;

@@ -4,13 +4,18 @@
 use alloc::sync::Arc;
 use core::fmt;
 
-use portable_atomic::Ordering::AcqRel;
+#[cfg(feature = "std")]
+use portable_atomic::{AtomicUsize, Ordering};
 
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(feature = "std")))]
 use super::counted::Source;
-use super::flag::{Flag, UNHEARD_CANCELLATIONS};
+use super::flag::Flag;
 #[cfg(feature = "std")]
 use super::tree::Source;
+
+/// Moves whenever a static source, which has no listeners, is cancelled.
+#[cfg(feature = "std")]
+pub(super) static UNHEARD_CANCELLATIONS: AtomicUsize = AtomicUsize::new(0);
 
 /// A source of cancellation that lives in a `static` and needs no allocator.
 ///
@@ -32,9 +37,9 @@ impl StaticCancelSource {
 
     /// Cancels every token, for good. Waiting tasks will not start, and running ones can see it.
     pub fn cancel(&self) {
-        if self.0.cancel() && cfg!(feature = "std") {
-            UNHEARD_CANCELLATIONS.fetch_add(1, AcqRel);
-        }
+        self.0.cancel();
+        #[cfg(feature = "std")]
+        UNHEARD_CANCELLATIONS.fetch_add(1, Ordering::Release);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
@@ -125,33 +130,5 @@ impl CancelToken {
 impl fmt::Debug for CancelToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_tuple("CancelToken").field(self.flag()).finish()
-    }
-}
-
-/// A token that a task carries, counted in its source.
-pub(crate) struct CarriedToken(CancelToken);
-
-impl CarriedToken {
-    #[inline]
-    pub(crate) fn new(token: CancelToken) -> Self {
-        token.flag().add_task();
-        Self(token)
-    }
-
-    #[inline]
-    pub(crate) fn get(&self) -> &CancelToken {
-        &self.0
-    }
-
-    #[inline]
-    pub(crate) fn is_cancelled(&self) -> bool {
-        self.0.is_cancelled()
-    }
-}
-
-impl Drop for CarriedToken {
-    #[inline]
-    fn drop(&mut self) {
-        self.0.flag().remove_task();
     }
 }

@@ -48,8 +48,6 @@ impl Source {
         let mut static_ancestors: Vec<_> = inherited.chain(statics).copied().collect();
         static_ancestors.sort_by_key(|&flag| ptr::from_ref(flag));
         static_ancestors.dedup_by_key(|&mut flag| ptr::from_ref(flag));
-        // As if a task carried each, so that its cancellation moves the counts that queues watch.
-        static_ancestors.iter().for_each(|flag| flag.add_task());
         let child = Arc::new_cyclic(|child| {
             let listen = |parent: &&Arc<Self>| parent.listen(Member::Child(child.clone()));
             let parents = parents.iter().filter_map(listen).collect();
@@ -140,9 +138,6 @@ impl Source {
 /// In a loop, since each of a long line of ancestors may be kept only by its child.
 impl Drop for Source {
     fn drop(&mut self) {
-        self.static_ancestors
-            .iter()
-            .for_each(|flag| flag.remove_task());
         let mut listeners = mem::take(&mut self.parents);
         while let Some(mut listener) = listeners.pop() {
             if let Some(mut parent) = listener.leave().and_then(Arc::into_inner) {

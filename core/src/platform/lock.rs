@@ -17,10 +17,6 @@ pub unsafe trait Lock: Send + Sync + 'static {
     /// A lock that nobody holds.
     const UNLOCKED: Self;
 
-    /// Whether a simulator replays the order in which it is taken. Not public API.
-    #[doc(hidden)]
-    const IS_REPLAYED: bool = false;
-
     /// Calls `f` with the lock held.
     fn with<R>(&self, f: impl FnOnce() -> R) -> R;
 }

@@ -3,9 +3,10 @@
 use core::fmt;
 
 use super::storage::{Job, Posted, Queue, Slot, Vacant};
-use crate::backlog::{Lane, Lanes, Tagged};
 use crate::error::rejected;
+use crate::lane::{Lane, Lanes};
 use crate::sync::Mutex;
+use crate::task_info::Tagged;
 use crate::{Lock, QueuePolicy, RejectReason, Rejected, TaskContext, TaskId, TaskInfo, TaskStatus};
 
 type Slots<const BYTES: usize> = [Slot<Option<Task<BYTES>>>];

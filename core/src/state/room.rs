@@ -8,8 +8,6 @@ use core::pin::Pin;
 use core::task::Waker;
 
 use super::turns::{PRIORITIES, Turns};
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicUsize};
 use crate::sync::{Mutex, Rank, WaitList, Waiter, Wake, const_fn};
 use crate::{Platform, Priority};
 
@@ -136,56 +134,5 @@ impl<P: Platform> Room<P> {
             last = Some(rank);
             wake.into_iter().for_each(|wake| wake.wake(wake_task));
         }
-    }
-}
-
-/// What is known of all a pool's rooms, so that one load can tell that none needs a look.
-pub(crate) struct Producers {
-    waiting: AtomicUsize,
-    /// Of those, the ones that are not futures.
-    threads: AtomicUsize,
-    futures_have_turns: AtomicBool,
-}
-
-impl Producers {
-    const_fn! {
-        pub fn new() -> Self {
-            Self { waiting: AtomicUsize::new(0), threads: AtomicUsize::new(0), futures_have_turns: AtomicBool::new(false) }
-        }
-    }
-
-    pub fn arrived(&self, rank: Rank) {
-        self.threads.fetch_add((!rank.is_future).into(), Relaxed);
-        self.waiting.fetch_add(1, Relaxed);
-    }
-
-    pub fn left(&self, rank: Rank) {
-        self.threads.fetch_sub((!rank.is_future).into(), Relaxed);
-        let before = self.waiting.fetch_sub(1, Relaxed);
-        debug_assert!(before > 0);
-    }
-
-    #[inline]
-    pub fn any_waiting(&self) -> bool {
-        self.waiting.load(Relaxed) > 0
-    }
-
-    pub fn any_threads(&self) -> bool {
-        self.threads.load(Relaxed) > 0
-    }
-
-    /// A future has been given a turn. Until it has been made to lapse, that counts as work.
-    pub fn future_got_turn(&self) {
-        self.futures_have_turns.store(true, Release);
-    }
-
-    #[inline]
-    pub fn futures_have_turns(&self) -> bool {
-        self.futures_have_turns.load(Relaxed)
-    }
-
-    /// Returns whether the caller is now the one to make the futures' turns lapse.
-    pub fn claim_lapsing(&self) -> bool {
-        self.futures_have_turns() && self.futures_have_turns.swap(false, Acquire)
     }
 }

@@ -1,10 +1,7 @@
-//! The primitives the engine is built from. Atomics come from here alone, so loom can model them.
+//! The primitives the schedulers are built from. Atomics come from here alone, so loom can model them.
 
-#[cfg(feature = "std")]
-mod annex;
 mod late;
 mod mutex;
-mod padded;
 mod wait_list;
 
 #[cfg(loom)]
@@ -12,11 +9,8 @@ pub(crate) use loom::sync::atomic;
 #[cfg(not(loom))]
 pub(crate) use portable_atomic as atomic;
 
-#[cfg(feature = "std")]
-pub(crate) use self::annex::Annex;
 pub(crate) use self::late::Late;
 pub use self::mutex::Mutex;
-pub(crate) use self::padded::CachePadded;
 pub use self::wait_list::{Rank, Wake};
 pub(crate) use self::wait_list::{WaitList, Waiter};
 

@@ -223,23 +223,6 @@ impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
 }
 
 impl<P: Platform> WaitList<P> {
-    /// Whether anyone is enlisted, and `thread` is not.
-    pub(crate) fn holds_only_others(&self, thread: &P::Thread) -> bool {
-        self.lines.with(|[line]| {
-            let mut link = line.first;
-            while let Some(node) = line.follow(link) {
-                let wake = node.wake.take();
-                let found = matches!(&wake, Some(Wake::Thread(other)) if other == thread);
-                node.wake.set(wake);
-                if found {
-                    return false;
-                }
-                link = node.next.get();
-            }
-            line.first.is_some()
-        })
-    }
-
     /// Wakes everyone who is waiting now, one per critical section.
     pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
         // Counted first, or an urgent thread that enlists again would keep us here for ever.

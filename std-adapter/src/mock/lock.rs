@@ -33,7 +33,6 @@ impl MockLock {
 // SAFETY: the mutex's guard is held throughout `f`, and poison is ignored. A step never unwinds: in
 // a run that has failed it blocks for ever.
 unsafe impl Lock for MockLock {
-    const IS_REPLAYED: bool = true;
     const UNLOCKED: Self = Self {
         mutex: Mutex::new(()),
         label: AtomicU64::new(0),

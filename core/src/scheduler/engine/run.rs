@@ -3,7 +3,7 @@
 use super::room::RoomEvent;
 use super::state::{Queues, Task, Ticket};
 use super::{Cause, Driver, Engine};
-use crate::backlog::Lanes;
+use crate::lane::Lanes;
 use crate::scheduler::storage::{Limits, Receipt, Supervisor};
 use crate::state::Counter;
 use crate::{Instant, Panic, RejectReason, TaskContext, TaskError};

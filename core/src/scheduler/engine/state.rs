@@ -1,7 +1,7 @@
 //! What the scheduler's lock guards, and the steps that take a task in and out.
 
 use super::timers::FreeTimers;
-use crate::backlog::{Lane, Lanes};
+use crate::lane::{Lane, Lanes};
 use crate::scheduler::storage::{
     Buffer, Earliest, Expiry, Job, Limits, List, Queue, Slot, Vacant, WorkLists,
 };

@@ -4,7 +4,7 @@ use super::room::RoomEvent;
 use super::run::counter_of_refusal;
 use super::state::{Queues, State, Task, Ticket};
 use super::{Cause, Driver, Engine, Shared, WhenFull};
-use crate::backlog::{Lane, Lanes};
+use crate::lane::{Lane, Lanes};
 use crate::options::Deadline;
 use crate::policies::{Placement, Verdict};
 use crate::scheduler::storage::{Limits, Source};

@@ -2,7 +2,7 @@
 
 use super::state::{Queues, State};
 use super::{Cause, Driver, Engine};
-use crate::backlog::Lane;
+use crate::lane::Lane;
 use crate::scheduler::storage::{List, Node};
 use crate::state::Counter;
 use crate::time::Nanos;

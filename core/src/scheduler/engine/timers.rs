@@ -8,10 +8,10 @@ use core::ptr;
 use super::{Cause, Driver, Engine, LockOf, StaticScheduler};
 use crate::scheduler::storage::{Job, List, Node, NodeOwner, Source, Supervisor};
 use crate::shared::Shared;
-use crate::state::{Counter, TimerId};
+use crate::state::Counter;
 use crate::sync::Mutex;
 use crate::time::Nanos;
-use crate::timer::CancelTimer;
+use crate::timer::{CancelTimer, TimerId};
 use crate::{TaskContext, Timer, TimerErrorKind};
 
 pub(crate) struct TimerSlot<D: Driver + ?Sized> {

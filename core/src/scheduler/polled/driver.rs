@@ -6,7 +6,7 @@ use core::mem;
 use core::time::Duration;
 
 use super::Platform;
-use crate::backlog::Lanes;
+use crate::lane::Lanes;
 use crate::scheduler::engine::{Cause, Driver, Engine, Queues, TaskSlot, TimerSlot, WorkerQueue};
 use crate::scheduler::storage::{Buffer, Earliest};
 use crate::state::Idleness;

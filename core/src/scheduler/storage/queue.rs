@@ -3,7 +3,7 @@
 //! The array is the last field, so queues of every capacity share their code as `Queue<[Slot<T>]>`.
 
 use crate::QueuePolicy;
-use crate::backlog::{Lane, Lanes};
+use crate::lane::{Lane, Lanes};
 
 /// What a free slot holds.
 pub(crate) trait Vacant {

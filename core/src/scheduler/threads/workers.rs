@@ -7,7 +7,7 @@
 //! The caller may be preempted between the mark and the unpark. So a mark is no promise: until the worker
 //! has arrived, everybody who needs it unparks it again. An interrupt never waits for a starved thread.
 
-use crate::backlog::Lanes;
+use crate::lane::Lanes;
 use crate::scheduler::engine::{Queues, TaskSlot, WorkerQueue};
 use crate::state::Searchers;
 use crate::{Platform, WorkerId};

@@ -18,7 +18,7 @@ use firmware::rtos::{self, Task};
 
 use crate::threads::driver;
 
-static MAIN: Task<4608> = Task::new();
+static MAIN: Task<4096> = Task::new();
 
 fn run_all() {
     run! {

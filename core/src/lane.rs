@@ -5,9 +5,6 @@
 
 use core::ops::{BitAnd, BitOr, Not};
 
-use crate::sync::atomic::AtomicU16;
-use crate::sync::atomic::Ordering::{Acquire, Release};
-use crate::sync::const_fn;
 use crate::{Priority, QueuePolicy};
 
 /// One lane of a queue.
@@ -118,28 +115,6 @@ impl Lanes {
         let twin_is_first =
             self.contains(twin) && (sequence(twin) < sequence(highest)) != order.is_lifo();
         Some(if twin_is_first { twin } else { highest })
-    }
-}
-
-/// A set of lanes that one lock's holder writes, and anyone reads.
-#[derive(Default)]
-pub struct AtomicLanes(AtomicU16);
-
-impl AtomicLanes {
-    const_fn! {
-        pub fn new() -> Self {
-            Self(AtomicU16::new(0))
-        }
-    }
-
-    #[inline]
-    pub fn get(&self) -> Lanes {
-        Lanes(self.0.load(Acquire))
-    }
-
-    #[inline]
-    pub fn set(&self, lanes: Lanes) {
-        self.0.store(lanes.0, Release);
     }
 }
 

@@ -36,18 +36,6 @@ impl<'a> TaskContext<'a> {
     }
 }
 
-/// A context that answers as `context` does, once it has called `before`.
-pub fn prefaced<T>(
-    context: &TaskContext<'_>,
-    before: fn(),
-    f: impl FnOnce(&TaskContext<'_>) -> T,
-) -> T {
-    f(&TaskContext::new(context.id, &|| {
-        before();
-        context.is_cancelled()
-    }))
-}
-
 impl fmt::Debug for TaskContext<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("TaskContext")
