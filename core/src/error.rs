@@ -17,13 +17,14 @@ pub enum TaskError {
     /// [`RejectionPolicy::Discard`](crate::RejectionPolicy::Discard) dropped it.
     #[error("task discarded: the pool could not admit it")]
     Discarded,
-    /// A more urgent task took its place.
+    /// A more urgent task took its slot.
     #[error("task evicted by one of higher priority")]
     Evicted,
-    /// It was cancelled or cleared before it started.
+    /// It was cancelled or cleared before it started, or, for a future, between two polls.
     #[error("task cancelled before it started")]
     Cancelled,
-    /// Its deadline passed before it started.
+    /// Its deadline or `max_queue_delay` passed before it started, or a future's deadline passed
+    /// between two polls.
     #[error("task expired: its deadline passed before it started")]
     Expired,
     /// It panicked.
@@ -128,7 +129,7 @@ pub struct WouldDeadlock;
 #[error("shutdown timed out with {pending} queued and {active} running")]
 #[non_exhaustive]
 pub struct ShutdownTimeout {
-    /// Tasks that were still queued.
+    /// Tasks that were still queued, and futures that were still suspended.
     pub pending: usize,
     /// Tasks that were still running.
     pub active: usize,

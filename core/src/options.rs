@@ -5,7 +5,27 @@ use core::time::Duration;
 use crate::time::Nanos;
 use crate::{CancelToken, Instant, Priority, WorkerId};
 
-/// Settings for one task. A [`Priority`], [`WorkerId`] or [`CancelToken`] converts into one.
+/// Settings for one task: how urgent it is, where it runs, and when it is no longer wanted.
+///
+/// Give them to a call such as `submit_with`, or to a hosted pool's `with` for a spawner that adds
+/// them to all its work. A [`Priority`], [`WorkerId`] or [`CancelToken`] converts into them.
+///
+/// ```
+/// # use millpond_core as millpond;
+/// use core::time::Duration;
+/// use millpond::{Priority, TaskOptions};
+///
+/// // Start within 50 ms or not at all, and then stop after about 10 ms of work.
+/// let interactive = TaskOptions::new()
+///     .priority(Priority::High)
+///     .deadline_in(Duration::from_millis(50))
+///     .run_budget(Duration::from_millis(10));
+/// ```
+///
+/// The token and the deadline are checked at submission, in that order and before the rejection
+/// policy, and again just before the start. They never interrupt a running task. It can see them
+/// through [`is_cancelled`](crate::TaskContext::is_cancelled), and whatever it returns is
+/// delivered.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -41,11 +61,15 @@ impl TaskOptions {
         self
     }
 
-    /// Pins the task to `worker`, if the scheduling policy honours affinity. An id past the last
-    /// wraps round.
+    /// Pins the task to `worker`, if the [scheduling policy](crate::SchedulingPolicy) honours
+    /// affinity. An id past the last wraps round, so a key can serve as one.
     ///
-    /// On a hosted pool another thread may stand in for that worker: after a resize, or to poll a future
-    /// for it in a very deep chain of joins.
+    /// A pinned task is never sent to another queue or run on its submitter. This is for state that
+    /// belongs to one thread, and picks no core. It keeps no order either, since a worker that
+    /// joins one of its pinned tasks runs it early: for order, use a hosted pool's `lane`.
+    ///
+    /// On a hosted pool, groups ignore it, and a very deep chain of joins moves to a fresh thread
+    /// even if it is pinned.
     #[inline]
     pub fn affinity(mut self, worker: WorkerId) -> Self {
         self.affinity = Some(worker);
@@ -53,6 +77,9 @@ impl TaskOptions {
     }
 
     /// Keeps the task from starting once `token` is cancelled.
+    ///
+    /// A queued task that nobody waits for keeps its slot until a worker reaches it, or a full
+    /// queue sheds it.
     #[inline]
     #[doc(alias = "cancellation")]
     pub fn cancel_token(mut self, token: CancelToken) -> Self {
@@ -76,8 +103,9 @@ impl TaskOptions {
         self
     }
 
-    /// Limits running time, cooperatively: past it, the task's context reads as cancelled and an
-    /// overrun is counted, but the value is still delivered. `Duration::MAX` means no limit.
+    /// Limits running time, from the start and cooperatively: past it, the task's context reads as
+    /// cancelled and an overrun is counted, but the value is still delivered. `Duration::MAX` means
+    /// no limit.
     #[inline]
     #[doc(alias = "timeout")]
     pub fn run_budget(mut self, budget: Duration) -> Self {

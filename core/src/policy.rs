@@ -5,8 +5,12 @@ use crate::name::named_enum;
 named_enum! {
     /// How urgent a task is.
     ///
-    /// Priority is strict: a steady stream of higher tasks starves lower ones. It orders waiting
-    /// tasks only, and never preempts one that is running.
+    /// Priority is strict: a steady stream of higher tasks starves lower ones. It never interrupts
+    /// a running task, though on a hosted pool a long one gives way at its yield points. It does
+    /// not get a task into a full queue, except under [`RejectionPolicy::EvictLowest`].
+    ///
+    /// Like the policies, it parses from its name in any letter case, with `-`, `_`, spaces or
+    /// none.
     #[derive(Default, PartialOrd, Ord)]
     #[doc(alias = "TaskPriority")]
     pub enum Priority: "priority" {
@@ -94,13 +98,15 @@ named_enum! {
         Reject = "reject",
         /// Runs it on the submitting thread, before the call returns. A pinned task is refused.
         ///
-        /// Inline runs nest: a task that submits its successor to a full pool recurses, and can
-        /// overflow the stack.
+        /// It runs under whatever locks the submitter holds. Inline runs nest: a task that submits
+        /// its successor to a full pool recurses. A hosted pool moves a deep chain to a fresh
+        /// thread, but on a static scheduler it can overflow the stack.
         CallerRuns = "caller_runs",
         /// Drops it: `post` returns `Ok`, and a handle resolves as discarded.
         Discard = "discard",
-        /// Blocks the submitting thread until there is room, the task's deadline passes or the
-        /// pool stops.
+        /// Blocks the submitting thread until there is a slot, the task's deadline passes, its
+        /// token is cancelled or the pool stops. Waiters are served by priority and then by
+        /// arrival, though one can be overtaken by a bounded number of its equals.
         ///
         /// The pool's own workers never wait: they run the task inline, as for
         /// [`CallerRuns`](Self::CallerRuns).

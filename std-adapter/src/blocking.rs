@@ -6,14 +6,14 @@ use crate::scheduler::{self, context};
 
 /// Calls `f`, which is about to wait, and lets the pool use the core meanwhile.
 ///
-/// On a worker of any pool, a spare thread takes the caller's place if work is waiting, or comes while
-/// `f` runs. Off a worker, past the pool's [`max_spare_threads`](crate::Builder::max_spare_threads), or
-/// if the system refuses the thread, `f` is simply called. It always runs on the calling thread, so it
-/// may borrow. Calls may nest.
+/// On a worker of any pool, a spare thread takes the caller's place if work is waiting, or comes
+/// while `f` runs. Off a worker, past the pool's
+/// [`max_spare_threads`](crate::Builder::max_spare_threads), or if the system refuses the thread,
+/// `f` is simply called. It always runs on the calling thread, so it may borrow. Calls may nest.
 ///
-/// The task keeps its place under its group's cap, and its group is not charged for the time. Tasks
-/// pinned to this worker go on waiting for it. When `f` returns the task carries on at once, and the
-/// pool starts no other until it is back below its thread count.
+/// The task keeps its turn under its group's cap, and its group is not charged for the time. Tasks
+/// pinned to this worker go on waiting for it. When `f` returns the task carries on at once, and
+/// the pool starts no other until it is back below its thread count.
 ///
 /// Joins, scopes and loops need no such call: a worker that waits in one is replaced already.
 ///

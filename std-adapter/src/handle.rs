@@ -19,6 +19,10 @@ use crate::{Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
 /// It always resolves, whatever happens to the task or its pool. Dropping it detaches the task,
 /// which still runs.
 ///
+/// A task ends in a fixed order: its closure is dropped, its outcome is counted, and then its
+/// handle resolves. Whoever waits for a queued task is released at its deadline, or when its token
+/// is cancelled, even if no worker is free. The closure may then be dropped on the waiter's thread.
+///
 /// ```
 /// use millpond::{TaskStatus, ThreadPool};
 ///
@@ -45,13 +49,14 @@ impl<T, P: Platform> RefUnwindSafe for TaskHandle<T, P> {}
 impl<T, P: Platform> TaskHandle<T, P> {
     /// Blocks until the task has ended, and gives its value.
     ///
-    /// A worker of the same pool runs a waiting task on the spot, if it may. Any other wait by a worker
-    /// lets a spare thread take its place. So tasks can wait for tasks, even on one thread.
+    /// A worker of the same pool runs a waiting task on the spot, if it may. Any other wait by a
+    /// worker lets a spare thread take its place. So tasks can wait for tasks, even on one thread.
+    /// In async code, await the handle instead.
     ///
     /// # Errors
     ///
-    /// Why the task gave no value. One that is still waiting at its deadline expires then, even if no
-    /// worker is free.
+    /// Why the task gave no value. One that is still waiting at its deadline expires then, even if
+    /// no worker is free.
     ///
     /// # Panics
     ///
@@ -139,6 +144,9 @@ impl<T, P: Platform> TaskHandle<T, P> {
     }
 
     /// Makes dropping this handle [`cancel`](Self::cancel) the task instead of detaching it.
+    ///
+    /// A runtime's timeout, a lost `select!` branch and an aborted task then all cancel the work
+    /// that they were awaiting.
     #[must_use = "dropping the handle cancels the task at once"]
     pub fn cancel_on_drop(mut self) -> Self {
         self.output.attach();

@@ -9,10 +9,10 @@ use crate::Priority;
 
 pub(crate) const PRIORITIES: usize = Priority::Highest as usize + 1;
 
-/// A snapshot of how long a pool's tasks have waited and run, since it was built.
+/// A snapshot of how long a pool's or a group's tasks have waited and run, since it was built.
 ///
 /// It covers every task that has returned or panicked, on a worker or on its caller, but not timed
-/// work. It is empty unless the pool was built with
+/// work. Each poll of a future counts as a task. It is empty unless the pool was built with
 /// [`collect_timings`](crate::Builder::collect_timings). Outcomes are counted in
 /// [`Metrics`](crate::Metrics).
 ///

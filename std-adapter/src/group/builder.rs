@@ -96,26 +96,7 @@ impl<P: Platform> Spawner<P> {
         }
     }
 
-    /// The serial lane of `key`, inside this spawner's group or pool, with this spawner's options.
-    ///
-    /// Its tasks run one at a time, in the order in which they came, and each sees what the last one
-    /// wrote. A lane is made on first use, and nothing is left of it once it has neither a spawner nor
-    /// work, so keys may be as many as you like. Keys are compared as by
-    /// [`get_or_build`](GroupBuilder::get_or_build), but lanes and groups never share one. On a keyed
-    /// lane, this gives a sibling.
-    ///
-    /// ```
-    /// use std::sync::mpsc;
-    ///
-    /// let pool = millpond::ThreadPool::new(4);
-    /// let (ledger, entries) = mpsc::channel();
-    /// for entry in 0..100 {
-    ///     let ledger = ledger.clone();
-    ///     pool.lane("account 7").post(move || ledger.send(entry).unwrap())?;
-    /// }
-    /// assert!(entries.iter().take(100).eq(0..100));
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
+    #[doc = crate::spawner::doc_of!(lane)]
     #[must_use]
     pub fn lane(&self, key: impl Hash) -> Self {
         self.in_group(lane_in(&self.pool, self.node(), digest(key)))
@@ -138,7 +119,8 @@ fn lane_in(pool: &Scheduler, node: &Arc<Node>, key: [u64; 2]) -> Arc<Node> {
 }
 
 impl<P: Platform> GroupBuilder<P> {
-    /// Names the group. Any text will do, and it need not be unique.
+    /// Names the group, for metrics, timings and the timeline. Any text will do, and it need not be
+    /// unique.
     pub fn name(mut self, name: impl Into<String>) -> Self {
         self.settings.name = Some(name.into());
         self
@@ -146,30 +128,35 @@ impl<P: Platform> GroupBuilder<P> {
 
     /// Gives the group a share of its own, with a weight from 1 to 10,000.
     ///
-    /// Shares that have work divide the workers' time in proportion to their weights, whatever
-    /// their tasks' priorities. All work with no weight, in groups or not, is together one
-    /// share of weight 1.
+    /// Shares that have work divide their parent's time in proportion to their weights, whatever
+    /// their tasks' priorities. All of that parent's work with no weight, in groups or not, is
+    /// together one share of weight 1.
     pub fn weight(mut self, weight: u32) -> Self {
         self.settings.weight = Some(weight);
         self
     }
 
-    /// Caps how many of its tasks run at once. The default, 0, is no cap.
+    /// Caps how many of its tasks run at once, in the groups inside it too. The default, 0, is no
+    /// cap.
     ///
-    /// With a cap of 1, tasks run one at a time in queue order, and each sees the last one's writes.
-    /// A task that waits for another of its own group lends it its place, so the group's other tasks
-    /// may run meanwhile. Once 32 are nested so, the task that is waited for runs out of turn.
-    /// Capped groups that wait for each other can deadlock, like two locks.
+    /// A task holds one of these *turns* from its start to its end, and a future during each poll.
+    /// With a cap of 1, tasks run one at a time in queue order, and each sees the last one's
+    /// writes.
+    ///
+    /// A task that joins a waiting task under the same cap lends it its turn, so that one runs at
+    /// once, out of order. Capped groups that wait for each other can deadlock, like two locks.
     ///
     /// The cap is never passed by running inline: [`RejectionPolicy::CallerRuns`] refuses, and so
-    /// does [`RejectionPolicy::Block`] on a worker, unless the caller is a task of this group.
+    /// does [`RejectionPolicy::Block`] on a worker, unless the caller is a task under that cap.
     pub fn max_running(mut self, count: usize) -> Self {
         self.settings.max_running = count;
         self
     }
 
-    /// Sets how many tasks may wait in the group; 0 is no limit. They take none of the pool's places.
-    /// The default is as many as the whole pool has now.
+    /// Sets how many tasks may wait in the group and those inside it; 0 is no limit.
+    ///
+    /// They take none of the pool's slots, and the default is as many as the whole pool has now.
+    /// Inside another group the default is no limit, since the parent's bound covers it.
     pub fn max_queue_size(mut self, size: usize) -> Self {
         self.settings.max_queue_size = Some(size);
         self
@@ -188,8 +175,8 @@ impl<P: Platform> GroupBuilder<P> {
         self
     }
 
-    /// As the [pool's](crate::Builder::max_queue_delay). `Duration::MAX` is no limit. A group
-    /// with a cap of 1 inherits it too, so its tasks can expire while later ones run.
+    /// As the [pool's](crate::Builder::max_queue_delay), which a group with a cap of 1 does not
+    /// inherit. `Duration::MAX` is no limit.
     pub fn max_queue_delay(mut self, delay: Duration) -> Self {
         self.settings.max_queue_delay = Some(delay);
         self

@@ -37,7 +37,7 @@ pub(crate) const MAX_DEPTH: u8 = 8;
 /// affinity. The pool's metrics, `cancel_all`, `wait_idle`, stop and drain all cover its groups.
 ///
 /// Clones are the same group. Dropping the last detaches it: its tasks still run, and then nothing
-/// of it is left. An idle group takes under 1 KiB, and no time.
+/// of it is left. An idle group takes no time.
 ///
 /// ```
 /// use std::sync::mpsc;
@@ -96,20 +96,20 @@ impl<P: Platform> Group<P> {
         self.pool.set_bound(Home::Group(self.node()), size);
     }
 
-    /// How many of its tasks are queued.
+    /// How many of its tasks are queued, in the groups inside it too.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn pending(&self) -> usize {
         self.metrics().pending
     }
 
-    /// How many of its futures are waiting for a wake.
+    /// How many of its futures are waiting for a wake, in the groups inside it too.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn suspended(&self) -> usize {
         let _call = Call::enter("suspended");
         self.node().counts.gauge(Stat::SUSPENDED)
     }
 
-    /// A snapshot of its own counters.
+    /// A snapshot of its counters. They include the groups inside it, even those that have gone.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn metrics(&self) -> Metrics {
         let _call = Call::enter("metrics");
@@ -128,22 +128,22 @@ impl<P: Platform> Group<P> {
         self.pool.tree.busy_time(self.node(), || self.pool.now())
     }
 
-    /// Cancels its queued tasks and its futures as the pool's `cancel_all` does, and returns how many.
-    /// Its running tasks' contexts read as cancelled. The group stays open, and its periodic work
-    /// loses only a run that was queued.
+    /// Cancels its queued tasks and its futures, and those of the groups inside it, as the pool's
+    /// `cancel_all` does, and returns how many. Its running tasks' contexts read as cancelled. The
+    /// group stays open, and its periodic work loses only a run that was queued.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel_all(&self) -> usize {
         let _call = Call::enter("cancel_all");
         self.pool.cancel_all(self.node())
     }
 
-    /// Blocks until none of its tasks is queued or running. Timed work counts once it has entered
-    /// the group's queue.
+    /// Blocks until none of its tasks is queued or running, in the groups inside it too. Timed work
+    /// counts once it has entered the group's queue.
     ///
     /// # Errors
     ///
-    /// If called by one of the pool's workers, by a task of this group that is running inline, or by
-    /// the `Drop` of a queued task that is being cancelled, shed or evicted.
+    /// If called by one of the pool's workers, by a task of this group that is running inline, or
+    /// by the `Drop` of a queued task that is being cancelled, shed or evicted.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
         let _call = Call::enter("wait_idle");

@@ -127,22 +127,7 @@ impl<F: FnOnce() -> T, T> Stage<F, T> {
 }
 
 impl<P: Platform> Spawner<P> {
-    /// As the free [`join`], in this spawner's pool, with its priority and group.
-    ///
-    /// A caller that is not a worker in that group blocks, while the call runs as one task. If the
-    /// pool refuses or drops that task, both halves run on the caller; a
-    /// [capped](crate::GroupBuilder::max_running) group still keeps to its cap. Affinity is ignored.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let (mut odd, mut even) = ([5, 3, 1], [6, 4, 2]);
-    /// pool.join(|| odd.sort(), || even.sort());
-    /// assert_eq!((odd, even), ([1, 3, 5], [2, 4, 6]));
-    /// ```
-    ///
-    /// # Panics
-    ///
-    /// If either half does, once both have ended. If both do, with `a`'s payload.
+    #[doc = crate::spawner::doc_of!(join)]
     #[inline]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn join<A: Send, B: Send>(
@@ -157,21 +142,7 @@ impl<P: Platform> Spawner<P> {
         self.install(|| join(a, b))
     }
 
-    /// Runs `f`, which may borrow, in this spawner's pool, with its priority and group, and waits for it.
-    ///
-    /// Whatever `f` starts through [`join`] or [`Spawner::current`] has them too. It always runs, as the
-    /// halves of [`join`](Self::join) do.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let mut numbers = [3, 1, 2];
-    /// pool.install(|| numbers.sort());
-    /// assert_eq!(numbers, [1, 2, 3]);
-    /// ```
-    ///
-    /// # Panics
-    ///
-    /// If `f` does.
+    #[doc = crate::spawner::doc_of!(install)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn install<T: Send>(&self, f: impl FnOnce() -> T + Send) -> T {
         let _call = Call::enter("install");

@@ -21,30 +21,7 @@ const FEWEST_RUNS: usize = 32;
 const MOST_RUNS: usize = 1024;
 
 impl<P: Platform> Spawner<P> {
-    /// Calls `f` once for each index, in parallel, and blocks until all calls have ended.
-    ///
-    /// Workers claim the indices in chunks, which start at one and grow while the calls are quick,
-    /// to a sixteenth of a worker's share at most. They shrink again near the end. Between chunks,
-    /// workers [give way](crate::checkpoint) to more urgent work. A caller that is a worker takes part, so loops nest. Any other sleeps,
-    /// while the loop enters the pool as one task, and runs that task itself if the pool is full or
-    /// stopped. The loop has the spawner's options and group, except for affinity.
-    ///
-    /// ```
-    /// use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-    ///
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let by_last_digit = [const { AtomicUsize::new(0) }; 10];
-    /// pool.parallel_for(0..1000, |n| {
-    ///     by_last_digit[n * n % 10].fetch_add(1, Relaxed);
-    /// })?;
-    /// assert_eq!(by_last_digit[6].load(Relaxed), 200);
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As [`scope`](Self::scope). No chunk starts after a panic. A cancelled
-    /// token, a passed deadline, `clear` and `cancel_all` fail the loop if some of it has not started.
+    #[doc = crate::spawner::doc_of!(parallel_for)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_for(
         &self,
@@ -55,19 +32,7 @@ impl<P: Platform> Spawner<P> {
         self.run_loop(range, |indices| call_each(indices, &f))
     }
 
-    /// Calls `f` on each of `items`, as [`parallel_for`](Self::parallel_for) runs.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let mut rows = [[3, 1, 2], [9, 8, 7]];
-    /// pool.parallel_for_each_mut(&mut rows, |row| row.sort())?;
-    /// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As [`parallel_for`](Self::parallel_for). Items that have been changed stay so.
+    #[doc = crate::spawner::doc_of!(parallel_for_each_mut)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_for_each_mut<I: Send>(
         &self,
@@ -78,19 +43,7 @@ impl<P: Platform> Spawner<P> {
         self.run_loop(items, |items| call_each(items.iter_mut(), &f))
     }
 
-    /// Maps `items` in parallel, as [`parallel_for`](Self::parallel_for) runs, and keeps their order.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let lines = ["mill pond", "weir gate"];
-    /// let first_words = pool.parallel_map(&lines, |line| &line[..4])?;
-    /// assert_eq!(first_words, ["mill", "weir"]);
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As [`scope`](Self::scope). The values made so far are dropped.
+    #[doc = crate::spawner::doc_of!(parallel_map)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_map<'a, I: Sync, T: Send>(
         &self,
@@ -108,26 +61,7 @@ impl<P: Platform> Spawner<P> {
         })
     }
 
-    /// Maps `items` and combines the results in parallel, as [`parallel_for`](Self::parallel_for)
-    /// runs.
-    ///
-    /// If `combine` is associative, this equals `items.iter().map(map).fold(initial, combine)`. It
-    /// need not be commutative, and `initial` is used once, so it need not be neutral. Otherwise,
-    /// as with floating-point sums, the result depends only on the items: they are grouped by their
-    /// number alone, so it is the same on every machine.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let words = ["mill", "pond"];
-    /// let shout = pool.parallel_reduce(&words, "> ".into(), |w| w.to_uppercase(), |a, b| a + &b)?;
-    /// assert_eq!(shout, "> MILLPOND");
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// As [`scope`](Self::scope). The chunks' results are combined on the caller, and a panic there
-    /// is returned too.
+    #[doc = crate::spawner::doc_of!(parallel_reduce)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn parallel_reduce<'a, I: Sync, T: Send>(
         &self,

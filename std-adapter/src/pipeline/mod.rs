@@ -18,6 +18,10 @@ use crate::platform::checked::Call;
 use crate::{Platform, Spawner, StdPlatform};
 
 /// An iterator that is to be mapped on a pool. See [`Spawner::pipeline`].
+///
+/// Workers claim items in batches of about 100 µs, and [give way](crate::checkpoint) between them.
+/// At most `thread_count` items are mapped at once, even if they call
+/// [`blocking`](crate::blocking).
 #[must_use = "nothing is drawn until the pipeline is run"]
 pub struct Pipeline<'a, I, P: Platform = StdPlatform> {
     spawner: &'a Spawner<P>,
@@ -27,22 +31,7 @@ pub struct Pipeline<'a, I, P: Platform = StdPlatform> {
 }
 
 impl<P: Platform> Spawner<P> {
-    /// Prepares to map `input`, which may be of any length, on the pool.
-    ///
-    /// The input is drawn and the results are sunk on the calling thread, so only the items and
-    /// the results need be `Send`. The pipeline has the spawner's options and group, except for
-    /// affinity.
-    ///
-    /// ```
-    /// use std::io::Write;
-    ///
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let mut out = Vec::new();
-    /// pool.pipeline("mill pond weir".split(' '))
-    ///     .run(str::to_uppercase, |word| writeln!(out, "{word}"))?;
-    /// assert_eq!(out, b"MILL\nPOND\nWEIR\n");
-    /// # Ok::<(), millpond::PipelineError<std::io::Error>>(())
-    /// ```
+    #[doc = crate::spawner::doc_of!(pipeline)]
     pub fn pipeline<I: IntoIterator<Item: Send>>(&self, input: I) -> Pipeline<'_, I, P> {
         Pipeline {
             spawner: self,
@@ -57,7 +46,7 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     /// Lets at most `items` be drawn and not yet sunk.
     ///
     /// With 0, the default, that is 4 for each worker while items are slow, and up to 1,024 for
-    /// each while they are quick.
+    /// each while they are quick. Raise it if one slow item should not hold up those behind it.
     pub fn window(mut self, items: usize) -> Self {
         self.window = NonZeroUsize::new(items);
         self
@@ -71,17 +60,18 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
 
     /// Calls `map` on each item, in parallel, and `sink` on each result, and blocks until the end.
     ///
-    /// A finished result is sunk before more input is drawn, but not while the input itself
-    /// blocks. A caller that is a worker of the pool takes part in the mapping. Any other maps
-    /// only what the pool refuses, as full or stopped. If one of the pipeline's tasks is still queued
-    /// 10 ms after the last result, it is withdrawn, and counts as cancelled.
+    /// A finished result is sunk before more input is drawn, but not while the input itself blocks:
+    /// so whoever feeds the input must not wait for a result before sending the next item. A caller
+    /// that is a worker of the pool takes part in the mapping. Any other maps only what the pool
+    /// refuses, as full or stopped. If one of the pipeline's tasks is still queued 10 ms after the
+    /// last result, it is withdrawn, and counts as cancelled.
     ///
     /// # Errors
     ///
     /// The first error from `sink`; or a panic; or `Cancelled` or `Expired`, from the spawner's
-    /// limits, `clear` or `cancel_all`; or why the pool dropped one of the pipeline's tasks. No more
-    /// is then drawn, mapped or sunk, and the call returns once the running items have ended. But if the
-    /// map panics in an ordered pipeline, every result before that item is sunk first.
+    /// limits, `clear` or `cancel_all`; or why the pool dropped one of the pipeline's tasks. No
+    /// more is then drawn, mapped or sunk, and the call returns once the running items have ended.
+    /// But if the map panics in an ordered pipeline, every result before that item is sunk first.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn run<T: Send, E>(
         self,

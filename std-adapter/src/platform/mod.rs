@@ -36,6 +36,9 @@ macro_rules! if_checking {
 /// Operating-system threads, `std::sync::Mutex` and the monotonic clock. The default platform.
 ///
 /// Inside a run of `mock::check`, its threads and its clock are that run's.
+///
+/// A pool that is [built on](crate::Builder::build_on) another platform takes its threads and its
+/// clock from it, but not its `Lock`: the pools in this crate have mutexes of their own.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct StdPlatform;
 

@@ -4,16 +4,20 @@
 macro_rules! builder_methods {
     ($Pool:ident) => {
         /// Names the workers `name-1`, `name-2` and so on. The default is `millpond`.
-        /// On Linux, which shows 15 bytes of a name, a long one is cut so that the number shows.
+        ///
+        /// Linux shows 15 bytes of a name, so a long one is cut there and keeps its number, if
+        /// `/proc` is mounted. Make pools' names differ within their first 10 bytes.
         pub fn thread_name(mut self, name: impl Into<String>) -> Self {
             self.0.threads.name = name.into();
             self
         }
 
-        /// Sets how many threads may stand in, at once, for tasks that are [`blocking`](crate::blocking).
-        /// The default is 256, and more than 4,096 count as that many. With 0 there are none.
+        /// Sets how many spare threads may stand in, at once, for tasks that wait for a result, are
+        /// inside [`blocking`](crate::blocking), or have [given way](crate::checkpoint). The
+        /// default is 256, and more than 4,096 count as that many. An idle spare ends after 10 s.
         ///
-        /// Spares that keep a join from deadlocking, or from overflowing its stack, are not limited.
+        /// At the limit, `blocking` only calls its closure, and nothing gives way. Spares that keep
+        /// a join from deadlocking, or from overflowing its stack, are not limited, even by 0.
         pub fn max_spare_threads(mut self, count: usize) -> Self {
             self.0.max_spare_threads = count;
             self
@@ -34,8 +38,9 @@ macro_rules! builder_methods {
         /// Sets how long a task may wait. One that has not started by then is
         /// [`Expired`](crate::TaskError::Expired). The default, `Duration::MAX`, is no limit.
         ///
-        /// It never flags a running task, and does not apply to scopes, loops or timed work. It costs
-        /// each task an allocation and two readings of the clock.
+        /// Unlike a deadline it never flags a running task, and it spares scopes, loops and timed
+        /// work. It does apply to a task that another one submits. It costs each task two readings
+        /// of the clock.
         pub fn max_queue_delay(mut self, delay: std::time::Duration) -> Self {
             self.0.max_queue_delay = delay;
             self
@@ -62,9 +67,9 @@ macro_rules! builder_methods {
             self
         }
 
-        /// Sets whether tasks are timed, for [`Stats`](crate::Stats) and the list of
-        /// [running tasks](crate::RunningTask). It is off by default, since it costs each task an
-        /// allocation and three readings of the clock.
+        /// Sets whether tasks are timed, for [`Stats`](crate::Stats) and the list of [running
+        /// tasks](crate::RunningTask). It is off by default, since it costs each task three
+        /// readings of the clock.
         pub fn collect_timings(mut self, collect: bool) -> Self {
             self.0.monitoring.collect_timings = collect;
             self
@@ -81,6 +86,9 @@ macro_rules! builder_methods {
         }
 
         /// Sets a hook that each worker calls before its first task. Added and spare ones do too.
+        ///
+        /// On Linux, workers inherit the CPU mask of the thread that starts them. This is the place
+        /// to set another.
         pub fn on_thread_start(
             mut self,
             hook: impl Fn($crate::WorkerId) + Send + Sync + 'static,
@@ -100,6 +108,9 @@ macro_rules! builder_methods {
 
         /// Sets a hook for the panics that no handle delivers: those of posted tasks, and of tasks
         /// whose handle is dropped unread. It runs on whichever thread finds that out.
+        ///
+        /// The process's panic hook prints every panic first. The pool's hooks are dropped once it
+        /// has gone and its workers have ended, unless a handle still holds an unread panic.
         pub fn on_panic(mut self, hook: impl Fn($crate::Panic) + Send + Sync + 'static) -> Self {
             self.0.callbacks.on_panic = Some(Box::new(hook));
             self

@@ -94,7 +94,8 @@ macro_rules! pool_methods {
     () => {
         $crate::pool::forward::spawner_methods!();
 
-        /// Begins to configure a [`Group`](crate::Group) that shares this pool's workers.
+        /// Begins to configure a [`Group`](crate::Group): a queue of its own on this pool's
+        /// workers, which can have a weight, a cap and a bound.
         pub fn group(&self) -> $crate::GroupBuilder<P> {
             self.0.group()
         }
@@ -137,7 +138,8 @@ macro_rules! pool_methods {
             self.0.pool.cancel_all(&self.0.pool.root)
         }
 
-        /// Blocks until nothing is queued, running or due.
+        /// Blocks until nothing is queued, running or due. It does not wait for suspended futures,
+        /// and the pool stays open.
         ///
         /// # Errors
         ///
@@ -148,8 +150,12 @@ macro_rules! pool_methods {
             self.0.pool.wait_idle(&self.0.pool.root)
         }
 
-        /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled
-        /// if the pool was built so, and then the workers leave. A pool does not restart.
+        /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled if
+        /// the pool was built so, and then the workers leave. A pool does not restart.
+        ///
+        /// While the pool drains, its own running tasks can still start work that gives a handle.
+        /// Timed work that is not yet due never runs. Futures that are suspended once nothing else
+        /// is left are cancelled.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn stop(&self) {
             let _call = $crate::platform::checked::Call::enter("stop");
@@ -164,17 +170,19 @@ macro_rules! pool_methods {
             self.0.pool.is_stopped()
         }
 
-        /// Stops, and blocks until the workers have ended, as dropping the pool does.
+        /// [Stops](Self::stop), and blocks until the workers have ended, as dropping the pool does.
         ///
-        /// Any number of threads may call it, any number of times. On one of the pool's own
-        /// workers it only stops.
+        /// Any number of threads may call it, any number of times. On one of the pool's own workers
+        /// it only stops.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn shutdown(&self) {
             let _call = $crate::platform::checked::Call::enter("shutdown");
             self.0.pool.shutdown();
         }
 
-        /// Stops, and blocks until every worker has run its stop hook, for `limit` at most.
+        /// [Stops](Self::stop), and blocks until the pool has drained and every worker has run its
+        /// stop hook, for `limit` at most. Unlike the other ways to stop, it waits for suspended
+        /// futures too.
         ///
         /// # Errors
         ///
@@ -189,8 +197,10 @@ macro_rules! pool_methods {
             self.0.shutdown_timeout(limit)
         }
 
-        /// Stops, and completes once every worker has run its stop hook, without blocking a
-        /// thread. On one of the pool's own workers it only stops.
+        /// [Stops](Self::stop), and completes once every worker has run its stop hook, without
+        /// blocking a thread. On one of the pool's own workers it only stops.
+        ///
+        /// It does nothing until it is polled. Dropping it after that leaves the pool draining.
         pub async fn shutdown_async(&self) {
             self.0.pool.shutdown_async().await;
         }

@@ -9,11 +9,14 @@ macro_rules! inspection_methods {
             self.0.pool.stats(&self.0.pool.root).unwrap_or_default()
         }
 
-        /// The tasks that are running on its workers, in order of worker. It is empty unless the pool
-        /// was built with `collect_timings(true)`.
+        /// The tasks that are running on its workers, in order of worker. It is empty unless the
+        /// pool was built with `collect_timings(true)`.
         ///
         /// A worker that runs one task inside another, as it does to join it, is listed with both,
         /// the outer first. A task that is run by a caller who is no worker is not listed.
+        ///
+        /// Nor is a worker that runs another task's fork or chunk: the task that began the job
+        /// stands for all of it.
         pub fn running(&self) -> Vec<$crate::RunningTask> {
             let pool = &*self.0.pool;
             (pool.monitor.as_ref()).map_or_else(Vec::new, |monitor| monitor.running(pool))
@@ -51,12 +54,22 @@ macro_rules! inspection_methods {
             $crate::pool::prometheus::write(&self.0.pool, prefix, out)
         }
 
-        /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto opens.
-        /// Without that setting, the trace is empty.
+        /// Writes the tasks that `record_timeline` has kept as Chrome trace JSON, which Perfetto
+        /// opens. Without that setting, the trace is empty.
         ///
-        /// Each worker has a track, on which a run is one `X` event, named by its label. Waits are
-        /// shown beside those, as are the tasks that never ran. The pool goes on working meanwhile,
-        /// and forgets nothing. `out` need not be buffered.
+        /// | In the trace | Is |
+        /// |---|---|
+        /// | A slice on the track `worker 2` | A run, named by its label, or else `task`. A task that it ran while waiting is nested in it |
+        /// | A slice on `caller 1` | A run on a submitting thread |
+        /// | `resize (waiting)` | The time from a submission to the start. Timed work has none |
+        /// | A mark on `never ran` | A task that was cancelled, expired, evicted or refused |
+        ///
+        /// Each has the task's group, priority, outcome and wait as arguments, and a number,
+        /// `task`, that ties a wait to its run. Each poll of a future is a task of its own, with
+        /// the outcome `running` unless it was the last. Forks and chunks that other workers took
+        /// are not shown, nor are tasks that have yet to end.
+        ///
+        /// The pool goes on working meanwhile, and forgets nothing. `out` need not be buffered.
         ///
         /// # Errors
         ///

@@ -30,7 +30,8 @@ pub struct ScopedHandle<'scope, T, P: Platform = StdPlatform> {
 }
 
 impl<T, P: Platform> ScopedHandle<'_, T, P> {
-    /// Blocks until the task has ended. A worker of the pool runs it, if it is still waiting.
+    /// Blocks until the task has ended. A worker of the pool runs it if it may, as for
+    /// [`TaskHandle::join`](crate::TaskHandle::join).
     ///
     /// # Errors
     ///

@@ -74,38 +74,7 @@ pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
 }
 
 impl<P: Platform> Spawner<P> {
-    /// Calls `body`, whose tasks may borrow from the caller, and blocks until they have all ended.
-    ///
-    /// A worker of this pool runs the scope's waiting tasks while it waits, oldest first, so
-    /// scopes nest even on one thread. Any other caller sleeps. Without
-    /// [work sharing](crate::Builder::work_sharing) a worker can run only the tasks in its own
-    /// queue, and nested scopes can deadlock.
-    ///
-    /// Its tasks have the spawner's options and group. A [capped](crate::GroupBuilder::max_running)
-    /// group takes them past its bound.
-    ///
-    /// ```
-    /// let pool = millpond::ThreadPool::new(2);
-    /// let mut rows = [[3, 1, 2], [9, 8, 7]];
-    /// pool.scope(|scope| {
-    ///     for row in &mut rows {
-    ///         scope.spawn(|| row.sort());
-    ///     }
-    /// })?;
-    /// assert_eq!(rows, [[1, 2, 3], [7, 8, 9]]);
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
-    ///
-    /// # Errors
-    ///
-    /// `Ok` means that every task ran to its end. Otherwise the error is the first task's panic;
-    /// or else `Cancelled`, after [`Scope::cancel`]; or else why the first task that did not run
-    /// was cancelled, expired, evicted or rejected. One task's failure does not stop the others.
-    /// Panics that are not returned go to the pool's `on_panic` hook.
-    ///
-    /// # Panics
-    ///
-    /// If `body` panics, once the tasks have ended.
+    #[doc = crate::spawner::doc_of!(scope)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn scope<'env, T>(
         &self,

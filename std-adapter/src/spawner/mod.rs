@@ -1,6 +1,7 @@
 //! The one place where ways of starting work are written. Scopes and loops extend it from their own
 //! modules.
 
+mod docs;
 mod tasks;
 mod timed;
 
@@ -11,6 +12,7 @@ use std::sync::Arc;
 
 use millpond_core::internal::Options;
 
+pub(crate) use self::docs::doc_of;
 use crate::group::Node;
 use crate::platform::checked::Call;
 use crate::scheduler::{Scheduler, context};
@@ -20,8 +22,8 @@ use crate::{Instant, Platform, StdPlatform, TaskOptions};
 /// A cheap, cloneable way into a pool, with options that all the work it starts shares.
 ///
 /// It is the same type for both pools and for a [`Group`](crate::Group), so a library can take any
-/// of them. It does not keep the pool running, and dropping it never blocks. Once the pool has gone,
-/// it behaves as a stopped pool does.
+/// of them, and it starts work in every way that they do. It does not keep the pool running, and
+/// dropping it never blocks. Once the pool has gone, it behaves as a stopped pool does.
 ///
 /// ```
 /// use millpond::{CancelSource, Priority, Spawner, TaskError, ThreadPool};
@@ -56,8 +58,11 @@ impl<P: Platform> UnwindSafe for Spawner<P> {}
 impl<P: Platform> RefUnwindSafe for Spawner<P> {}
 
 impl Spawner {
-    /// The running task's pool, with that task's priority, group and token. Its deadline, run budget,
-    /// label and affinity are not passed on, nor is a priority that its queue ignores.
+    /// The running task's pool, with that task's priority, group and token. Its deadline, run
+    /// budget, label and affinity are not passed on, nor is a priority that its queue ignores.
+    ///
+    /// Cancelling that task's handle also stops the loops, scopes and pipelines that this spawner
+    /// runs.
     ///
     /// It is `None` outside a task, and in a pool on any platform but [`StdPlatform`].
     pub fn current() -> Option<Self> {
@@ -96,10 +101,7 @@ impl<P: Platform> Spawner<P> {
         }
     }
 
-    /// A spawner whose tasks, scopes and loops all have `options`, on top of this one's.
-    ///
-    /// An option that a call sets wins over the spawner's, except that tokens add up: a task is
-    /// cancelled if the call's or any spawner's is. A `deadline_in` counts from each submission.
+    #[doc = crate::spawner::doc_of!(with)]
     #[must_use]
     pub fn with(&self, options: impl Into<TaskOptions>) -> Self {
         self.with_defaults(self.options(options))
@@ -111,7 +113,7 @@ impl<P: Platform> Spawner<P> {
         self.with_group(None)
     }
 
-    /// Reads the platform's clock, which is the one that deadlines use.
+    #[doc = crate::spawner::doc_of!(now)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn now(&self) -> Instant {
         let _call = Call::enter("now");

@@ -12,14 +12,7 @@ use crate::task::{Inline, Job, Once, Output, Owner, Task};
 use crate::{Platform, RejectReason, Rejected, Sleep, TaskContext, TaskHandle, TaskOptions};
 
 impl<P: Platform> Spawner<P> {
-    /// Queues `f`, with no way to wait for it.
-    ///
-    /// If it cannot be admitted, the rejection policy decides, and may make this call block or
-    /// run `f`. A closure of up to 48 bytes, aligned to at most 8, is not allocated.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was refused.
+    #[doc = crate::spawner::doc_of!(post)]
     #[inline]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F>(&self, f: F) -> Result<(), Rejected<F>>
@@ -29,11 +22,7 @@ impl<P: Platform> Spawner<P> {
         self.post_with(TaskOptions::new(), f)
     }
 
-    /// As [`post`](Self::post), with options.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was refused, or is already cancelled or expired.
+    #[doc = crate::spawner::doc_of!(post_with)]
     #[inline(always)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn post_with<F>(&self, options: impl Into<TaskOptions>, f: F) -> Result<(), Rejected<F>>
@@ -44,12 +33,7 @@ impl<P: Platform> Spawner<P> {
         self.post_by(options, f, true)
     }
 
-    /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and
-    /// never runs or drops a task.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was not queued.
+    #[doc = crate::spawner::doc_of!(try_post)]
     #[inline]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn try_post<F>(&self, options: impl Into<TaskOptions>, f: F) -> Result<(), Rejected<F>>
@@ -60,10 +44,7 @@ impl<P: Platform> Spawner<P> {
         self.post_by(options, f, false)
     }
 
-    /// Queues `f` at once, and returns a handle to its result.
-    ///
-    /// If it cannot be admitted, the rejection policy decides, and may make this call block or
-    /// run `f`. A refused task gives a handle that is already finished.
+    #[doc = crate::spawner::doc_of!(submit)]
     #[inline]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit<T: Send + 'static>(
@@ -74,7 +55,7 @@ impl<P: Platform> Spawner<P> {
         self.start(TaskOptions::new(), Kind::Submit, Once::new(f))
     }
 
-    /// As [`submit`](Self::submit), with options.
+    #[doc = crate::spawner::doc_of!(submit_with)]
     #[inline]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit_with<T: Send + 'static>(
@@ -86,11 +67,7 @@ impl<P: Platform> Spawner<P> {
         self.start(options, Kind::Submit, Once::new(f))
     }
 
-    /// As [`try_post`](Self::try_post), with a handle to the result.
-    ///
-    /// # Errors
-    ///
-    /// Hands `f` back, with the reason, if it was not queued.
+    #[doc = crate::spawner::doc_of!(try_submit)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn try_submit<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
         &self,
@@ -107,7 +84,7 @@ impl<P: Platform> Spawner<P> {
         }
     }
 
-    /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
+    #[doc = crate::spawner::doc_of!(handle)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn handle<T: Send + 'static>(
         &self,
@@ -117,7 +94,7 @@ impl<P: Platform> Spawner<P> {
         self.handle_with(TaskOptions::new(), f)
     }
 
-    /// As [`handle`](Self::handle), with options.
+    #[doc = crate::spawner::doc_of!(handle_with)]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn handle_with<T: Send + 'static>(
         &self,
@@ -128,12 +105,7 @@ impl<P: Platform> Spawner<P> {
         self.start(options, Kind::Submit, Once::new(|| with_task_context(f)))
     }
 
-    /// Awaits room, whatever the rejection policy and without blocking a thread, then queues
-    /// `f` and gives its handle. A stopped pool gives a rejected handle.
-    ///
-    /// Callers get room in order of priority, and then of arrival. A deadline counts from this
-    /// call, and it or a cancelled token ends the wait. Dropping the future drops `f`, and counts
-    /// nowhere.
+    #[doc = crate::spawner::doc_of!(submit_when_ready)]
     #[must_use = "nothing is submitted until the future is awaited"]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn submit_when_ready<T: Send + 'static>(
@@ -154,32 +126,7 @@ impl<P: Platform> Spawner<P> {
         }
     }
 
-    /// Runs `future` on the workers, and returns a handle to its output.
-    ///
-    /// It is admitted and counted once, as any task is, and every poll has this spawner's priority,
-    /// affinity and group. Between polls it holds no worker and no place in a queue. The pool has no
-    /// sockets: wakes come from [`sleep`](Self::sleep), from handles, and from any channel or lock
-    /// that needs no particular runtime.
-    ///
-    /// If it cannot be admitted, the rejection policy decides, and may make this call block. It is
-    /// never polled inline, so `CallerRuns`, and `Block` on a worker, give a rejected handle.
-    ///
-    /// Its deadline and token hold for its whole life. They, [`TaskHandle::cancel`], `cancel_all` and
-    /// the closing of the pool each drop it between two polls. A shutdown does not wait for a future
-    /// that is suspended.
-    ///
-    /// ```
-    /// use std::time::Duration;
-    ///
-    /// let pool = millpond::ThreadPool::new(1);
-    /// let spawner = pool.spawner();
-    /// let answer = pool.spawn_future(async move {
-    ///     spawner.sleep(Duration::from_millis(1)).await?;
-    ///     spawner.submit(|| 6 * 7).await
-    /// });
-    /// assert_eq!(answer.join()?, Ok(42));
-    /// # Ok::<(), millpond::TaskError>(())
-    /// ```
+    #[doc = crate::spawner::doc_of!(spawn_future)]
     #[doc(alias = "spawn")]
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_future<F>(&self, future: F) -> TaskHandle<F::Output, P>
@@ -190,12 +137,7 @@ impl<P: Platform> Spawner<P> {
         self.start(TaskOptions::new(), Kind::Future, future)
     }
 
-    /// Completes once `duration` has passed, from this call, on the platform's clock. It holds no
-    /// worker, and can be awaited on any executor. This spawner's options do not apply to it.
-    ///
-    /// While the pool drains, its own futures' sleeps end only as long as something may be waiting for
-    /// them, and they are dropped when it closes. Any other awaiter gets
-    /// [`TaskError::Cancelled`](crate::TaskError::Cancelled) then, unless its time has come.
+    #[doc = crate::spawner::doc_of!(sleep)]
     pub fn sleep(&self, duration: std::time::Duration) -> Sleep<P> {
         Sleep::on_pool(&self.pool, duration)
     }
