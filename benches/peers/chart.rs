@@ -1,6 +1,6 @@
-//! The chart of speed: one bar for each workload that has a floor, losses included.
+//! The chart of speed: one bar for each workload, losses included.
 
-use crate::race::Standings;
+use crate::race::Workload;
 
 const WIDTH: usize = 860;
 const HEADER: usize = 72;
@@ -12,13 +12,17 @@ const LARGEST_RATIO: f64 = 4.0;
 const AHEAD: &str = "#1f7a8c";
 const BEHIND: &str = "#c8553d";
 
-pub fn draw(results: &[Standings], cores: usize) -> String {
+pub fn draw(results: &[Workload], cores: usize) -> String {
     let bars: Vec<_> = results
         .iter()
-        .filter(|standings| standings.row.floor.is_some())
+        .flat_map(|workload| &workload.standings)
         .filter_map(|standings| {
-            let peer = standings.best_peer()?;
-            Some((&standings.row.name, peer.name(), standings.ratio(peer)?))
+            let ratios = standings
+                .cases()
+                .iter()
+                .filter_map(|&it| standings.ratio(it));
+            let (peer, ratio) = ratios.min_by(|a, b| a.1.total_cmp(&b.1))?;
+            Some((&standings.row.title, peer.name(), ratio))
         })
         .collect();
     let scale = LONGEST_BAR / LARGEST_RATIO;

@@ -17,8 +17,10 @@ pub enum Contender {
     Channel,
     Chili,
     Pariter,
-    /// Millpond, with none of the options that the row is about.
-    PlainPost,
+    /// Rayon, with none of the shares or order that the row is about.
+    PlainRayon,
+    /// Millpond, with no group inside another.
+    OneLevel,
 }
 
 impl Contender {
@@ -33,7 +35,8 @@ impl Contender {
             Self::Channel => "channel",
             Self::Chili => "chili",
             Self::Pariter => "pariter",
-            Self::PlainPost => "a plain post",
+            Self::PlainRayon => "plain rayon",
+            Self::OneLevel => "millpond at one level",
         }
     }
 }

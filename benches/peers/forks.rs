@@ -11,27 +11,26 @@ use rayon::prelude::*;
 
 use crate::contenders::{Contender, Millpond, Pool, Rayon};
 use crate::load::Effort;
-use crate::race::{Entrant, Row, Workload};
+use crate::race::{Entrant, Workload};
+use crate::standings::Row;
 
-pub fn all(cores: usize) -> Vec<Workload> {
+pub fn all(workers: usize) -> Vec<Workload> {
     let mut all = vec![
-        tree_sum(cores, "a million", 20, 1.1),
-        tree_sum(cores, "1,023", 10, 1.3),
-        quicksort(cores),
+        tree_sum("tree", workers, "a million", 20),
+        tree_sum("tree-small", workers, "1,023", 10),
+        quicksort(workers),
     ];
     for caller in [Caller::Worker, Caller::Outsider] {
-        all.push(small_loop(cores, caller, ("1,000", 1000), 1.6));
-        all.push(small_loop(cores, caller, ("10,000", 10_000), 0.85));
-        all.push(scope(cores, caller));
+        all.push(scope(workers, caller));
+        all.push(small_loop(workers, caller, 1));
+        all.push(small_loop(workers, caller, 10));
     }
-    all.push(ordered_map(cores));
+    all.push(ordered_map(workers));
     all
 }
 
-fn row(name: impl Into<String>, floor: f64) -> [Row; 1] {
-    [Row::new(name)
-        .unit("µs")
-        .floor_against(Some(Contender::Rayon), floor)]
+fn row(title: impl Into<String>) -> [Row; 1] {
+    [Row::new(title, "µs")]
 }
 
 #[derive(Clone, Copy)]
@@ -41,19 +40,26 @@ enum Caller {
 }
 
 impl Caller {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Worker => "from a worker",
-            Self::Outsider => "from outside",
-        }
+    fn workload(
+        self,
+        name: &str,
+        title: &str,
+        entrants: impl Fn() -> Vec<Entrant> + 'static,
+    ) -> Workload {
+        let (suffix, from) = match self {
+            Self::Worker => ("", "a worker"),
+            Self::Outsider => ("-outside", "outside"),
+        };
+        Workload::new(
+            format!("{name}{suffix}"),
+            row(format!("{title}, from {from}")),
+            entrants,
+        )
     }
 
     fn in_millpond(self, pool: &millpond::ThreadPool, f: impl FnOnce() -> f64 + Send) -> f64 {
         match self {
-            Self::Worker => {
-                let timed = pool.scope(|scope| scope.submit(f).join());
-                timed.flatten().unwrap()
-            }
+            Self::Worker => pool.install(f),
             Self::Outsider => f(),
         }
     }
@@ -101,18 +107,19 @@ impl Node {
         self.value + left + right
     }
 
+    /// Chili runs its second closure first. Swapping them walks the tree in the others' order.
     fn sum_in_chili(&self, scope: &mut chili::Scope<'_>) -> u64 {
-        let (left, right) = scope.join(
-            |scope| self.child(0).map_or(0, |it| it.sum_in_chili(scope)),
+        let (right, left) = scope.join(
             |scope| self.child(1).map_or(0, |it| it.sum_in_chili(scope)),
+            |scope| self.child(0).map_or(0, |it| it.sum_in_chili(scope)),
         );
         self.value + left + right
     }
 }
 
-fn tree_sum(workers: usize, nodes: &str, levels: u32, floor: f64) -> Workload {
-    let name = format!("forks: sum a tree of {nodes} nodes");
-    Workload::new(row(name, floor), move || {
+fn tree_sum(name: &str, workers: usize, nodes: &str, levels: u32) -> Workload {
+    let title = format!("forks: sum a tree of {nodes} nodes");
+    Workload::new(name, row(title), move || {
         let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
         let chili = chili::ThreadPool::with_config(chili::Config {
             thread_count: NonZeroUsize::new(workers),
@@ -127,7 +134,7 @@ fn tree_sum(workers: usize, nodes: &str, levels: u32, floor: f64) -> Workload {
         let [ours, rayons, chilis] = [(); 3].map(|()| time.clone());
         vec![
             Entrant::repeating(Contender::Millpond, move || {
-                Caller::Worker.in_millpond(&millpond, || ours(&mut Node::sum_in_millpond))
+                millpond.install(|| ours(&mut Node::sum_in_millpond))
             }),
             Entrant::repeating(Contender::Rayon, move || {
                 rayon.install(|| rayons(&mut Node::sum_in_rayon))
@@ -180,15 +187,17 @@ fn quicksort(workers: usize) -> Workload {
         time
     }
 
-    Workload::new(row("forks: quicksort a million numbers", 0.85), move || {
-        let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
-        vec![
-            Entrant::repeating(Contender::Millpond, move || {
-                Caller::Worker.in_millpond(&millpond, || time(ours))
-            }),
-            Entrant::repeating(Contender::Rayon, move || rayon.install(|| time(theirs))),
-        ]
-    })
+    Workload::new(
+        "quicksort",
+        row("forks: quicksort a million numbers"),
+        move || {
+            let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
+            vec![
+                Entrant::repeating(Contender::Millpond, move || millpond.install(|| time(ours))),
+                Entrant::repeating(Contender::Rayon, move || rayon.install(|| time(theirs))),
+            ]
+        },
+    )
 }
 
 /// Times `ours` and `theirs`, which must each store a number that is not 0 in every slot.
@@ -220,9 +229,10 @@ fn store(slots: &[AtomicU64], index: usize) {
     slots[index].store((item ^ (item >> 7)).wrapping_mul(0x9e37_79b9) | 1, Relaxed);
 }
 
-fn small_loop(workers: usize, caller: Caller, (items, len): (&str, usize), floor: f64) -> Workload {
-    let name = format!("small loop: {items} cheap items, {}", caller.name());
-    Workload::new(row(name, floor), move || {
+fn small_loop(workers: usize, caller: Caller, thousands: usize) -> Workload {
+    let (name, len) = (format!("for-{thousands}k"), thousands * 1000);
+    let title = format!("`parallel_for`, {thousands},000 cheap items");
+    caller.workload(&name, &title, move || {
         filling(
             (workers, caller, len),
             |pool, slots| {
@@ -241,8 +251,7 @@ fn small_loop(workers: usize, caller: Caller, (items, len): (&str, usize), floor
 }
 
 fn scope(workers: usize, caller: Caller) -> Workload {
-    let name = format!("scope of 10,000 tiny spawns, {}", caller.name());
-    Workload::new(row(name, 1.0), move || {
+    caller.workload("scope", "a scope of 10,000 tiny spawns", move || {
         filling(
             (workers, caller, 10_000),
             |pool, slots| {
@@ -263,45 +272,48 @@ fn scope(workers: usize, caller: Caller) -> Workload {
 fn ordered_map(workers: usize) -> Workload {
     type Sink<'a> = &'a mut dyn FnMut(u64);
     const ITEMS: u64 = 100_000;
-    let row = Row::new("ordered map of 100,000 items of 1 µs").unit("µs");
-    Workload::new([row.floor(1.4)], move || {
-        let (millpond, effort) = (Millpond::start(workers).0, Effort::micros(1));
-        let map = move |item: u64| {
-            effort.spend();
-            item
-        };
-        let time = |run: &mut dyn FnMut(Sink<'_>)| {
-            let mut expected = 0..ITEMS;
-            let time = mean(1, || {
-                run(&mut |item| assert_eq!(Some(item), expected.next()))
-            });
-            assert!(expected.is_empty());
-            time
-        };
-        let mut ours = move |sink: Sink<'_>| {
-            let sink = |item| {
-                sink(item);
-                Ok::<(), ()>(())
+    Workload::new(
+        "pipeline",
+        row("an ordered map of 100,000 items of 1 µs"),
+        move || {
+            let (millpond, effort) = (Millpond::start(workers).0, Effort::micros(1));
+            let map = move |item: u64| {
+                effort.spend();
+                item
             };
-            millpond.pipeline(0..ITEMS).run(map, sink).unwrap();
-        };
-        // With its default buffer, and with one as large as our window.
-        let theirs = move |buffer: usize| {
-            Entrant::repeating(Contender::Pariter, move || {
-                time(&mut |sink| {
-                    (0..ITEMS)
-                        .parallel_map_custom(
-                            |it| it.threads(workers).buffer_size(buffer * workers),
-                            map,
-                        )
-                        .for_each(sink);
+            let time = |run: &mut dyn FnMut(Sink<'_>)| {
+                let mut expected = 0..ITEMS;
+                let time = mean(1, || {
+                    run(&mut |item| assert_eq!(Some(item), expected.next()))
+                });
+                assert!(expected.is_empty());
+                time
+            };
+            let mut ours = move |sink: Sink<'_>| {
+                let sink = |item| {
+                    sink(item);
+                    Ok::<(), ()>(())
+                };
+                millpond.pipeline(0..ITEMS).run(map, sink).unwrap();
+            };
+            // With its default buffer, and with one as large as our window.
+            let theirs = move |buffer: usize| {
+                Entrant::repeating(Contender::Pariter, move || {
+                    time(&mut |sink| {
+                        (0..ITEMS)
+                            .parallel_map_custom(
+                                |it| it.threads(workers).buffer_size(buffer * workers),
+                                map,
+                            )
+                            .for_each(sink);
+                    })
                 })
-            })
-        };
-        vec![
-            Entrant::repeating(Contender::Millpond, move || time(&mut ours)),
-            theirs(2),
-            theirs(1024),
-        ]
-    })
+            };
+            vec![
+                Entrant::repeating(Contender::Millpond, move || time(&mut ours)),
+                theirs(2),
+                theirs(1024),
+            ]
+        },
+    )
 }

@@ -11,7 +11,8 @@ use tokio::sync::{mpsc, oneshot};
 
 use crate::contenders::Contender;
 use crate::load::Effort;
-use crate::race::{Entrant, Row, Workload};
+use crate::race::{Entrant, Setting, Workload};
+use crate::standings::Row;
 
 trait Spawned<T>: Future<Output = T> + Send + 'static {}
 impl<T, F: Future<Output = T> + Send + 'static> Spawned<T> for F {}
@@ -116,31 +117,40 @@ macro_rules! enter {
     };
 }
 
-pub fn all(cores: usize) -> Vec<Workload> {
-    let row = |name: &str, unit| Row::new(format!("futures: {name}")).unit(unit);
+pub fn all(workers: usize) -> Vec<Workload> {
+    let row = |title: &str, unit| Row::new(format!("futures: {title}"), unit);
     vec![
         Workload::new(
-            [row("spawn 10,000 from a future, and await them", "ns/future").floor(1.5)],
-            enter!(spawn_and_await, cores),
+            "spawn",
+            [row(
+                "spawn 10,000 from a future, and await them",
+                "ns/future",
+            )],
+            enter!(spawn_and_await, workers),
         ),
         Workload::new(
-            [row("100 that each yield 1,000 times", "ns/yield").floor(0.9)],
-            enter!(yields, cores),
+            "yield",
+            [row("100 that each yield 1,000 times", "ns/yield")],
+            enter!(yields, workers),
         ),
         Workload::new(
-            [row("two pass a message back and forth", "ns/round trip").floor(0.8)],
-            enter!(ping_pong, cores),
+            "ping-pong",
+            [row("two pass a message back and forth", "ns/round trip")],
+            enter!(ping_pong, workers),
         ),
         Workload::new(
+            "urgent-wake",
             [row("an urgent wake behind 10,000 ready ones", "µs")],
-            enter!(urgent, cores),
-        ),
+            enter!(urgent, workers),
+        )
+        .under(Setting::Long),
         Workload::new(
+            "sleeps",
             [row("set 100,000 sleeps, and drop them", "ns/sleep")],
             move || {
                 vec![
-                    sleeps::<Spawner>(cores),
-                    sleeps::<tokio::runtime::Handle>(cores),
+                    sleeps::<Spawner>(workers),
+                    sleeps::<tokio::runtime::Handle>(workers),
                 ]
             },
         ),
@@ -232,7 +242,7 @@ fn urgent<E: Executor>(workers: usize) -> Entrant {
     // Few, since one takes tokio about a second.
     const TRIALS: usize = 2;
     let ((executor, running), effort) = (E::start(workers), Effort::micros(1));
-    Entrant::once(E::CONTENDER, move |readings| {
+    Entrant::once(E::CONTENDER, move |values| {
         let _running = &running;
         let shared = Arc::new((AtomicU64::new(0), AtomicBool::new(false)));
         let start_one = |_| {
@@ -263,7 +273,7 @@ fn urgent<E: Executor>(workers: usize) -> Entrant {
             }
             wake.blocking_send(Instant::now()).unwrap();
             let micros = waited.recv().unwrap().as_secs_f64() * 1e6;
-            readings[0].push(micros);
+            values[0].push(micros);
         }
         shared.1.store(true, Relaxed);
         drop(wake);

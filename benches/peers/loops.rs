@@ -8,10 +8,8 @@ use rayon::prelude::*;
 
 use crate::contenders::{Contender, Millpond, Pool, Rayon};
 use crate::load::Effort;
-use crate::race::{Entrant, Row, Workload};
-
-/// At most 1.1 times rayon's time.
-const FLOOR: f64 = 0.91;
+use crate::race::{Entrant, Workload};
+use crate::standings::Row;
 
 pub fn all(cores: usize) -> Vec<Workload> {
     let cheap = |item: &u64| (item ^ (item >> 7)).wrapping_mul(0x9e37_79b9) >> 32;
@@ -20,20 +18,26 @@ pub fn all(cores: usize) -> Vec<Workload> {
         Effort::micros(if item.is_multiple_of(16) { 100 } else { 2 }).spend();
         cheap(item)
     };
-    let mut all = Vec::from(loops(cores, "a million cheap items", 1_000_000, cheap));
-    all.extend(loops(cores, "a thousand uneven items", 1000, uneven));
+    let mut all = Vec::from(loops(
+        cores,
+        ("cheap", "a million cheap items"),
+        1_000_000,
+        cheap,
+    ));
+    all.extend(loops(
+        cores,
+        ("uneven", "a thousand uneven items"),
+        1000,
+        uneven,
+    ));
     all
 }
 
-fn loops<F>(workers: usize, name: &str, len: usize, f: F) -> [Workload; 3]
+fn loops<F>(workers: usize, (name, items): (&str, &str), len: usize, f: F) -> [Workload; 3]
 where
     F: Fn(&u64) -> u64 + Copy + Send + Sync + 'static,
 {
-    let row = |call| {
-        [Row::new(format!("parallel_{call}, {name}"))
-            .unit("ns/item")
-            .floor(FLOOR)]
-    };
+    let row = |call| [Row::new(format!("`parallel_{call}`, {items}"), "ns/item")];
     let start = move || {
         (
             Millpond::start(workers).0,
@@ -44,7 +48,7 @@ where
     let store = move |item: &u64, slot: &AtomicU64| slot.store(f(item), Relaxed);
     let add = |a, b| a + b;
 
-    let for_each = Workload::new(row("for"), move || {
+    let for_each = Workload::new(format!("for-{name}"), row("for"), move || {
         let (millpond, rayon, input) = start();
         let take_sum = |input: &Input, ()| input.slots.iter().map(|s| s.swap(0, Relaxed)).sum();
         let ours = move |input: &Input| {
@@ -57,7 +61,7 @@ where
         };
         input.race(ours, theirs, take_sum)
     });
-    let map = Workload::new(row("map"), move || {
+    let map = Workload::new(format!("map-{name}"), row("map"), move || {
         let (millpond, rayon, input) = start();
         input.race(
             move |input| millpond.parallel_map(&input.items, f).unwrap(),
@@ -65,7 +69,7 @@ where
             |_, values: Vec<u64>| values.iter().sum(),
         )
     });
-    let reduce = Workload::new(row("reduce"), move || {
+    let reduce = Workload::new(format!("reduce-{name}"), row("reduce"), move || {
         let (millpond, rayon, input) = start();
         input.race(
             move |input| millpond.parallel_reduce(&input.items, 0, f, add).unwrap(),

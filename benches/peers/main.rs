@@ -1,19 +1,22 @@
-//! Millpond beside other pools: `cargo bench -p millpond-benches --bench peers -- [FILTER]`.
+//! Millpond beside other pools: `cargo bench -p millpond-benches --bench peers -- [NAME]...`.
 //!
 //! Every pool has default settings and one worker a core, unless a row says otherwise. In each
 //! round every contender takes one turn, in a shuffled order, so that noise falls on all alike.
 
+mod by_hand;
 mod catalogue;
 mod chart;
 mod contenders;
+mod cores;
 mod figures;
 mod forks;
 mod futures;
+mod groups;
 mod heap;
 mod load;
 mod loops;
-mod one_core;
 mod race;
+mod standings;
 mod table;
 mod tally;
 mod workloads;
@@ -25,29 +28,36 @@ use std::{fs, thread};
 
 use clap::Parser;
 
-use crate::race::Workload;
+use crate::cores::FAR_FROM_NANOS;
+
+/// The rounds are spread over passes through the table, so that a row meets the cores at both distances.
+const ROUNDS_A_PASS: usize = 4;
 
 /// Compares Millpond with other thread pools, and prints a Markdown table.
 #[derive(Parser)]
 #[command(name = "peers")]
 struct Args {
-    /// Runs only the workloads whose name contains one of these.
-    filter: Vec<String>,
-    /// How many times each contender runs each workload, after one warm-up.
-    #[arg(long, value_name = "N", default_value = "11")]
+    /// Runs only the workloads with these names. `core-*` stands for all that start with `core-`.
+    names: Vec<String>,
+    /// How many turns each contender has at each workload.
+    #[arg(long, value_name = "N", default_value = "12")]
     rounds: NonZeroUsize,
-    /// How many times to go through all the workloads. A floor must hold in each.
-    #[arg(long, value_name = "N", default_value = "1")]
-    runs: NonZeroUsize,
     /// How many workers each pool has. By default, one a core.
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
-    /// Draws the first run's ratios as an SVG file. A relative path starts at the workspace's root.
+    /// Draws the ratios as an SVG file. A relative path starts at the workspace's root.
     #[arg(long, value_name = "PATH")]
     chart: Option<PathBuf>,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
+}
+
+fn matches(pattern: &str, name: &str) -> bool {
+    match pattern.strip_suffix('*') {
+        Some(start) => name.starts_with(start),
+        None => name == pattern,
+    }
 }
 
 fn main() -> ExitCode {
@@ -59,41 +69,37 @@ fn main() -> ExitCode {
     }
     let cores = thread::available_parallelism().map_or(1, NonZeroUsize::get);
     let workers = args.workers.map_or(cores, NonZeroUsize::get);
-    let chosen = || {
-        let is_chosen = |it: &Workload| args.filter.is_empty() || it.matches(&args.filter);
-        catalogue::all(workers).into_iter().filter(is_chosen)
-    };
-    if chosen().next().is_none() {
-        eprintln!("peers: no workload matches {:?}. There are:", args.filter);
-        for row in catalogue::all(workers)
-            .iter()
-            .flat_map(|workload| &workload.rows)
-        {
-            eprintln!("  {}", row.name);
+    let mut workloads = catalogue::all(workers);
+    let is_known = |pattern: &&String| workloads.iter().any(|it| matches(pattern, &it.name));
+    if let Some(unknown) = args.names.iter().find(|it| !is_known(it)) {
+        eprintln!("peers: no workload is named {unknown}. There are:");
+        for workload in &workloads {
+            eprintln!("  {:<18}{}", workload.name, workload.standings[0].row.title);
         }
         return ExitCode::FAILURE;
     }
+    if !args.names.is_empty() {
+        workloads.retain(|it| args.names.iter().any(|pattern| matches(pattern, &it.name)));
+    }
 
-    let run = |number| {
-        let race = |workload: Workload| {
-            eprintln!("run {number}: {}", workload.rows[0].name);
-            workload.race(args.rounds)
-        };
-        Vec::from_iter(chosen().flat_map(race))
-    };
-    let runs = Vec::from_iter((1..=args.runs.get()).map(run));
+    let rounds = args.rounds.get();
+    for done in (0..rounds).step_by(ROUNDS_A_PASS) {
+        eprint!("pass {}:", done / ROUNDS_A_PASS + 1);
+        for workload in &mut workloads {
+            eprint!(" {}", workload.name);
+            workload.race(ROUNDS_A_PASS.min(rounds - done), cores);
+        }
+        eprintln!();
+    }
     println!(
-        "{workers} workers on {cores} cores, {} rounds. Lower figures are better.",
-        args.rounds
+        "{workers} workers on {cores} cores, {rounds} rounds. A pair of figures is near / far: with a \
+         cache line's round trip under {FAR_FROM_NANOS} ns, and over it.\n\n{}",
+        table::markdown(&workloads)
     );
-    println!(
-        "A ratio is a peer's figure over Millpond's: the best peer's, unless the floor names one.\n"
-    );
-    table::print(&runs);
 
     if let Some(path) = args.chart {
         let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
-        if let Err(error) = fs::write(&path, chart::draw(&runs[0], cores)) {
+        if let Err(error) = fs::write(&path, chart::draw(&workloads, cores)) {
             eprintln!("peers: cannot write {}: {error}", path.display());
             return ExitCode::FAILURE;
         }

@@ -12,19 +12,29 @@ use crossbeam_utils::CachePadded;
 type Sum = CachePadded<AtomicU64>;
 
 static SUMS: Mutex<Vec<&Sum>> = Mutex::new(Vec::new());
+/// The sums of threads that have ended. Reusing them keeps `total` quick.
+static UNUSED: Mutex<Vec<&Sum>> = Mutex::new(Vec::new());
+
+struct Mine(&'static Sum);
+
+impl Drop for Mine {
+    fn drop(&mut self) {
+        UNUSED.lock().unwrap().push(self.0);
+    }
+}
 
 thread_local! {
-    static MINE: &'static Sum = {
+    static MINE: Mine = Mine(UNUSED.lock().unwrap().pop().unwrap_or_else(|| {
         let sum = Box::leak(Box::default());
         SUMS.lock().unwrap().push(sum);
         sum
-    };
+    }));
 }
 
 /// The body of a tiny task.
 #[inline]
 pub fn record(number: u64) {
-    MINE.with(|sum| sum.store(sum.load(Relaxed) + number, Relaxed));
+    MINE.with(|Mine(sum)| sum.store(sum.load(Relaxed) + number, Relaxed));
 }
 
 pub fn sum_up_to(tasks: u64) -> u64 {

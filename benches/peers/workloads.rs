@@ -1,19 +1,27 @@
 //! What each pool is asked to do. Every task captures its number, as a real one captures its input.
 
-use std::sync::{Barrier, LazyLock};
+use std::hint::black_box;
+use std::sync::atomic::{AtomicBool, Ordering::Acquire};
+use std::sync::{Arc, Barrier, LazyLock};
 use std::thread;
 use std::time::{Duration, Instant};
 
 use cpu_time::ProcessTime;
 use crossbeam_channel::{Receiver, Sender};
-use millpond::{CancelSource, GroupBuilder, Priority, TaskOptions};
+use millpond::{CancelSource, Priority, TaskOptions, ThreadPool};
 
 use crate::contenders::{Contender, Millpond, Offload, Pool};
 use crate::load::{Effort, Hold};
 use crate::race::Entrant;
 use crate::{heap, tally};
 
-const TASKS: u64 = 100_000;
+pub const TASKS: u64 = 100_000;
+/// A deadline or a limit on waiting that is never reached.
+const PATIENCE: Duration = Duration::from_secs(10);
+
+/// The cheapest way to a peer's results: one lasting channel, with no handle and no order.
+static REPLIES: LazyLock<(Sender<u64>, Receiver<u64>)> =
+    LazyLock::new(crossbeam_channel::unbounded);
 
 fn post_tiny(pool: &impl Pool, numbers: impl Iterator<Item = u64>) -> Vec<impl Send + 'static> {
     numbers
@@ -27,39 +35,24 @@ pub fn one_producer<P: Pool>(pool: P) -> Entrant {
     })
 }
 
-/// Millpond's posts when each has its own deadline and all share a token, and when they have neither.
-pub fn limited_and_plain(workers: usize) -> [Entrant; 2] {
-    let (Millpond(pool), plain) = (Millpond::start(workers), Millpond::start(workers));
-    let source = CancelSource::new();
-    let post = move |n| {
-        let options = TaskOptions::from(source.token()).deadline_in(Duration::from_secs(60));
-        pool.post_with(options, move || tally::record(n)).unwrap();
-    };
-    [
-        Entrant::repeating(Contender::Millpond, move || {
-            tally::time(TASKS, || (1..TASKS + 1).for_each(&post))
-        }),
-        Entrant::repeating(Contender::PlainPost, move || {
-            tally::time(TASKS, || post_tiny(&plain, 1..TASKS + 1))
-        }),
-    ]
+pub fn overload_settings(workers: usize) -> Entrant {
+    let builder = ThreadPool::builder().thread_count(workers);
+    let builder = builder.max_queue_delay(PATIENCE).adaptive_lifo(true);
+    one_producer(Millpond(builder.build().unwrap()))
 }
 
-/// One producer deals its tasks round `count` groups, each configured by `terms` from its index.
-pub fn dealt(
-    Millpond(pool): Millpond,
-    count: u32,
-    terms: impl Fn(GroupBuilder, u32) -> GroupBuilder,
-) -> Entrant {
-    let group = |index| terms(pool.group(), index).build().unwrap();
-    let groups: Vec<_> = (0..count).map(group).collect();
-    Entrant::repeating(Contender::Millpond, move || {
-        let _running = &pool; // Groups do not keep their pool running.
-        tally::time(TASKS, || {
-            for (n, group) in (1..TASKS + 1).zip(groups.iter().cycle()) {
-                group.post(move || tally::record(n)).unwrap();
-            }
-        })
+/// Each task checks its own age. The peers cannot change their order, so they are spared that.
+pub fn overload_by_hand<P: Pool>(pool: P) -> Entrant {
+    Entrant::repeating(P::CONTENDER, move || {
+        let post = |n| {
+            let posted = Instant::now();
+            pool.post(move || {
+                if posted.elapsed() < PATIENCE {
+                    tally::record(n);
+                }
+            })
+        };
+        tally::time(TASKS, || Vec::from_iter((1..TASKS + 1).map(post)))
     })
 }
 
@@ -135,30 +128,76 @@ fn submit_then_join<H>(in_flight: u64, submit: impl Fn(u64) -> H, join: impl Fn(
     })
 }
 
-pub fn join_handles(Millpond(pool): Millpond, in_flight: u64) -> Entrant {
+/// The body of a task whose result is its number.
+pub trait Work: Fn(u64) -> u64 + Copy + Send + 'static {}
+impl<F: Fn(u64) -> u64 + Copy + Send + 'static> Work for F {}
+
+pub fn join_handles(Millpond(pool): Millpond, in_flight: u64, work: impl Work) -> Entrant {
     Entrant::repeating(Contender::Millpond, move || {
-        submit_then_join(in_flight, |n| pool.submit(move || n), |h| h.join().unwrap())
+        submit_then_join(
+            in_flight,
+            |n| pool.submit(move || work(n)),
+            |h| h.join().unwrap(),
+        )
     })
 }
 
-pub fn join_futures<P: Offload>(pool: P, in_flight: u64) -> Entrant {
+pub fn join_futures<P: Offload>(pool: P, in_flight: u64, work: impl Work) -> Entrant {
     Entrant::repeating(P::CONTENDER, move || {
         let join = futures_lite::future::block_on;
-        submit_then_join(in_flight, |n| pool.offload(move || n), join)
+        submit_then_join(in_flight, |n| pool.offload(move || work(n)), join)
     })
 }
 
-/// The cheapest way to a peer's results: one lasting channel, with no handle and no order.
-pub fn join_replies<P: Pool>(pool: P, in_flight: u64) -> Entrant {
-    static REPLIES: LazyLock<(Sender<u64>, Receiver<u64>)> =
-        LazyLock::new(crossbeam_channel::unbounded);
+/// Times `post` for `in_flight` tasks, and then the arrival of their replies.
+fn post_then_receive<K>(in_flight: u64, post: impl Fn(u64) -> K) -> f64 {
+    let mut kept = Vec::with_capacity(in_flight as usize);
+    round_trips(in_flight, || {
+        kept.clear();
+        kept.extend((1..in_flight + 1).map(&post));
+        REPLIES.1.iter().take(kept.len()).sum()
+    })
+}
+
+pub fn join_replies<P: Pool>(pool: P, in_flight: u64, work: impl Work) -> Entrant {
     Entrant::repeating(P::CONTENDER, move || {
-        let mut kept = Vec::with_capacity(in_flight as usize);
-        round_trips(in_flight, || {
-            kept.clear();
-            let submit = |n| pool.post(move || REPLIES.0.send(n).unwrap());
-            kept.extend((1..in_flight + 1).map(submit));
-            REPLIES.1.iter().take(kept.len()).sum()
+        post_then_receive(in_flight, |n| {
+            pool.post(move || REPLIES.0.send(work(n)).unwrap())
+        })
+    })
+}
+
+const REQUESTS: u64 = 500;
+
+/// Each request has 64 bytes of input, a deadline, a token of its own and a result.
+pub fn requests(Millpond(pool): Millpond) -> Entrant {
+    let submit = move |n| {
+        let (input, source) = ([n; 8], CancelSource::new());
+        let options = TaskOptions::from(source.token()).deadline_in(PATIENCE);
+        (
+            pool.submit_with(options, move || black_box(input)[7]),
+            source,
+        )
+    };
+    Entrant::repeating(Contender::Millpond, move || {
+        submit_then_join(REQUESTS, &submit, |(handle, _source)| {
+            handle.join().unwrap()
+        })
+    })
+}
+
+/// The token is a shared flag, and the task checks it and the deadline before it starts.
+pub fn requests_by_hand<P: Pool>(pool: P) -> Entrant {
+    Entrant::repeating(P::CONTENDER, move || {
+        post_then_receive(REQUESTS, |n| {
+            let (input, source) = ([n; 8], Arc::new(AtomicBool::new(false)));
+            let (is_cancelled, deadline) = (source.clone(), Instant::now() + PATIENCE);
+            let task = move || {
+                let is_wanted = !is_cancelled.load(Acquire) && Instant::now() < deadline;
+                let reply = if is_wanted { black_box(input)[7] } else { 0 };
+                REPLIES.0.send(reply).unwrap();
+            };
+            (pool.post(task), source)
         })
     })
 }
@@ -185,39 +224,27 @@ pub fn awaited<P: Offload>(pool: P, in_flight: u64) -> Entrant {
     })
 }
 
-/// Times queueing `tasks` at random priorities behind busy workers, and then draining them.
-fn backlog(pool: &impl Pool, workers: usize, tasks: u64) -> f64 {
-    use Priority::{High, Highest, Low, Lowest, Normal};
-    let mut random = fastrand::Rng::with_seed(tasks);
-    let pick = |_| [Lowest, Low, Normal, High, Highest][random.usize(..5)];
-    let priorities: Vec<_> = (0..tasks).map(pick).collect();
-    let hold = Hold::workers(pool, workers);
-    tally::time(tasks, || {
-        let post = |(&priority, n)| pool.post_at(priority, move || tally::record(n));
-        let kept: Vec<_> = priorities.iter().zip(1..tasks + 1).map(post).collect();
-        hold.release();
-        kept
-    })
-}
-
+/// Times queueing tasks at random priorities behind busy workers, and then draining them.
 pub fn mixed_priorities<P: Pool>(pool: P, workers: usize) -> Entrant {
-    Entrant::repeating(P::CONTENDER, move || backlog(&pool, workers, TASKS))
-}
-
-/// Reads the cost of a task at two depths, and the second over the first.
-pub fn depth<P: Pool>(pool: P, workers: usize) -> Entrant {
-    Entrant::once(P::CONTENDER, move |readings| {
-        let [shallow, deep] = [TASKS, 10 * TASKS].map(|tasks| backlog(&pool, workers, tasks));
-        readings[0].push(shallow);
-        readings[1].push(deep);
-        readings[2].push(deep / shallow);
+    use Priority::{High, Highest, Low, Lowest, Normal};
+    let mut random = fastrand::Rng::with_seed(TASKS);
+    let pick = |_| [Lowest, Low, Normal, High, Highest][random.usize(..5)];
+    let priorities: Vec<_> = (0..TASKS).map(pick).collect();
+    Entrant::repeating(P::CONTENDER, move || {
+        let hold = Hold::workers(&pool, workers);
+        tally::time(TASKS, || {
+            let post = |(&priority, n)| pool.post_at(priority, move || tally::record(n));
+            let kept: Vec<_> = priorities.iter().zip(1..TASKS + 1).map(post).collect();
+            hold.release();
+            kept
+        })
     })
 }
 
 /// Reads the whole process's CPU time, the producer's sleeping and waking included.
 pub fn trickle<P: Pool>(pool: P) -> Entrant {
     const TASKS: u64 = 30;
-    Entrant::once(P::CONTENDER, move |readings| {
+    Entrant::once(P::CONTENDER, move |values| {
         tally::time(TASKS, || {
             let start = ProcessTime::now();
             let post = |n| {
@@ -226,7 +253,7 @@ pub fn trickle<P: Pool>(pool: P) -> Entrant {
                 kept
             };
             let kept: Vec<_> = (1..=TASKS).map(post).collect();
-            readings[0].push(start.elapsed().as_nanos() as f64 / TASKS as f64);
+            values[0].push(start.elapsed().as_nanos() as f64 / TASKS as f64);
             kept
         });
     })
@@ -252,10 +279,10 @@ pub fn sized_tasks<P: Pool>(pool: P, workers: usize, micros: u64) -> Entrant {
 /// Reads the microseconds from posting an urgent task, behind 10,000 of 1 µs, to its start.
 pub fn urgent<P: Pool>(pool: P, workers: usize) -> Entrant {
     const BACKLOG: u64 = 10_000;
-    // Ten a turn, so that eleven rounds are enough for a 99th percentile.
-    const TRIALS: usize = 10;
+    // Three passes are then enough for a 99th percentile.
+    const TRIALS: usize = 34;
     let effort = Effort::micros(1);
-    Entrant::once(P::CONTENDER, move |readings| {
+    Entrant::once(P::CONTENDER, move |values| {
         for _ in 0..TRIALS {
             let (report, waited) = crossbeam_channel::bounded(1);
             let hold = Hold::workers(&pool, workers);
@@ -267,7 +294,7 @@ pub fn urgent<P: Pool>(pool: P, workers: usize) -> Entrant {
                     pool.post_at(Priority::Highest, task)
                 });
                 let micros = waited.recv().unwrap().as_secs_f64() * 1e6;
-                readings.iter_mut().for_each(|row| row.push(micros));
+                values.iter_mut().for_each(|row| row.push(micros));
                 backlog
             });
         }
@@ -277,14 +304,14 @@ pub fn urgent<P: Pool>(pool: P, workers: usize) -> Entrant {
 /// Reads the heap bytes that a new pool requests for each queued task, without malloc's overhead.
 pub fn footprint<P: Pool>(pool: P, workers: usize) -> Entrant {
     drop(pool); // A used one may have kept its storage.
-    Entrant::once(P::CONTENDER, move |readings| {
+    Entrant::once(P::CONTENDER, move |values| {
         let pool = P::start(workers);
         let hold = Hold::workers(&pool, workers);
         tally::time(TASKS, || {
             let mut kept = Vec::with_capacity(TASKS as usize);
             let tasks = (1..TASKS + 1).map(|n| pool.post(move || tally::record(n)));
             let (bytes, ()) = heap::growth(|| kept.extend(tasks));
-            readings[0].push(bytes as f64 / TASKS as f64);
+            values[0].push(bytes as f64 / TASKS as f64);
             hold.release();
             kept
         });
