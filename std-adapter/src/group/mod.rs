@@ -37,7 +37,7 @@ pub(crate) const MAX_DEPTH: u8 = 8;
 /// affinity. The pool's metrics, `cancel_all`, `wait_idle`, stop and drain all cover its groups.
 ///
 /// Clones are the same group. Dropping the last detaches it: its tasks still run, and then nothing
-/// of it is left. An idle group takes no time.
+/// of it is left. An idle group takes about 1 KiB, and no time.
 ///
 /// ```
 /// use std::sync::mpsc;
