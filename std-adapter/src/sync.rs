@@ -3,7 +3,7 @@
 
 use std::sync::PoisonError;
 #[cfg(not(loom))]
-pub(crate) use std::sync::atomic;
+pub(crate) use std::sync::{OnceLock, atomic};
 
 #[cfg(loom)]
 pub(crate) use loom::{cell::UnsafeCell, sync::atomic};
@@ -71,5 +71,41 @@ impl<T> UnsafeCell<T> {
     #[inline(always)]
     pub(crate) fn with_mut<R>(&self, access: impl FnOnce(*mut T) -> R) -> R {
         access(self.0.get())
+    }
+}
+
+/// The standard `OnceLock`, with its ordering shown to loom.
+#[cfg(loom)]
+pub(crate) struct OnceLock<T> {
+    value: std::sync::OnceLock<T>,
+    is_set: atomic::AtomicBool,
+    setting: Mutex<()>,
+}
+
+#[cfg(loom)]
+impl<T> Default for OnceLock<T> {
+    fn default() -> Self {
+        Self {
+            value: Default::default(),
+            is_set: Default::default(),
+            setting: Default::default(),
+        }
+    }
+}
+
+#[cfg(loom)]
+impl<T> OnceLock<T> {
+    pub(crate) fn get(&self) -> Option<&T> {
+        (self.is_set.load(atomic::Ordering::Acquire)).then(|| self.value.get())?
+    }
+
+    pub(crate) fn get_or_init(&self, new: impl FnOnce() -> T) -> &T {
+        self.get().unwrap_or_else(|| {
+            self.setting.with(|()| {
+                let value = self.value.get_or_init(new);
+                self.is_set.store(true, atomic::Ordering::Release);
+                value
+            })
+        })
     }
 }

@@ -13,7 +13,7 @@ mod thread;
 use std::io;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{LazyLock, Mutex, PoisonError};
+use std::sync::{LazyLock, PoisonError};
 use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
@@ -116,11 +116,18 @@ unsafe impl Platform for StdPlatform {
 /// The lock of [`StdPlatform`]. It sleeps when contended, which a spin lock beside busy
 /// processes cannot match.
 #[derive(Debug)]
-pub struct StdLock(Mutex<()>);
+pub struct StdLock(
+    #[cfg(not(loom))] std::sync::Mutex<()>,
+    // Made on first use, since loom's mutex cannot be a constant.
+    #[cfg(loom)] LazyLock<loom::sync::Mutex<()>>,
+);
 
 // SAFETY: the mutex's guard is held throughout `f`, and poison is ignored.
 unsafe impl Lock for StdLock {
-    const UNLOCKED: Self = Self(Mutex::new(()));
+    #[cfg(not(loom))]
+    const UNLOCKED: Self = Self(std::sync::Mutex::new(()));
+    #[cfg(loom)]
+    const UNLOCKED: Self = Self(LazyLock::new(Default::default));
 
     #[inline(always)]
     fn with<R>(&self, f: impl FnOnce() -> R) -> R {

@@ -12,7 +12,6 @@ mod side;
 mod slots;
 
 use std::mem;
-use std::sync::OnceLock;
 
 use millpond_core::internal::Room;
 use slab::Slab;
@@ -21,9 +20,9 @@ pub(crate) use self::lane::{Lane, Lanes};
 use self::mortals::Mortals;
 use self::side::{Entry, Side};
 use crate::scheduler::Suspended;
-use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
+use crate::sync::{Mutex, OnceLock};
 use crate::task::Job;
 use crate::{Instant, Priority, StdPlatform};
 
