@@ -22,10 +22,10 @@ pub use crate::drops::{DropCounter, DropToken, OnDrop};
 pub use crate::gate::Gate;
 pub use crate::log::Log;
 pub use crate::pools::{
-    assert_balanced, occupy, occupy_worker, pinned, queue_lengths, settle, worker,
+    assert_balanced, occupy, occupy_worker, pinned, queue_lengths, settle, take_locks, worker,
 };
-pub use crate::probe::{Probe, locks_held, locks_taken};
+pub use crate::probe::{Probe, locks_held};
 pub use crate::rig::{AnyHandle, Death, HOUR, Kind, Plan, Producer, Rig, SECOND, Wait, millis};
-pub use crate::stage::{Crowd, MockGroup, Stage, workers};
+pub use crate::stage::{Crowd, MockGroup, Stage, steps, workers};
 pub use crate::waker::{block_on, poll_with, waker_from};
 pub use crate::watchdog::{PATIENCE, Watchdog, eventually, watchdog};

@@ -2,7 +2,7 @@
 
 use millpond::{Metrics, Platform, TaskOptions, ThreadPool, WorkerId};
 
-use crate::Gate;
+use crate::{Gate, HOUR};
 
 /// The id of worker `n`, counting from 1.
 pub fn worker(n: u32) -> WorkerId {
@@ -40,6 +40,16 @@ pub fn queue_lengths<P: Platform>(pool: &ThreadPool<P>) -> Vec<usize> {
     (0..pool.thread_count())
         .map(|index| pool.worker(WorkerId::from_index(index)).unwrap().len())
         .collect()
+}
+
+/// Makes calls that take the locks of the pool's threads, timer, groups and first queue, and so hangs
+/// if the caller holds one of those.
+pub fn take_locks<P: Platform>(pool: &ThreadPool<P>) {
+    pool.metrics();
+    _ = pool.post_after(HOUR, || ()).map(|timer| timer.cancel());
+    pool.group().build().unwrap().set_max_running(1);
+    let first = pool.worker(worker(1)).unwrap();
+    first.set_max_queue_size(first.max_queue_size());
 }
 
 /// Waits until the pool is idle, and returns its metrics once they are seen to add up.

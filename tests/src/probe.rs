@@ -20,8 +20,8 @@ type Sleeper = (Thread, Option<Duration>);
 /// [`StdPlatform`] with counters, spawns that can fail, and a clock that moves only when
 /// [advanced](Self::advance). Clones share all of these.
 ///
-/// It also holds pools to what they promise a porter, and fails the test binary if one calls the
-/// platform under a lock or takes three locks at once.
+/// It also holds the users of its lock, the static schedulers and `IoContext`, to what they promise a
+/// porter. It fails the test binary if one calls the platform under a lock or takes three locks at once.
 #[derive(Clone, Debug, Default)]
 pub struct Probe(Arc<Shared>);
 
@@ -96,6 +96,11 @@ impl Probe {
         self.0.identity_checks.load(SeqCst)
     }
 
+    /// How many threads have been asked for.
+    pub fn spawns(&self) -> usize {
+        self.0.spawns.load(SeqCst)
+    }
+
     /// How often a thread has parked.
     pub fn parks(&self) -> usize {
         self.0.parks.load(SeqCst)
@@ -167,15 +172,9 @@ unsafe impl Platform for Probe {
 
 thread_local! {
     static LOCKS_HELD: Cell<usize> = const { Cell::new(0) };
-    static LOCKS_TAKEN: Cell<usize> = const { Cell::new(0) };
 }
 
-/// How many times the calling thread has taken a lock of a pool on a [`Probe`].
-pub fn locks_taken() -> usize {
-    LOCKS_TAKEN.get()
-}
-
-/// How many locks of pools on a [`Probe`] the calling thread holds.
+/// How many of a [`Probe`]'s locks the calling thread holds. Hosted pools do not use those.
 pub fn locks_held() -> usize {
     LOCKS_HELD.get()
 }
@@ -197,7 +196,6 @@ unsafe impl Lock for ProbeLock {
         if locks_held() == 2 {
             fail_without_unwinding("a pool took three locks at once");
         }
-        LOCKS_TAKEN.set(locks_taken() + 1);
         LOCKS_HELD.set(locks_held() + 1);
         let _released = OnDrop::new(|| LOCKS_HELD.set(locks_held() - 1));
         self.0.with(f)

@@ -17,6 +17,11 @@ pub fn workers(count: usize) -> Builder {
     ThreadPool::builder().thread_count(count)
 }
 
+/// How often the hosted pools on `mock` have taken a lock or changed the state of a task.
+pub fn steps(mock: &MockPlatform) -> usize {
+    mock.trace().matches(" reaches for shared state").count()
+}
+
 /// A pool, which it derefs to, and its mock. Times are in milliseconds since the scenario began.
 #[derive(Clone, Debug)]
 pub struct Stage {
@@ -99,6 +104,11 @@ impl Stage {
     ) -> MockThread<T> {
         let stage = self.clone();
         self.mock.spawn_thread(move || f(&stage))
+    }
+
+    /// Its mock's [`steps`].
+    pub fn steps(&self) -> usize {
+        steps(&self.mock)
     }
 
     /// How often the clock has been read.

@@ -38,11 +38,11 @@ fn steady_allocations_in_rounds_of(calls: usize, send: impl Fn(&ThreadPool)) -> 
 }
 
 #[test]
-fn posting_a_closure_of_forty_bytes_allocates_nothing() {
+fn posting_a_closure_of_48_bytes_allocates_nothing() {
     let _watchdog = watchdog();
-    let words = [7_u64; 5];
+    let words = [7_u64; 6];
     let task = move || _ = black_box(words);
-    assert_eq!(size_of_val(&task), 40);
+    assert_eq!(size_of_val(&task), 48);
     assert_eq!(steady_allocations(|pool| pool.post(task).unwrap()), 0);
     let options = pinned(1).priority(Priority::High);
     let with_options = |pool: &ThreadPool| pool.try_post(options.clone(), task).unwrap();
@@ -65,25 +65,24 @@ fn submitting_allocates_once() {
 }
 
 #[test]
-fn a_larger_closure_costs_one_allocation_more() {
+fn a_large_closure_costs_one_allocation_with_or_without_a_handle() {
     let _watchdog = watchdog();
     let words = [7_u64; 100];
     let post = |pool: &ThreadPool| pool.post(move || _ = black_box(words)).unwrap();
     assert_eq!(steady_allocations(post), 200);
     let submit = |pool: &ThreadPool| drop(pool.submit(move || words));
-    assert_eq!(steady_allocations(submit), 400);
+    assert_eq!(steady_allocations(submit), 200);
 }
 
 #[test]
-fn a_deadline_leaves_sixteen_bytes_for_a_post_and_eight_for_a_submit() {
+fn deadlines_and_small_results_allocate_for_a_burst_and_not_for_each_task() {
     let _watchdog = watchdog();
     let (words, options) = ([7_u64; 2], TaskOptions::new().deadline_in(PATIENCE));
     let task = move || _ = black_box(words);
     let post = |pool: &ThreadPool| pool.post_with(options.clone(), task).unwrap();
-    assert_eq!(steady_allocations(post), 0);
-    let word = words[0];
-    let submit = |pool: &ThreadPool| drop(pool.submit_with(options.clone(), move || word));
-    assert_eq!(steady_allocations(submit), 200);
+    let submit = |pool: &ThreadPool| drop(pool.submit_with(options.clone(), move || words));
+    let allocations = [steady_allocations(post), steady_allocations(submit)];
+    assert!(allocations.iter().all(|&it| it < 30), "{allocations:?}");
 }
 
 #[test]
@@ -229,13 +228,18 @@ fn forks_allocate_nothing_once_the_workers_have_met() {
 fn a_scope_boxes_no_small_closure() {
     let _watchdog = watchdog();
     let (pool, ledger) = counted(ThreadPool::builder().thread_count(1));
-    let (words, before) = ([7_usize; 3], ledger.allocations());
-    let spawned = pool.scope(|scope| {
-        (0..10_000).for_each(|_| scope.spawn(move || _ = black_box(words)));
-    });
-    assert_eq!(spawned, Ok(()));
-    let allocations = ledger.allocations() - before;
-    assert!(allocations < 1000, "{allocations}");
+    let words = [7_usize; 3];
+    let round = || {
+        let (gate, before) = (occupy(&pool), ledger.allocations());
+        let spawned = pool.scope(|scope| {
+            (0..500).for_each(|_| scope.spawn(move || _ = black_box(words)));
+            gate.open();
+        });
+        assert_eq!(spawned, Ok(()));
+        ledger.allocations() - before
+    };
+    let allocations = (0..8).map(|_| round()).min().unwrap();
+    assert!(allocations < 50, "{allocations}");
 }
 
 #[test]

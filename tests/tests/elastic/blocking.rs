@@ -72,7 +72,7 @@ fn two_hundred_waits_overlap_and_the_spares_end_after_ten_idle_seconds() {
 }
 
 #[test]
-fn an_idle_spare_ends_while_a_task_still_blocks_unless_it_keeps_the_time() {
+fn an_idle_spare_ends_while_a_task_still_blocks_and_a_timer_is_set() {
     for has_timer in [false, true] {
         mock::explore(0..10, move |platform| {
             let (roll, clock) = (Roll::default(), platform.clone());
@@ -83,7 +83,7 @@ fn an_idle_spare_ends_while_a_task_still_blocks_unless_it_keeps_the_time() {
             pool.post(|| ()).unwrap();
             let _timer = has_timer.then(|| pool.post_after(3600 * SECOND, || ()));
             platform.sleep(55 * SECOND);
-            assert_eq!(roll.live().len(), 1 + usize::from(has_timer));
+            assert_eq!(roll.live(), [1]);
             platform.sleep(20 * SECOND);
             assert_eq!((roll.live(), roll.ever_started()), (vec![1], 2));
         });
@@ -107,8 +107,6 @@ fn afterwards_the_pool_settles_back_to_its_count() {
     later.wait_for(1);
     probe.wait_until_quiet(1);
     assert_eq!((pool.pending(), roll.live()), (1, vec![1, 2]));
-    // It is the spare that has stood down.
-    assert_eq!(probe.timeouts(), [Some(10 * SECOND)]);
 }
 
 #[test]

@@ -48,10 +48,10 @@ fn a_smaller_stack_is_left_sooner() {
 }
 
 #[test]
-fn a_pinned_chain_stays_on_its_worker() {
-    assert_eq!(threads_for_chain(threads(1), |it| it.with(pinned(1))), 1);
+fn a_deep_chain_leaves_its_thread_even_if_it_is_pinned() {
+    assert!(threads_for_chain(threads(1), |it| it.with(pinned(1))) > 1);
     let isolated = threads(1).work_sharing(false);
-    assert_eq!(threads_for_chain(isolated, ThreadPool::spawner), 1);
+    assert!(threads_for_chain(isolated, ThreadPool::spawner) > 1);
 }
 
 #[test]
@@ -161,7 +161,7 @@ fn a_joiner_that_is_short_of_stack_sleeps_while_its_future_is_dropped() {
 }
 
 #[test]
-fn spares_do_not_grow_with_a_lane_whose_tasks_each_join_a_future() {
+fn a_lane_whose_tasks_each_join_a_future_needs_no_spare() {
     mock::run(0, |platform| {
         let roll = Roll::default();
         let pool = roll
@@ -183,7 +183,6 @@ fn spares_do_not_grow_with_a_lane_whose_tasks_each_join_a_future() {
             lane.post(task).unwrap();
         }
         assert_eq!(settle(&pool).completed, 1_001);
-        let started = roll.ever_started();
-        assert!((2..8).contains(&started), "{started} threads");
+        assert_eq!(roll.ever_started(), 1);
     });
 }

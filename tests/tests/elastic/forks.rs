@@ -90,7 +90,7 @@ fn forks_that_block_overlap_and_outlast_a_shrink() {
         assert_eq!(tree.join(), Ok(8));
         assert!(platform.elapsed() < millis(200), "{:?}", platform.elapsed());
         platform.sleep(millis(11_000));
-        assert_eq!(roll.live(), [1]);
+        assert_eq!(roll.live(), [1, 2, 3]);
     });
 }
 

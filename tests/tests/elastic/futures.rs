@@ -71,11 +71,10 @@ fn a_worker_joins_a_future_inside_blocking_while_other_work_goes_on() {
 }
 
 #[test]
-fn a_pinned_future_belongs_to_its_queue_and_not_to_the_visitor_that_began_it() {
+fn a_pinned_future_stays_on_its_thread_through_resizes() {
     let _watchdog = watchdog();
-    let (pool, _, roll) = start(threads(2));
+    let (pool, ..) = start(threads(2));
     pool.set_thread_count(1).unwrap();
-    roll.wait_for(&[1]);
     let (sender, receiver) = oneshot::channel();
     let future = pool.with(pinned(2)).spawn_future(async {
         let first = this_worker::id();
@@ -86,29 +85,28 @@ fn a_pinned_future_belongs_to_its_queue_and_not_to_the_visitor_that_began_it() {
     let _busy = occupy(&pool);
     pool.set_thread_count(2).unwrap();
     sender.send(()).unwrap();
-    assert_eq!(future.join(), Ok([1, 2].map(|n| Some(worker(n)))));
+    assert_eq!(future.join(), Ok([Some(worker(2)); 2]));
 }
 
 #[test]
-fn the_last_worker_can_wait_for_futures_and_sets_that_are_pinned_to_one_that_has_gone() {
+fn the_last_worker_can_wait_for_futures_and_sets_that_are_pinned_to_a_parked_one() {
     let waits: [fn(Spawner<Probe>) -> bool; 3] = [
-        |gone| gone.spawn_future(yield_now()).join().is_ok(),
-        |gone| {
-            let mut set = TaskSet::from_iter([gone.submit(|| ()), gone.submit(|| ())]);
+        |parked| parked.spawn_future(yield_now()).join().is_ok(),
+        |parked| {
+            let mut set = TaskSet::from_iter([parked.submit(|| ()), parked.submit(|| ())]);
             std::iter::from_fn(|| set.wait_next()).count() == 2
         },
-        |gone| {
-            let mut set = TaskSet::from_iter([gone.spawn_future(yield_now())]);
+        |parked| {
+            let mut set = TaskSet::from_iter([parked.spawn_future(yield_now())]);
             set.wait_next() == Some((0, Ok(())))
         },
     ];
     let _watchdog = watchdog();
     for wait in waits {
-        let (pool, _, roll) = start(threads(2).max_spare_threads(0));
+        let (pool, ..) = start(threads(2).max_spare_threads(0));
         pool.set_thread_count(1).unwrap();
-        roll.wait_for(&[1]);
-        let gone = pool.with(pinned(2));
-        assert_eq!(pool.submit(move || wait(gone)).join(), Ok(true));
+        let parked = pool.with(pinned(2));
+        assert_eq!(pool.submit(move || wait(parked)).join(), Ok(true));
     }
 }
 

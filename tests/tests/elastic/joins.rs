@@ -98,11 +98,11 @@ fn a_scope_can_wait_for_many_queues_beside_other_waiters() {
 }
 
 #[test]
-fn a_spare_that_is_called_for_visits_puts_them_first() {
+fn tasks_that_join_work_pinned_to_a_parked_worker_stay_within_the_limit_on_spares() {
     mock::explore(0..10, |platform| {
         let roll = Roll::default();
         let pool = roll
-            .taken_by(workers(2))
+            .taken_by(workers(2).max_spare_threads(4))
             .build_on(platform.clone())
             .unwrap();
         pool.set_thread_count(1).unwrap();
@@ -119,7 +119,7 @@ fn a_spare_that_is_called_for_visits_puts_them_first() {
             ahead.pop().unwrap().join().unwrap();
         })
         .unwrap();
-        pool.wait_idle().unwrap();
+        assert_eq!(millpond_tests::settle(&pool).completed, 61);
         assert!(roll.ever_started() < 8, "{}", roll.ever_started());
     });
 }

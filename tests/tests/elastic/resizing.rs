@@ -1,6 +1,6 @@
 //! `set_thread_count`.
 
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
 use std::sync::Arc;
 
 use millpond::{BuildError, CpuPool, Spawner, TaskStatus, ThreadPool, mock, this_worker};
@@ -51,25 +51,25 @@ fn after_a_shrink_nothing_starts_until_fewer_than_that_many_run() {
         .unwrap()
         .post(ran.task("grouped"))
         .unwrap();
-    probe.wait_until_quiet(2);
+    // Two workers, and the timer's thread.
+    probe.wait_until_quiet(3);
     assert_eq!((ran.count(), roll.live()), (0, vec![1, 2, 3, 4]));
 
     drop(fourth);
     eventually("they all run", || ran.count() == 3);
-    roll.wait_for(&[1, 2, 3]);
     (0..3).for_each(|_| pool.post(gate.waiter()).unwrap());
     gate.wait_for(1);
-    probe.wait_until_quiet(1);
+    probe.wait_until_quiet(3);
     assert_eq!(pool.pending(), 2);
 
     drop(third);
     gate.wait_for(2);
-    roll.wait_for(&[1, 2]);
-    assert_eq!(pool.pending(), 1);
+    probe.wait_until_quiet(3);
+    assert_eq!((pool.pending(), roll.live()), (1, vec![1, 2, 3, 4]));
 }
 
 #[test]
-fn tasks_pinned_to_workers_that_have_gone_run_in_order_beside_an_endless_stream() {
+fn tasks_pinned_to_parked_workers_run_in_order_beside_an_endless_stream() {
     fn stream(until: Log<(u32, u32)>) {
         if until.count() < 300 {
             let again = || stream(until);
@@ -90,7 +90,6 @@ fn tasks_pinned_to_workers_that_have_gone_run_in_order_beside_an_endless_stream(
     post(0..50);
     pool.set_thread_count(1).unwrap();
     gate.open();
-    roll.wait_for(&[1]);
     post(50..100);
     settle(&pool);
 
@@ -103,28 +102,27 @@ fn tasks_pinned_to_workers_that_have_gone_run_in_order_beside_an_endless_stream(
 }
 
 #[test]
-fn a_worker_that_comes_back_works_at_once_and_gets_its_queue_when_the_visitor_is_done() {
+fn a_parked_worker_keeps_its_thread_locals_and_queues_for_a_permit() {
+    thread_local!(static KEPT: Cell<u32> = const { Cell::new(0) });
+
     let _watchdog = watchdog();
     let (pool, probe, roll) = start(threads(2));
+    pool.submit_with(pinned(2), || KEPT.set(7)).join().unwrap();
     pool.set_thread_count(1).unwrap();
-    roll.wait_for(&[1]);
-    let visit = occupy_worker(&pool, 2);
-    pool.set_thread_count(2).unwrap();
-
-    let next = pool.submit_with(pinned(2), || ());
-    assert_eq!(pool.submit(this_worker::id).join(), Ok(Some(worker(2))));
+    let only_permit = occupy_worker(&pool, 1);
+    let queued = pool.submit_with(pinned(2), || (this_worker::id(), KEPT.get()));
     probe.wait_until_quiet(1);
-    assert_eq!(next.status(), TaskStatus::Queued);
-    visit.open();
-    next.join().unwrap();
-    settle(&pool);
-    let _busy = occupy_worker(&pool, 1);
-    let later = pool.submit_with(pinned(2), this_worker::id);
-    assert_eq!(later.join(), Ok(Some(worker(2))));
+    assert_eq!(queued.status(), TaskStatus::Queued);
+    only_permit.open();
+    assert_eq!(queued.join(), Ok((Some(worker(2)), 7)));
+
+    pool.set_thread_count(2).unwrap();
+    let _both = hold(&pool, 2);
+    assert_eq!(roll.ever_started(), 2);
 }
 
 #[test]
-fn a_task_can_wait_for_one_that_is_pinned_to_a_worker_that_has_gone() {
+fn a_task_can_wait_for_one_that_is_pinned_to_a_parked_worker() {
     let _watchdog = watchdog();
     for shrinks_first in [true, false] {
         let (pool, probe, _) = start(threads(3).max_spare_threads(0));
@@ -148,16 +146,15 @@ fn a_task_can_wait_for_one_that_is_pinned_to_a_worker_that_has_gone() {
 }
 
 #[test]
-fn a_visitor_helps_with_the_queue_that_it_keeps() {
+fn a_parked_worker_can_join_its_own_pinned_task_and_anothers() {
     let _watchdog = watchdog();
     let (pool, _, roll) = start(threads(2));
     pool.set_thread_count(1).unwrap();
-    roll.wait_for(&[1]);
     let spawner = pool.spawner();
     let outer = pool.submit_with(pinned(2), move || {
         [1, 2].map(|n| spawner.submit_with(pinned(n), this_worker::id).join())
     });
-    assert_eq!(outer.join(), Ok([(); 2].map(|()| Ok(Some(worker(1))))));
+    assert_eq!(outer.join(), Ok([1, 2].map(|n| Ok(Some(worker(n))))));
     assert_eq!(roll.ever_started(), 2);
 }
 
@@ -173,8 +170,7 @@ fn a_refused_thread_leaves_the_pool_as_it_was() {
     assert!(pool.worker(worker(2)).is_none());
     gate.open();
     assert_eq!(waiting.join(), Ok(Some(worker(1))));
-    pool.shutdown();
-    assert_eq!(roll.ever_started(), 1);
+    roll.wait_for(&[1]);
 }
 
 #[test]
@@ -211,7 +207,7 @@ fn the_cpu_pool_grows_and_shrinks_and_keeps_its_order() {
 }
 
 #[test]
-fn a_task_may_resize_its_own_pool_and_its_own_thread_away() {
+fn a_task_may_resize_its_own_pool_to_below_its_own_id() {
     mock::explore(0..100, |platform| {
         let roll = Roll::default();
         let pool = roll.taken_by(threads(2)).build_on(platform.clone());
@@ -221,7 +217,7 @@ fn a_task_may_resize_its_own_pool_and_its_own_thread_away() {
         assert_eq!(pool.submit_with(pinned(2), resize).join(), Ok([true; 2]));
         // Not `wait_idle`: a thread that is going to sleep counts as idle before it learns that it must end.
         platform.sleep(millis(1));
-        assert_eq!((roll.live(), roll.ever_started()), (vec![1], 4));
+        assert_eq!((roll.live(), roll.ever_started()), (vec![1, 2], 4));
     });
 }
 
@@ -231,9 +227,10 @@ fn a_thread_that_is_wanted_again_during_its_stop_hook_starts_afresh() {
     let (stopping, starts) = (Gate::new(), Log::new());
     let (wait, started) = (stopping.waiter(), starts.clone());
     // Or a spare might stand in for it until its hook has returned.
-    let builder = threads(2).max_spare_threads(0);
+    let builder = threads(1).max_spare_threads(0);
     let builder = builder.on_thread_start(move |id| started.push(id));
     let pool = builder.on_thread_stop(move |_| wait()).build().unwrap();
+    pool.set_thread_count(2).unwrap();
     pool.set_thread_count(1).unwrap();
     stopping.wait_for(1);
     pool.set_thread_count(2).unwrap();
@@ -249,7 +246,8 @@ fn a_shutdown_waits_for_the_destructors_of_threads_that_left_earlier() {
     thread_local!(static FAREWELL: RefCell<Option<OnDrop>> = const { RefCell::new(None) });
 
     let _watchdog = watchdog();
-    let (pool, _, roll) = start(threads(2));
+    let (pool, _, roll) = start(threads(1));
+    pool.set_thread_count(2).unwrap();
     let (gate, order) = (Gate::new(), Log::new());
     let (wait, gone, spawner) = (gate.waiter(), order.task("gone"), pool.spawner());
     let farewell = move || {
@@ -259,7 +257,9 @@ fn a_shutdown_waits_for_the_destructors_of_threads_that_left_earlier() {
         gone();
     };
     let arm = || FAREWELL.set(Some(OnDrop::new(farewell)));
-    pool.submit_with(pinned(2), arm).join().unwrap();
+    let first = occupy_worker(&pool, 1);
+    pool.submit(arm).join().unwrap();
+    drop(first);
     pool.set_thread_count(1).unwrap();
     gate.wait_for(1);
     pool.wait_idle().unwrap();
@@ -273,25 +273,4 @@ fn a_shutdown_waits_for_the_destructors_of_threads_that_left_earlier() {
         gate.open();
     });
     assert_eq!(order.take(), ["gone", "shut down"]);
-}
-
-#[test]
-fn a_worker_that_comes_back_can_wait_for_its_own_queue_while_a_visitor_has_it() {
-    let _watchdog = watchdog();
-    for visitor_stays_busy in [false, true] {
-        let (pool, probe, roll) = start(threads(2).max_spare_threads(0));
-        pool.set_thread_count(1).unwrap();
-        roll.wait_for(&[1]);
-        let (visit, busy) = (occupy_worker(&pool, 2), Gate::new());
-        if visitor_stays_busy {
-            pool.post_with(pinned(1), busy.waiter()).unwrap();
-        }
-        pool.set_thread_count(2).unwrap();
-        let spawner = pool.spawner();
-        let outer = pool.submit(move || spawner.submit_with(pinned(2), || 42).join());
-        eventually("it has started", || outer.status() == TaskStatus::Running);
-        probe.wait_until_quiet(1);
-        visit.open();
-        assert_eq!(outer.join(), Ok(Ok(42)));
-    }
 }

@@ -31,34 +31,30 @@ fn each_hosted_pool(scenario: fn(&Rig, ())) {
 }
 
 #[test]
-fn submissions_blocking_waits_and_awaits_with_no_deadline_start_no_thread() {
+fn waits_with_no_deadline_start_no_thread() {
     for (kind, producer) in Producer::ALL {
         Plan::new(kind).bound(1).explore(producer, |rig, producer| {
-            let soon = || TaskOptions::new().deadline_in(SECOND);
             rig.occupy(HOUR);
-            for wait in [Wait::Join, Wait::Timeout] {
-                rig.wait(wait, rig.submit(soon(), || ())).unwrap_err();
-            }
-            if rig.plan.kind != Kind::Cpu {
-                rig.post_after(SECOND, || ());
-            }
             rig.fill(SECOND);
-            rig.submit(soon(), || ()).join().unwrap_err();
             let handle = rig.produce(producer, TaskOptions::new(), || ());
             rig.wait(Wait::Await, handle).unwrap();
+            for wait in Wait::ALL {
+                rig.wait(wait, rig.submit(TaskOptions::new(), || ()))
+                    .unwrap();
+            }
             assert_eq!(extra_threads(rig), 0);
         });
     }
 }
 
 #[test]
-fn submitting_a_long_backlog_starts_no_thread() {
+fn a_long_backlog_of_deadlines_starts_one_thread() {
     each_hosted_pool(|rig, ()| {
         rig.occupy(HOUR);
         for _ in 0..300 {
             rig.submit(TaskOptions::new().deadline_in(2 * HOUR), || ());
         }
-        assert_eq!(extra_threads(rig), 0);
+        assert_eq!(extra_threads(rig), 1);
         rig.cancel_all();
     });
 }

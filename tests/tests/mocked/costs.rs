@@ -3,10 +3,10 @@
 use std::task::Waker;
 use std::time::Instant;
 
-use millpond::{CancelSource, Priority, TaskOptions, ThreadPool};
+use millpond::{CancelSource, Priority, TaskOptions, ThreadPool, mock};
 use millpond_tests::{
-    HOUR, Kind, PATIENCE, Plan, Probe, Rig, SECOND, locks_taken, occupy, occupy_worker, pinned,
-    poll_with, watchdog,
+    HOUR, Kind, PATIENCE, Plan, Probe, Rig, SECOND, occupy, pinned, poll_with, steps, watchdog,
+    workers,
 };
 
 const TASKS: usize = 10_000;
@@ -75,32 +75,36 @@ fn timers_and_deadlines_that_are_over_do_not_make_every_task_read_the_clock() {
     }
 }
 
-/// The locks that posting and running a backlog take, once every priority has been used.
-fn locks_for_a_backlog(workers: usize) -> usize {
+/// The steps that posting and running a backlog take, once every priority has been used.
+fn steps_for_a_backlog(count: usize) -> usize {
     use Priority::{High, Highest, Low, Lowest};
-    let builder = ThreadPool::builder().thread_count(workers);
-    let pool = builder.build_on(Probe::new()).unwrap();
-    for priority in [Lowest, Low, High, Highest] {
-        pool.submit_with(priority, || ()).join().unwrap();
-    }
-    // One worker runs everything, so that no race decides the count.
-    let _others = Vec::from_iter((2..=workers as u32).map(|n| occupy_worker(&pool, n)));
-    let gate = occupy_worker(&pool, 1);
-    let (first, before) = (pool.submit_with(pinned(1), locks_taken), locks_taken());
-    (0..TASKS / 4).for_each(|_| pool.post_with(pinned(1), || ()).unwrap());
-    let (posting, last) = (
-        locks_taken() - before,
-        pool.submit_with(pinned(1), locks_taken),
-    );
-    gate.open();
-    posting + last.join().unwrap() - first.join().unwrap()
+    mock::run(0, move |mock| {
+        let pool = workers(count).build_on(mock.clone()).unwrap();
+        for priority in [Lowest, Low, High, Highest] {
+            pool.submit_with(priority, || ()).join().unwrap();
+        }
+        // One worker runs everything, so that no race decides the count.
+        for n in 1..=count as u32 {
+            let (mock, length) = (mock.clone(), if n == 1 { SECOND } else { HOUR });
+            pool.post_with(pinned(n), move || mock.sleep(length))
+                .unwrap();
+        }
+        mock.sleep(SECOND / 2);
+        let before = steps(mock);
+        (0..TASKS / 10).for_each(|_| pool.post(|| ()).unwrap());
+        mock.sleep(SECOND);
+        assert_eq!(pool.pending(), 0);
+        steps(mock) - before
+    })
 }
 
 #[test]
 fn a_task_takes_no_more_locks_in_a_large_pool() {
-    let _watchdog = watchdog();
-    let (small, large) = (locks_for_a_backlog(2), locks_for_a_backlog(128));
-    assert!(large <= 2 * small, "{small} locks became {large}");
+    let (small, large) = (steps_for_a_backlog(2), steps_for_a_backlog(64));
+    assert!(
+        (TASKS / 10..=2 * small).contains(&large),
+        "{small} steps became {large}"
+    );
 }
 
 /// Fills a pool with 40,000 tasks, and calls `round` for every other one, with its source. Each

@@ -65,21 +65,25 @@ fn a_tree_uses_every_worker_and_is_one_submission() {
 }
 
 #[test]
-fn a_waiting_joiner_runs_the_thiefs_forks_and_no_queued_task() {
+fn a_waiting_joiner_leaves_a_queued_task_to_another_thread() {
     on(2, |stage| {
-        let log = Log::new();
         let a = || {
             stage.sleep_until(1);
-            stage.post_with(High, stage.logged(&log, (), 0)).unwrap();
+            let inner = stage.clone();
+            (
+                this_worker::id(),
+                stage.submit_with(High, move || (this_worker::id(), inner.time())),
+            )
         };
         let b = || {
             stage.sleep_until(5);
             tree(1, &stage.lasting(10));
             stage.time()
         };
-        assert_eq!(stage.join(a, b).1, 15);
-        settle(stage);
-        assert_eq!(log.take(), [((), 15)]);
+        let ((joiner, queued), end) = stage.join(a, b);
+        let (runner, start) = queued.join().unwrap();
+        assert_ne!(runner, joiner);
+        assert_eq!((start, end), (1, 15));
     });
 }
 
@@ -130,7 +134,8 @@ fn a_stolen_fork_is_charged_to_its_group() {
 fn a_pool_falls_silent_after_its_forks() {
     on(3, |stage| {
         stage.join(|| tree(6, &|| stage.mock.yield_now()), || ());
-        stage.sleep_until(10);
+        // By then any spare has ended.
+        stage.sleep_until(11_000);
         let readings = stage.clock_readings();
         stage.mock.sleep(HOUR);
         assert_eq!(stage.clock_readings(), readings);

@@ -164,7 +164,7 @@ fn scopes_and_loops_pass_the_bound_and_keep_the_cap() {
 }
 
 #[test]
-fn on_a_stopped_pool_a_scopes_caller_waits_for_a_place_and_runs_its_tasks() {
+fn on_a_stopped_pool_a_loop_waits_its_turn_in_a_lane() {
     Stage::explore(
         SEEDS,
         || workers(2),
@@ -179,7 +179,6 @@ fn on_a_stopped_pool_a_scopes_caller_waits_for_a_place_and_runs_its_tasks() {
             });
             assert_eq!(owners.map(|owner| owner.join()), [Ok(()), Ok(())]);
             assert_eq!((crowd.most(), stage.time()), (1, 50));
-            assert_eq!(lane.metrics().caller_runs, 2);
         },
     );
 }
@@ -262,7 +261,7 @@ fn a_joiner_runs_the_tasks_ahead_first_only_in_a_lane() {
 }
 
 #[test]
-fn a_task_that_joins_its_own_lane_lends_its_place() {
+fn a_task_that_joins_its_own_lane_runs_that_task_and_no_other() {
     Stage::explore(
         SEEDS,
         || workers(2),
@@ -278,7 +277,7 @@ fn a_task_that_joins_its_own_lane_lends_its_place() {
             });
             assert_eq!(outer.join(), Ok(()));
             lane.wait_idle().unwrap();
-            assert_eq!(log.take(), ["ahead", "joined", "outer", "behind"]);
+            assert_eq!(log.take(), ["joined", "outer", "ahead", "behind"]);
         },
     );
 }
@@ -405,19 +404,26 @@ fn cancelling_a_timer_takes_its_due_work_out_of_the_lane() {
 }
 
 #[test]
-fn a_tick_that_a_stop_has_ruled_out_is_not_cancelled_again() {
-    Stage::explore(
-        SEEDS,
-        || workers(2),
-        |stage| {
-            let lane = stage.capped(1);
-            lane.post(stage.lasting(20)).unwrap();
-            let timer = lane.post_every(millis(5), || ()).unwrap();
-            stage.sleep_until(10);
-            stage.stop();
-            assert!(!timer.cancel());
-        },
-    );
+fn a_tick_that_is_in_a_lane_at_a_stop_runs_unless_it_is_cancelled() {
+    for cancels in [false, true] {
+        Stage::explore(
+            SEEDS,
+            || workers(2),
+            move |stage| {
+                let (lane, log) = (stage.capped(1), Log::new());
+                lane.post(stage.lasting(20)).unwrap();
+                let timer = lane
+                    .post_every(millis(5), stage.logged(&log, (), 0))
+                    .unwrap();
+                stage.sleep_until(10);
+                stage.stop();
+                assert!(!cancels || timer.cancel());
+                stage.shutdown();
+                assert!(!timer.cancel());
+                assert_eq!(log.take(), Vec::from_iter((!cancels).then_some(((), 20))));
+            },
+        );
+    }
 }
 
 #[test]

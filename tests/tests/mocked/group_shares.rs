@@ -115,7 +115,11 @@ fn in_the_common_share_priority_decides_and_equals_take_turns() {
             stage.occupy(10);
             plain().post_with(Priority::Low, log.task(9)).unwrap();
             for (name, member) in members.iter().enumerate() {
-                (0..4).for_each(|_| member.post(log.task(name)).unwrap());
+                // Each is longer than a turn.
+                for _ in 0..4 {
+                    let (note, work) = (log.task(name), stage.lasting(1));
+                    member.post(move || (note(), work()).1).unwrap();
+                }
             }
             plain().post_with(Priority::High, log.task(8)).unwrap();
             stage.post_with(Priority::Highest, log.task(7)).unwrap();
@@ -351,19 +355,17 @@ fn busy_time_is_what_its_tasks_took_less_what_they_lent_to_another_share() {
 }
 
 #[test]
-fn no_clock_is_read_while_weighted_groups_are_idle() {
+fn ungrouped_tasks_read_no_clock_while_groups_are_idle() {
     Stage::explore(
         10,
         || workers(2),
         |stage| {
             let (tenant, lane) = (stage.weighted(3), stage.capped(1));
             tenant.post(stage.lasting(1)).unwrap();
+            lane.post(stage.lasting(1)).unwrap();
             stage.sleep_until(5);
             let readings = stage.clock_readings();
-            for _ in 0..5 {
-                stage.post(|| ()).unwrap();
-                lane.post(|| ()).unwrap();
-            }
+            (0..5).for_each(|_| stage.post(|| ()).unwrap());
             stage.wait_idle().unwrap();
             assert_eq!(stage.clock_readings(), readings);
         },

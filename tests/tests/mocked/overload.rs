@@ -157,7 +157,8 @@ fn a_free_worker_ends_tasks_that_expire_behind_a_cap() {
         10,
         || impatient().thread_count(2),
         |stage| {
-            let lane = stage.capped(1);
+            let lane = stage.group().max_running(1).max_queue_delay(millis(40));
+            let lane = lane.build().unwrap();
             lane.post(stage.lasting(100)).unwrap();
             stage.sleep_until(1);
             lane.post(|| ()).unwrap();
@@ -238,6 +239,7 @@ fn a_lane_adapts_only_if_it_is_asked_to() {
     });
     Stage::explore(5, impatient, |stage| {
         let lane = stage.group().max_running(1).adaptive_lifo(true);
+        let lane = lane.max_queue_delay(millis(40));
         assert_eq!(order(stage, &lane.build().unwrap(), 20), [2, 1, 0]);
     });
 }

@@ -159,10 +159,10 @@ fn a_future_that_nobody_waits_for_goes_at_its_deadline_even_if_it_is_starved() {
             }
         });
         flood.join().unwrap();
-        assert_eq!(
-            (log.take(), stage.metrics().expired),
-            (vec![("dropped", 20)], 1)
-        );
+        // A step ends at the deadline itself, so the worker may begin one more.
+        let log = log.take();
+        assert!(matches!(log[..], [("dropped", 20 | 21)]), "{log:?}");
+        assert_eq!(stage.metrics().expired, 1);
     };
     Stage::explore(3, || workers(1), scenario);
 }

@@ -149,11 +149,15 @@ fn a_joiner_is_released_at_the_futures_deadline() {
 }
 
 #[test]
-fn a_wait_with_a_timeout_polls_nothing() {
+fn a_wait_with_a_timeout_leaves_the_poll_to_another_thread() {
     let scenario = |stage: &Stage| {
-        let spawner = stage.spawner();
-        let outer = stage.submit(move || spawner.spawn_future(async {}).wait_timeout(millis(5)));
-        assert_eq!((outer.join(), stage.time()), (Ok(false), 5));
+        let inner = stage.clone();
+        let outer = stage.submit(move || {
+            let future = inner.spawn_future(async { millpond::this_worker::id() });
+            assert!(future.wait_timeout(millis(5)));
+            assert_ne!(future.join().unwrap(), millpond::this_worker::id());
+        });
+        assert_eq!((outer.join(), stage.time()), (Ok(()), 0));
     };
     Stage::explore(3, || workers(1), scenario);
 }

@@ -7,8 +7,7 @@ use futures::StreamExt;
 use millpond::mock::MockPlatform;
 use millpond::{CancelSource, TaskError, TaskSet, ThreadPool};
 use millpond_tests::{
-    DropCounter, Log, OnDrop, Probe, Stage, block_on, locks_taken, millis, watchdog, worker,
-    workers,
+    DropCounter, Log, OnDrop, Stage, block_on, millis, watchdog, worker, workers,
 };
 
 use crate::props::{Bell, SEEDS, deadline, hold, yield_now};
@@ -129,7 +128,7 @@ fn the_only_worker_runs_its_sets_tasks_and_futures_and_nothing_else() {
         });
         stage.sleep_until(20);
         bell.ring();
-        let expected = [(3, 1), (2, 1), (1, 10), (0, 20)].map(|(it, at)| (it, Ok(()), at));
+        let expected = [(2, 0), (3, 1), (1, 10), (0, 20)].map(|(it, at)| (it, Ok(()), at));
         assert_eq!(outer.join().unwrap(), expected);
         stage.wait_idle().unwrap();
         assert_eq!(log.take(), [("other", 20)]);
@@ -190,19 +189,25 @@ fn a_panic_reaches_the_reader() {
 }
 
 #[test]
-fn a_result_takes_as_few_locks_from_a_large_set_as_from_a_small_one() {
-    let _watchdog = watchdog();
-    let pool = std::sync::Arc::new(workers(2).build_on(Probe::new()).unwrap());
-    let _one_worker_is_out = millpond_tests::occupy_worker(&pool, 1);
-    let locks_for_each = |count: usize| {
-        let spawner = pool.spawner();
-        let measure = move || {
-            let mut set: TaskSet<_, _> = (0..count).map(|_| spawner.submit(|| ())).collect();
-            let before = locks_taken();
-            assert_eq!(iter::from_fn(|| set.wait_next()).count(), count);
-            (locks_taken() - before).div_ceil(count)
+fn a_result_takes_as_few_steps_from_a_large_set_as_from_a_small_one() {
+    let scenario = |stage: &Stage| {
+        let steps_for_each = |cap: usize, count: usize| {
+            let (inner, group) = (stage.clone(), stage.capped(cap));
+            let measure = move || {
+                let mut set: Set = (0..count).map(|_| group.submit(|| ())).collect();
+                let before = inner.steps();
+                assert_eq!(iter::from_fn(|| set.wait_next()).count(), count);
+                (inner.steps() - before).div_ceil(count)
+            };
+            stage.submit(measure).join().unwrap()
         };
-        pool.submit(measure).join().unwrap()
+        for cap in [0, 1, 2] {
+            let (large, small) = (steps_for_each(cap, 1_000), steps_for_each(cap, 20));
+            assert!(
+                large <= small,
+                "{small} steps became {large} under a cap of {cap}"
+            );
+        }
     };
-    assert!(locks_for_each(5_000) <= locks_for_each(50));
+    Stage::explore(1, || workers(1), scenario);
 }

@@ -96,24 +96,28 @@ fn workers_keep_the_time_if_the_alarm_thread_is_refused() {
 }
 
 #[test]
-fn the_pools_own_sleeps_start_no_thread_and_one_that_is_dropped_sets_no_alarm() {
+fn one_thread_keeps_the_time_of_all_sleeps_and_dropped_ones_set_no_alarm() {
     let _watchdog = watchdog();
     let probe = Probe::new();
     let pool = workers(1).build_on(probe.clone()).unwrap();
     let mut sleeps: FuturesUnordered<_> = (1..4).map(|n| pool.sleep(HOUR * n)).collect();
     let handle = pool.spawn_future(async move { sleeps.next().await });
     pool.wait_idle().unwrap();
-    probe.wait_until_quiet(1);
-    assert_eq!(probe.timeouts(), [Some(HOUR)]);
+    probe.wait_until_quiet(2);
+    assert_eq!(
+        Vec::from_iter(probe.timeouts().into_iter().flatten()),
+        [HOUR]
+    );
 
     pool.submit(move || handle.cancel()).join().unwrap();
     pool.wait_idle().unwrap();
-    probe.wait_until_quiet(1);
-    assert_eq!(probe.timeouts(), [None]);
+    probe.wake_everyone();
+    probe.wait_until_quiet(2);
+    assert_eq!(probe.timeouts(), [None; 2]);
 }
 
 #[test]
-fn after_a_stop_the_pools_futures_stay_asleep_and_others_are_told_when_it_closes() {
+fn after_a_stop_sleeps_fire_while_a_closure_runs_and_the_rest_are_told_when_it_closes() {
     let scenario = |stage: &Stage| {
         let spawner = stage.spawner();
         let ticker = stage.spawn_future(async move {
@@ -129,7 +133,7 @@ fn after_a_stop_the_pools_futures_stay_asleep_and_others_are_told_when_it_closes
         stage.sleep_until(5);
         stage.shutdown();
         assert_eq!(ticker.join(), Err::<(), _>(TaskError::Cancelled));
-        assert_eq!(own.join(), Err(TaskError::Cancelled));
+        assert_eq!(own.join(), Ok(Ok(())));
         let expected = [(Ok(()), 10), (Err(TaskError::Cancelled), 50)];
         assert_eq!(others.map(|it| it.join()), expected);
         let late = block_on(&stage.mock, stage.sleep(HOUR));

@@ -9,7 +9,7 @@ use millpond::{
     QueuePolicy, RejectionPolicy, TaskHandle, TaskId, TaskOptions, TaskStatus, ThreadPool,
 };
 use millpond_core::{Config, Handle, Scheduler, SpinLock};
-use millpond_tests::{PATIENCE, Probe, assert_balanced, pinned, worker};
+use millpond_tests::{PATIENCE, Probe, assert_balanced, eventually, pinned, worker};
 
 use crate::model::Arrival;
 
@@ -209,6 +209,12 @@ macro_rules! pool_subject {
 
             fn age(&mut self) {
                 self.probe.advance(LIFETIME);
+                // A second thread keeps a hosted pool's time. Between two parks, it reads the clock.
+                let parks = self.probe.parks();
+                eventually("the timer's thread has seen the time", || {
+                    self.probe.wake_everyone();
+                    self.probe.spawns() == 1 || self.probe.parks() >= parks + 2
+                });
             }
 
             fn cancel(&mut self, label: u64) {

@@ -256,7 +256,8 @@ fn a_join_waits_past_the_deadline_for_a_task_that_has_started() {
     let (handle, gate) = start(&pool, within(HOUR));
     probe.advance(2 * HOUR);
     let joiner = thread::spawn(|| handle.join());
-    probe.wait_until_parked(1);
+    // The joiner, and the timer's thread.
+    probe.wait_until_parked(2);
     gate.open();
     assert_eq!(joiner.join().unwrap(), Ok(true));
 }

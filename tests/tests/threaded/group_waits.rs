@@ -33,7 +33,7 @@ fn pool_and_lane(
 }
 
 #[test]
-fn a_lane_whose_tasks_each_join_a_child_nests_only_so_deep() {
+fn tasks_of_a_lane_that_each_join_a_child_never_overlap() {
     static DEPTH: AtomicUsize = AtomicUsize::new(0);
     static DEEPEST: AtomicUsize = AtomicUsize::new(0);
     let pool = ThreadPool::new(2);
@@ -50,10 +50,7 @@ fn a_lane_whose_tasks_each_join_a_child_nests_only_so_deep() {
     }
     drop(open);
     lane.wait_idle().unwrap();
-    assert_eq!(
-        (DEEPEST.load(SeqCst), lane.metrics().completed),
-        (32, 4_001)
-    );
+    assert_eq!((DEEPEST.load(SeqCst), lane.metrics().completed), (1, 4_001));
 }
 
 #[test]

@@ -244,12 +244,13 @@ fn timed_waits_and_polls_never_help() {
     let pool = Arc::new(ThreadPool::new(1));
     let inner = Arc::clone(&pool);
     let outer = pool.submit(move || {
-        let mut handle = inner.submit(|| {});
-        assert!(!handle.wait_timeout(Duration::from_millis(1)));
+        let mut handle = inner.submit(|| std::thread::current().id());
         assert!(poll_with(&mut handle, Waker::noop()).is_pending());
-        handle.status()
+        assert_eq!(handle.status(), TaskStatus::Queued);
+        assert!(handle.wait_timeout(millpond_tests::PATIENCE));
+        handle.join() != Ok(std::thread::current().id())
     });
-    assert_eq!(outer.join(), Ok(TaskStatus::Queued));
+    assert_eq!(outer.join(), Ok(true));
 }
 
 #[test]

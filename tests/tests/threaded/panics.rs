@@ -8,7 +8,7 @@ use millpond::{
     CancelSource, Priority, RejectionPolicy, TaskError, TaskOptions, TaskStatus, ThreadPool,
 };
 use millpond_tests::{
-    Log, OnDrop, Probe, locks_held, occupy, poll_with, settle, waker_from, watchdog,
+    Log, OnDrop, Probe, occupy, poll_with, settle, take_locks, waker_from, watchdog,
 };
 
 fn pool_that_logs_panics() -> (ThreadPool, Log<String>) {
@@ -179,18 +179,17 @@ fn one_panicking_drop_does_not_cut_a_clear_short() {
 fn destructors_and_wakers_run_outside_every_lock_and_may_call_the_pool() {
     let _watchdog = watchdog();
     for ending in ["run", "cancel", "clear", "evict", "shed", "skip", "stop"] {
-        let (probe, locks) = (Probe::new(), Log::new());
+        let (probe, calls) = (Probe::new(), Log::new());
         let builder = ThreadPool::builder().thread_count(1).max_queue_size(1);
         let builder = builder.rejection_policy(RejectionPolicy::EvictLowest);
         let builder = builder.drain_on_shutdown(false);
         let pool = Arc::new(builder.build_on(probe.clone()).unwrap());
         let call_back = {
-            let (pool, locks) = (Arc::clone(&pool), locks.clone());
+            let (pool, calls) = (Arc::clone(&pool), calls.clone());
             move || {
-                locks.push(locks_held());
-                // Takes the pool's locks, and can never take the place that a test is about to use.
-                pool.metrics();
-                drop(pool.try_post(TaskOptions::new().deadline_in(Duration::ZERO), || {}));
+                take_locks(&pool);
+                _ = pool.try_post(Priority::Lowest, || {});
+                calls.push(());
             }
         };
         let gate = occupy(&pool);
@@ -218,7 +217,7 @@ fn destructors_and_wakers_run_outside_every_lock_and_may_call_the_pool() {
         }
         gate.open();
         settle(&pool);
-        assert_eq!(locks.take(), [0, 0, 0], "{ending}");
+        assert_eq!(calls.count(), 3, "{ending}");
     }
 }
 
@@ -226,17 +225,18 @@ fn destructors_and_wakers_run_outside_every_lock_and_may_call_the_pool() {
 fn a_waker_that_waits_for_room_is_called_outside_every_lock() {
     let _watchdog = watchdog();
     let builder = ThreadPool::builder().thread_count(1).max_queue_size(1);
-    let (pool, locks) = (builder.build_on(Probe::new()).unwrap(), Log::new());
+    let (pool, calls) = (Arc::new(builder.build().unwrap()), Log::new());
     let gate = occupy(&pool);
     pool.post(|| {}).unwrap();
-    let same_locks = locks.clone();
+    let (same_pool, same_calls) = (Arc::downgrade(&pool), calls.clone());
     let waker = waker_from(move || {
-        same_locks.push(locks_held());
+        same_pool.upgrade().inspect(|pool| take_locks(pool));
+        same_calls.push(());
         panic!("in a waker");
     });
     let mut ready = Box::pin(pool.submit_when_ready(Priority::Normal, || {}));
     assert!(poll_with(&mut ready, &waker).is_pending());
     gate.open();
     assert_eq!(settle(&pool).completed, 2);
-    assert_eq!(locks.take(), [0]);
+    assert_eq!(calls.count(), 1);
 }

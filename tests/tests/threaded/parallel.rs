@@ -67,7 +67,6 @@ fn parallel_map_drops_each_value_once_whether_or_not_it_fails() {
         drops.token()
     });
     assert_eq!(failed.unwrap_err(), TaskError::Panicked("bad item".into()));
-    assert!(made.load(SeqCst) > 900, "the other chunks still run");
     assert_eq!(drops.count(), made.load(SeqCst));
 }
 

@@ -137,7 +137,11 @@ fn a_long_backlog_does_not_starve_a_timer() {
         |builder| builder.thread_count(1),
         |bench| {
             (0..100).for_each(|_| bench.keep_busy(1, 1));
-            bench.pool.post_after(seconds(5), bench.stamp(0)).unwrap();
+            let during_the_fifth = millpond_tests::millis(4_500);
+            bench
+                .pool
+                .post_after(during_the_fifth, bench.stamp(0))
+                .unwrap();
             bench.sleep(200);
             assert_eq!(bench.times.take(), [5]);
         },
@@ -314,7 +318,7 @@ fn a_zero_period_is_an_error() {
 }
 
 #[test]
-fn an_idle_pool_wakes_only_when_work_is_due_and_needs_no_extra_thread() {
+fn an_idle_pool_wakes_only_when_work_is_due_even_if_it_is_refused_a_thread() {
     let _watchdog = watchdog();
     let probe = Probe::with_spawn_limit(3);
     let builder = ThreadPool::builder().thread_count(3);
@@ -338,15 +342,14 @@ fn an_idle_pool_wakes_only_when_work_is_due_and_needs_no_extra_thread() {
 #[test]
 fn a_timed_closure_is_dropped_outside_every_lock() {
     let _watchdog = watchdog();
-    let builder = ThreadPool::builder().thread_count(1);
-    let (pool, locks) = (builder.build_on(Probe::new()).unwrap(), Log::new());
+    let (pool, drops) = (std::sync::Arc::new(ThreadPool::new(1)), Log::new());
     let [cancelled, _stopped] = [(); 2].map(|()| {
-        let locks = locks.clone();
-        let captured = OnDrop::new(move || locks.push(millpond_tests::locks_held()));
+        let (inner, note) = (pool.clone(), drops.task(()));
+        let captured = OnDrop::new(move || (millpond_tests::take_locks(&inner), note()).1);
         pool.post_after(seconds(60), move || drop(captured))
             .unwrap()
     });
     assert!(cancelled.cancel());
     pool.shutdown();
-    assert_eq!(locks.take(), [0, 0]);
+    assert_eq!(drops.count(), 2);
 }

@@ -142,7 +142,7 @@ fn namesakes_are_added_up_and_groups_with_no_name_or_no_life_are_left_out() {
     assert_eq!(samples[r#"group_completed_total{group="acme"}"#], 2.0);
     assert_eq!(samples[r#"group_busy_seconds_total{group="acme"}"#], 0.5);
     let mut of_groups = samples.keys().filter(|it| it.starts_with("group_"));
-    assert!(of_groups.all(|it| it.ends_with(r#"{group="acme"}"#)));
+    assert!(of_groups.all(|it| it.contains(r#"group="acme""#)));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 use std::time::Duration;
 
 use millpond::{CpuPool, Priority, QueuePolicy, Stats, TaskOptions};
-use millpond_tests::{Probe, locks_taken, millis, occupy, pinned, settle, watchdog};
+use millpond_tests::{Probe, Stage, millis, occupy, pinned, settle, watchdog};
 
 use crate::common::{hold, start, taking, timed};
 
@@ -112,14 +112,14 @@ fn the_cpu_pool_gives_its_oldest_wait_too() {
 
 #[test]
 fn a_snapshot_takes_no_more_locks_at_a_large_backlog() {
-    let _watchdog = watchdog();
-    let (pool, _) = start(timed());
-    let _gate = occupy(&pool);
-    let locks = [1, 5_000].map(|tasks| {
-        (0..tasks).for_each(|_| pool.post(|| ()).unwrap());
-        let before = locks_taken();
-        drop((pool.stats(), pool.running()));
-        locks_taken() - before
+    Stage::explore(1, timed, |stage| {
+        stage.occupy(100);
+        let steps = [1, 2_000].map(|tasks| {
+            (0..tasks).for_each(|_| stage.post(|| ()).unwrap());
+            let before = stage.steps();
+            drop((stage.stats(), stage.running()));
+            stage.steps() - before
+        });
+        assert!(steps[0] > 0 && steps[0] == steps[1], "{steps:?}");
     });
-    assert!(locks[0] > 0 && locks[0] == locks[1], "{locks:?}");
 }
