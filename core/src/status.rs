@@ -21,7 +21,7 @@ named_enum! {
         /// Its deadline passed before it started.
         #[doc(alias = "timed_out")]
         Expired = "expired",
-        /// Gave up its place to a more urgent task.
+        /// Gave up its slot to a more urgent task.
         Evicted = "evicted",
         /// Dropped by [`RejectionPolicy::Discard`](crate::RejectionPolicy::Discard).
         Discarded = "discarded",
@@ -39,7 +39,7 @@ impl TaskStatus {
 named_enum! {
     /// Why a task was refused.
     pub enum RejectReason: "reject reason" {
-        /// There was no room for it.
+        /// There was no slot for it.
         QueueFull = "queue_full",
         /// The pool has been stopped.
         Stopped = "stopped",

@@ -36,7 +36,7 @@ pub struct Stats {
 }
 
 impl Stats {
-    /// The time from the submitting call to the task's start, any wait for room included, for one
+    /// The time from the submitting call to the task's start, any wait for a slot included, for one
     /// priority or for all.
     pub fn queue_wait(&self, priority: Option<Priority>) -> Timing {
         Timing::select(&self.queue_wait, priority)

@@ -74,8 +74,8 @@ impl CancelSource {
 
     /// Cancels every token, for good. Waiting tasks will not start, and running ones can see it.
     ///
-    /// Whoever waits on a hosted pool for one of those tasks, or for room for one, is woken. So this
-    /// may call wakers, but it drops no closure.
+    /// Whoever waits on a hosted pool for one of those tasks, or for a slot for one, is woken. So
+    /// this may call wakers, but it drops no closure.
     #[doc(alias = "request_cancel")]
     pub fn cancel(&self) {
         self.0.cancel();

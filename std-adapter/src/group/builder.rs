@@ -144,7 +144,8 @@ impl<P: Platform> GroupBuilder<P> {
     /// writes.
     ///
     /// A task that joins a waiting task under the same cap lends it its turn, so that one runs at
-    /// once, out of order. Capped groups that wait for each other can deadlock, like two locks.
+    /// once, out of order. The turn goes no further: a wait that leaves the group and comes back to
+    /// it can deadlock, as with a lock, and so can capped groups that wait for each other.
     ///
     /// The cap is never passed by running inline: [`RejectionPolicy::CallerRuns`] refuses, and so
     /// does [`RejectionPolicy::Block`] on a worker, unless the caller is a task under that cap.

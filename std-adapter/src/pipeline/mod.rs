@@ -61,10 +61,10 @@ impl<I: IntoIterator<Item: Send>, P: Platform> Pipeline<'_, I, P> {
     /// Calls `map` on each item, in parallel, and `sink` on each result, and blocks until the end.
     ///
     /// A finished result is sunk before more input is drawn, but not while the input itself blocks:
-    /// so whoever feeds the input must not wait for a result before sending the next item. A caller
-    /// that is a worker of the pool takes part in the mapping. Any other maps only what the pool
-    /// refuses, as full or stopped. If one of the pipeline's tasks is still queued 10 ms after the
-    /// last result, it is withdrawn, and counts as cancelled.
+    /// so whoever feeds the input must not wait for a result before sending the next item, unless
+    /// the window is 1. A caller that is a worker of the pool takes part in the mapping. Any other
+    /// maps only what the pool refuses, as full or stopped. If one of the pipeline's tasks is still
+    /// queued 10 ms after the last result, it is withdrawn, and counts as cancelled.
     ///
     /// # Errors
     ///
