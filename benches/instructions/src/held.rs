@@ -1,129 +1,81 @@
 //! A pool on which one thread runs at a time, so that a count does not depend on the schedule.
 
-use std::future::poll_fn;
 use std::hint::black_box;
-use std::pin::Pin;
+use std::sync::Barrier;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use std::sync::{Barrier, mpsc};
 use std::thread;
-use std::time::Duration;
 
-use futures::executor::block_on;
-use millpond::{Builder, TaskError, TaskOptions, ThreadPool, WorkerId};
+use millpond::{Builder, ThreadPool, WorkerId};
 
-use crate::callgrind;
+use crate::callgrind::{counted, toggle};
 
-/// Enough that what happens once in a row vanishes from the figure for one task.
-pub const TASKS: usize = 200_000;
+/// The tasks that are queued at once. Later batches reuse the first one's memory, as in a running service.
+pub const BATCH: usize = 2000;
+/// Enough that what happens only once vanishes from the figure for one task.
+pub const BATCHES: usize = 40;
 
-pub const FIRST: WorkerId = WorkerId::from_index(0);
+static LEFT: AtomicUsize = AtomicUsize::new(BATCH);
+static GATE: Barrier = Barrier::new(2);
 
-static LEFT: AtomicUsize = AtomicUsize::new(TASKS);
-static FINISHED: Barrier = Barrier::new(2);
-
-/// Tasks do not end in the order they were posted, so each checks whether it is the last.
+/// The body of every task. The last of a batch holds the worker until the next batch is queued.
 #[inline]
 pub fn task() {
     let left = LEFT.load(Relaxed) - 1;
     LEFT.store(left, Relaxed);
     if left == 0 {
-        finish();
+        toggle();
+        wait_for_batch();
     }
 }
 
 #[cold]
-fn finish() {
-    callgrind::toggle();
-    FINISHED.wait();
-}
-
-/// Threads that start side by side leave holes, which would change the path through `malloc`.
-fn fill_heap_holes() {
-    (0..50_000).for_each(|_| _ = black_box(Box::leak(Box::new(0_u8))));
+fn wait_for_batch() {
+    LEFT.store(BATCH, Relaxed);
+    GATE.wait();
+    GATE.wait();
+    toggle();
 }
 
 /// A pool whose workers are all inside a task. Only the first is ever let out.
 pub struct Held {
     pub pool: &'static ThreadPool,
-    gate: mpsc::Sender<()>,
 }
 
 impl Held {
-    pub fn new(workers: usize) -> Self {
-        Self::after(workers, |_| ())
-    }
-
-    /// `history` posts what the first worker is to run before it is held.
-    pub fn after(workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
-        Self::start(ThreadPool::builder(), workers, history)
-    }
-
-    /// One worker, with other settings.
-    pub fn built(builder: Builder) -> Self {
-        Self::start(builder, 1, |_| ())
-    }
-
-    fn start(builder: Builder, workers: usize, history: impl FnOnce(&ThreadPool)) -> Self {
-        // A worker starts once its tasks are queued, or its state would depend on how long it idled.
-        let starts: &[Barrier] = Vec::from_iter((0..workers).map(|_| Barrier::new(2))).leak();
-        let builder = builder
-            .thread_count(workers)
-            .on_thread_start(|worker| _ = starts[worker.index()].wait());
+    /// `history` uses the pool before its workers are held.
+    pub fn new(builder: Builder, history: impl FnOnce(&ThreadPool)) -> Self {
         // Leaked, since a drop would wait for the workers.
         let pool = Box::leak(Box::new(builder.build().unwrap()));
         history(pool);
-
-        let (arrive, arrivals) = mpsc::channel();
-        let (gate, opened) = mpsc::channel();
-        let mut opened = Some(opened);
-        for worker in (0..workers).map(WorkerId::from_index) {
-            let (arrive, opened) = (arrive.clone(), opened.take());
-            let hold = move || {
-                arrive.send(()).unwrap();
-                if opened.is_some_and(|opened| opened.recv().is_ok()) {
-                    return callgrind::toggle();
-                }
+        for worker in (1..pool.thread_count()).map(WorkerId::from_index) {
+            let hold = || {
+                GATE.wait();
                 loop {
                     thread::park();
                 }
             };
             pool.post_with(worker, hold).unwrap();
-            starts[worker.index()].wait();
-            arrivals.recv().unwrap();
+            GATE.wait();
         }
-        fill_heap_holes();
-        Self { pool, gate }
+        pool.post_with(WorkerId::from_index(0), wait_for_batch)
+            .unwrap();
+        GATE.wait();
+        // Threads that start side by side leave holes, which would change the path through `malloc`.
+        (0..20_000).for_each(|_| _ = black_box(Box::leak(Box::new(0_u8))));
+        Self { pool }
     }
 
-    /// Left to itself it would start during the count, at a moment of valgrind's choosing.
-    pub fn start_alarm_thread(&self) {
-        let soon = || TaskOptions::new().deadline_in(Duration::from_millis(50));
-        // Only that thread can wake an await that is pending here.
-        loop {
-            let (mut handle, mut polls) = (self.pool.submit_with(soon(), || ()), 0);
-            let counting = poll_fn(|context| {
-                polls += 1;
-                Pin::new(&mut handle).poll(context)
-            });
-            assert_eq!(block_on(counting), Err(TaskError::Expired));
-            if polls > 1 {
-                return;
-            }
+    /// Counts `queue`, which leads to one batch of calls of [`task`], and then the worker that runs them.
+    pub fn count_batches(&self, mut queue: impl FnMut()) {
+        for _ in 0..BATCHES {
+            counted(&mut queue);
+            GATE.wait();
+            GATE.wait();
         }
     }
 
-    /// Posts every task, with no options.
-    pub fn fill(&self) {
-        (0..TASKS).for_each(|_| self.pool.post(task).unwrap());
-    }
-
-    pub fn fill_with(&self, options: impl Fn() -> TaskOptions) {
-        (0..TASKS).for_each(|_| self.pool.post_with(options(), task).unwrap());
-    }
-
-    /// Counts what the first worker does from leaving the gate until it is in the last task.
-    pub fn count_run(&self) {
-        self.gate.send(()).unwrap();
-        FINISHED.wait();
+    /// Counts `start`, which is given each task's place in its batch, and the run of each task.
+    pub fn count(&self, start: impl Fn(usize)) {
+        self.count_batches(|| (0..BATCH).for_each(&start));
     }
 }

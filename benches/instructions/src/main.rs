@@ -1,182 +1,123 @@
-//! The workloads whose instructions `.ci/instructions` counts.
+//! The workloads whose instructions `.ci/instructions` counts. Each row is the cost of starting and
+//! running one task.
 //!
 //! With no argument it lists the rows. With a row's name it runs that row, and prints how many
-//! tasks the count is to be divided by. A new row needs a line in `ROWS` and one in `ceilings.txt`.
+//! tasks the count is to be divided by. After adding a row, run `.ci/instructions --write`.
 
 mod callgrind;
 mod held;
 
+use std::collections::VecDeque;
 use std::future::poll_fn;
 use std::task::Poll;
 use std::time::Duration;
 
-use millpond::{CancelSource, Group, GroupBuilder, Priority, TaskOptions, ThreadPool};
+use millpond::{Builder, CancelSource, GroupBuilder, TaskHandle, TaskOptions, ThreadPool};
 
-use crate::callgrind::counted;
-use crate::held::{FIRST, Held, TASKS, task};
+use crate::held::{BATCH, BATCHES, Held, task};
 
-const MANY: usize = 512;
 const HOUR: Duration = Duration::from_secs(3600);
 
 const ROWS: &[(&str, fn())] = &[
-    ("post-1", || post(Held::new(1))),
-    ("run-1", || run(Held::new(1))),
-    ("post-2", || post(Held::new(2))),
-    ("run-2", || run(Held::new(2))),
-    ("submit-join", submit_and_join),
-    ("post-deadline-token", post_with_limits),
-    ("run-deadline-token", run_with_limits),
-    ("run-far-timer", run_beside_a_timer),
-    ("run-far-deadline", run_beside_a_deadline),
-    ("post-512", || post(Held::new(MANY))),
-    ("post-512-two-pools", post_to_two_pools),
-    ("run-512", || run(Held::new(MANY))),
-    ("run-512-after-high", || run(Held::after(MANY, run_high))),
-    ("run-512-pinned", || run_pinned(Held::new(MANY))),
-    ("run-512-pinned-after-high", || {
-        run_pinned(Held::after(MANY, run_high))
+    ("plain", || posts(held(one_worker()))),
+    ("plain-after-yield", || {
+        posts(Held::new(one_worker(), yield_once))
     }),
-    ("post-4-weighted", || post_round(4, weighted)),
-    ("run-4-weighted", || run_round(4, weighted)),
-    ("post-1000-lanes", || post_round(1000, serial)),
-    ("run-1000-lanes", || run_round(1000, serial)),
-    ("yield", run_yields),
-    ("post-timed", || post_labelled(timed())),
-    ("run-timed", || run_labelled(timed())),
-    ("run-timeline", || run_labelled(recorded())),
+    ("plain-beside-timer", || {
+        posts(Held::new(one_worker(), set_timer))
+    }),
+    ("plain-2-workers", || {
+        posts(held(one_worker().thread_count(2)))
+    }),
+    ("plain-64-workers", || {
+        posts(held(one_worker().thread_count(64)))
+    }),
+    ("handle", || handles(|pool| pool.submit(task))),
+    ("future", || {
+        handles(|pool| pool.spawn_future(async { task() }))
+    }),
+    ("deadline-token", deadline_and_token),
+    ("overload", || {
+        posts(held(one_worker().max_queue_delay(HOUR).adaptive_lifo(true)))
+    }),
+    ("group", || dealt(4, |group| group.weight(2))),
+    ("lane", || dealt(100, |group| group.max_running(1))),
+    ("yield", yields),
+    ("timings", || labelled(one_worker().collect_timings(true))),
+    ("timeline", || {
+        labelled(one_worker().record_timeline(10_000))
+    }),
 ];
 
-fn post(held: Held) {
-    counted(|| held.fill());
+fn one_worker() -> Builder {
+    ThreadPool::builder().thread_count(1)
 }
 
-fn run(held: Held) {
-    held.fill();
-    held.count_run();
+fn held(builder: Builder) -> Held {
+    Held::new(builder, |_| ())
 }
 
-fn run_pinned(held: Held) {
-    held.fill_with(|| FIRST.into());
-    held.count_run();
+/// A future that calls `each` whenever it is polled, and wakes itself until the last time.
+fn polled(mut times: usize, each: impl Fn()) -> impl Future<Output = ()> {
+    poll_fn(move |context| {
+        each();
+        times -= 1;
+        if times == 0 {
+            return Poll::Ready(());
+        }
+        context.waker().wake_by_ref();
+        Poll::Pending
+    })
 }
 
-fn run_high(pool: &ThreadPool) {
-    pool.post_with(Priority::High, || ()).unwrap();
+fn yield_once(pool: &ThreadPool) {
+    pool.spawn_future(polled(2, || ())).join().unwrap();
 }
 
-/// The submit, the run, and a join that finds its result ready.
-fn submit_and_join() {
-    let held = Held::new(1);
-    let mut handles = Vec::with_capacity(TASKS);
-    counted(|| handles.extend((0..TASKS).map(|_| held.pool.submit(task))));
-    held.count_run();
-    held.pool.wait_idle().unwrap();
-    counted(|| handles.drain(..).for_each(|handle| handle.join().unwrap()));
+fn set_timer(pool: &ThreadPool) {
+    std::mem::forget(pool.post_after(HOUR, || ()).unwrap());
 }
 
-fn limits(source: &CancelSource) -> TaskOptions {
-    TaskOptions::from(source.token()).deadline_in(HOUR)
+fn posts(held: Held) {
+    held.count(|_| held.pool.post(task).unwrap());
 }
 
-fn post_with_limits() {
-    let (held, source) = (Held::new(1), CancelSource::new());
-    counted(|| held.fill_with(|| limits(&source)));
+/// The start, the run, and a join that finds its result ready.
+fn handles(start: impl Fn(&ThreadPool) -> TaskHandle<()>) {
+    let (held, mut handles) = (held(one_worker()), VecDeque::with_capacity(BATCH + 1));
+    held.count_batches(|| {
+        // The last task is still running, since it holds the worker.
+        let finished = handles.len().saturating_sub(1);
+        handles
+            .drain(..finished)
+            .for_each(|it: TaskHandle<()>| it.join().unwrap());
+        handles.extend((0..BATCH).map(|_| start(held.pool)));
+    });
 }
 
-fn run_with_limits() {
-    let (held, source) = (Held::new(1), CancelSource::new());
-    held.fill_with(|| limits(&source));
-    held.count_run();
+fn deadline_and_token() {
+    let (held, source) = (held(one_worker()), CancelSource::new());
+    let options = || TaskOptions::from(source.token()).deadline_in(HOUR);
+    held.count(|_| held.pool.post_with(options(), task).unwrap());
 }
 
-fn run_beside_a_timer() {
-    let held = Held::new(1);
-    held.start_alarm_thread();
-    let _timer = held.pool.post_after(HOUR, || ()).unwrap();
-    run(held);
+fn dealt(count: usize, kind: fn(GroupBuilder) -> GroupBuilder) {
+    let held = held(one_worker());
+    let groups = Vec::from_iter((0..count).map(|_| kind(held.pool.group()).build().unwrap()));
+    held.count(|n| groups[n % count].post(task).unwrap());
 }
 
-fn run_beside_a_deadline() {
-    let held = Held::new(1);
-    held.start_alarm_thread();
-    let options = TaskOptions::from(Priority::Low).deadline_in(HOUR);
-    held.pool.post_with(options, || ()).unwrap();
-    run(held);
+/// A few futures take turns. Each poll counts as a task.
+fn yields() {
+    const FUTURES: usize = 10;
+    let held = held(one_worker());
+    let spawn = |_| drop(held.pool.spawn_future(polled(BATCH / FUTURES, task)));
+    held.count_batches(|| (0..FUTURES).for_each(spawn));
 }
 
-fn post_to_two_pools() {
-    let pools = [Held::new(MANY), Held::new(MANY)];
-    counted(|| (0..TASKS).for_each(|i| pools[i % 2].pool.post(task).unwrap()));
-}
-
-/// A hundred futures take turns. Each poll counts as a task.
-fn run_yields() {
-    const FUTURES: usize = 100;
-    let held = Held::new(1);
-    for _ in 0..FUTURES {
-        let mut polls = 0;
-        held.pool.spawn_future(poll_fn(move |context| {
-            task();
-            polls += 1;
-            if polls == TASKS / FUTURES {
-                return Poll::Ready(());
-            }
-            context.waker().wake_by_ref();
-            Poll::Pending
-        }));
-    }
-    held.count_run();
-}
-
-fn timed() -> Held {
-    Held::built(ThreadPool::builder().collect_timings(true))
-}
-
-fn recorded() -> Held {
-    Held::built(ThreadPool::builder().record_timeline(10_000))
-}
-
-fn post_labelled(held: Held) {
-    counted(|| held.fill_with(|| TaskOptions::new().label("tiny")));
-}
-
-fn run_labelled(held: Held) {
-    held.fill_with(|| TaskOptions::new().label("tiny"));
-    held.count_run();
-}
-
-fn weighted(group: GroupBuilder) -> GroupBuilder {
-    group.weight(2)
-}
-
-fn serial(group: GroupBuilder) -> GroupBuilder {
-    group.max_running(1)
-}
-
-fn groups(held: &Held, count: usize, kind: fn(GroupBuilder) -> GroupBuilder) -> Vec<Group> {
-    (0..count)
-        .map(|_| kind(held.pool.group()).build().unwrap())
-        .collect()
-}
-
-fn deal(groups: &[Group]) {
-    groups
-        .iter()
-        .cycle()
-        .take(TASKS)
-        .for_each(|group| group.post(task).unwrap());
-}
-
-fn post_round(count: usize, kind: fn(GroupBuilder) -> GroupBuilder) {
-    let held = Held::new(1);
-    let groups = groups(&held, count, kind);
-    counted(|| deal(&groups));
-}
-
-fn run_round(count: usize, kind: fn(GroupBuilder) -> GroupBuilder) {
-    let held = Held::new(1);
-    deal(&groups(&held, count, kind));
-    held.count_run();
+fn labelled(builder: Builder) {
+    let (held, options) = (held(builder), || TaskOptions::new().label("tiny"));
+    held.count(|_| held.pool.post_with(options(), task).unwrap());
 }
 
 fn main() {
@@ -185,5 +126,5 @@ fn main() {
     };
     let row = ROWS.iter().find(|(name, _)| *name == wanted);
     row.expect("no such row").1();
-    println!("{TASKS}");
+    println!("{}", BATCH * BATCHES);
 }
