@@ -1,9 +1,11 @@
-//! Millpond against its own past: `cargo bench -p millpond-benches --bench pool`.
+//! The settings and calls that the other benchmarks leave out:
+//! `cargo bench -p millpond-benches --bench pool`.
 
 use std::hint::black_box;
+use std::time::Instant;
 
 use criterion::{Criterion, Throughput};
-use millpond::{Builder, Priority, RejectionPolicy, Task, TaskId, TaskQueue, ThreadPool, WorkerId};
+use millpond::{Builder, Priority, Task, TaskId, TaskQueue, ThreadPool, WorkerId};
 
 const BATCH: u64 = 10_000;
 const PRIORITIES: [Priority; 3] = [Priority::Low, Priority::High, Priority::Normal];
@@ -30,37 +32,25 @@ fn holding<T: Send + 'static>(captured: T) -> impl FnOnce() + Send + 'static {
 fn post(criterion: &mut Criterion) {
     let default = ThreadPool::builder;
     let small = |pool: &ThreadPool, n| pool.post(holding(n)).unwrap();
-    posts(criterion, "small closure", default(), small);
-    posts(criterion, "large closure", default(), |pool, n| {
-        pool.post(holding([n; 16])).unwrap();
-    });
-    posts(criterion, "mixed priorities", default(), |pool, n| {
-        let priority = PRIORITIES[n as usize % PRIORITIES.len()];
-        pool.post_with(priority, holding(n)).unwrap();
-    });
+    posts(criterion, "plain", default(), small);
     posts(criterion, "pinned", default(), |pool, n| {
         let worker = WorkerId::from_index(n as usize);
         pool.post_with(worker, holding(n)).unwrap();
     });
     posts(criterion, "timed", default().collect_timings(true), small);
-    let bounded = default().max_queue_size(256);
-    let blocking = bounded.rejection_policy(RejectionPolicy::Block);
-    posts(criterion, "bounded", blocking, small);
 }
 
-fn submit(criterion: &mut Criterion) {
-    let pool = ThreadPool::new(0);
-    let mut group = criterion.benchmark_group("submit and join");
-    for in_flight in [1, 1000] {
-        let mut handles = Vec::new();
-        group.throughput(Throughput::Elements(in_flight));
-        group.bench_function(format!("{in_flight} in flight"), |bencher| {
-            bencher.iter(|| {
-                handles.extend((0..in_flight).map(|n| pool.submit(move || n)));
-                handles.drain(..).map(|h| h.join().unwrap()).sum::<u64>()
-            });
+fn blocking(criterion: &mut Criterion) {
+    let pool = ThreadPool::new(2);
+    criterion.bench_function("blocking, with no work waiting", |bencher| {
+        bencher.iter_custom(|calls| {
+            pool.install(|| {
+                let start = Instant::now();
+                (0..calls).for_each(|n| _ = millpond::blocking(|| black_box(n)));
+                start.elapsed()
+            })
         });
-    }
+    });
 }
 
 fn task_queue(criterion: &mut Criterion) {
@@ -84,7 +74,7 @@ fn task_queue(criterion: &mut Criterion) {
 fn main() {
     let mut criterion = Criterion::default().configure_from_args();
     post(&mut criterion);
-    submit(&mut criterion);
+    blocking(&mut criterion);
     task_queue(&mut criterion);
     criterion.final_summary();
 }

@@ -12,7 +12,7 @@ use crate::workloads::{
     mixed_priorities, one_producer, overload_by_hand, overload_settings, requests,
     requests_by_hand, sized_tasks, tree, trickle, urgent,
 };
-use crate::{forks, futures, groups, loops};
+use crate::{forks, futures, groups, loops, sharing};
 
 const ALSO_ON_ONE_CORE: &str = "posts fan-out post-tree overload batch round-trip requests groups lanes spawn yield ping-pong scope";
 const ALSO_BESIDE_HOGS: &str = "posts batch round-trip groups lanes spawn yield ping-pong";
@@ -43,6 +43,7 @@ pub fn all(workers: usize) -> Vec<Workload> {
         forks::all,
         loops::all,
         backlogs,
+        sharing::all,
     ];
     let mut all = Vec::from_iter(parts.into_iter().flat_map(|part| part(workers)));
     let mut repeat = |names: &str, setting| {

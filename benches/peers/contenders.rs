@@ -17,10 +17,15 @@ pub enum Contender {
     Channel,
     Chili,
     Pariter,
+    Forkunion,
+    Micropool,
+    Paralight,
     /// Rayon, with none of the shares or order that the row is about.
     PlainRayon,
     /// Millpond, with no group inside another.
     OneLevel,
+    /// Millpond, with all of a flood in one lane.
+    OneKey,
 }
 
 impl Contender {
@@ -35,6 +40,10 @@ impl Contender {
             Self::Channel => "channel",
             Self::Chili => "chili",
             Self::Pariter => "pariter",
+            Self::Forkunion => "forkunion",
+            Self::Micropool => "micropool",
+            Self::Paralight => "paralight",
+            Self::OneKey => "millpond with one key",
             Self::PlainRayon => "plain rayon",
             Self::OneLevel => "millpond at one level",
         }

@@ -1,4 +1,4 @@
-//! Recursion, small loops, scopes and pipelines, beside the libraries that are made for each.
+//! Recursion, scopes and pipelines, beside the libraries that are made for each.
 
 use std::hint::black_box;
 use std::num::NonZeroUsize;
@@ -7,7 +7,6 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::time::Instant;
 
 use pariter::IteratorExt;
-use rayon::prelude::*;
 
 use crate::contenders::{Contender, Millpond, Pool, Rayon};
 use crate::load::Effort;
@@ -15,18 +14,14 @@ use crate::race::{Entrant, Workload};
 use crate::standings::Row;
 
 pub fn all(workers: usize) -> Vec<Workload> {
-    let mut all = vec![
+    vec![
         tree_sum("tree", workers, "a million", 20),
         tree_sum("tree-small", workers, "1,023", 10),
         quicksort(workers),
-    ];
-    for caller in [Caller::Worker, Caller::Outsider] {
-        all.push(scope(workers, caller));
-        all.push(small_loop(workers, caller, 1));
-        all.push(small_loop(workers, caller, 10));
-    }
-    all.push(ordered_map(workers));
-    all
+        scope("scope", workers, Caller::Worker),
+        scope("scope-outside", workers, Caller::Outsider),
+        ordered_map(workers),
+    ]
 }
 
 fn row(title: impl Into<String>) -> [Row; 1] {
@@ -37,39 +32,6 @@ fn row(title: impl Into<String>) -> [Row; 1] {
 enum Caller {
     Worker,
     Outsider,
-}
-
-impl Caller {
-    fn workload(
-        self,
-        name: &str,
-        title: &str,
-        entrants: impl Fn() -> Vec<Entrant> + 'static,
-    ) -> Workload {
-        let (suffix, from) = match self {
-            Self::Worker => ("", "a worker"),
-            Self::Outsider => ("-outside", "outside"),
-        };
-        Workload::new(
-            format!("{name}{suffix}"),
-            row(format!("{title}, from {from}")),
-            entrants,
-        )
-    }
-
-    fn in_millpond(self, pool: &millpond::ThreadPool, f: impl FnOnce() -> f64 + Send) -> f64 {
-        match self {
-            Self::Worker => pool.install(f),
-            Self::Outsider => f(),
-        }
-    }
-
-    fn in_rayon(self, pool: &rayon::ThreadPool, f: impl FnOnce() -> f64 + Send) -> f64 {
-        match self {
-            Self::Worker => pool.install(f),
-            Self::Outsider => f(),
-        }
-    }
 }
 
 /// The mean time of `times` calls, in microseconds.
@@ -200,72 +162,51 @@ fn quicksort(workers: usize) -> Workload {
     )
 }
 
-/// Times `ours` and `theirs`, which must each store a number that is not 0 in every slot.
-fn filling(
-    (workers, caller, len): (usize, Caller, usize),
-    ours: fn(&millpond::ThreadPool, &[AtomicU64]),
-    theirs: fn(&rayon::ThreadPool, &[AtomicU64]),
-) -> Vec<Entrant> {
-    let time = move |fill: &(dyn Fn(&[AtomicU64]) + Sync)| {
-        let slots = Vec::from_iter((0..len).map(|_| AtomicU64::new(0)));
-        let time = mean((100_000 / len).max(1), || fill(&slots));
-        assert!(slots.iter().all(|slot| slot.load(Relaxed) != 0));
+fn scope(name: &str, workers: usize, caller: Caller) -> Workload {
+    /// Times `fill`, which must spawn one `count` for each slot.
+    fn time(fill: impl Fn(&[AtomicU64])) -> f64 {
+        let slots = Vec::from_iter((0..10_000).map(|_| AtomicU64::new(0)));
+        let time = mean(4, || fill(&slots));
+        assert!(slots.iter().all(|slot| slot.load(Relaxed) == 4));
         time
+    }
+
+    fn count(slot: &AtomicU64) {
+        slot.store(slot.load(Relaxed) + 1, Relaxed);
+    }
+
+    let from = match caller {
+        Caller::Worker => "a worker",
+        Caller::Outsider => "outside",
     };
-    let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
-    vec![
-        Entrant::repeating(Contender::Millpond, move || {
-            caller.in_millpond(&millpond, || time(&|slots| ours(&millpond, slots)))
-        }),
-        Entrant::repeating(Contender::Rayon, move || {
-            caller.in_rayon(&rayon, || time(&|slots| theirs(&rayon, slots)))
-        }),
-    ]
-}
-
-#[inline]
-fn store(slots: &[AtomicU64], index: usize) {
-    let item = index as u64;
-    slots[index].store((item ^ (item >> 7)).wrapping_mul(0x9e37_79b9) | 1, Relaxed);
-}
-
-fn small_loop(workers: usize, caller: Caller, thousands: usize) -> Workload {
-    let (name, len) = (format!("for-{thousands}k"), thousands * 1000);
-    let title = format!("`parallel_for`, {thousands},000 cheap items");
-    caller.workload(&name, &title, move || {
-        filling(
-            (workers, caller, len),
-            |pool, slots| {
-                pool.parallel_for(0..slots.len(), |it| store(slots, it))
-                    .unwrap()
-            },
-            |pool, slots| {
-                pool.install(|| {
-                    (0..slots.len())
-                        .into_par_iter()
-                        .for_each(|it| store(slots, it))
-                })
-            },
-        )
-    })
-}
-
-fn scope(workers: usize, caller: Caller) -> Workload {
-    caller.workload("scope", "a scope of 10,000 tiny spawns", move || {
-        filling(
-            (workers, caller, 10_000),
-            |pool, slots| {
-                pool.scope(|scope| {
-                    (0..slots.len()).for_each(|it| scope.spawn(move || store(slots, it)))
-                })
-                .unwrap();
-            },
-            |pool, slots| {
-                pool.in_place_scope(|scope| {
-                    (0..slots.len()).for_each(|it| scope.spawn(move |_| store(slots, it)));
-                });
-            },
-        )
+    let title = format!("a scope of 10,000 tiny spawns, from {from}");
+    Workload::new(name, row(title), move || {
+        let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
+        let ours = move || {
+            let fill = |slots: &[AtomicU64]| {
+                let scope =
+                    millpond.scope(|scope| slots.iter().for_each(|it| scope.spawn(|| count(it))));
+                scope.unwrap();
+            };
+            match caller {
+                Caller::Worker => millpond.install(|| time(fill)),
+                Caller::Outsider => time(fill),
+            }
+        };
+        let theirs = move || {
+            let fill = |slots: &[AtomicU64]| {
+                rayon
+                    .in_place_scope(|scope| slots.iter().for_each(|it| scope.spawn(|_| count(it))));
+            };
+            match caller {
+                Caller::Worker => rayon.install(|| time(fill)),
+                Caller::Outsider => time(fill),
+            }
+        };
+        vec![
+            Entrant::repeating(Contender::Millpond, ours),
+            Entrant::repeating(Contender::Rayon, theirs),
+        ]
     })
 }
 

@@ -1,123 +1,187 @@
-//! Parallel loops beside rayon's, each called from outside its pool.
+//! Parallel loops, beside the libraries that are made for them.
 
-use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, LazyLock};
 use std::time::Instant;
 
-use rayon::prelude::*;
+use paralight::threads::{CpuPinningPolicy, RangeStrategy, ThreadCount, ThreadPoolBuilder};
 
 use crate::contenders::{Contender, Millpond, Pool, Rayon};
 use crate::load::Effort;
+use crate::loopers::{Body, Looper};
 use crate::race::{Entrant, Workload};
 use crate::standings::Row;
 
-pub fn all(cores: usize) -> Vec<Workload> {
+#[derive(Clone, Copy)]
+enum Call {
+    For,
+    ForOnWorker,
+    Map,
+    Reduce,
+}
+
+pub fn all(workers: usize) -> Vec<Workload> {
     let cheap = |item: &u64| (item ^ (item >> 7)).wrapping_mul(0x9e37_79b9) >> 32;
+    let [quick, slow] = [2, 100].map(Effort::micros);
     let uneven = move |item: &u64| {
-        // One in sixteen is fifty times dearer than the rest.
-        Effort::micros(if item.is_multiple_of(16) { 100 } else { 2 }).spend();
+        if item.is_multiple_of(16) { slow } else { quick }.spend();
         cheap(item)
     };
-    let mut all = Vec::from(loops(
-        cores,
-        ("cheap", "a million cheap items"),
-        1_000_000,
-        cheap,
-    ));
-    all.extend(loops(
-        cores,
-        ("uneven", "a thousand uneven items"),
-        1000,
-        uneven,
-    ));
+    let mut all = Vec::new();
+    for (name, call) in [
+        ("for", Call::For),
+        ("map", Call::Map),
+        ("reduce", Call::Reduce),
+    ] {
+        let row = |kind, items| {
+            (
+                format!("{name}-{kind}"),
+                format!("`parallel_{name}`, {items}"),
+            )
+        };
+        all.push(workload(
+            row("cheap", "a million cheap items"),
+            workers,
+            call,
+            1_000_000,
+            cheap,
+        ));
+        all.push(workload(
+            row("uneven", "1,000 uneven items"),
+            workers,
+            call,
+            1000,
+            uneven,
+        ));
+    }
+    for (suffix, from, call) in [
+        ("", "a worker", Call::ForOnWorker),
+        ("-outside", "outside", Call::For),
+    ] {
+        for thousands in [1, 10] {
+            let name = format!("for-{thousands}k{suffix}");
+            let title = format!("`parallel_for`, {thousands},000 cheap items, from {from}");
+            all.push(workload(
+                (name, title),
+                workers,
+                call,
+                thousands * 1000,
+                cheap,
+            ));
+        }
+    }
     all
 }
 
-fn loops<F>(workers: usize, (name, items): (&str, &str), len: usize, f: F) -> [Workload; 3]
-where
-    F: Fn(&u64) -> u64 + Copy + Send + Sync + 'static,
-{
-    let row = |call| [Row::new(format!("`parallel_{call}`, {items}"), "ns/item")];
-    let start = move || {
-        (
-            Millpond::start(workers).0,
-            Rayon::start(workers).0,
-            Input::new(len, f),
-        )
+fn workload(
+    (name, title): (String, String),
+    workers: usize,
+    call: Call,
+    len: usize,
+    f: impl Body,
+) -> Workload {
+    static TOPOLOGY: LazyLock<forkunion::Topology> =
+        LazyLock::new(|| forkunion::Topology::new().unwrap());
+    let paralight = move |range_strategy| {
+        let builder = ThreadPoolBuilder {
+            num_threads: ThreadCount::try_from(workers).unwrap(),
+            range_strategy,
+            cpu_pinning: CpuPinningPolicy::No,
+        };
+        builder.build()
     };
-    let store = move |item: &u64, slot: &AtomicU64| slot.store(f(item), Relaxed);
-    let add = |a, b| a + b;
-
-    let for_each = Workload::new(format!("for-{name}"), row("for"), move || {
-        let (millpond, rayon, input) = start();
-        let take_sum = |input: &Input, ()| input.slots.iter().map(|s| s.swap(0, Relaxed)).sum();
-        let ours = move |input: &Input| {
-            let each = |index: usize| store(&input.items[index], &input.slots[index]);
-            millpond.parallel_for(0..len, each).unwrap();
-        };
-        let theirs = move |input: &Input| {
-            let each = |index: usize| store(&input.items[index], &input.slots[index]);
-            rayon.install(|| (0..len).into_par_iter().for_each(each));
-        };
-        input.race(ours, theirs, take_sum)
-    });
-    let map = Workload::new(format!("map-{name}"), row("map"), move || {
-        let (millpond, rayon, input) = start();
-        input.race(
-            move |input| millpond.parallel_map(&input.items, f).unwrap(),
-            move |input| rayon.install(|| input.items.par_iter().map(f).collect()),
-            |_, values: Vec<u64>| values.iter().sum(),
-        )
-    });
-    let reduce = Workload::new(format!("reduce-{name}"), row("reduce"), move || {
-        let (millpond, rayon, input) = start();
-        input.race(
-            move |input| millpond.parallel_reduce(&input.items, 0, f, add).unwrap(),
-            move |input| rayon.install(|| input.items.par_iter().map(f).reduce(|| 0, add)),
-            |_, sum| sum,
-        )
-    });
-    [for_each, map, reduce]
+    // In micropool and forkunion, the caller is one of the workers.
+    let micropool = move || {
+        micropool::ThreadPoolBuilder::default()
+            .num_threads(workers - 1)
+            .build()
+    };
+    Workload::new(name, [Row::new(title, "µs")], move || {
+        let input = Input::new(call, len, f);
+        vec![
+            input.enter(Contender::Millpond, move || {
+                Arc::new(Millpond::start(workers).0)
+            }),
+            input.enter(Contender::Rayon, move || Arc::new(Rayon::start(workers).0)),
+            input.enter(Contender::Paralight, move || {
+                paralight(RangeStrategy::Fixed)
+            }),
+            input.enter(Contender::Paralight, move || {
+                paralight(RangeStrategy::WorkStealing)
+            }),
+            input.enter(Contender::Micropool, micropool),
+            input.enter(Contender::Forkunion, move || {
+                forkunion::spawn(&TOPOLOGY, workers)
+            }),
+        ]
+    })
 }
 
-struct Input {
+struct Input<F> {
+    call: Call,
+    f: F,
     items: Vec<u64>,
     /// Where `parallel_for` puts its results.
     slots: Vec<AtomicU64>,
     serial_sum: u64,
 }
 
-impl Input {
-    fn new(len: usize, f: impl Fn(&u64) -> u64) -> Arc<Self> {
+impl<F: Body> Input<F> {
+    fn new(call: Call, len: usize, f: F) -> Arc<Self> {
         let mut random = fastrand::Rng::with_seed(len as u64);
         let items: Vec<u64> = (0..len).map(|_| random.u64(..)).collect();
         Arc::new(Self {
+            call,
+            f,
             slots: items.iter().map(|_| AtomicU64::new(0)).collect(),
             serial_sum: items.iter().map(f).sum(),
             items,
         })
     }
 
-    /// `sum` adds up what a loop made, with the clock stopped.
-    fn race<T: 'static>(
-        self: Arc<Self>,
-        ours: impl Fn(&Self) -> T + 'static,
-        theirs: impl Fn(&Self) -> T + 'static,
-        sum: fn(&Self, T) -> u64,
-    ) -> Vec<Entrant> {
-        let enter = |contender, run: Box<dyn Fn(&Self) -> T>| {
-            let input = self.clone();
-            Entrant::repeating(contender, move || {
-                let start = Instant::now();
-                let made = run(&input);
-                let elapsed = start.elapsed();
-                assert_eq!(sum(&input, made), input.serial_sum);
-                elapsed.as_nanos() as f64 / input.items.len() as f64
-            })
+    /// Each turn has a new pool, since forkunion's threads spin for as long as they live.
+    fn enter<L: Looper>(
+        self: &Arc<Self>,
+        contender: Contender,
+        start: impl Fn() -> L + 'static,
+    ) -> Entrant {
+        let input = self.clone();
+        Entrant::on_new_pools(contender, start, move |looper| match input.call {
+            Call::ForOnWorker => looper.on_worker(|looper| input.time(looper)),
+            _ => input.time(looper),
+        })
+    }
+
+    /// The microseconds that one loop takes. What it made is checked with the clock stopped.
+    fn time(&self, looper: &mut impl Looper) -> f64 {
+        let (f, items, slots) = (self.f, &self.items[..], &self.slots[..]);
+        let (mut loops, mut values, mut sum) = (0, Vec::new(), 0);
+        let start = Instant::now();
+        // Short loops run back to back, as a program would run them.
+        while loops == 0 || start.elapsed().as_micros() < 200 {
+            match self.call {
+                Call::For | Call::ForOnWorker => {
+                    looper.each(items.len(), move |it| {
+                        slots[it].store(f(&items[it]), Relaxed)
+                    });
+                }
+                Call::Map => values = looper.map(items, f),
+                Call::Reduce => sum = looper.sum(items, f),
+            }
+            loops += 1;
+        }
+        let micros = start.elapsed().as_secs_f64() * 1e6 / f64::from(loops);
+        let take = |slot: &AtomicU64| {
+            let value = slot.load(Relaxed);
+            slot.store(0, Relaxed);
+            value
         };
-        vec![
-            enter(Contender::Millpond, Box::new(ours)),
-            enter(Contender::Rayon, Box::new(theirs)),
-        ]
+        let made = match self.call {
+            Call::For | Call::ForOnWorker => slots.iter().map(take).sum(),
+            Call::Map => values.iter().sum(),
+            Call::Reduce => sum,
+        };
+        assert_eq!(made, self.serial_sum);
+        micros
     }
 }

@@ -14,21 +14,24 @@ mod futures;
 mod groups;
 mod heap;
 mod load;
+mod loopers;
 mod loops;
 mod race;
+mod sharing;
 mod standings;
 mod table;
 mod tally;
 mod workloads;
 
 use std::num::NonZeroUsize;
-use std::path::{Path, PathBuf};
+use std::path::Path;
 use std::process::ExitCode;
-use std::{fs, thread};
+use std::{fs, io, thread};
 
 use clap::Parser;
 
 use crate::cores::FAR_FROM_NANOS;
+use crate::race::Workload;
 
 /// The rounds are spread over passes through the table, so that a row meets the cores at both distances.
 const ROUNDS_A_PASS: usize = 4;
@@ -45,9 +48,9 @@ struct Args {
     /// How many workers each pool has. By default, one a core.
     #[arg(long, value_name = "N")]
     workers: Option<NonZeroUsize>,
-    /// Draws the ratios as an SVG file. A relative path starts at the workspace's root.
-    #[arg(long, value_name = "PATH")]
-    chart: Option<PathBuf>,
+    /// Puts the table into docs/performance.md, and redraws docs/speed.svg and docs/urgent.svg.
+    #[arg(long, conflicts_with = "names")]
+    write_docs: bool,
     /// Passed by `cargo bench`.
     #[arg(long, hide = true)]
     bench: bool,
@@ -91,18 +94,32 @@ fn main() -> ExitCode {
         }
         eprintln!();
     }
-    println!(
+    let report = format!(
         "{workers} workers on {cores} cores, {rounds} rounds. A pair of figures is near / far: with a \
-         cache line's round trip under {FAR_FROM_NANOS} ns, and over it.\n\n{}",
+         cache line's round trip\nunder {FAR_FROM_NANOS} ns, and over it.\n\n{}",
         table::markdown(&workloads)
     );
-
-    if let Some(path) = args.chart {
-        let path = Path::new(env!("CARGO_MANIFEST_DIR")).join("..").join(path);
-        if let Err(error) = fs::write(&path, chart::draw(&workloads, cores)) {
-            eprintln!("peers: cannot write {}: {error}", path.display());
-            return ExitCode::FAILURE;
-        }
+    print!("{report}");
+    if args.write_docs
+        && let Err(error) = write_docs(&report, &workloads, cores)
+    {
+        eprintln!("peers: cannot update the docs: {error}");
+        return ExitCode::FAILURE;
     }
     ExitCode::SUCCESS
+}
+
+fn write_docs(report: &str, workloads: &[Workload], cores: usize) -> io::Result<()> {
+    const MARKER: &str = "<!-- peers -->\n";
+    let docs = Path::new(env!("CARGO_MANIFEST_DIR")).join("../docs");
+    let page = docs.join("performance.md");
+    let text = fs::read_to_string(&page)?;
+    let [before, _, after] = Vec::from_iter(text.split(MARKER))[..] else {
+        return Err(io::Error::other(
+            "performance.md needs a marker on each side of its table",
+        ));
+    };
+    fs::write(page, format!("{before}{MARKER}\n{report}\n{MARKER}{after}"))?;
+    fs::write(docs.join("speed.svg"), chart::speed(workloads, cores))?;
+    fs::write(docs.join("urgent.svg"), chart::urgent(workloads, cores))
 }

@@ -28,13 +28,21 @@ pub struct Entrant {
 impl Entrant {
     /// A turn repeats `batch` until its time is up, and reads the mean.
     pub fn repeating(contender: Contender, mut batch: impl FnMut() -> f64 + 'static) -> Self {
-        let turn = Box::new(move |length, values: &mut Values| {
-            let (start, mut sum, mut batches) = (Instant::now(), batch(), 1.0);
-            while start.elapsed() < length {
-                sum += batch();
-                batches += 1.0;
-            }
-            values[0].push(sum / batches);
+        let turn =
+            Box::new(move |length, values: &mut Values| values[0].push(mean(length, &mut batch)));
+        Self { contender, turn }
+    }
+
+    /// As `repeating`, on a pool that is started and warmed for each turn.
+    pub fn on_new_pools<P>(
+        contender: Contender,
+        start: impl Fn() -> P + 'static,
+        batch: impl Fn(&mut P) -> f64 + 'static,
+    ) -> Self {
+        let turn = Box::new(move |length: Duration, values: &mut Values| {
+            let mut pool = start();
+            mean(length / 3, || batch(&mut pool));
+            values[0].push(mean(length, || batch(&mut pool)));
         });
         Self { contender, turn }
     }
@@ -51,10 +59,19 @@ impl Entrant {
     }
 }
 
+fn mean(length: Duration, mut batch: impl FnMut() -> f64) -> f64 {
+    let (start, mut sum, mut batches) = (Instant::now(), batch(), 1.0);
+    while start.elapsed() < length {
+        sum += batch();
+        batches += 1.0;
+    }
+    sum / batches
+}
+
 #[derive(Clone, Copy, PartialEq)]
 pub enum Setting {
     Quiet,
-    /// Turns so long that the cores' distance does not matter. They need no warm-up, and a pass has one round.
+    /// Waits and sizes, for which the cores' distance hardly matters. A pass has one long turn, with no warm-up.
     Long,
     BesideHogs,
     OneCore,
