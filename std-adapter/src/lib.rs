@@ -90,6 +90,7 @@
 //! blocks.
 //!
 //! # Features
+//! - [`layer`] is for libraries that bring their own parallel API.
 //!
 //! | Feature | Adds |
 //! |---|---|
@@ -109,8 +110,10 @@ mod contain;
 mod context;
 mod error;
 mod fork;
+mod global;
 mod group;
 mod handle;
+pub mod layer;
 #[cfg(feature = "mock")]
 pub mod mock;
 mod observe;

@@ -12,7 +12,7 @@ use crate::group::Node;
 use crate::observe::Span;
 use crate::platform::Thread;
 use crate::scheduler::context::{self, Origin};
-use crate::scheduler::{Scheduler, yield_point};
+use crate::scheduler::{Scheduler, inbox, yield_point};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU8, AtomicU32};
 use crate::sync::{Mutex, local};
@@ -228,15 +228,19 @@ impl Board {
         let news = || self.news.load(Relaxed);
         if news() == 0 && !pool.os().linger(&mut || news() != 0) {
             // Once another thread has its permit, the borrower's forks are left to the steal requests.
-            let may_help = || pool.has_free_permit() || origin.node().is_capped();
-            pool.stand_aside(None, || {
+            let park = |has_permit: bool, has_mail: &dyn Fn() -> bool| {
+                let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
                 let mut has_napped = false;
-                while news() & RETURNED == 0 && !((has_napped || news() != 0) && may_help()) {
-                    has_napped |=
-                        !self
-                            .thread
-                            .park_until(if has_napped { Instant::NEVER } else { until });
+                while news() & RETURNED == 0
+                    && !((has_napped || news() != 0) && may_help())
+                    && !has_mail()
+                {
+                    let until = if has_napped { Instant::NEVER } else { until };
+                    has_napped |= !self.thread.park_until(until);
                 }
+            };
+            inbox::listening(|has_mail| {
+                pool.keeping_number(|keeps| pool.stand_aside(None, || park(keeps, has_mail)));
             });
         }
         self.news.swap(0, Acquire);

@@ -59,7 +59,7 @@ impl<P: Platform> Spawner<P> {
     }
 
     /// For work of this spawner that is part of no task.
-    pub(super) fn origin(&self) -> Origin<'_> {
+    pub(crate) fn origin(&self) -> Origin<'_> {
         Origin {
             pool: &self.pool,
             group: self.group.as_ref(),

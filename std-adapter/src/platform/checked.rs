@@ -4,17 +4,41 @@
 //! user calls a pool, where a task begins and ends, and where a thread sleeps.
 
 use std::cell::Cell;
+use std::io;
 use std::panic::Location;
 use std::sync::Arc;
 
 use millpond_core::Panic;
 
+use super::run_global::RunGlobal;
 use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation, Run, Site};
 
 /// False in a process that has never called `check`.
 #[inline]
 pub(crate) fn is_possible() -> bool {
     Member::may_be_checking()
+}
+
+/// Whether the caller is a thread of a run of `check`.
+pub(crate) fn is_in_run() -> bool {
+    Member::checking(|_| ()).is_some()
+}
+
+/// `None` outside a run.
+#[inline]
+pub(crate) fn with_global<R>(change: impl FnOnce(&mut RunGlobal) -> R) -> Option<R> {
+    Member::checking(|me| change(&mut me.run.global()))
+}
+
+/// In a run, takes `main` and starts a worker's thread for it.
+pub(crate) fn spawn_worker(
+    name: Option<&str>,
+    stack_size: Option<usize>,
+    main: &mut Option<Box<dyn FnOnce() + Send>>,
+) -> Option<io::Result<()>> {
+    let (run, main) = (Member::checking(|me| Arc::clone(&me.run))?, main.take()?);
+    let name = name.unwrap_or("worker").to_owned();
+    Some(run.spawn_named_worker(name, stack_size, main).map(drop))
 }
 
 thread_local! {

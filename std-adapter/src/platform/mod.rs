@@ -6,6 +6,7 @@ pub(crate) mod checked;
 mod linger;
 mod one_core;
 mod os;
+mod run_global;
 #[cfg(feature = "mock")]
 pub(crate) mod simulation;
 mod thread;
@@ -18,6 +19,7 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
+pub(crate) use self::one_core::detect as detect_one_core;
 pub(crate) use self::os::{Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
 use self::simulation::{Action, Member};

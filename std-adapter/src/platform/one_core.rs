@@ -23,7 +23,7 @@ thread_local! {
 }
 
 /// Asks the system again. That reads files and allocates, so it is done only as a pool starts.
-pub(super) fn detect() {
+pub(crate) fn detect() {
     let is_so = thread::available_parallelism().is_ok_and(|cores| cores.get() == 1);
     IS_SO.store(is_so, Relaxed);
 }

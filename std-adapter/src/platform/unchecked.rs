@@ -1,10 +1,31 @@
 //! Stands in for `checked.rs` without the `mock` feature: there is never a run.
 
+use std::io;
+
 use millpond_core::Panic;
+
+use super::run_global::RunGlobal;
 
 #[inline]
 pub(crate) fn is_possible() -> bool {
     false
+}
+
+pub(crate) fn is_in_run() -> bool {
+    false
+}
+
+#[inline]
+pub(crate) fn with_global<R>(_: impl FnOnce(&mut RunGlobal) -> R) -> Option<R> {
+    None
+}
+
+pub(crate) fn spawn_worker(
+    _: Option<&str>,
+    _: Option<usize>,
+    _: &mut Option<Box<dyn FnOnce() + Send>>,
+) -> Option<io::Result<()>> {
+    None
 }
 
 pub(crate) struct Call;

@@ -341,6 +341,7 @@ impl Scheduler {
         let home = Home::new(near as u16, group);
         let pushed = self.push_begun(home, (lane, priority), job);
         self.announce_push(home, lane, pushed);
+        self.wake_helpers();
     }
 
     /// Has a worker call `chore` between two tasks, however long the queues are.

@@ -34,6 +34,10 @@ pub(super) fn call(hook: &Callback<WorkerId>, id: WorkerId) {
 }
 
 impl Scheduler {
+    pub(crate) fn has_panic_hook(&self) -> bool {
+        (self.callbacks.upgrade()).is_some_and(|it| it.on_panic.is_some())
+    }
+
     #[cold]
     pub(crate) fn report(&self, panic: Panic) {
         Callbacks::report(self.callbacks.upgrade().as_deref(), panic);

@@ -97,6 +97,7 @@ impl Scheduler {
         }
         if is_overtime || !me.owns_queue || !self.has_pinned(me.home, Kind::Full) {
             self.give_way(context, me, frame, is_overtime);
+            me.regain_number(context);
         }
     }
 
@@ -142,7 +143,7 @@ impl Scheduler {
         })
     }
 
-    fn give_way(
+    pub(super) fn give_way(
         self: &Arc<Self>,
         context: Context<'_>,
         me: &Local,

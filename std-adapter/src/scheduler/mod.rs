@@ -10,6 +10,7 @@
 //! | made to give way | `give_way`, `overtake` |
 //!
 //! `permits` decides which threads may run tasks, and `wake` and `threads` carry that out.
+//! `numbers`, `inbox` and `layered` serve the [layer](crate::layer), and nothing else.
 
 mod admit;
 mod callbacks;
@@ -19,8 +20,11 @@ mod end;
 mod find;
 mod futures;
 mod give_way;
+pub(crate) mod inbox;
 mod inspect;
+mod layered;
 mod life;
+pub(crate) mod numbers;
 mod overtake;
 mod permits;
 mod placement;
@@ -55,6 +59,8 @@ pub(crate) use self::counts::{Counts, Stat};
 pub(crate) use self::futures::Suspended;
 pub(crate) use self::give_way::{Handover, yield_point};
 pub(crate) use self::inspect::Workers;
+pub(crate) use self::layered::Hold;
+use self::layered::Layered;
 use self::permits::Permits;
 pub(crate) use self::signal::Signal;
 pub(crate) use self::threads::Threads;
@@ -63,7 +69,7 @@ use self::timer::Timer;
 pub(crate) use self::timer::{Alarm, Watch};
 pub(crate) use self::wait::{Wait, blocking};
 pub(crate) use self::wakeups::{WakeupKey, Wakeups};
-use self::worker::Local;
+pub(crate) use self::worker::Local;
 use crate::group::{Node, Rules, Tree, TreeState};
 use crate::observe::{Monitor, Names};
 use crate::platform::{Os, Thread, checked};
@@ -111,6 +117,7 @@ pub(crate) struct Scheduler {
     pub(crate) depot: Arc<Depot>,
     pub(crate) monitor: Option<Box<Monitor>>,
     pub(crate) names: Names,
+    pub(crate) layered: Layered,
     /// Whether every task needs `Terms`, even one with no options.
     has_terms: bool,
     callbacks: Weak<Callbacks>,
@@ -232,6 +239,7 @@ impl Scheduler {
             is_closed: Default::default(),
             cancels_attached: Default::default(),
             names: Default::default(),
+            layered: Default::default(),
             generation: Default::default(),
             cleared_at: Default::default(),
             producers: Default::default(),

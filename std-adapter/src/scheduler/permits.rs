@@ -8,6 +8,7 @@
 //! This is only the bookkeeping, under one lock. It wakes and starts nobody: it says whom to.
 
 use std::collections::{BTreeSet, VecDeque};
+use std::ops::Range;
 use std::sync::Arc;
 use std::task::Waker;
 
@@ -34,7 +35,7 @@ pub(super) enum Kind {
 #[derive(Clone, Copy)]
 pub(crate) struct Permit {
     pub(super) kind: Kind,
-    /// No other permit has it, and it was below the count when it was given. `None` beyond the count.
+    /// No other permit has it. It is `None` until a [number](super::numbers) is asked for.
     pub(crate) number: Option<usize>,
 }
 
@@ -192,21 +193,24 @@ impl Permits {
 
     /// Takes one, free or not.
     pub(super) fn acquire(&mut self, kind: Kind) -> Permit {
-        if kind == Kind::Extra {
-            return Permit { kind, number: None };
-        }
-        let mut number = None;
-        if self.held < self.count {
-            self.numbers
-                .resize(self.numbers.len().max(self.count), false);
-            number = self.numbers[..self.count]
-                .iter()
-                .position(|&is_used| !is_used);
-            number.iter().for_each(|&it| self.numbers[it] = true);
-        }
-        self.held += 1;
+        self.held += usize::from(kind != Kind::Extra);
         self.lent += usize::from(kind == Kind::Lent);
-        Permit { kind, number }
+        Permit { kind, number: None }
+    }
+
+    /// Frees the number of `permit`, and takes one in `range`: `own` if it can, or else the last.
+    pub(super) fn renumber(
+        &mut self,
+        permit: Permit,
+        range: Range<usize>,
+        own: usize,
+    ) -> Option<usize> {
+        let numbers = &mut self.numbers;
+        numbers.resize(numbers.len().max(range.end), false);
+        permit.number.iter().for_each(|&it| numbers[it] = false);
+        let own = range.contains(&own).then_some(own);
+        let number = own.into_iter().chain(range.rev()).find(|&it| !numbers[it]);
+        number.inspect(|&it| numbers[it] = true)
     }
 
     pub(super) fn release(&mut self, permit: Permit) {

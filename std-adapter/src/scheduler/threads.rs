@@ -126,7 +126,7 @@ impl Scheduler {
     }
 
     /// The `thread` with the seat of `id`, or else the timer's, is about to end, or was refused.
-    pub(super) fn vacate(self: &Arc<Self>, id: Option<WorkerId>, thread: Option<Thread>) {
+    pub(crate) fn vacate(self: &Arc<Self>, id: Option<WorkerId>, thread: Option<Thread>) {
         let earlier = self.permits.with(|permits| {
             match id {
                 Some(id) => permits.set_status(id.index(), Status::Vacant),

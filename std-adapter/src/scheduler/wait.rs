@@ -34,6 +34,10 @@ impl Wait<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Levels(usize);
 
+impl Levels {
+    pub(super) const NONE: Self = Self(0);
+}
+
 impl Scheduler {
     /// Blocks until `task` is done, or `wait` says to stop. Returns whether it is done.
     pub(crate) fn wait(
@@ -96,7 +100,7 @@ impl Scheduler {
                 let has_turn = || {
                     label.lane.is_pinned()
                         || self.has_free_permit()
-                        || context::with(|it| it.worker_of(self).is_none())
+                        || context::with(|it| it.worker_of(self).is_none_or(Local::keeps_permit))
                 };
                 if state.is_done()
                     || state.is_doomed()
@@ -214,7 +218,7 @@ impl Scheduler {
     }
 
     /// Takes a turn under each cap of `group`, but for those where the caller has one to lend.
-    fn try_turn(self: &Arc<Self>, group: Option<&Arc<Node>>) -> Option<Levels> {
+    pub(super) fn try_turn(self: &Arc<Self>, group: Option<&Arc<Node>>) -> Option<Levels> {
         let Some(group) = group else {
             return Some(Levels(0));
         };
@@ -350,7 +354,7 @@ impl Local {
         let (pool, permit) = (&self.pool, self.permit.get()?);
         let account = pool.charge_to(self, None);
         let has_left = pool.change_permits(|permits| {
-            let may = may(permits);
+            let may = may(permits) && !self.keeps_permit();
             if may {
                 permits.release(permit);
                 permits.add_absent(absence, 1);
@@ -369,6 +373,7 @@ impl Local {
                 self.worker.note_progress(rank);
             }
             pool.charge_to(self, account);
+            context::with(|it| self.regain_number(it));
         }))
     }
 

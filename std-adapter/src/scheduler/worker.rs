@@ -6,6 +6,7 @@ use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Weak};
 
 use super::find::{Pace, Patrol};
+use super::inbox::Inbox;
 use super::overtake::Stuck;
 use super::permits::{Kind, Permit};
 use super::signal::Reading;
@@ -31,6 +32,7 @@ pub(crate) struct Worker {
     pub(super) rank: AtomicU8,
     pub(super) group: Mutex<Weak<Node>>,
     pub(super) progress: std::sync::atomic::AtomicU64,
+    pub(super) inbox: Mutex<Inbox>,
 }
 
 impl Worker {
@@ -41,6 +43,7 @@ impl Worker {
             rank: AtomicU8::new(super::overtake::NO_TASK),
             group: Mutex::default(),
             progress: 0.into(),
+            inbox: Mutex::default(),
         }
     }
 }
@@ -54,6 +57,9 @@ pub(crate) struct Local {
     pub(super) owns_queue: bool,
     /// `None` while it is idle, and while its task waits.
     pub(crate) permit: Cell<Option<Permit>>,
+    /// Whether it is [numbered](super::numbers), and whether it is in a wait that keeps its number.
+    pub(super) is_numbered: Cell<bool>,
+    pub(super) keeps_number: Cell<bool>,
     /// The group, or the root, that its time is being charged to.
     pub(super) account: RefCell<Option<Arc<Node>>>,
     /// When it was last picked or resumed for the share that it is charged to.
@@ -74,6 +80,8 @@ impl Local {
             owns_queue: worker.id.index() < pool.queues.len(),
             worker,
             permit: Cell::new(None),
+            is_numbered: Cell::new(false),
+            keeps_number: Cell::new(false),
             account: RefCell::new(None),
             slice_start: Cell::new(Instant::ZERO),
             overtime: Cell::new(None),

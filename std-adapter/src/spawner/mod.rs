@@ -66,11 +66,16 @@ impl Spawner {
     ///
     /// It is `None` outside a task, and in a pool on any platform but [`StdPlatform`].
     pub fn current() -> Option<Self> {
+        Self::of_task(|pool| pool.os().is_std())
+    }
+
+    /// As `current`, in any pool that `suits`.
+    pub(crate) fn of_task(suits: impl FnOnce(&Scheduler) -> bool) -> Option<Self> {
         context::with(|context| {
             let origin = context
                 .frame
                 .map(|it| it.origin)
-                .filter(|it| it.pool.os().is_std())?;
+                .filter(|it| suits(it.pool))?;
             let priority = origin
                 .priority
                 .filter(|&it| it != origin.pool.policies.default_priority);
@@ -144,6 +149,14 @@ impl<P: Platform> Spawner<P> {
         Self {
             setting: self.setting.clone(),
             ..self.with_group(Some(group))
+        }
+    }
+
+    /// With the same options.
+    pub(crate) fn outside_group(&self) -> Self {
+        Self {
+            setting: self.setting.clone(),
+            ..self.root()
         }
     }
 

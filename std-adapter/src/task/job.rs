@@ -50,6 +50,36 @@ impl Inline {
     /// `f` must [fit](Self::fits).
     #[inline]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        // SAFETY: it borrows nothing.
+        unsafe { Self::erase(f) }
+    }
+
+    /// As `new`, for a closure of any size.
+    #[inline]
+    pub(crate) fn boxing<F: FnOnce() + Send + 'static>(f: F) -> Self {
+        // SAFETY: it borrows nothing.
+        unsafe { Self::borrowing(f) }
+    }
+
+    /// # Safety
+    ///
+    /// The result is called or dropped while what `f` borrows is still alive.
+    #[inline]
+    pub(crate) unsafe fn borrowing<F: FnOnce() + Send>(f: F) -> Self {
+        // SAFETY: the caller's promise.
+        unsafe {
+            match const { Self::fits::<F>() } {
+                true => Self::erase(f),
+                false => Self::erase(Box::new(f)),
+            }
+        }
+    }
+
+    /// # Safety
+    ///
+    /// As for `borrowing`.
+    #[inline]
+    unsafe fn erase<F: FnOnce() + Send>(f: F) -> Self {
         assert!(const { Self::fits::<F>() });
         let mut buffer = Buffer::uninit();
         // SAFETY: the buffer is large and aligned enough, as just asserted.

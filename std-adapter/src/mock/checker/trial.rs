@@ -26,10 +26,18 @@ pub(super) struct Trial {
 impl Subject {
     pub(super) fn attempt(&self, seed: u64, plan: Plan<'_>) -> Trial {
         let run = Run::new(World::new(seed, self.rules.clone(), Some(plan)));
-        let test = Arc::clone(&self.test);
-        run.spawn("test".to_owned(), None, (Role::Test, None), move || test())
+        let (test, its_run) = (Arc::clone(&self.test), Arc::clone(&run));
+        let main = move || {
+            test();
+            let owner = its_run.global().owner.take();
+            drop(owner);
+        };
+        run.spawn("test".to_owned(), None, (Role::Test, None), main)
             .expect("the operating system refused the mock a thread");
         let fault = run.supervise(self.watchdog).err();
+        // Its pool refers to the run. A failed run's threads never go on, so nothing may wait for them.
+        let global = std::mem::take(&mut *run.global());
+        std::mem::forget(global.owner);
         let mut world = run.world();
         let director = world.director_mut().expect("the run was given a plan");
         let preemptions = director.preemptions;

@@ -16,6 +16,7 @@ use super::cast::Role;
 use super::locks::LockId;
 use super::objects::Object;
 use super::world::{Fault, World};
+use crate::platform::run_global::RunGlobal;
 use crate::sync;
 
 thread_local! {
@@ -50,6 +51,7 @@ pub(crate) struct Run {
     /// Whether it schedules the pools that are built on `StdPlatform`.
     pub(crate) is_check: bool,
     world: Mutex<World>,
+    global: Mutex<RunGlobal>,
     over: Condvar,
 }
 
@@ -64,12 +66,17 @@ impl Run {
             began: Instant::now(),
             is_check,
             world: Mutex::new(world),
+            global: Mutex::default(),
             over: Condvar::new(),
         })
     }
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
         self.world.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+
+    pub(crate) fn global(&self) -> MutexGuard<'_, RunGlobal> {
+        sync::lock(&self.global)
     }
 
     /// The calling thread's number, if it belongs to this run.
@@ -126,15 +133,23 @@ impl Run {
         settings: &ThreadSettings<'_>,
         entry: Entry,
     ) -> io::Result<usize> {
+        let name = format!("{}-{}", settings.name, entry.worker());
+        self.spawn_named_worker(name, settings.stack_size, || entry.run())
+    }
+
+    pub(crate) fn spawn_named_worker(
+        self: &Arc<Self>,
+        name: String,
+        stack_size: Option<usize>,
+        body: impl FnOnce() + Send + 'static,
+    ) -> io::Result<usize> {
         if self.world().refuses_spawn() {
             if !self.is_check {
                 self.step(Action::RefusedSpawn);
             }
             return Err(io::Error::other("the mock was told to fail this spawn"));
         }
-        let name = format!("{}-{}", settings.name, entry.worker());
-        let part = (Role::Worker, None);
-        self.spawn(name, settings.stack_size, part, || entry.run())
+        self.spawn(name, stack_size, (Role::Worker, None), body)
     }
 
     /// Gives the first thread the baton, and waits until the run has an outcome.

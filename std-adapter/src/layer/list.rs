@@ -1,0 +1,346 @@
+//! The jobs of one scope, or a pool's detached ones, and how workers come to run them.
+//!
+//! They are not in the pool's queues, so that a scope's owner can run its own and no others. Workers
+//! learn of them as they do of forks: from a *request*, which is begun work with the jobs' priority and
+//! group. While a job waits, a request is queued or its worker is about to look.
+
+use std::any::Any;
+use std::collections::VecDeque;
+use std::mem;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::process::abort;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::fixed::{FixedPool, Thread as FixedThread};
+use crate::contain::contain_panic;
+use crate::observe::Span;
+use crate::platform::Thread;
+use crate::platform::checked::{self, Forker};
+use crate::scheduler::{Hold, context, inbox, numbers, yield_point};
+use crate::sync::Mutex;
+use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use crate::task::{Inline, Job};
+use crate::{Instant, Panic, Spawner, WorkerId};
+
+/// How far from the newest job a worker looks for one that it spawned itself.
+const LOOK_BACK: usize = 16;
+/// A worker goes back to the pool after this many, so that other begun work has its turn.
+const MOST_JOBS: u32 = 256;
+/// The jobs that an empty list keeps memory for: 64 KiB.
+const KEPT_JOBS: usize = 1024;
+/// A job shorter than this costs more to move to another core than to run. A worker that has run one
+/// while others use the list stands back for a moment.
+const TINY: Duration = Duration::from_nanos(500);
+const PAUSE: Duration = Duration::from_micros(10);
+
+/// In which order a worker runs the jobs that it has spawned. It takes other threads' oldest first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Order {
+    /// The newest first, which keeps a recursion's memory small.
+    Lifo,
+    /// The oldest first.
+    Fifo,
+}
+
+pub(super) type Payload = Box<dyn Any + Send>;
+
+/// What jobs inherit, from when a list has work until it next has none.
+pub(super) struct Session {
+    pub(super) spawner: Spawner,
+    span: Option<Span>,
+    forker: Forker,
+    /// Whoever waits for the jobs. With none, their panics go to the pool's hook.
+    owner: Option<Thread>,
+}
+
+impl Session {
+    pub(super) fn new(spawner: &Spawner, owner: Option<Thread>) -> Arc<Self> {
+        let inherits = owner.is_some() && Span::may_exist();
+        Arc::new(Self {
+            spawner: spawner.clone(),
+            span: inherits.then(Span::current).flatten(),
+            forker: Forker::here(),
+            owner,
+        })
+    }
+
+    /// Calls `run`, numbered, with the priority of `spawner` and in its group.
+    fn enter(&self, spawner: &Spawner, run: &mut dyn FnMut()) {
+        context::enter(spawner.origin(), false, |_| {
+            let mut entered = None;
+            if let Some(span) = &self.span {
+                contain_panic(|| entered = Some(span.clone().enter()));
+            }
+            numbers::numbered(run);
+            contain_panic(|| drop(entered));
+        });
+    }
+}
+
+#[derive(Default)]
+pub(super) struct List {
+    state: Mutex<State>,
+    /// The owner has been unparked since it last looked. It lingers on this.
+    has_news: AtomicBool,
+}
+
+#[derive(Default)]
+struct State {
+    /// Each with the worker that is to take it newest first.
+    jobs: VecDeque<(Inline, Option<WorkerId>)>,
+    /// The jobs that are running, or are in an inbox.
+    out: usize,
+    /// Counts pushes and pops, so that a worker can tell whether it is alone.
+    changes: usize,
+    is_requested: bool,
+    /// Whether the owner waits for the end, and whether also for a job to run.
+    is_awaited: bool,
+    owner_helps: bool,
+    session: Option<Arc<Session>>,
+    panic: Option<Payload>,
+}
+
+impl State {
+    fn pop(&mut self, me: Option<WorkerId>) -> Option<Inline> {
+        let mut newest = self.jobs.iter().rev().take(LOOK_BACK);
+        let own = newest.position(|it| it.1.is_some() && it.1 == me);
+        let (job, _) = match own {
+            Some(0) => self.jobs.pop_back(),
+            Some(back) => self.jobs.remove(self.jobs.len() - 1 - back),
+            None => self.jobs.pop_front(),
+        }?;
+        self.out += 1;
+        self.changes = self.changes.wrapping_add(1);
+        Some(job)
+    }
+
+    fn is_done(&self) -> bool {
+        self.jobs.is_empty() && self.out == 0
+    }
+
+    /// Returns whether the caller must make the request.
+    fn needs_request(&mut self) -> bool {
+        !self.jobs.is_empty() && !mem::replace(&mut self.is_requested, true)
+    }
+
+    /// Returns whether the caller must tell the owner that the last job has ended.
+    fn settle(&mut self, session: &Session) -> bool {
+        if self.is_done() && session.owner.is_none() {
+            self.session = None; // It refers to the pool, which refers to this list.
+            self.jobs.shrink_to(KEPT_JOBS);
+        }
+        self.is_done() && mem::take(&mut self.is_awaited)
+    }
+}
+
+impl List {
+    pub(super) fn open(&self, session: &Arc<Session>) {
+        (self.state).with(|it| it.session = Some(Arc::clone(session)));
+    }
+
+    /// Detached jobs share the session of the first, and `spawner` is for that.
+    #[inline]
+    pub(super) fn push(self: &Arc<Self>, spawner: &Spawner, order: Order, job: Inline) {
+        let me = context::with(|it| it.worker_of(&spawner.pool).map(|me| me.worker.id));
+        let mut entry = Some((job, me.filter(|_| order == Order::Lifo)));
+        let (needs_request, to_tell) = self.state.with(|state| {
+            state.jobs.extend(entry.take());
+            state.changes = state.changes.wrapping_add(1);
+            let wakes = state.owner_helps && mem::take(&mut state.is_awaited);
+            let needs_request = state.needs_request();
+            let session = (state.session).get_or_insert_with(|| Session::new(spawner, None));
+            (needs_request, wakes.then(|| Arc::clone(session)))
+        });
+        to_tell.iter().for_each(|session| self.tell(session));
+        if needs_request {
+            self.request(spawner);
+        }
+    }
+
+    /// Has the built thread at `index` run `job`, outside any group. If that cannot be reached, any will.
+    pub(super) fn send(self: &Arc<Self>, session: &Arc<Session>, index: usize, job: Inline) {
+        let spawner = session.spawner.outside_group();
+        let pool = &Arc::clone(&spawner.pool);
+        let Some(hold) = Hold::new(pool).filter(|_| pool.has_inboxes()) else {
+            return self.push(&session.spawner, Order::Fifo, job);
+        };
+        self.state.with(|it| it.out += 1);
+        let (list, session, rank) = (Arc::clone(self), Arc::clone(session), spawner.origin().rank);
+        let run = Box::new(move || {
+            let mut job = Some(job);
+            session.enter(&spawner, &mut || {
+                (job.take().into_iter()).for_each(|job| list.run(&session, job));
+            });
+            if (list.state).with(|it| (it.out -= 1, it.settle(&session)).1) {
+                list.tell(&session);
+            }
+            drop(hold);
+        });
+        let _open = Hold::new(pool);
+        pool.send_to(index, rank, Inline::new(run));
+    }
+
+    #[cold]
+    fn request(self: &Arc<Self>, spawner: &Spawner) {
+        let (pool, list) = (&spawner.pool, Arc::clone(self));
+        // A pool does not close under a worker that is awake, and that one will look before it sleeps.
+        let is_worker = context::with(|it| it.worker_of(pool).is_some());
+        let hold = (!is_worker).then(|| Hold::new(pool));
+        if let Some(None) = hold {
+            return self.request_elsewhere();
+        }
+        let request = Inline::new(move || (list.serve(), drop(hold)).0);
+        let rank = spawner.origin().rank;
+        pool.queue_begun(spawner.group.as_ref(), rank, Job::Inline(request));
+    }
+
+    /// The pool has closed, and the jobs must still run. They get one that lasts as long as they do.
+    fn request_elsewhere(self: &Arc<Self>) {
+        let (pool, threads) = FixedPool::new(1, None, None);
+        for thread in threads {
+            // To unwind would leave jobs behind that borrow from the caller's stack.
+            FixedThread::spawn(None, None, || thread.run()).unwrap_or_else(|_| abort());
+        }
+        self.request(&pool.0);
+    }
+
+    /// A worker has come for a request.
+    fn serve(self: &Arc<Self>) {
+        let session = self.state.with(|state| {
+            state.is_requested &= !state.jobs.is_empty();
+            state.session.clone().filter(|_| state.is_requested)
+        });
+        let Some(session) = session else { return };
+        context::with(|context| {
+            let me = context.local.expect("a request is run by a worker");
+            let elsewhere = (!Arc::ptr_eq(&me.pool, &session.spawner.pool))
+                .then(|| Spawner::new(Arc::clone(&me.pool)));
+            let spawner = elsewhere.as_ref().unwrap_or(&session.spawner);
+            // One that is only passing the time in a wait or a yield has its own task to go back to.
+            let most = context.frame.map_or(MOST_JOBS, |_| 1);
+            session.enter(spawner, &mut || {
+                self.work(&session, spawner, me.worker.id, most);
+            });
+        });
+    }
+
+    /// Runs jobs for the request that the caller has taken, `most` at most.
+    fn work(self: &Arc<Self>, session: &Arc<Session>, spawner: &Spawner, me: WorkerId, most: u32) {
+        let (pool, mut changes) = (&spawner.pool, None);
+        let (mut has_request, mut has_run, mut stands_back) = (true, false, false);
+        for count in 0.. {
+            let stays = count == 0 || (count < most && !pool.should_leave());
+            let (job, has_company, needs_request, has_ended) = self.state.with(|state| {
+                state.out -= usize::from(has_run);
+                state.is_requested &= !has_request;
+                let is_same = (state.session.as_ref()).is_some_and(|it| Arc::ptr_eq(it, session));
+                let has_company = changes.is_some_and(|it| it != state.changes);
+                let takes = stays && is_same && !stands_back;
+                let job = takes.then(|| state.pop(Some(me))).flatten();
+                changes = Some(state.changes);
+                let has_ended = is_same && state.settle(session);
+                // One that stands back holds the request meanwhile, so that nobody else is woken.
+                has_request = stands_back && stays && !mem::replace(&mut state.is_requested, true);
+                (job, has_company, state.needs_request(), has_ended)
+            });
+            if needs_request {
+                self.request(spawner);
+            }
+            if has_ended {
+                self.tell(session);
+            }
+            has_run = job.is_some();
+            stands_back = match job {
+                Some(job) => {
+                    let start = has_company.then(|| pool.now());
+                    self.run(session, job);
+                    start.is_some_and(|start| pool.now() - start < TINY)
+                }
+                None if stands_back && stays => (pool.os().pause(PAUSE), false).1,
+                None => return,
+            };
+        }
+    }
+
+    #[inline]
+    fn run(&self, session: &Session, job: Inline) {
+        let run = || catch_unwind(AssertUnwindSafe(|| job.call()));
+        if let Err(payload) = session.forker.lend(run) {
+            self.fail(session, payload);
+        }
+    }
+
+    /// Keeps the first panic for the owner.
+    #[cold]
+    pub(super) fn fail(&self, session: &Session, payload: Payload) {
+        if session.owner.is_some() {
+            let mut payload = Some(payload);
+            (self.state).with(|it| it.panic = it.panic.take().or_else(|| payload.take()));
+            return contain_panic(|| drop(payload));
+        }
+        let (pool, panic) = (&session.spawner.pool, Panic::from(payload));
+        let has_hook = pool.has_panic_hook();
+        checked::panic_caught(&panic);
+        pool.report(panic);
+        if !has_hook && !checked::is_in_run() {
+            abort();
+        }
+    }
+
+    fn tell(&self, session: &Session) {
+        self.has_news.store(true, Relaxed);
+        session.owner.iter().for_each(Thread::unpark);
+    }
+
+    /// For the owner: returns when every job has ended, with the first panic. It runs them if it `helps`.
+    pub(super) fn finish(&self, session: &Session, helps: bool) -> Option<Payload> {
+        let (me, mut has_run) = (context::with(|it| Some(it.local?.worker.id)), false);
+        loop {
+            let next = self.state.with(|state| {
+                state.out -= usize::from(has_run);
+                let job = helps.then(|| state.pop(me)).flatten();
+                let is_done = state.is_done();
+                (state.is_awaited, state.owner_helps) = (job.is_none() && !is_done, helps);
+                if is_done {
+                    state.session = None;
+                    state.jobs.shrink_to(KEPT_JOBS);
+                    return Err(state.panic.take());
+                } else if state.is_awaited {
+                    self.has_news.store(false, Relaxed);
+                }
+                Ok(job)
+            });
+            has_run = matches!(next, Ok(Some(_)));
+            match next {
+                Ok(Some(job)) => (yield_point(), self.run(session, job)).1,
+                Ok(None) => self.wait(session),
+                Err(panic) => return panic,
+            }
+        }
+    }
+
+    /// Parks the owner until there is news, or runs something else in its place.
+    fn wait(&self, session: &Session) {
+        let (spawner, has_news) = (&session.spawner, || self.has_news.load(Relaxed));
+        let (pool, thread) = (&spawner.pool, session.owner.as_ref().expect("it waits"));
+        context::with(|context| {
+            let fixed = context.local.map(|me| &me.pool).filter(|it| it.is_fixed());
+            let has_work = || fixed.is_some_and(|own| own.has_begun_work(None));
+            if inbox::read_inbox()
+                || fixed.is_some_and(|own| own.help_begun(None))
+                || pool.os().linger(&mut || has_news() || has_work())
+            {
+                return;
+            }
+            inbox::listening(|has_mail| {
+                let _helping = fixed.map(|own| own.offer_help());
+                pool.stand_aside(spawner.group.as_ref(), || {
+                    while !has_news() && !has_mail() && !has_work() {
+                        thread.park_until(Instant::NEVER);
+                    }
+                });
+            });
+        });
+    }
+}

@@ -1,0 +1,131 @@
+//! Jobs that borrow.
+#![allow(unsafe_code)]
+
+use std::cell::RefCell;
+use std::fmt;
+use std::marker::PhantomData;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::sync::Arc;
+
+use super::list::{List, Order, Session};
+use crate::contain::{call_through, contain_panic};
+use crate::platform::checked::Call;
+use crate::scheduler::{PoolId, numbers};
+use crate::sync::local;
+use crate::task::Inline;
+use crate::{Priority, Spawner};
+
+/// Where a scope's requests wait: its pool, the serial of its group, and its priority.
+type Lineage = (PoolId, u64, Priority);
+
+const MOST_KEPT: usize = 8;
+
+local! {
+    /// A request outlives its scope if no worker is free. The next scope makes use of it, or a task that
+    /// opened many would fill its queue with them.
+    static KEPT: RefCell<Vec<(Lineage, Arc<List>)>> = RefCell::new(Vec::new());
+}
+
+/// Spawns jobs that may borrow for `'scope`. [`Pool::scope`](super::Pool::scope) waits for them.
+pub struct Scope<'scope> {
+    list: Arc<List>,
+    session: Arc<Session>,
+    /// Invariant, or a job could be given a shorter borrow.
+    borrows: PhantomData<fn(&'scope ()) -> &'scope ()>,
+}
+
+/// A scope, for one of its jobs.
+struct Ref<'scope>(*const Scope<'scope>);
+
+// SAFETY: it stands for a shared reference to a scope, which is `Sync`.
+unsafe impl Send for Ref<'_> {}
+
+impl<'scope> Scope<'scope> {
+    pub(super) fn run<T>(spawner: &Spawner, body: impl FnOnce(&Self) -> T) -> T {
+        let scope = Self::open(spawner);
+        let value = catch_unwind(AssertUnwindSafe(|| body(&scope)))
+            .map_err(|payload| scope.list.fail(&scope.session, payload));
+        // Each job has ended once this returns. It calls user code only inside `catch_unwind`.
+        match (scope.finish(), value) {
+            (None, Ok(value)) => value,
+            (payload, value) => {
+                contain_panic(|| drop(value));
+                resume_unwind(payload.expect("the first panic is kept"))
+            }
+        }
+    }
+
+    fn open(spawner: &Spawner) -> Self {
+        let session = Session::new(spawner, Some(spawner.pool.current_thread()));
+        let take = |kept: &RefCell<Vec<(Lineage, Arc<List>)>>| {
+            let (mut kept, own) = (kept.borrow_mut(), lineage(spawner));
+            let index = kept.iter().rposition(|it| it.0 == own)?;
+            Some(kept.remove(index).1)
+        };
+        let list = KEPT.try_with(take).ok().flatten().unwrap_or_default();
+        list.open(&session);
+        Self {
+            list,
+            session,
+            borrows: PhantomData,
+        }
+    }
+
+    fn finish(&self) -> Option<super::list::Payload> {
+        let spawner = &self.session.spawner;
+        let finish = || self.list.finish(&self.session, spawner.is_at_work());
+        let panic = call_through(numbers::numbered, finish);
+        _ = KEPT.try_with(|kept| {
+            let mut kept = kept.borrow_mut();
+            kept.push((lineage(spawner), Arc::clone(&self.list)));
+            (kept.len() > MOST_KEPT).then(|| kept.remove(0))
+        });
+        panic
+    }
+
+    /// Has a worker, or the scope's owner, call `job`.
+    #[inline]
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn spawn(&self, order: Order, job: impl FnOnce(&Self) + Send + 'scope) {
+        let _call = Call::enter("spawn");
+        (self.list).push(&self.session.spawner, order, self.erase(job));
+    }
+
+    /// As [`Pool::spawn_broadcast`](super::Pool::spawn_broadcast), in this scope.
+    #[cfg_attr(feature = "mock", track_caller)]
+    pub fn spawn_broadcast(&self, job: impl Fn(&Self, usize, usize) + Send + Sync + 'scope) {
+        let _call = Call::enter("spawn_broadcast");
+        let (job, count) = (Arc::new(job), self.session.spawner.pool.built);
+        // The last copy to end drops `job`, inside the scope.
+        for (index, job) in std::iter::repeat_n(job, count).enumerate() {
+            let job = self.erase(move |scope| job(scope, index, count));
+            self.list.send(&self.session, index, job);
+        }
+    }
+
+    /// The result must go to this scope's list.
+    #[inline]
+    fn erase(&self, job: impl FnOnce(&Self) + Send + 'scope) -> Inline {
+        let scope = Ref(self);
+        let job = move || {
+            let scope = scope;
+            // SAFETY: `run` keeps the scope in place until every job in its list has ended.
+            job(unsafe { &*scope.0 });
+        };
+        // SAFETY: `'scope` outlasts `run`, so the same holds for what the job borrows.
+        unsafe { Inline::borrowing(job) }
+    }
+}
+
+fn lineage(spawner: &Spawner) -> Lineage {
+    let origin = spawner.origin();
+    (spawner.pool.id, origin.node().serial, origin.rank)
+}
+
+impl fmt::Debug for Scope<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        (f.debug_struct("Scope")
+            .field("spawner", &self.session.spawner))
+        .finish_non_exhaustive()
+    }
+}

@@ -1,0 +1,77 @@
+//! Jobs for one thread, which it runs between tasks or while it waits in a [layer](crate::layer).
+//!
+//! A pinned task would not do: the thread may be waiting for the very task that sent the job.
+
+use std::collections::VecDeque;
+use std::sync::Arc;
+
+use super::wait::Levels;
+use super::{Home, Scheduler, context};
+use crate::Priority;
+use crate::platform::Thread;
+use crate::queue::Lane;
+use crate::task::{Inline, Job};
+
+#[derive(Default)]
+pub(super) struct Inbox {
+    jobs: VecDeque<Inline>,
+    /// Its thread, while that is in a wait after which it will look here.
+    listener: Option<Thread>,
+}
+
+impl Scheduler {
+    /// Whether each built thread has a queue, through which it can be woken.
+    pub(crate) fn has_inboxes(&self) -> bool {
+        self.queues.len() == self.built
+    }
+
+    /// Has the built thread at `index` run `job`. The caller holds the pool open.
+    pub(crate) fn send_to(self: &Arc<Self>, index: usize, priority: Priority, job: Inline) {
+        let worker = self.permits.with(|it| Arc::clone(&it.seats[index].worker));
+        let listener = worker.inbox.with(|inbox| {
+            inbox.jobs.push_back(job);
+            inbox.listener.clone()
+        });
+        if let Some(listener) = listener {
+            return listener.unpark();
+        }
+        let (home, lane) = (
+            Home::Worker(index),
+            Lane::new(self.root.rules.order, priority, true),
+        );
+        let chore = Job::Inline(Inline::new(|| _ = read_inbox()));
+        let pushed = self.push_begun(home, (lane, priority), chore);
+        self.announce_push(home, lane, pushed);
+    }
+}
+
+/// Calls `wait`, which parks until it is over or its argument says that a job has come, and then runs
+/// any that has. A thread that is not numbered gets none.
+pub(crate) fn listening(wait: impl FnOnce(&dyn Fn() -> bool)) {
+    context::with(|context| {
+        let Some(me) = context.local.filter(|me| me.is_numbered.get()) else {
+            return wait(&|| false);
+        };
+        let (inbox, thread) = (&me.worker.inbox, me.pool.current_thread());
+        inbox.with(|it| it.listener = Some(thread));
+        wait(&|| inbox.with(|it| !it.jobs.is_empty()));
+        inbox.with(|it| it.listener = None);
+        read_inbox();
+    });
+}
+
+/// Runs the jobs that have been sent to the caller, outside any group. Returns whether there were any.
+pub(crate) fn read_inbox() -> bool {
+    context::with(|context| {
+        let Some(me) = context.local else {
+            return false;
+        };
+        let mut has_run = false;
+        while let mut job @ Some(_) = me.worker.inbox.with(|it| it.jobs.pop_front()) {
+            let mut run = |_: Option<&_>| job.take().into_iter().for_each(Inline::call);
+            me.pool.in_turn(None, Levels::NONE, &mut run);
+            has_run = true;
+        }
+        has_run
+    })
+}

@@ -1,0 +1,101 @@
+//! What a pool keeps for a [layer](crate::layer), and how a layer's waiter runs begun work.
+
+use std::any::Any;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::{Arc, OnceLock};
+
+use super::{Home, Scheduler, context};
+use crate::contain::on_drop;
+use crate::group::Node;
+use crate::platform::Thread;
+use crate::queue::{Lanes, Order};
+use crate::sync::Mutex;
+
+#[derive(Default)]
+pub(crate) struct Layered {
+    /// Set before the threads start: the layer owns them, and none is to be replaced while it waits.
+    pub(crate) is_fixed: AtomicBool,
+    /// The threads of a fixed pool that are parked in a wait, and would run begun work meanwhile.
+    helpers: Mutex<Vec<Thread>>,
+    /// The layer's list of the jobs that nobody waits for.
+    pub(crate) detached: OnceLock<Arc<dyn Any + Send + Sync>>,
+}
+
+/// Keeps a pool from closing, as [`hold_open`](Scheduler::hold_open) does, from any thread.
+pub(crate) struct Hold(Arc<Scheduler>);
+
+impl Hold {
+    /// `None` if `pool` has closed.
+    pub(crate) fn new(pool: &Arc<Scheduler>) -> Option<Self> {
+        (pool.permits.with(|it| it.lifecycle.hold_open())).then(|| Self(Arc::clone(pool)))
+    }
+}
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.permits.with(|it| it.lifecycle.let_close());
+        self.0.review();
+    }
+}
+
+impl Scheduler {
+    #[inline]
+    pub(crate) fn is_fixed(&self) -> bool {
+        self.layered.is_fixed.load(Relaxed)
+    }
+
+    /// Has the caller unparked whenever begun work is queued, until the result is dropped.
+    pub(crate) fn offer_help(&self) -> impl Sized {
+        let (helpers, thread) = (&self.layered.helpers, self.current_thread());
+        helpers.with(|it| it.push(thread.clone()));
+        on_drop(move || helpers.with(|it| it.retain(|it| *it != thread)))
+    }
+
+    pub(super) fn wake_helpers(&self) {
+        if self.is_fixed() {
+            let helpers = self.layered.helpers.with(|it| it.clone());
+            helpers.iter().for_each(Thread::unpark);
+        }
+    }
+
+    /// The queues of `group`, or else of the workers from `first` on, that hold begun work for any thread.
+    fn begun_homes<'a>(
+        &'a self,
+        group: Option<&'a Arc<Node>>,
+        first: usize,
+    ) -> impl Iterator<Item = Home<'a>> {
+        let count = group.map_or(self.queues.len(), |_| 1);
+        (0..count)
+            .map(move |step| Home::new(((first + step) % count) as u16, group))
+            .filter(|&it| !(self.queue(it).occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty())
+    }
+
+    pub(crate) fn has_begun_work(&self, group: Option<&Arc<Node>>) -> bool {
+        self.begun_homes(group, 0).next().is_some()
+    }
+
+    /// Runs one piece of the begun work of `group` inside the calling worker's task, if its caps allow.
+    /// Returns whether there was one.
+    pub(crate) fn help_begun(self: &Arc<Self>, group: Option<&Arc<Node>>) -> bool {
+        let first = context::with(|it| it.worker_of(self).map(|me| me.home));
+        let Some(home) = first.and_then(|first| self.begun_homes(group, first).next()) else {
+            return false;
+        };
+        let Some(levels) = self.try_turn(group) else {
+            return false;
+        };
+        self.in_turn(group, levels, &mut |me| {
+            let lanes = Lanes::BEGUN & Lanes::UNPINNED;
+            let popped = (self.queue(home)).pop(lanes, Order::Oldest, || self.generation());
+            if let Some(group) = group {
+                self.change_tree(|tree| tree.relist(group));
+            }
+            if let Some((me, popped)) = me.zip(popped.filter(|it| !it.is_tombstone())) {
+                let rank = me.worker.rank();
+                self.run_popped(me, home, (popped.job, popped.lane, popped.stamp), None);
+                me.worker.note_progress(rank);
+            }
+        });
+        true
+    }
+}

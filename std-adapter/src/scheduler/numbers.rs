@@ -1,0 +1,116 @@
+//! Numbering the threads that compute, for a [layer](crate::layer) whose users index buffers by thread.
+//!
+//! A number belongs to a permit, from when it is first asked for until the permit is given up. While a
+//! thread is *numbered* it computes only with a number: if it comes back from a wait and none is free,
+//! it parks as if it were outranked.
+
+use std::sync::Arc;
+
+use super::context::{self, Context};
+use super::permits::{Kind, Permit};
+use super::{Local, Scheduler};
+use crate::contain::on_drop;
+
+/// A task that has been parked too long may hold a lock that the holder of the last number is waiting
+/// for. So after this many turns in vain, which take a second or more, it shares that number.
+const TURNS_IN_VAIN: usize = 100;
+
+impl Scheduler {
+    /// Every number is below this. The last is for a task that runs with no permit of the count's.
+    #[inline]
+    pub(crate) fn number_count(&self) -> usize {
+        self.thread_count() + usize::from(!self.is_fixed())
+    }
+
+    /// Calls `wait`, in which the caller, if it is numbered, keeps its permit and so its number. It does
+    /// not while any task is parked, since that may be the one that it waits for.
+    pub(crate) fn keeping_number(&self, wait: impl FnOnce(bool)) {
+        context::with(|context| {
+            let has_parked = || self.tree.look(|tree| tree.parked_since()).is_some();
+            let me = (context.worker_of(self)).filter(|me| me.is_numbered.get() && !has_parked());
+            me.iter().for_each(|me| me.keeps_number.set(true));
+            wait(me.is_some());
+            me.iter().for_each(|me| me.keeps_number.set(false));
+        });
+    }
+}
+
+impl Local {
+    /// `None` if it has no permit, or is not numbered and no number is free.
+    pub(crate) fn number(&self) -> Option<usize> {
+        let shared = || self.is_numbered.get().then(|| self.pool.number_count() - 1);
+        let held = self.permit.get()?.number;
+        (held.filter(|_| self.is_numbered.get())).or_else(|| self.try_number().or_else(shared))
+    }
+
+    fn try_number(&self) -> Option<usize> {
+        let (permit, limit) = (self.permit.get()?, self.pool.number_count());
+        if permit.number.is_some_and(|it| it < limit) {
+            return permit.number;
+        }
+        let number = self.pool.permits.with(|permits| {
+            let range = match permit.kind {
+                Kind::Extra => permits.count..limit,
+                _ => 0..permits.count,
+            };
+            permits.renumber(permit, range, self.worker.id.index())
+        });
+        self.permit.set(Some(Permit { number, ..permit }));
+        number
+    }
+
+    /// For a thread that has just been given a permit in the middle of a task.
+    pub(super) fn regain_number(&self, context: Context<'_>) {
+        let Some(frame) = context.frames_of(&self.pool).next() else {
+            return;
+        };
+        for _ in 0..TURNS_IN_VAIN {
+            if !self.is_numbered.get() || self.try_number().is_some() {
+                return;
+            }
+            self.pool.give_way(context, self, frame, true);
+        }
+    }
+
+    pub(super) fn keeps_permit(&self) -> bool {
+        self.keeps_number.get() || (self.is_numbered.get() && self.pool.is_fixed())
+    }
+}
+
+/// Whether the caller is numbered, in the pool of its innermost task.
+#[inline]
+pub(crate) fn is_numbered() -> bool {
+    context::with(|it| {
+        (it.local.zip(it.frame)).is_some_and(|(me, frame)| {
+            me.is_numbered.get()
+                && me.permit.get().is_some()
+                && Arc::ptr_eq(&me.pool, frame.origin.pool)
+        })
+    })
+}
+
+/// Calls `run` numbered, if the caller is a worker. Inside `blocking`, it takes a permit for that long.
+pub(crate) fn numbered(run: &mut dyn FnMut()) {
+    context::with(|context| {
+        let Some(me) = context.local else {
+            return run();
+        };
+        let (pool, is_aside) = (&me.pool, me.permit.get().is_none());
+        if is_aside {
+            me.permit
+                .set(Some(pool.change_permits(|it| it.acquire(Kind::Full))));
+        }
+        let was_numbered = me.is_numbered.replace(true);
+        let _leave = on_drop(|| {
+            me.is_numbered.set(was_numbered);
+            if let Some(permit) = is_aside.then(|| me.permit.take()).flatten() {
+                pool.change_permits(|it| it.release(permit));
+                pool.announce(None);
+            }
+        });
+        if is_aside || !was_numbered {
+            me.regain_number(context);
+        }
+        run();
+    });
+}
