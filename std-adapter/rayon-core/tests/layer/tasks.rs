@@ -1,0 +1,171 @@
+//! Inside a Millpond task, rayon has that task's pool, priority and cap.
+
+use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::time::Duration;
+
+use millpond::mock::sync::mpsc;
+use millpond::mock::thread::sleep;
+use millpond::mock::time::Instant;
+use millpond::{CpuPool, Priority, Spawner, ThreadPool, this_worker};
+use rayon::prelude::*;
+
+use crate::check;
+
+const MS: Duration = Duration::from_millis(1);
+
+/// The most calls of its argument that `run` makes at once.
+fn peak(run: impl FnOnce(&(dyn Fn() + Sync))) -> usize {
+    let (running, peak) = (AtomicUsize::new(0), AtomicUsize::new(0));
+    run(&|| {
+        peak.fetch_max(running.fetch_add(1, SeqCst) + 1, SeqCst);
+        sleep(10 * MS);
+        running.fetch_sub(1, SeqCst);
+    });
+    peak.into_inner()
+}
+
+#[test]
+fn iterators_and_scopes_fill_a_cap_and_keep_to_it() {
+    check(|| {
+        let pool = ThreadPool::new(4);
+        for cap in [1, 2] {
+            let tenant = pool.group().max_running(cap).build().unwrap();
+            let iterate = |item: &(dyn Fn() + Sync)| (0..8).into_par_iter().for_each(|_| item());
+            let spawn = |job: &(dyn Fn() + Sync)| {
+                rayon::scope(|scope| (0..8).for_each(|_| scope.spawn(|_| job())));
+            };
+            assert_eq!(tenant.install(|| peak(iterate)), cap);
+            assert_eq!(tenant.install(|| peak(spawn)), cap);
+        }
+    });
+}
+
+/// How long an urgent task waits behind `long_job`, which takes 100 ms on two threads.
+fn urgent_wait(long_job: fn()) -> Duration {
+    let pool = ThreadPool::new(2);
+    let long_job = pool.submit(long_job);
+    sleep(10 * MS);
+    let asked = Instant::now();
+    let urgent = pool.submit_with(Priority::High, move || asked.elapsed());
+    let wait = urgent.join().unwrap();
+    long_job.join().unwrap();
+    wait
+}
+
+#[test]
+fn a_plain_iterator_gives_way() {
+    check(|| {
+        let wait = urgent_wait(|| (0..200).into_par_iter().for_each(|_| sleep(MS)));
+        assert!(wait <= 4 * MS, "{wait:?}");
+    });
+}
+
+#[test]
+fn a_scope_gives_way() {
+    check(|| {
+        let wait =
+            urgent_wait(|| rayon::scope(|it| (0..200).for_each(|_| it.spawn(|_| sleep(MS)))));
+        assert!(wait <= MS, "{wait:?}");
+    });
+}
+
+#[test]
+fn a_slow_fold_state_does_not_cut_a_loop_into_single_items() {
+    check(|| {
+        let states = ThreadPool::new(2).install(|| {
+            let items = (0..1 << 16).into_par_iter();
+            items.fold(|| sleep(MS), |(), _| ()).count()
+        });
+        assert!(states < 2000, "{states}");
+    });
+}
+
+#[test]
+fn a_waiting_scope_runs_no_other_task() {
+    check(|| {
+        let (pool, is_in_scope) = (ThreadPool::new(2), &AtomicBool::new(false));
+        pool.scope(|tasks| {
+            let scope_thread = tasks.submit(move || {
+                is_in_scope.store(true, SeqCst);
+                rayon::scope(|it| (0..3).for_each(|n| it.spawn(move |_| sleep(n * MS))));
+                is_in_scope.store(false, SeqCst);
+                this_worker::id()
+            });
+            let other = tasks.submit(move || is_in_scope.load(SeqCst).then(this_worker::id));
+            assert_ne!(other.join().unwrap(), Some(scope_thread.join().unwrap()));
+        })
+        .unwrap();
+    });
+}
+
+#[test]
+fn a_lane_can_block_on_a_job_that_it_spawns() {
+    check(|| {
+        let answer = ThreadPool::new(1).lane("key").install(|| {
+            let (sender, receiver) = mpsc::channel();
+            rayon::spawn(move || sender.send(42).unwrap());
+            receiver.recv()
+        });
+        assert_eq!(answer, Ok(42));
+    });
+}
+
+#[test]
+fn a_yield_runs_a_spawned_job_when_no_other_thread_can() {
+    check(|| {
+        let pool = ThreadPool::new(1);
+        let global = pool.group().build().unwrap();
+        global.spawner().set_global().unwrap();
+        pool.lane("key").install(|| {
+            let (sender, receiver) = mpsc::channel();
+            rayon::spawn(move || sender.send(()).unwrap());
+            assert_eq!(rayon::yield_local(), Some(rayon::Yield::Executed));
+            assert_eq!(receiver.try_recv(), Ok(()));
+        });
+    });
+}
+
+#[test]
+fn a_broadcast_reaches_each_thread_past_a_cap_and_from_inside_a_loop() {
+    check(|| {
+        let pool = ThreadPool::new(3);
+        let reach = || {
+            let ids = rayon::broadcast(|_| this_worker::id().unwrap().index());
+            assert_eq!(ids, [0, 1, 2]);
+        };
+        pool.lane("key").install(reach);
+        pool.install(|| (0..4).into_par_iter().for_each(|_| reach()));
+    });
+}
+
+#[test]
+fn a_cpu_pool_runs_iterators_and_broadcasts() {
+    check(|| {
+        CpuPool::new(3).install(|| {
+            let counts = (0..9)
+                .into_par_iter()
+                .map(|_| Spawner::current().unwrap().thread_count());
+            assert_eq!(counts.sum::<usize>(), 27);
+            assert_eq!(rayon::broadcast(|it| it.index()), [0, 1, 2]);
+        });
+    });
+}
+
+#[test]
+fn a_pool_on_the_mock_platform_runs_rayon_too() {
+    millpond::mock::explore(0..200, |mock| {
+        let pool = ThreadPool::builder().thread_count(2).build_on(mock.clone());
+        let total = AtomicUsize::new(0);
+        pool.unwrap().install(|| {
+            rayon::scope(|scope| {
+                scope.spawn(|_| {
+                    (0..8)
+                        .into_par_iter()
+                        .for_each(|n| _ = total.fetch_add(n, SeqCst))
+                });
+                scope.spawn_broadcast(|scope, _| scope.spawn(|_| _ = total.fetch_add(100, SeqCst)));
+            });
+        });
+        assert_eq!(total.into_inner(), 228);
+    });
+}
