@@ -26,6 +26,6 @@ pub use crate::pools::{
 };
 pub use crate::probe::{Probe, locks_held};
 pub use crate::rig::{AnyHandle, Death, HOUR, Kind, Plan, Producer, Rig, SECOND, Wait, millis};
-pub use crate::stage::{Crowd, MockGroup, Stage, steps, workers};
+pub use crate::stage::{Crowd, MockGroup, Stage, steps, tree, workers};
 pub use crate::waker::{block_on, poll_with, waker_from};
 pub use crate::watchdog::{PATIENCE, Watchdog, eventually, watchdog};

@@ -17,6 +17,14 @@ pub fn workers(count: usize) -> Builder {
     ThreadPool::builder().thread_count(count)
 }
 
+/// Calls `leaf` `2^levels` times, in a tree of joins.
+pub fn tree(levels: u32, leaf: &(dyn Fn() + Sync)) {
+    match levels {
+        0 => leaf(),
+        _ => _ = millpond::join(|| tree(levels - 1, leaf), || tree(levels - 1, leaf)),
+    }
+}
+
 /// How often the hosted pools on `mock` have taken a lock or changed the state of a task.
 pub fn steps(mock: &MockPlatform) -> usize {
     mock.trace().matches(" reaches for shared state").count()

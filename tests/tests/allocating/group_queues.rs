@@ -322,7 +322,7 @@ fn a_dropped_group_still_runs_its_tasks_and_timers_under_its_cap() {
 }
 
 /// A pool whose workers, and the calling thread, report to one ledger.
-fn counted_pool() -> (ThreadPool, &'static Ledger) {
+pub fn counted_pool() -> (ThreadPool, &'static Ledger) {
     let ledger: &Ledger = Box::leak(Box::default());
     ledger.enrol();
     let pool = workers(1).on_thread_start(move |_| ledger.enrol());

@@ -4,6 +4,7 @@ mod allocation;
 mod child_tokens;
 mod group_queues;
 mod idle_memory;
+mod keys_and_sets;
 mod polled;
 mod retention;
 mod static_scheduler;

@@ -11,14 +11,22 @@ use crate::common::{Roll, start, start_on, threads};
 
 const LINKS: usize = 100_000;
 
-/// Queues the links through `spawner`, and has an urgent task join the last before any has run.
 fn read_chain<P: Platform>(pool: &ThreadPool<P>, spawner: &Spawner<P>, links: usize) {
+    read_chain_through(pool, links, |_| spawner.clone());
+}
+
+/// Queues each link in its `place`, and has an urgent task join the last before any has run.
+pub fn read_chain_through<P: Platform>(
+    pool: &ThreadPool<P>,
+    links: usize,
+    place: impl Fn(usize) -> Spawner<P>,
+) {
     let gate = occupy(pool);
-    let mut last = spawner.submit(|| 0);
-    for _ in 0..links {
-        last = spawner.submit(move || last.join().unwrap() + 1);
+    let mut last = place(0).submit(|| 0);
+    for link in 1..=links {
+        last = place(link).submit(move || last.join().unwrap() + 1);
     }
-    let reader = spawner.submit_with(Priority::Highest, || last.join());
+    let reader = place(links + 1).submit_with(Priority::Highest, || last.join());
     gate.open();
     assert_eq!(reader.join(), Ok(Ok(links)));
     settle(pool);

@@ -7,3 +7,4 @@ mod forks;
 mod futures;
 mod joins;
 mod resizing;
+mod small_stacks;

@@ -210,3 +210,19 @@ fn blocking_outside_the_mock_is_named() {
     });
     assert_says(&report, "probably blocked outside the mock");
 }
+
+#[test]
+fn a_report_says_that_a_task_gave_way() {
+    let report = report(Runner::new(), || {
+        let pool = ThreadPool::new(2);
+        let job = || (0..2).try_for_each(|_| (thread::sleep(2 * SECOND), millpond::checkpoint()).1);
+        let jobs = [pool.submit(job), pool.submit(job)];
+        thread::sleep(SECOND);
+        pool.post_with(millpond::Priority::High, boom).unwrap();
+        drop(jobs.map(|it| it.join()));
+    });
+    let line = report
+        .lines()
+        .find(|it| it.ends_with("gives way to more urgent work"));
+    assert!(line.is_some_and(|it| it.trim_start().starts_with("task ")));
+}

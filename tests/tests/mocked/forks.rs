@@ -4,17 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use millpond::Priority::{High, Low};
 use millpond::{CancelSource, Priority, join, this_worker};
-use millpond_tests::{Crowd, HOUR, Log, Stage, settle, workers};
+use millpond_tests::{Crowd, HOUR, Log, Stage, settle, tree, workers};
 
 const SEEDS: u64 = 30;
-
-/// Calls `leaf` `2^levels` times.
-fn tree(levels: u32, leaf: &(dyn Fn() + Sync)) {
-    match levels {
-        0 => leaf(),
-        _ => _ = join(|| tree(levels - 1, leaf), || tree(levels - 1, leaf)),
-    }
-}
 
 /// Calls `bottom` below `depth` joins, whose second halves do nothing.
 fn beneath(depth: u32, bottom: &(dyn Fn() + Sync)) {

@@ -152,6 +152,7 @@ fn text(world: &World, line: &Line) -> String {
             Effect::Begin if line.is_first => "begins".to_owned(),
             Effect::Begin => "runs again".to_owned(),
             Effect::Finish => "returns".to_owned(),
+            Effect::Yield if it.name == "give_way" => "gives way to more urgent work".to_owned(),
             Effect::Await(_) => format!("is woken in {}", operation(it)),
             _ => operation(it),
         },
