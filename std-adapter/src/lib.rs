@@ -121,6 +121,7 @@ mod parallel;
 mod pipeline;
 mod platform;
 mod pool;
+mod prefetch;
 mod queue;
 mod scheduler;
 mod scope;

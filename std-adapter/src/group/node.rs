@@ -39,31 +39,34 @@ impl Rules {
 /// `Arc` of it. So it lasts exactly as long as it has a use.
 ///
 /// The pool itself is the *root*: a node whose own work is in the workers' queues.
+///
+/// What a producer reads for each task is kept a cache line away from what a worker writes.
+#[repr(C)]
 pub(crate) struct Node {
-    pub(crate) queue: Queue,
+    pub(super) standing: Standing,
     /// They include those of the groups inside it.
     pub(crate) counts: Counts,
-    pub(super) standing: Standing,
-    pub(crate) parent: Option<Arc<Self>>,
-    /// 0 for the root.
-    pub(crate) depth: u8,
     /// The order in which a pool's groups were built.
     pub(crate) serial: u64,
-    pub(crate) rules: Rules,
-    /// The overload settings that it took from its parent, and ignores while it is a serial lane.
-    pub(super) inherits_delay: bool,
-    pub(super) inherits_lifo: bool,
-    pub(crate) record: Option<Box<GroupRecord>>,
+    pub(super) key: Key,
+    pub(super) children: OnceLock<Box<Children>>,
+    /// In the root alone.
+    pub(super) tree: Option<Arc<Tree>>,
     /// The pool's generation at its last `cancel_all`.
     pub(crate) cancelled_at: AtomicU64,
     /// How many threads wait for it to be idle, or for a turn in it.
     pub(crate) watchers: AtomicU32,
     /// Whether a worker has it on its list of queues to trim.
     pub(crate) awaits_trim: AtomicBool,
-    pub(super) key: Key,
-    pub(super) children: OnceLock<Box<Children>>,
-    /// In the root alone.
-    pub(super) tree: Option<Arc<Tree>>,
+    /// 0 for the root.
+    pub(crate) depth: u8,
+    /// The overload settings that it took from its parent, and ignores while it is a serial lane.
+    pub(super) inherits_delay: bool,
+    pub(super) inherits_lifo: bool,
+    pub(crate) parent: Option<Arc<Self>>,
+    pub(crate) rules: Rules,
+    pub(crate) record: Option<Box<GroupRecord>>,
+    pub(crate) queue: Queue,
 }
 
 impl Node {
@@ -98,7 +101,22 @@ impl Node {
     /// This group and those that it is inside, the innermost first. The root is not among them.
     #[inline]
     pub(crate) fn path(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> + Clone {
-        iter::successors(Some(self), |node| node.parent.as_ref()).take(self.depth.into())
+        let (mut next, mut left) = (self, self.depth);
+        iter::from_fn(move || {
+            left = left.checked_sub(1)?;
+            let node = next;
+            next = node.parent.as_ref()?;
+            Some(node)
+        })
+    }
+
+    /// The last of its path.
+    #[inline]
+    pub(crate) fn outermost(self: &Arc<Self>) -> &Arc<Self> {
+        match self.depth {
+            ..=1 => self,
+            _ => self.path().last().unwrap_or(self),
+        }
     }
 
     /// How many groups of its path are not on the path of `other`.
@@ -131,7 +149,8 @@ impl Node {
     /// A serial lane skips and reorders nothing unless it was asked to.
     #[inline]
     pub(crate) fn max_queue_delay(&self) -> Duration {
-        match self.inherits_delay && self.cap() == 1 {
+        match self.rules.max_queue_delay != Duration::MAX && self.inherits_delay && self.cap() == 1
+        {
             true => Duration::MAX,
             false => self.rules.max_queue_delay,
         }

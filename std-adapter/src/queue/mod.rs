@@ -18,7 +18,7 @@ use slab::Slab;
 
 pub(crate) use self::lane::{Lane, Lanes};
 use self::mortals::Mortals;
-use self::side::{Entry, Side};
+use self::side::{Entry, Side, is_behind};
 use crate::scheduler::Suspended;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -169,19 +169,8 @@ impl Queue {
     /// `intake` is this queue's.
     #[inline(always)]
     pub(crate) fn push(&self, intake: &mut Intake, lane: Lane, job: Job) -> Pushed {
-        let mut sweep_at = None;
-        if let Some(task) = job.task()
-            && let Some(terms) = task.terms().filter(|it| it.is_mortal() && !lane.is_begun())
-        {
-            let mortals = intake.mortals.get_or_insert_with(|| {
-                self.has_mortals.store(true, Relaxed);
-                Box::default()
-            });
-            sweep_at = mortals.add(task, terms).then_some(terms.start_by);
-            sweep_at
-                .iter()
-                .for_each(|_| self.has_deadlines.store(true, Relaxed));
-        }
+        let expiry = job.expiry().filter(|_| !lane.is_begun());
+        let sweep_at = expiry.and_then(|it| self.note_mortal(intake, it.start_by));
         intake.sequence += 1;
         let (sequence, entries) = (intake.sequence, intake.side.lane(lane));
         let is_news = entries.is_empty();
@@ -190,7 +179,21 @@ impl Queue {
             (self.in_intake).store(self.in_intake.load(Relaxed) | Lanes::from(lane).0, Release);
         }
         entries.push_back(Entry { job, sequence });
+        entries.back().into_iter().for_each(Entry::prefetch_ahead);
         Pushed { is_news, sweep_at }
+    }
+
+    /// Gives `start_by` back if the queue must now be swept sooner.
+    #[inline]
+    fn note_mortal(&self, intake: &mut Intake, start_by: Instant) -> Option<Instant> {
+        let mortals = intake.mortals.get_or_insert_with(|| {
+            self.has_mortals.store(true, Relaxed);
+            Box::default()
+        });
+        mortals.bring_sweep_forward(start_by).then(|| {
+            self.has_deadlines.store(true, Relaxed);
+            start_by
+        })
     }
 
     /// Comes before a push to a group that ignores priority. Returns whether its rank has risen.
@@ -216,26 +219,33 @@ impl Queue {
         order: Order,
         stamp: impl FnOnce() -> T,
     ) -> Option<Popped<T>> {
-        self.outlet.with(|outlet| {
-            let top = (self.occupied() & lanes).top();
-            let ready = Lanes(self.in_outlet.load(Relaxed)) & top;
-            let (lane, is_newest) = match (ready.only(), order) {
-                (Some(lane), Order::Oldest) => (lane, false),
-                _ => self.choose(outlet, lanes & top.widened(), order)?,
-            };
-            let entries = outlet.lane(lane);
-            let entry = if is_newest {
-                entries.pop_back()
-            } else {
-                entries.pop_front()
-            };
-            if entries.is_empty() {
-                self.mark_outlet(lane, false);
-            }
-            (self.pops).store(self.pops().wrapping_add(1), Relaxed);
-            let stamp = stamp();
-            entry.map(|Entry { job, .. }| Popped { job, lane, stamp })
-        })
+        self.outlet.with(
+            #[inline(always)]
+            |outlet| {
+                let top = (self.occupied() & lanes).top();
+                let ready = Lanes(self.in_outlet.load(Relaxed)) & top;
+                let (lane, is_newest) = match (ready.only(), order) {
+                    (Some(lane), Order::Oldest) => (lane, false),
+                    (Some(lane), Order::Adaptive(now)) if !is_behind(outlet.lane(lane), now) => {
+                        (lane, false)
+                    }
+                    _ => self.choose(outlet, lanes & top.widened(), order)?,
+                };
+                let entries = outlet.lane(lane);
+                match entries.len() {
+                    ..=1 => self.mark_outlet(lane, false),
+                    _ => side::prefetch_next(entries),
+                }
+                (self.pops).store(self.pops().wrapping_add(1), Relaxed);
+                let stamp = stamp();
+                let entry = if is_newest {
+                    entries.pop_back()
+                } else {
+                    entries.pop_front()
+                };
+                entry.map(|Entry { job, .. }| Popped { job, lane, stamp })
+            },
+        )
     }
 
     /// Among `lanes`, which have one priority, the lane to pop from, and whether from its back.
@@ -249,7 +259,6 @@ impl Queue {
             let front = |&lane: &Lane| outlet.lane(lane).front().map(|it| it.sequence);
             let oldest = ready().min_by_key(front)?;
             let entries = outlet.lane(oldest);
-            let terms = entries.front().and_then(|it| it.job.task()?.terms());
             break (
                 oldest,
                 match order {
@@ -257,11 +266,7 @@ impl Queue {
                     Order::Oldest => false,
                     Order::Newest => true,
                     // One that has expired goes first too, to be ended.
-                    Order::Adaptive(now)
-                        if terms.is_none_or(|it| !(it.behind_at..it.start_by).contains(&now)) =>
-                    {
-                        false
-                    }
+                    Order::Adaptive(now) if !is_behind(entries, now) => false,
                     Order::Adaptive(_) if !entries[0].is_tombstone(oldest) => true,
                     Order::Adaptive(_) => {
                         entries.pop_front();

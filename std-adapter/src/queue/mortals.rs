@@ -1,7 +1,8 @@
 //! An index of the queued tasks that a deadline or a token may kill, so that shedding needs no scan.
 //!
-//! A task that starts is not taken out. Stale entries are dropped whenever their number may have
-//! doubled. Tokens are listened to only once a full queue has had to shed.
+//! It is filled only when the queue is swept, with the tasks that are still there. So one that starts in
+//! time costs nothing. One that starts later is not taken out: stale entries are dropped whenever their
+//! number may have doubled. Tokens are listened to only once a full queue has had to shed.
 
 use std::cmp::Ordering;
 use std::collections::BinaryHeap;
@@ -20,6 +21,8 @@ const FEWEST_TO_PRUNE: usize = 64;
 
 #[derive(Default)]
 pub(crate) struct Mortals {
+    /// The sequence number of the last entry that has been looked at.
+    pub(super) indexed: u64,
     deadlines: BinaryHeap<ByDeadline>,
     /// Tasks whose tokens are not yet listened to.
     unwatched: Vec<Task>,
@@ -36,8 +39,8 @@ pub(crate) struct Mortals {
 }
 
 impl Mortals {
-    /// Returns whether the queue must now be swept sooner.
-    pub(super) fn add(&mut self, task: &Task, terms: &Terms) -> bool {
+    pub(super) fn add(&mut self, task: &Task) {
+        let Some(terms) = task.terms() else { return };
         self.added += 1;
         if self.added > self.kept.max(FEWEST_TO_PRUNE) {
             self.prune();
@@ -45,14 +48,15 @@ impl Mortals {
         if terms.token.is_some() {
             self.unwatched.push(task.clone());
         }
-        if terms.start_by != Instant::NEVER {
+        if terms.expiry.start_by != Instant::NEVER {
             self.deadlines
-                .push(ByDeadline(terms.start_by, task.clone()));
+                .push(ByDeadline(terms.expiry.start_by, task.clone()));
         }
-        self.bring_sweep_forward(terms.start_by)
     }
 
-    fn bring_sweep_forward(&mut self, to: Instant) -> bool {
+    /// Returns whether the queue must now be swept sooner.
+    #[inline]
+    pub(super) fn bring_sweep_forward(&mut self, to: Instant) -> bool {
         let is_sooner = to < self.sweep.as_ref().map_or(Instant::NEVER, |it| it.0);
         if is_sooner {
             // The old alarm stays until the new one replaces it, outside this lock.

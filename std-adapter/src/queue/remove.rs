@@ -1,9 +1,11 @@
 //! Taking entries out of turn, looking at them, and giving memory back.
 
+use std::mem;
+
 use super::side::{Entry, Side};
-use super::{Intake, Lanes, Queue};
+use super::{Intake, Lane, Lanes, Mortals, Queue};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Job, Task};
+use crate::task::{Inline, Job, Task};
 use crate::{Instant, Priority};
 
 /// Fewer tombstones than this are not worth a pass over the queue.
@@ -28,11 +30,38 @@ impl Queue {
         })
     }
 
+    /// Brings the index of mortal tasks up to date, and calls `sweep` with it. A post that lies inline
+    /// cannot be pointed at, so `to_task` moves it to a block of its own.
+    pub(crate) fn sweep<R>(
+        &self,
+        to_task: impl Fn(Inline, Lane) -> Task,
+        sweep: impl FnOnce(&mut Mortals) -> R,
+    ) -> Option<R> {
+        self.with_all(!Lanes::BEGUN, |outlet, intake, held| {
+            let mortals = intake.mortals.as_deref_mut()?;
+            let indexed = mem::replace(&mut mortals.indexed, intake.sequence);
+            for lane in held {
+                let entries = outlet.lane(lane);
+                let first = entries.partition_point(|it| it.sequence <= indexed);
+                for Entry { job, .. } in entries
+                    .range_mut(first..)
+                    .filter(|it| it.job.expiry().is_some())
+                {
+                    if let Job::Inline(post) = job {
+                        *job = Job::Task(to_task(mem::replace(post, Inline::new(|| ())), lane));
+                    }
+                    job.task().into_iter().for_each(|task| mortals.add(task));
+                }
+            }
+            Some(sweep(mortals))
+        })
+    }
+
     /// Takes every entry of `lanes`, in the order in which they arrived.
     pub(crate) fn take_all(&self, lanes: Lanes) -> Vec<Job> {
         let mut entries = Vec::new();
         self.with_all(lanes, |outlet, _, held| {
-            held.for_each(|lane| entries.extend(std::mem::take(outlet.lane(lane))));
+            held.for_each(|lane| entries.extend(mem::take(outlet.lane(lane))));
         });
         entries.sort_by_key(|it| it.sequence);
         entries.into_iter().map(|it| it.job).collect()
@@ -103,11 +132,14 @@ impl Queue {
             self.with_intake(|intake| {
                 // A burst lands in the intake, so that is where the room is of use.
                 if outlet.capacity() > intake.side.capacity() && self.occupied().is_empty() {
-                    std::mem::swap(outlet, &mut intake.side);
+                    mem::swap(outlet, &mut intake.side);
                 }
                 outlet.shrink(kept / 8);
                 intake.side.shrink(kept.max(1));
-                let mortals = intake.mortals.as_mut()?;
+                let mortals = intake
+                    .mortals
+                    .as_mut()
+                    .filter(|_| self.occupied().is_empty())?;
                 mortals.prune();
                 mortals.shrink();
                 self.has_mortals.store(!mortals.is_empty(), Relaxed);

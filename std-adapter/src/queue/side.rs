@@ -5,6 +5,7 @@ use std::iter;
 
 use super::Lane;
 use crate::task::Job;
+use crate::{Instant, prefetch};
 
 pub(super) struct Entry {
     pub(super) job: Job,
@@ -17,6 +18,35 @@ impl Entry {
     pub(super) fn is_tombstone(&self, lane: Lane) -> bool {
         is_tombstone(&self.job, lane)
     }
+
+    /// Fetches the slot that will be reached a few pushes or pops later.
+    #[inline(always)]
+    pub(super) fn prefetch_ahead(&self) {
+        prefetch::for_write(std::ptr::from_ref(self).wrapping_add(8));
+    }
+}
+
+/// Fetches what the next few pops will read. Each step follows a pointer that an earlier one fetched.
+#[inline(always)]
+pub(super) fn prefetch_next(entries: &VecDeque<Entry>) {
+    entries[0].prefetch_ahead();
+    if entries[0].job.task().is_some() {
+        let task_at = |index: usize| entries.get(index).and_then(|it| it.job.task());
+        task_at(4).into_iter().for_each(|task| task.prefetch());
+        task_at(2)
+            .and_then(|task| task.terms())
+            .into_iter()
+            .for_each(|it| prefetch::for_write(it));
+    }
+}
+
+/// Whether the oldest of `entries` has fallen behind.
+#[inline]
+pub(super) fn is_behind(entries: &VecDeque<Entry>, now: Instant) -> bool {
+    entries
+        .front()
+        .and_then(|it| it.job.expiry())
+        .is_some_and(|it| it.is_behind(now))
 }
 
 #[inline]
@@ -40,6 +70,13 @@ pub(super) struct Side {
 impl Side {
     #[inline]
     pub(super) fn lane(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
+        if self.first_lane == Some(lane) {
+            return &mut self.first;
+        }
+        self.other_lane(lane)
+    }
+
+    fn other_lane(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
         if *self.first_lane.get_or_insert(lane) == lane {
             return &mut self.first;
         }

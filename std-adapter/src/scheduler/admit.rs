@@ -13,7 +13,7 @@ use crate::group::Node;
 use crate::observe::Observation;
 use crate::queue::{Intake, Lane, Pushed};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Block, Budget, Job, Label, Task, Terms};
+use crate::task::{Block, Budget, Expiry, Job, Label, Task, Terms};
 use crate::{Instant, Priority, QueuePolicy, RejectReason};
 
 /// What a job is made from, beside its closure.
@@ -21,7 +21,10 @@ pub(crate) type Parts = (Label, Option<Block<Terms>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    Post,
+    /// One whose closure `is_small` can lie in its queue even with an expiry.
+    Post {
+        is_small: bool,
+    },
     /// A closure with a handle.
     Submit,
     Future,
@@ -34,6 +37,8 @@ pub(crate) struct Request<'a> {
     pub(super) group: Option<&'a Arc<Node>>,
     pub(super) label: Label,
     pub(super) terms: Option<Block<Terms>>,
+    /// In place of terms, for a small post that has nothing but a `max_queue_delay`.
+    pub(crate) expiry: Option<Expiry>,
     pub(super) kind: Kind,
     pub(super) has_affinity: bool,
     pub(super) allow_after_stop: bool,
@@ -100,6 +105,10 @@ impl Scheduler {
             || delay != Duration::MAX
             || self.has_terms
             || Observation::may_be_needed();
+        let (terms, expiry) = match has_terms {
+            true => self.terms(node, options, (kind, priority), delay, parent),
+            false => (None, None),
+        };
         Request {
             group,
             label: Label {
@@ -108,11 +117,8 @@ impl Scheduler {
                 priority,
                 is_future: kind == Kind::Future,
             },
-            terms: if has_terms {
-                self.terms(node, options, priority, delay, parent)
-            } else {
-                None
-            },
+            terms,
+            expiry,
             kind,
             has_affinity,
             allow_after_stop,
@@ -120,16 +126,16 @@ impl Scheduler {
         }
     }
 
-    /// `None` if the task turns out to need none.
+    /// The task may turn out to need only an expiry, or nothing.
     #[inline(never)]
     fn terms(
         &self,
         node: &Node,
         options: Options,
-        priority: Priority,
+        (kind, priority): (Kind, Priority),
         delay: Duration,
         parent: Option<&Task>,
-    ) -> Option<Block<Terms>> {
+    ) -> (Option<Block<Terms>>, Option<Expiry>) {
         self.home.expect_caller();
         let observation = Observation::if_needed(self, node, Some(priority), options.label);
         let budget = options.run_budget.or(self.policies.default_run_budget());
@@ -137,30 +143,35 @@ impl Scheduler {
         let has_deadline = !matches!(options.deadline, None | Some(Due::At(Instant::NEVER)));
         let is_timed = has_deadline || delay != Duration::MAX || self.monitor.is_some();
         let has_limits = options.token.is_some() || parent.is_some() || budget.is_some();
-        if !is_timed && !has_limits && observation.is_none() {
-            return None;
-        }
         let now = if is_timed { self.now() } else { Instant::NEVER };
+        if !has_deadline && !has_limits && observation.is_none() && self.monitor.is_none() {
+            if delay == Duration::MAX {
+                return (None, None);
+            } else if kind == (Kind::Post { is_small: true }) && !delay.is_zero() {
+                return (None, Some(Expiry::new(now, now + delay)));
+            }
+        }
         let deadline = match options.deadline {
             Some(Due::In(delay)) => now + delay,
             Some(Due::At(instant)) => instant,
             None => Instant::NEVER,
         };
-        let start_by = deadline.min(now + delay);
-        let quarter = start_by.as_nanos().saturating_sub(now.as_nanos()) / 4;
         let terms = Terms {
-            start_by,
+            expiry: Expiry::new(now, deadline.min(now + delay)),
             deadline,
-            behind_at: match start_by {
-                Instant::NEVER => start_by,
-                _ => Instant::from_nanos(now.as_nanos() + quarter),
-            },
             parent: parent.cloned(),
             budget,
             waiting_since: now.as_nanos().into(),
             ..Terms::new(options.token, observation)
         };
-        Some(Block::new(&self.depot, terms))
+        (Some(Block::new(&self.depot, terms)), None)
+    }
+
+    /// A request that could not be queued at once may have to wait, and waiting goes by its terms.
+    pub(super) fn give_terms(&self, request: &mut Request<'_>) {
+        if let Some(expiry) = request.expiry.take() {
+            request.terms = Some(Block::new(&self.depot, Terms::expiring(expiry)));
+        }
     }
 
     /// Queues the task if there is room now, and does nothing else.
@@ -228,7 +239,7 @@ impl Scheduler {
         let is_own =
             context::with(|it| it.worker_of(self).is_some() && it.frames_of(self).next().is_some());
         let is_follow_up = match request.kind {
-            Kind::Post => false,
+            Kind::Post { .. } => false,
             Kind::Submit | Kind::Future => is_own,
             Kind::Scoped => {
                 (is_own && request.has_affinity) || request.group.is_some_and(Node::is_capped)
@@ -254,7 +265,7 @@ impl Scheduler {
         let (home, Label { lane, priority, .. }) = (request.home(), request.label);
         let queue = self.queue(home);
         // All the bounds that hold a group are kept under the lock of the outermost.
-        let outermost = home.group().and_then(|it| it.path().last());
+        let outermost = home.group().map(Node::outermost);
         let pushed = outermost.map_or(queue, |it| &it.queue).with_intake(
             #[inline(always)]
             |intake| {
@@ -271,13 +282,18 @@ impl Scheduler {
                     return Ok(queue.push(intake, lane, make(request.take_parts())));
                 };
                 self.take_slots(group, entrance)?;
-                Ok(self.push_to_group(group, intake, (lane, priority), make(request.take_parts())))
+                let job = make(request.take_parts());
+                Ok(match group.depth {
+                    1 => push_ranked(group, intake, (lane, priority), job),
+                    _ => push_nested(group, (lane, priority), job),
+                })
             },
         )?;
         self.announce_push(home, lane, pushed);
         Ok(())
     }
 
+    #[inline]
     fn take_slots(&self, group: &Arc<Node>, entrance: Entrance) -> Result<(), RejectReason> {
         match entrance {
             Entrance::Bounded if group.path().any(|it| it.queue.is_full()) => {
@@ -289,22 +305,6 @@ impl Scheduler {
         group.path().for_each(|node| node.queue.take_slot());
         context::with(|it| self.count_in_pool(it.worker_of(self), Stat::GROUPED, 1));
         Ok(())
-    }
-
-    /// `outermost` is the intake of the outermost group.
-    fn push_to_group(
-        &self,
-        group: &Node,
-        outermost: &mut Intake,
-        to: (Lane, Priority),
-        job: Job,
-    ) -> Pushed {
-        match group.depth {
-            1 => push_ranked(group, outermost, to, job),
-            _ => group
-                .queue
-                .with_intake(|intake| push_ranked(group, intake, to, job)),
-        }
     }
 
     /// Queues begun work or a chore. The caller must announce it. A pool that has closed drops it.
@@ -370,7 +370,8 @@ impl Scheduler {
                 is_future: false,
             },
             terms: terms.map(|it| Block::new(&self.depot, it)),
-            kind: Kind::Post,
+            kind: Kind::Post { is_small: false },
+            expiry: None,
             has_affinity: false,
             allow_after_stop: true,
             is_follow_up: false,
@@ -379,7 +380,7 @@ impl Scheduler {
     }
 }
 
-#[inline]
+#[inline(always)]
 fn push_ranked(
     group: &Node,
     intake: &mut Intake,
@@ -390,4 +391,18 @@ fn push_ranked(
     let mut pushed = group.queue.push(intake, lane, job);
     pushed.is_news |= has_risen;
     pushed
+}
+
+#[inline(never)]
+fn push_nested(group: &Node, to: (Lane, Priority), job: Job) -> Pushed {
+    group
+        .queue
+        .with_intake(|intake| push_ranked(group, intake, to, job))
+}
+
+/// Gives a closure that makes a job its type, and a place for the `inline` attribute that it needs: it
+/// is also called through `dyn`, and would then be compiled once, out of line.
+#[inline(always)]
+pub(crate) fn maker<F: FnMut(Parts) -> Job>(make: F) -> F {
+    make
 }

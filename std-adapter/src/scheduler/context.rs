@@ -149,33 +149,37 @@ impl<'a> Context<'a> {
 /// Calls `look` with this thread's context.
 #[inline(always)]
 pub(crate) fn with<R>(look: impl FnOnce(Context<'_>) -> R) -> R {
-    CELLS.with(|cells| {
-        // SAFETY: the calls that lent these cannot return before this one does. `look` works for any
-        // lifetime, so it cannot keep a reference, and a frame has nothing that it could write one to.
-        let (local, frame) = unsafe { (cells.local.get().as_ref(), cells.frame.get().as_ref()) };
-        look(Context {
-            cells,
-            local,
-            frame,
-        })
+    // `look` is kept out of `LocalKey::with`, which is inlined only if its closure is tiny.
+    // SAFETY: the cells have no destructor, so they last as long as this thread.
+    let cells = unsafe { &*CELLS.with(ptr::from_ref) };
+    // SAFETY: the calls that lent these cannot return before this one does. `look` works for any
+    // lifetime, so it cannot keep a reference, and a frame has nothing that it could write one to.
+    let (local, frame) = unsafe { (cells.local.get().as_ref(), cells.frame.get().as_ref()) };
+    look(Context {
+        cells,
+        local,
+        frame,
     })
 }
 
 /// Calls `run` with a frame for `origin` as the innermost.
 #[inline(always)]
 pub(crate) fn enter<R>(origin: Origin<'_>, is_own: bool, run: impl FnOnce(&Frame<'_>) -> R) -> R {
-    with(|context| {
-        let frame = Frame {
-            origin,
-            is_own,
-            seen: Cell::new(Reading::NONE),
-            woke_itself: Cell::new(false),
-            outer: context.frame,
-        };
-        let outer = context.cells.frame.replace(ptr::from_ref(&frame).cast());
-        let _leave = on_drop(|| context.cells.frame.set(outer));
-        run(&frame)
-    })
+    with(
+        #[inline(always)]
+        |context| {
+            let frame = Frame {
+                origin,
+                is_own,
+                seen: Cell::new(Reading::NONE),
+                woke_itself: Cell::new(false),
+                outer: context.frame,
+            };
+            let outer = context.cells.frame.replace(ptr::from_ref(&frame).cast());
+            let _leave = on_drop(|| context.cells.frame.set(outer));
+            run(&frame)
+        },
+    )
 }
 
 /// Calls `run` as the worker that `local` describes.

@@ -32,6 +32,14 @@ impl Patrol {
             stalled: None,
         }
     }
+
+    /// Counts a task from the worker's own queue, unless it is time to look at another.
+    #[inline]
+    fn pass(&mut self) -> bool {
+        let may_pass = self.tasks_left > 1 && self.stalled.is_none();
+        self.tasks_left -= usize::from(may_pass);
+        may_pass
+    }
 }
 
 /// Handing a cache line to another core costs as much as running several tiny tasks. So there are two
@@ -122,40 +130,59 @@ impl Runner<'_> {
         urgent.or(own.map(|own| (own, home)))
     }
 
-    /// Runs one task from the workers' queues. `now` is the time, if that has just been read.
-    #[inline(always)]
+    /// Runs a task from the workers' queues, and more from the same queue while nothing else needs a
+    /// look. `now` is the time, if that has just been read.
+    #[inline(never)]
     pub(super) fn run_ungrouped(
         &mut self,
         signal: Reading,
         lanes: Lanes,
-        now: Option<Instant>,
+        mut now: Option<Instant>,
     ) -> Step {
         let (pool, home) = (self.pool, self.me.home);
         let Some((priority, mut index)) = self.survey(signal, lanes, false) else {
             return Step::NoWork;
         };
         let bit = 1 << priority as u8;
-        if index == home && pool.queues.len() > 1 {
-            self.patrol.tasks_left -= 1;
-            if self.patrol.tasks_left == 0 || self.patrol.stalled.is_some() {
-                index = self.patrol(priority, lanes).unwrap_or(home);
-            }
+        if index == home && !self.patrol.pass() {
+            index = self.patrol(priority, lanes).unwrap_or(home);
         }
         let queue = &pool.queues[index];
         let is_own = index == home && (self.me.owns_queue || pool.queues.len() == 1);
         if is_own && queue.served.load(Relaxed) & bit == 0 {
             queue.served.fetch_or(bit, Relaxed);
         }
-        let lanes = self.lanes_in(index, lanes) & Lanes::at_least(priority);
+        let lanes = lanes & Lanes::at_least(priority);
+        let preferred = if index == home {
+            Lanes::default()
+        } else {
+            self.lanes_in(home, lanes)
+        };
+        let (lanes, own) = (self.lanes_in(index, lanes), &pool.queues[home]);
         let may_stand_back = !is_own || pool.queues.len() == 1;
-        if let Some((popped, now)) =
-            self.pop((queue, index), &pool.root, lanes, (may_stand_back, now))
-        {
+        while let Some((popped, now)) = self.pop(
+            (queue, index),
+            &pool.root,
+            lanes,
+            (may_stand_back, now.take()),
+        ) {
             if !is_own && !popped.lane.is_begun() {
                 self.me.worker.counts.add_alone(Counter::Stolen.into(), 1);
             }
             self.run_job(Home::Worker(index), popped, now);
-            self.let_batch_grow(queue, lanes);
+            if !queue.has_batch(lanes) {
+                self.let_batch_grow();
+                break;
+            }
+            let goes_on = pool.signal.read().is_plain_at(priority)
+                && self.me.is_unrestricted()
+                && match index == home {
+                    true => self.patrol.pass(),
+                    false => (own.occupied() & preferred).is_empty(),
+                };
+            if !goes_on {
+                break;
+            }
         }
         Step::Busy
     }
@@ -166,6 +193,7 @@ impl Runner<'_> {
         let (queues, patrol, bit) = (&self.pool.queues, &mut self.patrol, 1 << priority as u8);
         let lanes = lanes & Lanes::of(priority) & Lanes::UNPINNED;
         let has_work = |at: usize| !(queues[at].occupied() & lanes).is_empty();
+        patrol.tasks_left -= 1;
         if patrol.tasks_left == 0 {
             patrol.tasks_left = match queues[self.me.home].bound() {
                 0 => PATROL_PERIOD,
@@ -175,7 +203,8 @@ impl Runner<'_> {
             if patrol.last == self.me.home {
                 patrol.last = (patrol.last + 1) % queues.len();
             }
-            if has_work(patrol.last)
+            if patrol.last != self.me.home
+                && has_work(patrol.last)
                 && queues[patrol.last].served.fetch_and(!bit, Relaxed) & bit == 0
             {
                 patrol.stalled = Some(patrol.last);
@@ -236,11 +265,9 @@ impl Runner<'_> {
     }
 
     /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
-    #[inline(always)]
-    pub(super) fn let_batch_grow(&mut self, queue: &Queue, lanes: Lanes) {
-        if !queue.has_batch(lanes)
-            && SMALL_BATCH.contains(&std::mem::take(&mut self.pace.batch))
-                & !self.me.has_pushed.take()
+    #[inline]
+    pub(super) fn let_batch_grow(&mut self) {
+        if SMALL_BATCH.contains(&std::mem::take(&mut self.pace.batch)) & !self.me.has_pushed.take()
         {
             self.pool.os.pause(PAUSE);
         }

@@ -53,7 +53,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use millpond_core::internal::{Gate, Policies, Searchers};
 
-pub(crate) use self::admit::{Kind, Parts, Request};
+pub(crate) use self::admit::{Kind, Parts, Request, maker};
 pub(crate) use self::callbacks::Callbacks;
 pub(crate) use self::counts::{Counts, Stat};
 pub(crate) use self::futures::Suspended;

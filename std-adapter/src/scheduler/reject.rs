@@ -6,6 +6,7 @@ use millpond_core::internal::{Counter, Verdict};
 
 use super::admit::Entrance;
 use super::{Home, Kind, Parts, Request, Scheduler, context};
+use crate::group::Node;
 use crate::queue::Lanes;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Job, Outcome};
@@ -22,6 +23,7 @@ impl Scheduler {
         make: &mut impl FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
         if self.producers.load(Relaxed) > 0 && self.must_wait_in_line(request) {
+            self.give_terms(request);
             return self.block_for_room(request, make);
         }
         self.enqueue(request, make)
@@ -38,7 +40,7 @@ impl Scheduler {
     /// A worker that waited for room might be the only one who could make it. So might a task of the
     /// same group, which holds one of its turns.
     fn may_wait(&self, request: &Request<'_>) -> bool {
-        let outermost = request.group.and_then(|it| it.path().last());
+        let outermost = request.group.map(Node::outermost);
         context::with(|it| {
             !it.belongs_to(self) && !outermost.is_some_and(|group| it.is_within(self, group))
         })
@@ -58,6 +60,7 @@ impl Scheduler {
         mut reason: RejectReason,
         make: &mut dyn FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
+        self.give_terms(request);
         let (policy, may_wait) = (self.policy_for(request), self.may_wait(request));
         if reason == RejectReason::QueueFull
             && Verdict::of(policy, reason, may_wait) != Verdict::WaitForRoom
@@ -111,7 +114,7 @@ impl Scheduler {
         let covered = |own: &Arc<_>| {
             group
                 .path()
-                .all(|it| it.cap() == 0 || crate::group::Node::is_within(own, it))
+                .all(|it| it.cap() == 0 || Node::is_within(own, it))
         };
         let caller = |it: context::Context<'_>| {
             covered(

@@ -190,7 +190,7 @@ impl Scheduler {
         let deadline = request
             .terms
             .as_ref()
-            .map_or(Instant::NEVER, |it| it.start_by);
+            .map_or(Instant::NEVER, |it| it.expiry.start_by);
         let (mut wait, mut may_linger) = (pin!(self.stand_in_line(request, make, false)), true);
         loop {
             if let Poll::Ready(result) =
@@ -252,7 +252,7 @@ impl Scheduler {
                     .terms
                     .as_ref()
                     .filter(|_| is_future)
-                    .map(|it| it.start_by);
+                    .map(|it| it.expiry.start_by);
                 let token = request.terms.as_ref().and_then(|it| it.token.as_ref());
                 _watch = self.watch(context.waker(), deadline.unwrap_or(Instant::NEVER), token);
                 let polled = self.poll_line(

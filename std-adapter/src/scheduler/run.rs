@@ -73,7 +73,12 @@ impl Scheduler {
             Job::Inline(post) => {
                 self.free_slot(Some(me), from);
                 self.made_room(from);
-                self.run_post(Some(me), origin, post);
+                match post.expiry() {
+                    Some(expiry) if now.unwrap_or_else(|| self.now()) >= expiry.start_by => {
+                        self.end_job(from, Job::Inline(post), Outcome::Expired);
+                    }
+                    _ => self.run_post(Some(me), origin, post),
+                }
             }
             Job::Task(task) => _ = self.run_queued(Some(me), origin, task, now),
         }
@@ -122,7 +127,7 @@ impl Scheduler {
     }
 
     /// Takes a task off the counts that it was on, as `before` shows, when it was claimed or doomed.
-    #[inline]
+    #[inline(always)]
     pub(super) fn leave_queue(&self, me: Option<&Local>, home: Home<'_>, before: Snapshot) {
         match (before.has_begun(), before.is_queued()) {
             (false, _) => self.free_slot(me, home),
@@ -154,8 +159,10 @@ impl Scheduler {
             self.count_in_pool(me, Stat::POLLING, 1);
         }
         let polled = match claim.terms() {
-            None => poll(&mut claim, origin),
-            Some(_) => self.poll_on_terms(me, origin, &mut claim),
+            Some(terms) if terms.is_observed || terms.budget.is_some() => {
+                self.poll_on_terms(me, origin, &mut claim)
+            }
+            _ => poll(&mut claim, origin),
         };
         if is_future {
             self.count_in_pool(me, Stat::POLLING, -1);
@@ -277,21 +284,27 @@ impl Scheduler {
 
 #[inline(always)]
 fn poll(claim: &mut Claim, origin: Origin<'_>) -> Polled {
-    let (task, mut poll) = claim.split();
-    let token = task.terms().and_then(|it| it.token.as_ref());
-    let origin = Origin {
-        task: Some(task),
-        token,
-        ..origin
+    let polled = {
+        let (task, poll) = claim.split();
+        let token = task.terms().and_then(|it| it.token.as_ref());
+        let origin = Origin {
+            task: Some(task),
+            token,
+            ..origin
+        };
+        context::enter(
+            origin,
+            true,
+            #[inline(always)]
+            |frame| match catch_panic(poll) {
+                Ok(Poll::Ready(())) => Polled::Ready,
+                Ok(Poll::Pending) => Polled::Pending {
+                    woke_itself: frame.woke_itself.get(),
+                },
+                Err(panic) => Polled::Panicked(panic),
+            },
+        )
     };
-    let polled = context::enter(origin, true, |frame| match catch_panic(&mut poll) {
-        Ok(Poll::Ready(())) => Polled::Ready,
-        Ok(Poll::Pending) => Polled::Pending {
-            woke_itself: frame.woke_itself.get(),
-        },
-        Err(panic) => Polled::Panicked(panic),
-    });
-    drop(poll);
     if let Polled::Panicked(_) = polled {
         claim.clear();
     }

@@ -11,8 +11,8 @@ use super::{Home, Request, Scheduler};
 use crate::Instant;
 use crate::contain::contain_panic;
 use crate::group::Node;
-use crate::queue::{Lanes, Order};
-use crate::task::{Job, Outcome};
+use crate::queue::{Lane, Lanes, Order};
+use crate::task::{Block, Inline, Job, Label, Once, Outcome, Task, Terms};
 
 /// It keeps neither the pool nor the group alive.
 struct Sweep {
@@ -82,6 +82,20 @@ impl Scheduler {
             && self.shed(homes, true, |has_shed| between(request, has_shed))
     }
 
+    fn task_of(&self, post: Inline, home: Home<'_>, lane: Lane) -> Task {
+        let (queue, priority) = (home.to_owned().0, lane.priority());
+        let label = Label {
+            queue,
+            lane,
+            priority,
+            is_future: false,
+        };
+        let terms = post
+            .expiry()
+            .map(|it| Block::new(&self.depot, Terms::expiring(it)));
+        Task::detached(&self.depot, (label, terms), Once::new(|| post.call()))
+    }
+
     fn shed<'a>(
         self: &Arc<Self>,
         homes: impl Iterator<Item = Home<'a>> + Clone,
@@ -99,7 +113,8 @@ impl Scheduler {
             ending.push(self.begin_ending(home.group()));
             let mut dead = Vec::new();
             // They are doomed under the lock, so that no other producer misses them and finds no room.
-            let sweep_at = self.queue(home).with_mortals(|mortals| {
+            let to_task = |post, lane| self.task_of(post, home, lane);
+            let sweep_at = self.queue(home).sweep(to_task, |mortals| {
                 if tokens_too {
                     mortals.take_cancelled(|| self.sweeper(home), &mut dead);
                 }

@@ -41,6 +41,12 @@ impl Reading {
         self.0 & (TREE | DUE | PERMITS | NO_TIMER) == 0
     }
 
+    /// Whether it is plain, and nothing above `priority` is hinted.
+    #[inline]
+    pub(super) fn is_plain_at(self, priority: Priority) -> bool {
+        self.0 & (TREE | DUE | PERMITS | NO_TIMER | HINTS & (!1 << priority as u32)) == 0
+    }
+
     #[inline]
     pub(super) fn has_tree_work(self) -> bool {
         self.0 & TREE != 0

@@ -1,7 +1,7 @@
 //! A worker's turn with one group, or with the workers' queues while groups compete with them.
 
-use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::permits::Absence;
@@ -16,8 +16,11 @@ use crate::queue::Lanes;
 const LEAST_CHARGE: Duration = Duration::from_micros(1);
 const MOST_TASKS: u32 = 48;
 
-/// How many emptied groups a busy worker leaves their memory.
-const UNTRIMMED: usize = 16;
+/// While tasks take less than the least charge, the clock is read after up to this many.
+const MOST_UNTIMED: u32 = 8;
+
+/// A busy worker leaves the groups that it has emptied their memory, until it has run this many tasks.
+const TRIM_PERIOD: u32 = 1 << 17;
 
 /// A slice that is over. The tree hears of it together with the next pick, under one lock.
 pub(super) struct Turn {
@@ -113,8 +116,10 @@ impl Runner<'_> {
         self.must_announce = true;
         if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
             if node.queue.occupied().is_empty() && !node.awaits_trim.swap(true, Relaxed) {
-                self.untrimmed.push_back(Arc::downgrade(&node));
-                self.trim_groups(UNTRIMMED);
+                self.untrimmed.push(Arc::downgrade(&node));
+            }
+            if self.tasks_since_trim >= TRIM_PERIOD {
+                self.trim_groups();
             }
             pool.add_active(&node, -1);
         }
@@ -131,12 +136,14 @@ impl Runner<'_> {
         }
     }
 
-    pub(super) fn trim_groups(&mut self, kept: usize) {
-        while self.untrimmed.len() > kept {
-            if let Some(node) = self.untrimmed.pop_front().and_then(|it| it.upgrade()) {
-                node.awaits_trim.store(false, Relaxed);
-                node.queue.trim(0);
-            }
+    pub(super) fn trim_groups(&mut self) {
+        self.tasks_since_trim = 0;
+        for node in std::mem::take(&mut self.untrimmed)
+            .iter()
+            .filter_map(Weak::upgrade)
+        {
+            node.awaits_trim.store(false, Relaxed);
+            node.queue.trim(0);
         }
     }
 
@@ -147,26 +154,38 @@ impl Runner<'_> {
         me.slice_start.set(start);
         pool.note_group(me, &node);
         pool.add_active(&node, 1);
-        let (mut now, mut extra) = (start, Duration::ZERO);
-        for _ in 0..MOST_TASKS {
-            let progress = me.worker.progress.load(Relaxed);
-            let has_more = match node.depth {
-                0 => self.run_ungrouped(pool.signal.read(), lanes, Some(now)) == Step::Busy,
-                _ => self.run_grouped(&node, lanes, now),
-            };
+        let (mut now, mut extra, mut count, mut stride) = (start, Duration::ZERO, 0, 1);
+        loop {
+            let (progress, mut known) = (me.worker.progress.load(Relaxed), Some(now));
+            let goes_on = (0..stride).all(
+                #[inline(always)]
+                |_| {
+                    let has_more = match node.depth {
+                        0 => {
+                            self.run_ungrouped(pool.signal.read(), lanes, known.take())
+                                == Step::Busy
+                        }
+                        _ => self.run_grouped(&node, lanes, known.take()),
+                    };
+                    has_more
+                        && me.overtime.get().is_none()
+                        && !pool.signal.read().interrupts(signal)
+                },
+            );
+            let tasks = (me.worker.progress.load(Relaxed) - progress).min(stride.into()) as u32;
             let before = std::mem::replace(&mut now, pool.now());
-            if me.worker.progress.load(Relaxed) != progress {
-                extra += LEAST_CHARGE.saturating_sub(now - before);
-            }
-            let keeps_permit = me.overtime.get().is_none();
-            if !has_more
-                || !keeps_permit
-                || now - start + extra >= SLICE
-                || pool.signal.read().interrupts(signal)
-            {
+            let shortfall = (LEAST_CHARGE * tasks).saturating_sub(now - before);
+            (extra, count) = (extra + shortfall, count + stride);
+            if !goes_on || count >= MOST_TASKS || now - start + extra >= SLICE {
                 break;
             }
+            stride = if shortfall.is_zero() {
+                1
+            } else {
+                count.min(MOST_UNTIMED)
+            };
         }
+        self.tasks_since_trim += count;
         pool.note_group(me, &pool.root);
         self.turn = Some(Turn {
             node,
@@ -176,21 +195,22 @@ impl Runner<'_> {
     }
 
     /// Returns whether the group has more in `lanes`.
-    #[inline]
-    fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Instant) -> bool {
-        let (queue, has_more) = (&node.queue, || !(node.queue.occupied() & lanes).is_empty());
+    #[inline(always)]
+    fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Option<Instant>) -> bool {
+        let (pool, queue) = (self.pool, &node.queue);
+        let has_more = || !(queue.occupied() & lanes).is_empty();
         let key = Arc::as_ptr(node).addr();
-        let popped = self.pop((queue, key), node, lanes, (node.cap() != 1, Some(now)));
+        let popped = self.pop((queue, key), node, lanes, (node.cap() != 1, now));
         // A group that looks runnable would have other workers woken, and tasks give way, for nothing.
         if !has_more() && node.is_listed() {
-            self.pool
-                .tree
-                .change(&self.pool.signal, now, |tree| tree.relist(node));
+            let now = now.unwrap_or_else(|| pool.now());
+            pool.tree
+                .change(&pool.signal, now, |tree| tree.relist(node));
         }
         if let Some((popped, now)) = popped {
             self.run_job(Home::Group(node), popped, now);
-            if !self.pool.signal.glance().has_tree_work() {
-                self.let_batch_grow(queue, lanes);
+            if !queue.has_batch(lanes) && !pool.signal.glance().has_tree_work() {
+                self.let_batch_grow();
             }
         }
         has_more()

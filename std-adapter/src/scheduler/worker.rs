@@ -1,7 +1,6 @@
 //! A worker's loop: find a task, run it, and linger for a moment when there is none.
 
 use std::cell::{Cell, RefCell};
-use std::collections::VecDeque;
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Weak};
 
@@ -90,6 +89,12 @@ impl Local {
         }
     }
 
+    /// Whether it may run anything, and is charged to nobody.
+    #[inline]
+    pub(super) fn is_unrestricted(&self) -> bool {
+        self.kind() == Some(Kind::Full) && self.account.borrow().is_none()
+    }
+
     #[inline]
     pub(super) fn kind(&self) -> Option<Kind> {
         self.permit.get().map(|it| it.kind)
@@ -113,7 +118,8 @@ pub(super) struct Runner<'a> {
     pub(super) patrol: Patrol,
     pub(super) pace: Pace,
     /// The groups that it has emptied last. Their queues are likely to fill again, so they keep their memory.
-    pub(super) untrimmed: VecDeque<Weak<Node>>,
+    pub(super) untrimmed: Vec<Weak<Node>>,
+    pub(super) tasks_since_trim: u32,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -138,7 +144,8 @@ impl<'a> Runner<'a> {
             ran_ungrouped: false,
             patrol: Patrol::new(me.home),
             pace: Pace::default(),
-            untrimmed: VecDeque::new(),
+            untrimmed: Vec::new(),
+            tasks_since_trim: 0,
         }
     }
 
@@ -151,7 +158,7 @@ impl<'a> Runner<'a> {
             None => self.run_until_idle(),
         }
         self.end_turn();
-        self.trim_groups(0);
+        self.trim_groups();
         self.pool.queues[self.me.home].trim(KEPT_ENTRIES);
         if self.pool.searchers.idle() + self.pool.searchers.searching() >= self.pool.thread_count()
         {
@@ -162,10 +169,7 @@ impl<'a> Runner<'a> {
     fn run_until_idle(&mut self) {
         loop {
             let signal = self.pool.signal.read();
-            let is_plain = signal.is_plain()
-                && self.me.kind() == Some(Kind::Full)
-                && self.me.account.borrow().is_none();
-            let step = if is_plain {
+            let step = if signal.is_plain() && self.me.is_unrestricted() {
                 self.run_ungrouped(signal, Lanes::ALL, None)
             } else {
                 self.attend(signal)
@@ -218,8 +222,9 @@ impl<'a> Runner<'a> {
             .due
             .pop(lanes, Order::Oldest, || self.pool.generation());
         self.pool.update_due();
-        self.ran_due = popped.is_some();
-        popped.map(|it| self.run_job(Home::Due, it, None)).is_some()
+        let has_run = popped.map(|it| self.run_job(Home::Due, it, None)).is_some();
+        self.ran_due = has_run && self.pool.signal.read().has_due_work();
+        has_run
     }
 
     /// Comes before any user code, which may take any time.

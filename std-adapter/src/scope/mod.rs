@@ -20,7 +20,7 @@ pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
 use self::roster::{Cancellation, Member, Roster};
 use crate::platform::checked::Call;
-use crate::scheduler::Kind;
+use crate::scheduler::{Kind, maker};
 use crate::sync::Mutex;
 use crate::task::{Job, Once, Output, Task};
 use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions};
@@ -187,13 +187,17 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
             spawner.parent(),
         );
         let (mut body, mut output) = (Some(Once::new(f)), None);
-        let make = &mut |parts| {
-            let body = body.take().expect("a job is made once");
-            // SAFETY: rules 1 and 2.
-            let (task, handle) = unsafe { Task::borrowing(&pool.depot, parts, None, body) };
-            output = Some(handle);
-            Job::Task(task)
-        };
+        let make = &mut maker(
+            #[inline(always)]
+            |parts| {
+                let body = body.take().expect("a job is made once");
+                // SAFETY: rules 1 and 2.
+                let (task, handle) = unsafe { Task::borrowing(&pool.depot, parts, None, body) };
+                // It is empty, which the compiler cannot see.
+                std::mem::forget(output.replace(handle));
+                Job::Task(task)
+            },
+        );
         let admitted = if self.roster.is_cancelled() {
             Err(RejectReason::Cancelled)
         } else {

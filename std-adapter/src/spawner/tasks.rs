@@ -7,7 +7,7 @@ use millpond_core::internal::{rejected, task_context};
 use super::Spawner;
 use crate::observe::Observation;
 use crate::platform::checked::{self, Call};
-use crate::scheduler::{Kind, Parts, Request, context};
+use crate::scheduler::{Kind, Parts, Request, context, maker};
 use crate::task::{Inline, Job, Once, Output, Owner, Task};
 use crate::{Platform, RejectReason, Rejected, Sleep, TaskContext, TaskHandle, TaskOptions};
 
@@ -166,14 +166,22 @@ impl<P: Platform> Spawner<P> {
         f: F,
         obeys_policy: bool,
     ) -> Result<(), Rejected<F>> {
-        let (request, mut f) = (&mut self.request(options, Kind::Post), Some(f));
-        let make = &mut |parts: Parts| {
-            let f = f.take().expect("a job is made once");
-            match parts {
-                (_, None) if const { Inline::fits::<F>() } => Job::Inline(Inline::new(f)),
-                parts => Job::Task(Task::detached(&self.pool.depot, parts, Once::new(f))),
-            }
-        };
+        let is_small = const { Inline::fits_expiring::<F>() };
+        let request = &mut self.request(options, Kind::Post { is_small });
+        let (expiry, mut f) = (request.expiry, Some(f));
+        let make = &mut maker(
+            #[inline(always)]
+            |parts| {
+                let f = f.take().expect("a job is made once");
+                match (parts, expiry) {
+                    ((_, None), Some(expiry)) if is_small => {
+                        Job::Inline(Inline::expiring(f, expiry))
+                    }
+                    ((_, None), _) if const { Inline::fits::<F>() } => Job::Inline(Inline::new(f)),
+                    (parts, _) => Job::Task(Task::detached(&self.pool.depot, parts, Once::new(f))),
+                }
+            },
+        );
         let admitted = if obeys_policy {
             self.pool.admit(request, make)
         } else {
@@ -193,7 +201,10 @@ impl<P: Platform> Spawner<P> {
         F: Future<Output: Send> + Send + 'static,
     {
         let (request, mut body, mut output) = (&mut self.request(options, kind), Some(body), None);
-        let make = &mut |parts| self.make_task(parts, body.take(), &mut output);
+        let make = &mut maker(
+            #[inline(always)]
+            |parts| self.make_task(parts, body.take(), &mut output),
+        );
         if let Err(reason) = self.pool.admit(request, make) {
             self.pool.refuse(request, reason, make);
         }

@@ -12,6 +12,7 @@ use std::ops::Deref;
 use std::ptr::NonNull;
 use std::sync::{Arc, Mutex, Weak};
 
+use crate::prefetch;
 use crate::sync::lock;
 
 /// Sizes are multiples of a cache line, and blocks are aligned to one, so that no two share it.
@@ -181,7 +182,12 @@ impl Cache {
 
     #[inline]
     fn take(&mut self, class: usize, depot: &Arc<Depot>) -> NonNull<u8> {
-        (self.classes[class].blocks.pop()).unwrap_or_else(|| self.refill(class, depot))
+        let blocks = &mut self.classes[class].blocks;
+        if let Some(soon) = blocks.get(blocks.len().wrapping_sub(4)) {
+            (0..=class)
+                .for_each(|line| prefetch::for_write(soon.as_ptr().wrapping_add(LINE * line)));
+        }
+        blocks.pop().unwrap_or_else(|| self.refill(class, depot))
     }
 
     #[cold]

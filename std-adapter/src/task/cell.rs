@@ -244,6 +244,13 @@ impl Task {
         &self.header().number
     }
 
+    /// Fetches the part that a worker needs to run it.
+    #[inline]
+    pub(crate) fn prefetch(&self) {
+        let state = std::ptr::from_ref(&self.header().state);
+        crate::prefetch::for_write(state);
+    }
+
     /// No other task has it while this one is referred to.
     #[inline]
     pub(crate) fn address(&self) -> usize {

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 
-use super::Task;
+use super::{Expiry, Task};
 
 pub(crate) enum Job {
     /// Whoever takes it from its queue owns it. Among tasks it is a plain `post`. Among begun work
@@ -20,6 +20,15 @@ impl Job {
         match self {
             Self::Inline(_) => None,
             Self::Task(task) => Some(task),
+        }
+    }
+
+    /// `None` if neither time nor a token can end it while it waits.
+    #[inline]
+    pub(crate) fn expiry(&self) -> Option<Expiry> {
+        match self {
+            Self::Inline(post) => post.expiry(),
+            Self::Task(task) => task.terms().filter(|it| it.is_mortal()).map(|it| it.expiry),
         }
     }
 }
@@ -40,18 +49,39 @@ pub(crate) struct Inline {
 struct Vtable {
     call: unsafe fn(*mut Buffer),
     drop: unsafe fn(*mut Buffer),
+    /// Whether the buffer ends with an `Expiry`.
+    expires: bool,
 }
+
+const EXPIRY_AT: usize = size_of::<Buffer>() - size_of::<Expiry>();
 
 impl Inline {
     pub(crate) const fn fits<F>() -> bool {
         size_of::<F>() <= size_of::<Buffer>() && align_of::<F>() <= align_of::<Buffer>()
     }
 
+    pub(crate) const fn fits_expiring<F>() -> bool {
+        Self::fits::<F>() && size_of::<F>() <= EXPIRY_AT
+    }
+
     /// `f` must [fit](Self::fits).
     #[inline]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
         // SAFETY: it borrows nothing.
-        unsafe { Self::erase(f) }
+        unsafe { Self::erase::<_, false>(f) }
+    }
+
+    /// `f` must [leave room](Self::fits_expiring) for `expiry`.
+    #[inline]
+    pub(crate) fn expiring<F: FnOnce() + Send + 'static>(f: F, expiry: Expiry) -> Self {
+        assert!(const { Self::fits_expiring::<F>() });
+        // SAFETY: it borrows nothing. The last bytes of the buffer are aligned, and past the closure.
+        unsafe {
+            let mut this = Self::erase::<_, true>(f);
+            let end = this.buffer.as_mut_ptr().byte_add(EXPIRY_AT);
+            end.cast::<Expiry>().write(expiry);
+            this
+        }
     }
 
     /// As `new`, for a closure of any size.
@@ -69,17 +99,17 @@ impl Inline {
         // SAFETY: the caller's promise.
         unsafe {
             match const { Self::fits::<F>() } {
-                true => Self::erase(f),
-                false => Self::erase(Box::new(f)),
+                true => Self::erase::<_, false>(f),
+                false => Self::erase::<_, false>(Box::new(f)),
             }
         }
     }
 
     /// # Safety
     ///
-    /// As for `borrowing`.
+    /// As for `borrowing`. If it `EXPIRES`, the caller writes the expiry before anybody reads it.
     #[inline]
-    unsafe fn erase<F: FnOnce() + Send>(f: F) -> Self {
+    unsafe fn erase<F: FnOnce() + Send, const EXPIRES: bool>(f: F) -> Self {
         assert!(const { Self::fits::<F>() });
         let mut buffer = Buffer::uninit();
         // SAFETY: the buffer is large and aligned enough, as just asserted.
@@ -89,12 +119,25 @@ impl Inline {
             call: |buffer| unsafe { buffer.cast::<F>().read()() },
             // SAFETY: likewise.
             drop: |buffer| unsafe { buffer.cast::<F>().drop_in_place() },
+            expires: EXPIRES,
         };
         Self {
             buffer,
             vtable,
             not_sync: PhantomData,
         }
+    }
+
+    #[inline]
+    pub(crate) fn expiry(&self) -> Option<Expiry> {
+        // SAFETY: only `expiring` sets the flag, and it has written one there.
+        (self.vtable.expires).then(|| unsafe {
+            self.buffer
+                .as_ptr()
+                .byte_add(EXPIRY_AT)
+                .cast::<Expiry>()
+                .read()
+        })
     }
 
     #[inline]

@@ -14,4 +14,4 @@ pub(crate) use self::body::Once;
 pub(crate) use self::cell::{Claim, Label, Output, Owner, StoredPanic, Task};
 pub(crate) use self::job::{Inline, Job};
 pub(crate) use self::state::{Outcome, Snapshot};
-pub(crate) use self::terms::{Budget, Terms};
+pub(crate) use self::terms::{Budget, Expiry, Terms};

@@ -10,13 +10,44 @@ use crate::observe::Observation;
 use crate::sync::lock;
 use crate::{CancelToken, Instant, RejectReason};
 
+/// How long a task may wait for its first run.
+#[derive(Clone, Copy)]
+pub(crate) struct Expiry {
+    /// The earlier of its deadline and the end of its `max_queue_delay`.
+    pub(crate) start_by: Instant,
+    /// When it will have used a quarter of its time to wait.
+    behind_at: Instant,
+}
+
+impl Expiry {
+    pub(crate) const NEVER: Self = Self {
+        start_by: Instant::NEVER,
+        behind_at: Instant::NEVER,
+    };
+
+    #[inline]
+    pub(crate) fn new(now: Instant, start_by: Instant) -> Self {
+        let quarter = start_by.as_nanos().saturating_sub(now.as_nanos()) / 4;
+        match start_by {
+            Instant::NEVER => Self::NEVER,
+            _ => Self {
+                start_by,
+                behind_at: Instant::from_nanos(now.as_nanos() + quarter),
+            },
+        }
+    }
+
+    /// Whether it has fallen behind, and has not expired.
+    #[inline]
+    pub(crate) fn is_behind(self, now: Instant) -> bool {
+        (self.behind_at..self.start_by).contains(&now)
+    }
+}
+
 #[repr(C)] // The limits share the first cache line.
 pub(crate) struct Terms {
-    /// The earlier of the deadline and the end of its `max_queue_delay`.
-    pub(crate) start_by: Instant,
+    pub(crate) expiry: Expiry,
     pub(crate) deadline: Instant,
-    /// When it will have used a quarter of its time to wait.
-    pub(crate) behind_at: Instant,
     pub(crate) token: Option<CancelToken>,
     /// For a scoped task, the task whose handle cancels the scope.
     pub(crate) parent: Option<Task>,
@@ -33,9 +64,8 @@ impl Terms {
     #[inline]
     pub(crate) fn new(token: Option<CancelToken>, observation: Option<Observation>) -> Self {
         Self {
-            start_by: Instant::NEVER,
+            expiry: Expiry::NEVER,
             deadline: Instant::NEVER,
-            behind_at: Instant::NEVER,
             token,
             parent: None,
             is_observed: observation.is_some(),
@@ -45,20 +75,27 @@ impl Terms {
         }
     }
 
+    pub(crate) fn expiring(expiry: Expiry) -> Self {
+        Self {
+            expiry,
+            ..Self::new(None, None)
+        }
+    }
+
     /// When it dies if it is still waiting.
     #[inline]
     pub(crate) fn dies_at(&self, has_begun: bool) -> Instant {
         if has_begun {
             self.deadline
         } else {
-            self.start_by
+            self.expiry.start_by
         }
     }
 
     /// Whether time or a token can end it while it waits.
     #[inline]
     pub(crate) fn is_mortal(&self) -> bool {
-        self.start_by != Instant::NEVER || self.token.is_some()
+        self.expiry.start_by != Instant::NEVER || self.token.is_some()
     }
 
     #[inline]

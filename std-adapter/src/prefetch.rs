@@ -1,0 +1,16 @@
+//! Asking for a cache line before it is needed.
+//!
+//! A queue's entries and a task's block were last written by another core, and fetching one costs more
+//! than running a tiny task. A lock stops the processor from reading ahead by itself.
+#![allow(unsafe_code)]
+
+/// For a line that the caller will soon write. Any address will do, since a hint cannot fault.
+#[inline(always)]
+pub(crate) fn for_write<T>(address: *const T) {
+    // SAFETY: the instruction changes no state that a program can see, on any x86-64 processor.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    unsafe {
+        std::arch::asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags));
+    }
+    _ = address;
+}
