@@ -235,6 +235,10 @@ impl<T, P: Platform> Drop for TaskHandle<T, P> {
         if self.cancels_on_drop {
             cancel(&self.output);
         }
+        // The waker of a poll that was given up would keep its executor's task alive.
+        if !self.output.is_taken() {
+            self.output.forget_waiters();
+        }
     }
 }
 

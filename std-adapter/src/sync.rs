@@ -13,7 +13,7 @@ use crate::platform::checked::Locking;
 #[cfg(loom)]
 type Modelled<T> = loom::sync::Mutex<T>;
 #[cfg(not(loom))]
-type Modelled<T> = std::sync::Mutex<T>;
+type Modelled<T> = spin::mutex::SpinMutex<T>;
 
 /// A thread-local with a constant initial value.
 macro_rules! local {
@@ -28,6 +28,9 @@ pub(crate) use local;
 
 /// A lock for short sections, which run no user code and make no call to the platform.
 ///
+/// It is released by a plain store, where a futex needs a swap that costs a tiny task a fifth of its
+/// time. So nobody is told when it is free: a contender spins briefly, and then sleeps between tries.
+///
 /// `mock::explore` may switch threads before one is taken, but never while one is held.
 #[derive(Default)]
 pub(crate) struct Mutex<T>(Modelled<T>);
@@ -40,7 +43,31 @@ impl<T> Mutex<T> {
     #[inline(always)]
     pub(crate) fn with<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
         let _locking = Locking::begin();
-        change(&mut self.0.lock().unwrap_or_else(PoisonError::into_inner))
+        #[cfg(loom)]
+        let mut guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        #[cfg(not(loom))]
+        let mut guard = self.0.try_lock().unwrap_or_else(|| self.contend());
+        change(&mut guard)
+    }
+
+    /// It sleeps rather than yields, so that a preempted holder runs even if its priority is lower.
+    #[cfg(not(loom))]
+    #[cold]
+    fn contend(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
+        /// About 10 µs in all.
+        const SPINS: u32 = 16;
+        let (backoff, mut spins) = (crossbeam_utils::Backoff::new(), 0..SPINS);
+        loop {
+            match spins.next() {
+                Some(_) => backoff.spin(),
+                None => std::thread::sleep(std::time::Duration::from_micros(20)),
+            }
+            if !self.0.is_locked()
+                && let Some(guard) = self.0.try_lock()
+            {
+                return guard;
+            }
+        }
     }
 
     pub(crate) fn replace(&self, value: T) -> T {
@@ -48,7 +75,10 @@ impl<T> Mutex<T> {
     }
 
     pub(crate) fn into_inner(self) -> T {
-        self.0.into_inner().unwrap_or_else(PoisonError::into_inner)
+        let value = self.0.into_inner();
+        #[cfg(loom)]
+        let value = value.unwrap_or_else(PoisonError::into_inner);
+        value
     }
 }
 

@@ -181,8 +181,18 @@ impl Node {
 
     /// A task counts as active or ending before it stops counting as queued, so none is missed.
     pub(crate) fn is_idle(&self) -> bool {
-        let stats = [Stat::WOKEN, Stat::ACTIVE, Stat::ENDING];
-        !self.queue.has_tasks() && stats.iter().all(|&stat| self.counts.gauge(stat) == 0)
+        let admitted = self.queue.admitted();
+        // A task may queue a successor, or its own next poll, just before it stops being active.
+        let stats = [
+            Stat::WOKEN,
+            Stat::ACTIVE,
+            Stat::ENDING,
+            Stat::WOKEN,
+            Stat::ACTIVE,
+        ];
+        !self.queue.has_tasks()
+            && stats.iter().all(|&stat| self.counts.gauge(stat) == 0)
+            && self.queue.admitted() == admitted
     }
 
     pub(crate) fn is_watched(&self) -> bool {

@@ -165,7 +165,10 @@ impl Scheduler {
         let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
         let has_pinned = || !(self.queue(home).occupied() & !Lanes::UNPINNED).is_empty();
         if pushed.is_news && is_between_tasks && group.is_none() && !has_pinned() {
-            me.iter().for_each(|me| me.has_pushed.set(true));
+            for me in me.iter() {
+                me.has_pushed.set(true);
+                me.must_announce.set(true);
+            }
             self.signal.hint(label.lane.priority());
         } else {
             self.announce_push(home, label.lane, pushed);

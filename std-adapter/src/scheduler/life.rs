@@ -60,13 +60,12 @@ impl Scheduler {
     /// Something has ended. Closes a draining pool that is idle, and wakes whoever may be waiting for that.
     pub(super) fn review(self: &Arc<Self>) {
         let (closes, watchers) = self.permits.with(|permits| {
-            let closes = permits.lifecycle.is_draining() && self.is_quiet(permits) && {
+            let closes = permits.lifecycle.is_draining() && {
+                // First: a wake counts its future as queued before it stops counting it as suspended.
                 let has_futures =
                     permits.patient > 0 && self.total(permits).gauge(Stat::SUSPENDED) > 0;
-                permits
-                    .lifecycle
-                    .settle(has_futures || self.timer.work.next() != Instant::NEVER)
-                    == Idleness::Closing
+                let must_stay = has_futures || self.timer.work.next() != Instant::NEVER;
+                self.is_quiet(permits) && permits.lifecycle.settle(must_stay) == Idleness::Closing
             };
             if permits.lifecycle.has_ended() {
                 permits.watchers.extend(permits.awaiting_end.drain(..));

@@ -113,7 +113,7 @@ impl Runner<'_> {
             }
             next(tree)
         });
-        self.must_announce = true;
+        self.me.must_announce.set(true);
         if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
             if node.queue.occupied().is_empty() && !node.awaits_trim.swap(true, Relaxed) {
                 self.untrimmed.push(Arc::downgrade(&node));

@@ -181,6 +181,8 @@ impl Scheduler {
         };
         let mut has_timed_out = false;
         loop {
+            // First, since the work that it finds due may be given to this thread.
+            let alarm = self.keep_time_if_needed();
             if let Some(awakening) =
                 self.change_permits(|permits| self.awaken(permits, me, has_timed_out))
             {
@@ -189,7 +191,6 @@ impl Scheduler {
             if has_timed_out {
                 ends_at = Instant::NEVER;
             }
-            let alarm = self.keep_time_if_needed();
             has_timed_out = !thread.park_until(ends_at.min(alarm)) && ends_at <= alarm;
         }
     }
@@ -198,6 +199,7 @@ impl Scheduler {
         let index = me.worker.id.index();
         if let Some((permit, stuck)) = permits.seats[index].grant.take() {
             me.permit.set(Some(permit));
+            me.overtime.set(None);
             return Some(Awakening::Work(stuck));
         }
         let leaves = permits.lifecycle.is_closed()

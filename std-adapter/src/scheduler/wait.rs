@@ -383,7 +383,16 @@ impl Local {
         let take = |permits: &mut super::Permits| {
             let must_wait =
                 absence == Absence::Waiting && permits.is_serial() && permits.free() == 0;
-            (!must_wait).then(|| (permits.add_absent(absence, -1), permits.acquire(kind)).1)
+            (!must_wait).then(|| {
+                permits.add_absent(absence, -1);
+                // Another of a serial pool's tasks may still be waiting.
+                let kind = if permits.is_serial() && kind != Kind::Extra {
+                    permits.next_kind()
+                } else {
+                    kind
+                };
+                permits.acquire(kind)
+            })
         };
         let permit = pool.change_permits(take).unwrap_or_else(|| {
             let handover = Handover::new(pool);

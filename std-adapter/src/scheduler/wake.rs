@@ -191,7 +191,10 @@ impl Scheduler {
 
     fn serve_queued(&self, permits: &mut Permits) -> Option<Order> {
         if let Some(handover) = permits.returning.pop_front() {
-            return Some(Order::Return(handover, permits.acquire(Kind::Full)));
+            return Some(Order::Return(
+                handover,
+                permits.acquire(permits.next_kind()),
+            ));
         }
         let kind = permits.next_kind();
         permits
@@ -238,6 +241,7 @@ impl Scheduler {
                 return false;
             };
             permits.release(permit);
+            me.overtime.set(None);
             let kind = permits.kind_for(me.worker.id.index());
             let must_yield = permits.free() == 0
                 || (kind == Kind::Pinned && permits.free() == 1 && self.has_work(Kind::Full))

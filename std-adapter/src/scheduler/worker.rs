@@ -67,6 +67,8 @@ pub(crate) struct Local {
     pub(super) overtime: Cell<Option<Instant>>,
     /// Whether it has opened a lane since it last ran out of a batch.
     pub(super) has_pushed: Cell<bool>,
+    /// Whether it has made work runnable, and must say so if any is left when it starts its next task.
+    pub(super) must_announce: Cell<bool>,
     /// Where tasks are timed, the stretches for which those on its stack have given way.
     pub(crate) gaps: RefCell<Vec<(Instant, Instant)>>,
 }
@@ -85,6 +87,7 @@ impl Local {
             slice_start: Cell::new(Instant::ZERO),
             overtime: Cell::new(None),
             has_pushed: Cell::new(false),
+            must_announce: Cell::new(false),
             gaps: RefCell::default(),
         }
     }
@@ -105,9 +108,7 @@ impl Local {
 pub(super) struct Runner<'a> {
     pub(super) pool: &'a Arc<Scheduler>,
     pub(super) me: &'a Local,
-    /// Whether it counts as a searcher, and whether it has made work runnable and not said so.
     is_searching: bool,
-    pub(super) must_announce: bool,
     /// The slice that it has finished, and not yet told the tree of.
     pub(super) turn: Option<Turn>,
     /// How many turns it has given to groups since the workers' queues last had one.
@@ -137,7 +138,6 @@ impl<'a> Runner<'a> {
             pool,
             me,
             is_searching: false,
-            must_announce: false,
             turn: None,
             served: 0,
             ran_due: false,
@@ -230,7 +230,7 @@ impl<'a> Runner<'a> {
     /// Comes before any user code, which may take any time.
     #[inline]
     pub(super) fn found_work(&mut self) {
-        if self.is_searching || self.must_announce {
+        if self.is_searching || self.me.must_announce.get() {
             self.stop_searching(None);
         }
     }
@@ -238,7 +238,7 @@ impl<'a> Runner<'a> {
     /// Nobody may have been woken because the caller was searching, so it passes that duty on.
     #[inline(never)]
     pub(super) fn stop_searching(&mut self, near: Option<usize>) {
-        self.must_announce = false;
+        self.me.must_announce.set(false);
         match std::mem::take(&mut self.is_searching) {
             true if self.pool.searchers.stop() => self.pool.dispatch(near),
             true => {}

@@ -330,6 +330,13 @@ impl Task {
         self.header().waiters.with(|waiters| waiters.remove(thread));
     }
 
+    #[inline]
+    pub(crate) fn forget_waiters(&self) {
+        if self.state().has_waiters() {
+            drop(self.header().waiters.with(mem::take));
+        }
+    }
+
     pub(crate) fn wake_waiters(&self) {
         self.header().waiters.with(mem::take).wake();
     }
