@@ -44,7 +44,7 @@ fn parse_limit(text: &str) -> Result<Duration, String> {
         return Ok(Duration::MAX);
     }
     let cause = match parse(text) {
-        Ok(Duration::ZERO) => "no task could keep to it".to_owned(),
+        Ok(Duration::ZERO) => "it must be above zero".to_owned(),
         Ok(limit) if limit >= TOO_LONG => "it must be under 30 days".to_owned(),
         Ok(limit) => return Ok(limit),
         Err(cause) => cause,

@@ -77,7 +77,7 @@ impl Board {
                 let mut entered = None;
                 contain_panic(|| entered = span.clone().map(Span::enter));
                 run();
-                contain_panic(|| drop(entered));
+                contain_panic(|| _ = entered.take());
             });
         };
         let wait_for = |borrower| self.wait_for(origin, &borrower, role);

@@ -216,8 +216,12 @@ impl<T> FairShare<T> {
         let rival = self.next(now).map(|rival| self.shares[rival].key);
         self.shares[id].settle(now);
         self.place(id, class);
-        let ((class, theirs, _), (_, ours, _)) = rival?.zip(self.shares[id].key)?;
-        Some((theirs <= ours, class == Class::Fresh))
+        let (class, theirs, _) = rival??;
+        // Work in no group may have been running with no charge, since it had no competition.
+        let is_owed = self.shares[id]
+            .key
+            .is_none_or(|(_, ours, _)| theirs <= ours);
+        Some((is_owed, class == Class::Fresh))
     }
 
     /// What a waking share is raised to.

@@ -58,6 +58,8 @@ pub(crate) struct Node {
     pub(crate) watchers: AtomicU32,
     /// Whether a worker has it on its list of queues to trim.
     pub(crate) awaits_trim: AtomicBool,
+    /// For an outermost group, whether it or a group inside it has had to shed for another.
+    pub(crate) has_been_full: AtomicBool,
     /// 0 for the root.
     pub(crate) depth: u8,
     /// The overload settings that it took from its parent, and ignores while it is a serial lane.
@@ -86,6 +88,7 @@ impl Node {
             cancelled_at: AtomicU64::new(0),
             watchers: AtomicU32::new(0),
             awaits_trim: AtomicBool::new(false),
+            has_been_full: AtomicBool::new(false),
             key,
             children: OnceLock::new(),
             tree: None,

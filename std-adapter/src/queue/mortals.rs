@@ -101,9 +101,9 @@ impl Mortals {
         self.bring_sweep_forward(next).then_some(next)
     }
 
-    /// Moves the tasks whose tokens are cancelled to `dead`. Any that is cancelled later wakes
-    /// `on_cancel`, whose clones must run no user code.
-    pub(crate) fn take_cancelled(&mut self, on_cancel: impl Fn() -> Waker, dead: &mut Vec<Task>) {
+    /// Listens to every token, and moves the tasks whose tokens are cancelled already to `dead`. Any
+    /// that is cancelled later wakes `on_cancel`, whose clones must run no user code.
+    pub(crate) fn listen(&mut self, on_cancel: impl Fn() -> Waker, dead: &mut Vec<Task>) {
         let is_cancelled = |task: &Task| task.terms().is_some_and(Terms::is_cancelled);
         let cancellations = Listener::unheard_cancellations();
         for task in mem::take(&mut self.unwatched) {
@@ -122,6 +122,10 @@ impl Mortals {
         if mem::replace(&mut self.unheard_cancellations, cancellations) != cancellations {
             dead.extend(self.unheard.extract_if(.., |task| is_cancelled(task)));
         }
+    }
+
+    /// Moves the tasks whose tokens have been heard to `dead`.
+    pub(crate) fn take_cancelled(&mut self, dead: &mut Vec<Task>) {
         dead.append(&mut lock(&self.cancelled));
     }
 }

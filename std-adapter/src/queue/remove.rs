@@ -123,6 +123,12 @@ impl Queue {
         }
     }
 
+    pub(crate) fn drop_outer_tombstones(&self) {
+        self.with_all(Lanes::ALL, |outlet, _, held| {
+            held.for_each(|lane| _ = outlet.live(lane))
+        });
+    }
+
     /// Gives back memory, but for that of `kept` entries. It does nothing to a queue that is in use.
     pub(crate) fn trim(&self, kept: usize) {
         if !self.occupied().is_empty() {

@@ -266,6 +266,8 @@ impl Scheduler {
         let queue = self.queue(home);
         // All the bounds that hold a group are kept under the lock of the outermost.
         let outermost = home.group().map(Node::outermost);
+        let has_token =
+            outermost.is_some() && request.terms.as_ref().is_some_and(|it| it.token.is_some());
         let pushed = outermost.map_or(queue, |it| &it.queue).with_intake(
             #[inline(always)]
             |intake| {
@@ -290,6 +292,9 @@ impl Scheduler {
             },
         )?;
         self.announce_push(home, lane, pushed);
+        if has_token && outermost.is_some_and(|it| it.has_been_full.load(Relaxed)) {
+            self.listen_to_tokens(home);
+        }
         Ok(())
     }
 

@@ -108,8 +108,15 @@ impl Scheduler {
             .is_some()
     }
 
-    pub(super) fn note_tombstones(&self, home: Home<'_>, count: usize) {
+    pub(super) fn note_tombstones(self: &Arc<Self>, home: Home<'_>, count: usize) {
         self.queue(home).note_tombstones(count);
+        // Or it would look runnable, and be kept alive, until a worker was free to find it empty.
+        if let Some(group) = home.group().filter(|it| !it.queue.has_tasks()) {
+            group.queue.drop_outer_tombstones();
+            if group.is_listed() {
+                self.change_tree(|tree| tree.relist(group));
+            }
+        }
     }
 
     fn reap(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {

@@ -162,7 +162,10 @@ impl Scheduler {
             None
         });
         match refusal {
-            // A spare may be had later.
+            // A spare is starting, perhaps for other work. Or else one may be had later.
+            Some(false) if self.has_free_permit() => {
+                return frame.seen.set(super::signal::Reading::NONE);
+            }
             Some(false) => return self.tick_at(self.now() + SHARE_SLICE / 2),
             Some(true) => return,
             None => checked::gave_way(),
@@ -246,8 +249,8 @@ impl Scheduler {
                     > Some(frame.origin.rank)
             };
             (me.owns_queue && has_pinned())
-                || (frame.seen.replace(signal) != signal
-                    && (frame.origin.node().is_over_cap() || self.is_outranked(context, me)))
+                || frame.origin.node().is_over_cap()
+                || (frame.seen.replace(signal) != signal && self.is_outranked(context, me))
         })
     }
 

@@ -53,10 +53,12 @@ impl Scheduler {
         }
     }
 
-    /// Work has arrived.
-    #[cold]
+    /// Work may have become runnable.
+    #[inline]
     pub(super) fn look_for_stuck_soon(self: &Arc<Self>) {
-        self.tick_at(self.timer.last_tick() + SHORTEST_PERIOD);
+        if self.overtake_after != Duration::MAX && self.has_work(Kind::Full) {
+            self.tick_at(self.timer.last_tick() + SHORTEST_PERIOD);
+        }
     }
 
     /// The rank of the worker's task, if waiting work outranks that.
@@ -138,7 +140,9 @@ impl Runner<'_> {
                 true => Lanes::ALL,
                 false => Lanes::at_least(rank) & !Lanes::of(rank),
             };
-            if self.run_best(pool.signal.read(), lanes) != Step::Busy {
+            let before = self.me.worker.progress.load(Relaxed);
+            let step = self.run_best(pool.signal.read(), lanes);
+            if step != Step::Busy || self.me.worker.progress.load(Relaxed) == before {
                 break;
             }
         }

@@ -3,6 +3,7 @@
 //! Each queue sets one alarm, for its earliest deadline. That has a worker sweep the queue, and the
 //! first producer that waits for room there. A producer that finds a queue full sweeps it too.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 
@@ -70,6 +71,12 @@ impl Scheduler {
         let is_nested = request
             .group
             .is_some_and(|it| it.depth > 1 || it.has_children());
+        if let Some(outermost) = request.group.filter(|_| is_nested).map(Node::outermost)
+            && !outermost.has_been_full.swap(true, Relaxed)
+        {
+            let inside = outermost.descendants();
+            self.shed(self.homes(outermost, &inside).into_iter(), true, |_| ());
+        }
         while is_nested && let Some(chore) = self.due.pop(Lanes::BEGUN, Order::Oldest, || ()) {
             if let Job::Inline(chore) = chore.job {
                 contain_panic(|| chore.call());
@@ -80,6 +87,13 @@ impl Scheduler {
             .filter(|&home| self.queue(home).has_mortals());
         (is_nested || homes.clone().next().is_some())
             && self.shed(homes, true, |has_shed| between(request, has_shed))
+    }
+
+    /// Once a bound that covers several queues has been reached, each token there is listened to as it
+    /// comes. A refusal then need not look through them all.
+    #[cold]
+    pub(super) fn listen_to_tokens(self: &Arc<Self>, home: Home<'_>) {
+        self.shed([home].into_iter(), true, |_| ());
     }
 
     fn task_of(&self, post: Inline, home: Home<'_>, lane: Lane) -> Task {
@@ -116,8 +130,9 @@ impl Scheduler {
             let to_task = |post, lane| self.task_of(post, home, lane);
             let sweep_at = self.queue(home).sweep(to_task, |mortals| {
                 if tokens_too {
-                    mortals.take_cancelled(|| self.sweeper(home), &mut dead);
+                    mortals.listen(|| self.sweeper(home), &mut dead);
                 }
+                mortals.take_cancelled(&mut dead);
                 let sweep_at = mortals.take_expired(now, &mut dead);
                 dead.retain(|task| {
                     let reason = task.terms().and_then(|it| it.check(false, || now).err());

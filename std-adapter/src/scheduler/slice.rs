@@ -77,7 +77,13 @@ impl Runner<'_> {
         match pick {
             Some(Pick::Slice(node, offered)) => {
                 // A lent permit may start the tasks that are ahead of an awaited one in a lane.
-                let lanes = if is_lent { offered } else { lanes & offered };
+                // And a group that ignores priority keeps every task in the lowest lanes.
+                let has_ranks = node.depth == 0 || node.rules.order.uses_priority();
+                let lanes = if is_lent || !has_ranks {
+                    offered
+                } else {
+                    lanes & offered
+                };
                 self.run_slice(node, lanes, (signal, now));
                 Step::Busy
             }

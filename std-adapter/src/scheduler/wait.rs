@@ -173,7 +173,8 @@ impl Scheduler {
 
     /// Whether `task` could start on no thread but the caller, or none is free for it.
     pub(crate) fn needs_caller(&self, task: &Task, group: Option<&Arc<Node>>) -> bool {
-        let has_no_taker = self.searchers.idle() + self.searchers.searching() == 0;
+        let has_no_taker = self.searchers.searching() == 0
+            && (!self.has_free_permit() || self.permits.with(|it| it.idle_thread(None).is_none()));
         has_no_taker || task.label().lane.is_pinned() || self.shares_cap(group)
     }
 

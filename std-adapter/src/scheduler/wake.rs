@@ -61,15 +61,13 @@ impl Scheduler {
                     }
                     self.dispatch(Some(owner));
                 }
+                self.look_for_stuck_soon();
             }
             Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group)),
             Home::Due => {
                 self.update_due();
                 self.announce(None);
             }
-        }
-        if self.overtake_after != Duration::MAX {
-            self.look_for_stuck_soon();
         }
     }
 
@@ -83,6 +81,7 @@ impl Scheduler {
         if self.searchers.work_appeared() {
             self.dispatch(near);
         }
+        self.look_for_stuck_soon();
     }
 
     pub(super) fn update_due(&self) {

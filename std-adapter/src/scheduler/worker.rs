@@ -241,7 +241,7 @@ impl<'a> Runner<'a> {
         self.me.must_announce.set(false);
         match std::mem::take(&mut self.is_searching) {
             true if self.pool.searchers.stop() => self.pool.dispatch(near),
-            true => {}
+            true => self.pool.look_for_stuck_soon(),
             false => self.pool.announce(near),
         }
     }
