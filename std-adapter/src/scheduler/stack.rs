@@ -38,9 +38,11 @@ impl Allowance {
         Self { bytes, base, depth }
     }
 
-    /// Half is left for the innermost task's own use.
+    /// For a thread that has just started. Half its stack is left for the innermost task's own use.
     pub(super) fn of_worker(stack_size: Option<usize>) -> Self {
-        Self::of(size_or_default(stack_size) / 2)
+        let bytes = size_or_default(stack_size) / 2;
+        let (base, depth) = (ptr::from_ref(&bytes).addr(), 1);
+        Self { bytes, base, depth }
     }
 }
 
