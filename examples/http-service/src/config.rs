@@ -1,47 +1,48 @@
 //! The settings file.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
+use anyhow::{anyhow, ensure};
 use millpond::{Builder, GroupConfig};
+use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use toml::{Table, Value};
 
-/// What a settings file holds. The default is `service.toml`, which is built in.
-#[derive(Debug)]
+use crate::{MAX_BODY_BYTES, name};
+
+/// The keys of `service.toml`, which explains them.
+#[derive(Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
 pub struct Config {
-    /// The table `pool`. It is a `ThreadPool` because a `CpuPool` ignores priority.
-    pub pool: Builder,
-    /// The other keys.
-    pub settings: Settings,
+    pub(crate) max_connections: usize,
+    pub(crate) max_total_mib: usize,
+    pub(crate) max_tenant_mib: usize,
+    pub(crate) header_timeout: Period,
+    pub(crate) body_timeout: Period,
+    pub(crate) grace_period: Period,
+    pub(crate) log_dir: Option<PathBuf>,
+    pub(crate) self_test_every: Option<Period>,
+    /// Builds a `ThreadPool`, because a `CpuPool` ignores priority.
+    pub(crate) pool: Builder,
+    pub(crate) requests: GroupConfig,
+    pub(crate) every_tenant: GroupConfig,
+    pub(crate) tenants: BTreeMap<String, GroupConfig>,
 }
 
-/// How the service shares its pool.
-#[derive(Clone, Debug)]
-pub struct Settings {
-    /// How many tenants that are not listed may have requests in progress at once. One more gets 503.
-    pub max_tenants: usize,
-    /// How often the background self-test runs, if at all.
-    pub self_test_every: Option<Duration>,
-    /// What each tenant's group starts from.
-    pub every_tenant: GroupConfig,
-    /// The tenants that always have a place, and what is different for each.
-    pub tenants: BTreeMap<String, GroupConfig>,
-}
+/// A duration that is not zero, and is short enough to add to the present time.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Period(pub(crate) Duration);
 
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-struct File {
-    pool: Builder,
-    max_tenants: usize,
-    #[serde(deserialize_with = "period")]
-    self_test_every: Option<Duration>,
-    every_tenant: GroupConfig,
-    tenants: BTreeMap<String, GroupConfig>,
-}
-
-fn period<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Duration>, D::Error> {
-    millpond::deserialize_duration(deserializer).map(Some)
+impl<'de> Deserialize<'de> for Period {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let period = millpond::deserialize_duration(deserializer)?;
+        if period.is_zero() || period > Duration::from_secs(24 * 60 * 60) {
+            return Err(D::Error::custom("it must be above zero, and at most a day"));
+        }
+        Ok(Self(period))
+    }
 }
 
 impl Config {
@@ -49,21 +50,30 @@ impl Config {
     ///
     /// # Errors
     ///
-    /// Bad TOML, an unknown key or a bad value. The message quotes the line.
-    pub fn parse(text: &str) -> Result<Self, toml::de::Error> {
-        // Alone first, since merged tables have no lines for an error to name.
-        toml::from_str::<File>(text)?;
-        let mut merged = BUILT_IN.parse()?;
-        lay_over(&mut merged, text.parse()?);
-        let file: File = merged.try_into()?;
-        let settings = Settings {
-            max_tenants: file.max_tenants,
-            self_test_every: file.self_test_every,
-            every_tenant: file.every_tenant,
-            tenants: file.tenants,
-        };
-        let pool = file.pool;
-        Ok(Self { pool, settings })
+    /// Bad TOML, an unknown key or a bad value. The message names the line or the key.
+    pub fn parse(text: &str) -> anyhow::Result<Self> {
+        Self::merged(text).map_err(|error| anyhow!(abridged(&error.to_string())))
+    }
+
+    fn merged(text: &str) -> anyhow::Result<Self> {
+        let mut table: Table = include_str!("../service.toml").parse()?;
+        table.insert("tenants".into(), Table::new().into());
+        lay_over(&mut table, text.parse()?);
+        let config: Self = table.try_into()?;
+
+        let body_mib = MAX_BODY_BYTES >> 20;
+        for (key, value, least) in [
+            ("max_connections", config.max_connections, 1),
+            ("max_total_mib", config.max_total_mib, body_mib),
+            ("max_tenant_mib", config.max_tenant_mib, body_mib),
+        ] {
+            ensure!(value >= least, "`{key}` must be at least {least}");
+        }
+        for tenant in config.tenants.keys() {
+            let checked = name::parse(tenant.as_bytes());
+            checked.map_err(|fault| anyhow!("a tenant's name {fault}: {tenant:?}"))?;
+        }
+        Ok(config)
     }
 }
 
@@ -76,16 +86,14 @@ fn lay_over(base: &mut Table, top: Table) {
     }
 }
 
-const BUILT_IN: &str = include_str!("../service.toml");
-
-impl Default for Config {
-    fn default() -> Self {
-        Self::parse(BUILT_IN).expect("the built-in settings are valid")
-    }
-}
-
-impl Default for Settings {
-    fn default() -> Self {
-        Config::default().settings
-    }
+/// TOML's reports quote a line, key or value in full, whatever it holds.
+fn abridged(report: &str) -> String {
+    let lines = report.lines().take(8).map(|line| {
+        let kept = match line.char_indices().nth(400) {
+            Some((end, _)) => &format!("{}...", &line[..end]),
+            None => line,
+        };
+        kept.replace(char::is_control, " ")
+    });
+    Vec::from_iter(lines).join("\n")
 }

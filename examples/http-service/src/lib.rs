@@ -1,93 +1,83 @@
-//! An HTTP service that gzips request bodies for several tenants, on one bounded pool.
+//! An HTTP service that gzips request bodies for several tenants, on one pool. See its README.
 //!
-//! | Route | |
-//! |---|---|
-//! | `POST /interactive` | Compresses quickly, ahead of the same tenant's batch work |
-//! | `POST /batch` | Compresses tightly, when that tenant has nothing more urgent waiting |
-//! | `GET /metrics` | The pool's and the tenants' metrics, in the OpenMetrics text format |
-//!
-//! The `X-Tenant` header names the tenant. It is believed, so a proxy that authenticates must set it.
+//! One group holds all the requests, and bounds them. Inside it is a group for each tenant, and
+//! inside that a lane for each of the tenant's logs.
 
-mod compress;
 mod config;
-mod metrics;
-mod pool;
+mod counters;
+mod gzip;
+mod log_file;
+mod name;
 mod refusal;
+mod routes;
 mod self_test;
-mod tenant_name;
-mod tenants;
+mod server;
+mod upload;
 
-use std::io;
 use std::sync::Arc;
+use std::{fs, mem};
 
-use axum::Router;
-use axum::extract::DefaultBodyLimit;
-use axum::routing::{get, post};
-use millpond::ThreadPool;
-use prometheus_client::registry::Registry;
-use tokio::net::TcpListener;
+use anyhow::Context;
+use millpond::{Group, ThreadPool};
 
-pub use crate::config::{Config, Settings};
-pub use crate::pool::{build_pool, build_pool_with};
-use crate::self_test::SelfTest;
-pub use crate::tenant_name::{MAX_NAME_BYTES, TENANT_HEADER};
-use crate::tenants::Tenants;
-
-/// A larger body gets 413. With the bounds on queues and tenants, this caps the memory that queued
-/// work holds.
-pub const MAX_BODY_BYTES: usize = 8 << 20;
+pub use crate::config::Config;
+use crate::counters::Counters;
+pub use crate::name::{MAX_NAME_BYTES, TENANT_HEADER};
+pub use crate::server::serve;
+pub use crate::upload::MAX_BODY_BYTES;
 
 /// What the handlers share.
-struct Service {
-    pool: Arc<ThreadPool>,
-    tenants: Tenants,
-    own_metrics: Registry,
+pub struct Service {
+    /// Runs the requests' tasks.
+    pub pool: ThreadPool,
+    requests: Group,
+    /// These handles keep the listed tenants' settings and metrics while they are idle.
+    _listed: Vec<Group>,
+    reserved: Arc<upload::Reserved>,
+    counters: Counters,
+    config: Config,
 }
 
-/// As [`serve_with`], with the default settings.
-///
-/// # Errors
-///
-/// If the server fails.
-pub async fn serve(
-    listener: TcpListener,
-    pool: Arc<ThreadPool>,
-    shutdown: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
-    serve_with(listener, pool, Settings::default(), shutdown).await
-}
+impl Service {
+    /// Starts the pool. Every table is tried now, so that a bad one stops the start and not a request.
+    ///
+    /// # Errors
+    ///
+    /// If a table makes no pool or group, or `log_dir` cannot be made.
+    pub fn start(mut config: Config) -> anyhow::Result<Arc<Self>> {
+        let pool = mem::take(&mut config.pool).build().context("[pool]")?;
+        let requests = pool.group().config(config.requests.clone()).build();
+        let requests = requests.context("[requests]")?;
+        let tenant = || requests.group().config(config.every_tenant.clone());
+        tenant().build().context("[every_tenant]")?;
+        let listed = config.tenants.iter().map(|(name, own)| {
+            let group = tenant().name(name).config(own.clone()).get_or_build(name);
+            group.with_context(|| format!("[tenants.{name:?}]"))
+        });
+        let _listed = listed.collect::<anyhow::Result<_>>()?;
 
-/// Serves until `shutdown` completes, then answers the requests in progress and drains the pool.
-///
-/// # Errors
-///
-/// If the self-test's period is zero, a tenant's name or weight is bad, or the server fails.
-pub async fn serve_with(
-    listener: TcpListener,
-    pool: Arc<ThreadPool>,
-    settings: Settings,
-    shutdown: impl Future<Output = ()> + Send + 'static,
-) -> io::Result<()> {
-    let mut own_metrics = Registry::default();
-    let self_test = SelfTest::counted_in(&mut own_metrics);
-    if let Some(period) = settings.self_test_every {
-        self_test.schedule(&pool, period)?;
+        if let Some(folder) = &config.log_dir {
+            fs::create_dir_all(folder).context("cannot make `log_dir`")?;
+        }
+        let counters = Counters::new();
+        if let Some(period) = config.self_test_every {
+            self_test::schedule(&pool, period.0, &counters)?;
+        }
+        Ok(Arc::new(Self {
+            pool,
+            requests,
+            _listed,
+            reserved: Arc::default(),
+            counters,
+            config,
+        }))
     }
-    let service = Service {
-        pool: Arc::clone(&pool),
-        tenants: Tenants::new(&pool, settings)?,
-        own_metrics,
-    };
-    let routes = Router::new()
-        .route("/interactive", post(compress::interactive))
-        .route("/batch", post(compress::batch))
-        .route("/metrics", get(metrics::page))
-        .layer(DefaultBodyLimit::max(MAX_BODY_BYTES))
-        .with_state(Arc::new(service));
-    let served = axum::serve(listener, routes)
-        .with_graceful_shutdown(shutdown)
-        .await;
-    // Only now: a request that is still uploading has yet to submit its work.
-    pool.shutdown_async().await;
-    served
+
+    /// The group of this tenant. For one that is not listed, it lasts while it has work and has no
+    /// name, so clients cannot add series to the metrics.
+    pub fn tenant(&self, name: &str) -> Group {
+        let settings = self.config.every_tenant.clone();
+        let group = self.requests.group().config(settings).get_or_build(name);
+        group.expect("these settings were tried at the start")
+    }
 }

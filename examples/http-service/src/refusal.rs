@@ -4,43 +4,47 @@ use axum::http::{StatusCode, header};
 use axum::response::{IntoResponse, Response};
 use millpond::TaskError;
 
-/// None holds a tenant's name, so none can echo a client's text.
+use crate::MAX_BODY_BYTES;
+
+/// None holds a client's text, so none can echo it.
 pub(crate) enum Refusal {
-    BadName(&'static str),
-    TooManyTenants,
+    /// What was named, and what is wrong with the name.
+    BadName(&'static str, &'static str),
+    BrokenBody,
+    NoLogs,
+    TooSlow,
+    TooLarge,
+    NoRoom,
     Shed(TaskError),
-    Failed,
+    Failed(anyhow::Error),
 }
 
 impl From<TaskError> for Refusal {
     fn from(error: TaskError) -> Self {
         match error {
-            TaskError::Rejected(_) | TaskError::Evicted | TaskError::Expired => Self::Shed(error),
-            _ => Self::Failed,
+            TaskError::Panicked(panic) => Self::Failed(anyhow::anyhow!("{panic}")),
+            error => Self::Shed(error),
         }
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        match self {
-            Self::BadName(fault) => {
-                let reason = format!("the tenant's name {fault}\n");
-                (StatusCode::BAD_REQUEST, reason).into_response()
+        let (status, reason) = match self {
+            Self::BadName(what, fault) => (400, format!("the {what}'s name {fault}")),
+            Self::BrokenBody => (400, "the body is malformed or incomplete".into()),
+            Self::NoLogs => (404, "this service keeps no logs".into()),
+            Self::TooSlow => (408, "the upload took too long".into()),
+            Self::TooLarge => (413, format!("the body is over {MAX_BODY_BYTES} bytes")),
+            Self::NoRoom => (503, "too many uploads are in progress".into()),
+            Self::Shed(error) => (503, error.to_string()),
+            Self::Failed(error) => {
+                eprintln!("a request failed: {error:#}");
+                (500, "the service failed".into())
             }
-            Self::TooManyTenants => retry_later("too many tenants are busy"),
-            Self::Shed(error) => retry_later(&error.to_string()),
-            Self::Failed => StatusCode::INTERNAL_SERVER_ERROR.into_response(),
-        }
+        };
+        let retry = (status == 503).then_some([(header::RETRY_AFTER, "1")]);
+        let status = StatusCode::from_u16(status).expect("each has three digits");
+        (status, retry, reason + "\n").into_response()
     }
-}
-
-fn retry_later(reason: &str) -> Response {
-    let retry = [(header::RETRY_AFTER, "1")];
-    (
-        StatusCode::SERVICE_UNAVAILABLE,
-        retry,
-        format!("{reason}\n"),
-    )
-        .into_response()
 }

@@ -1,23 +1,23 @@
 //! What the header may hold, and how a name is written back.
 
-use std::time::Duration;
-
 use hyper::body::Bytes;
 use hyper::{Request, StatusCode, header};
-use millpond_http_service::{MAX_NAME_BYTES, Settings, TENANT_HEADER};
+use millpond_http_service::{MAX_NAME_BYTES, TENANT_HEADER};
 
-use crate::harness::{of_tenant, start};
+use crate::harness::{OK, of_tenant, start};
 
 #[tokio::test]
-async fn a_request_with_no_name_is_served_and_makes_no_tenant() {
-    let (_pool, client) = start(Settings::default(), Duration::MAX).await;
-    assert_eq!(client.compress("/batch", None).await, StatusCode::OK);
-    assert!(!client.metrics().await.body().contains("group"));
+async fn a_tenant_that_is_not_listed_is_served_and_adds_no_series() {
+    let (_service, client) = start("").await;
+    let nameless = client.checked(Request::post("/batch"), "x".into());
+    assert_eq!(nameless.await, OK);
+    assert_eq!(client.compress("/batch", "a").await, OK);
+    assert!(!client.metrics().await.body().contains("group="));
 }
 
 #[tokio::test]
 async fn a_bad_name_gets_400_and_never_reaches_the_pool() {
-    let (pool, client) = start(Settings::default(), Duration::MAX).await;
+    let (service, client) = start("").await;
     let cases: [(&[&[u8]], &str); 8] = [
         (&[b""], "is empty"),
         (&[b"  "], "is empty"),
@@ -37,23 +37,24 @@ async fn a_bad_name_gets_400_and_never_reaches_the_pool() {
         assert_eq!(response.status(), StatusCode::BAD_REQUEST, "{fault}");
         assert_eq!(response.body(), &format!("the tenant's name {fault}\n"));
     }
-    assert_eq!(pool.metrics().submitted, 0);
-    assert!(!client.metrics().await.body().contains("group"));
+    assert_eq!(service.pool.metrics().submitted, 0);
 }
 
 #[tokio::test]
 async fn a_name_stays_text_in_the_metrics() {
-    let (_pool, client) = start(Settings::default(), Duration::MAX).await;
     let longest = "é".repeat(MAX_NAME_BYTES / 2);
-    for (name, label) in [
+    let names = [
         (r#"a"} 9 #"#, r#"a\"} 9 #"#),
         (r"a\", r"a\\"),
         (r"a\n", r"a\\n"),
         ("<b>Mill</b>", "<b>Mill</b>"),
         ("<b>mill</b>", "<b>mill</b>"),
         (&longest, &longest),
-    ] {
-        assert_eq!(client.compress("/batch", Some(name)).await, StatusCode::OK);
+    ];
+    let tables = names.map(|(name, _)| format!("[tenants.'{name}']\n"));
+    let (_service, client) = start(&tables.concat()).await;
+    for (name, label) in names {
+        assert_eq!(client.compress("/batch", name).await, OK);
         let submitted = of_tenant("submitted_total", label);
         assert_eq!(client.read(&submitted).await, Some(1), "{name}");
     }
