@@ -34,7 +34,7 @@ use crate::cores::FAR_FROM_NANOS;
 use crate::race::Workload;
 
 /// The rounds are spread over passes through the table, so that a row meets the cores at both distances.
-const ROUNDS_A_PASS: usize = 4;
+const ROUNDS_A_PASS: usize = 3;
 
 /// Compares Millpond with other thread pools, and prints a Markdown table.
 #[derive(Parser)]
@@ -43,7 +43,7 @@ struct Args {
     /// Runs only the workloads with these names. `core-*` stands for all that start with `core-`.
     names: Vec<String>,
     /// How many turns each contender has at each workload.
-    #[arg(long, value_name = "N", default_value = "12")]
+    #[arg(long, value_name = "N", default_value = "9")]
     rounds: NonZeroUsize,
     /// How many workers each pool has. By default, one a core.
     #[arg(long, value_name = "N")]

@@ -259,9 +259,12 @@ fn tokio_job(
                 }
             }
             Shape::Loops => {
-                let items = (0..count).map(|_| tokio::spawn(async { leaves.run_one() }));
-                for item in Vec::from_iter(items) {
-                    item.await.unwrap();
+                // A few at a time, or they would spill into the shared queue, ahead of the arrivals.
+                for first in (0..count).step_by(50) {
+                    let spawn = |_| tokio::spawn(async { leaves.run_one() });
+                    for item in Vec::from_iter((first..count.min(first + 50)).map(spawn)) {
+                        item.await.unwrap();
+                    }
                 }
             }
             Shape::Checkpoints => {
