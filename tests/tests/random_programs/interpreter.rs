@@ -1,360 +1,432 @@
-//! Runs a program, and writes down what happens.
+//! Runs a program, and tells the referee what happens.
 
-use std::cell::{Cell, RefCell};
 use std::collections::BTreeMap;
-use std::panic::resume_unwind;
+use std::future::poll_fn;
+use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
-use std::task::{Poll, Waker};
 use std::time::Duration;
 
-use millpond::mock::MockPlatform;
-use millpond::{Panic, RejectReason, TaskContext, TaskError, Timer};
-use millpond_tests::{block_on, poll_with};
+use futures::{FutureExt, StreamExt};
+use millpond::mock::{self, MockPlatform};
+use millpond::{
+    CancelSource, Group, Panic, PipelineError, RejectReason, Spawner, TaskError, TaskOptions,
+    TaskSet, Timer, WorkerId, this_worker,
+};
+use millpond_tests::{AnyHandle, block_on, yield_now};
 
-use crate::journal::{Execution, Journal, Moment, Record, ScopeRecord, Span, Step};
-use crate::outcomes::Ending;
-use crate::pools::{self, Handle, Pool};
-use crate::program::{Body, Call, LONGEST, Op, Polling, Program, SLOW_RUNS};
+use crate::pools::{Pool, with_pool};
+use crate::program::{Call, Id, Op, Place, Program, Setting, Split};
+use crate::referee::{Doing, Referee, Wait};
 
-type Handles = BTreeMap<usize, Box<dyn Handle>>;
-
-thread_local! {
-    /// How many tasks this thread is inside.
-    static DEPTH: Cell<usize> = const { Cell::new(0) };
-    /// The tasks that this thread is in the middle of handing in.
-    static HANDING_IN: RefCell<Vec<usize>> = const { RefCell::new(Vec::new()) };
-}
-
-pub fn run(mock: &MockPlatform, program: &Program) -> Journal {
+pub fn run(mock: &MockPlatform, program: Arc<Program>, referee: Arc<Mutex<Referee>>) {
+    let pool = Pool::build(mock, &program);
     let stage = Arc::new(Stage {
         mock: mock.clone(),
-        program: program.clone(),
-        pool: pools::build(mock, program),
-        timers: Mutex::default(),
-        journal: Mutex::new(Journal::new(program)),
+        groups: pool.build_groups(&program),
+        source: CancelSource::new(),
+        lock: mock::sync::Mutex::new(()),
+        settings: mock::sync::Mutex::new(()),
+        pool,
+        program,
+        referee,
     });
-    let others = Vec::from_iter((1..program.clients.len()).map(|client| {
+    let clients = Vec::from_iter(stage.program.clients().map(|id| {
         let stage = Arc::clone(&stage);
-        mock.spawn_thread(move || stage.client(client))
+        mock.spawn_thread(move || {
+            let mut held = Held::default();
+            block_on(&stage.mock, stage.body(id, &mut held));
+            held.handles
+        })
     }));
-    let mut handles = stage.client(0);
-    handles.extend(others.into_iter().flat_map(|client| client.join()));
-
-    if program.waits_idle && !program.timers.is_empty() {
-        // `wait_idle` does not wait for timed work, which could move the counters afterwards.
-        for timer in 0..program.timers.len() {
-            stage.step(Op::CancelTimer { timer }, &mut handles);
-        }
-        stage.step(Op::Sleep(LONGEST + Duration::from_secs(1)), &mut handles);
-    }
-    let endgame = [Op::WaitIdle, Op::Shutdown];
-    for &op in &endgame[usize::from(!program.waits_idle)..] {
-        stage.step(op, &mut handles);
-        let metrics = stage.pool.metrics();
-        stage.journal().metrics.push(metrics);
-    }
-    while let Some((&id, handle)) = handles.first_key_value() {
-        assert!(handle.is_finished(), "task {id} never resolved");
-        stage.step(Op::Join(id), &mut handles);
+    let handles = Vec::from_iter(clients.into_iter().flat_map(|client| client.join()));
+    stage.control(0, &Op::Shutdown);
+    for (id, handle) in handles {
+        stage.report(id, handle.join());
     }
 
+    let groups = stage.groups.iter().enumerate();
+    let groups = groups.filter_map(|(index, it)| Some((Some(index), it.as_ref()?.metrics())));
+    let whole = with_pool!(stage.pool, pool => pool.metrics());
+    let metrics = Vec::from_iter(groups.chain([(None, whole)]));
+    stage.referee().close(&metrics);
     let stage = Arc::into_inner(stage).expect("a closure or a panic was never dropped");
-    drop(stage.timers);
     stage.pool.dispose();
-    stage.journal.into_inner().unwrap()
 }
 
 struct Stage {
     mock: MockPlatform,
-    program: Program,
-    pool: Box<dyn Pool>,
-    /// Neither lock is ever held across a switch of threads.
-    timers: Mutex<BTreeMap<usize, Timer>>,
-    journal: Mutex<Journal>,
+    program: Arc<Program>,
+    pool: Pool,
+    groups: Vec<Option<Group<MockPlatform>>>,
+    source: CancelSource,
+    lock: mock::sync::Mutex<()>,
+    /// Held to change a setting, so that the referee knows which change came last.
+    settings: mock::sync::Mutex<()>,
+    /// Never held across a switch of threads.
+    referee: Arc<Mutex<Referee>>,
+}
+
+/// What a body has been given for the tasks that it started.
+#[derive(Default)]
+struct Held {
+    handles: BTreeMap<Id, AnyHandle>,
+    timers: BTreeMap<Id, Timer>,
 }
 
 impl Stage {
-    fn journal(&self) -> MutexGuard<'_, Journal> {
-        self.journal.lock().unwrap()
+    fn referee(&self) -> MutexGuard<'_, Referee> {
+        let mut referee = self.referee.lock().unwrap();
+        referee.advance(self.mock.elapsed());
+        referee
     }
 
-    fn record(&self, id: usize, change: impl FnOnce(&mut Record)) {
-        change(&mut self.journal().tasks[id]);
+    fn spawner(&self, place: Place) -> Spawner<MockPlatform> {
+        self.pool.spawner(&self.program, &self.groups, place)
     }
 
-    fn moment(&self) -> Moment {
-        let mut journal = self.journal();
-        journal.ticks += 1;
-        Moment {
-            tick: journal.ticks,
-            time: self.mock.elapsed(),
-        }
+    fn group(&self, index: usize) -> &Group<MockPlatform> {
+        self.groups[index].as_ref().unwrap()
     }
 
-    fn since(&self, from: Moment) -> Span {
-        let to = self.moment();
-        Span { from, to }
-    }
-
-    fn client(self: &Arc<Self>, client: usize) -> Handles {
-        let mut handles = Handles::new();
-        for &op in &self.program.clients[client] {
-            self.step(op, &mut handles);
-        }
-        handles
-    }
-
-    fn step(self: &Arc<Self>, op: Op, handles: &mut Handles) {
-        let (pool, from) = (&self.pool, self.moment());
-        let mut succeeded = true;
-        match op {
-            Op::HandIn(id) => return handles.extend(self.hand_in(id).map(|handle| (id, handle))),
-            Op::Join(id) => self.report(id, handles.remove(&id).unwrap().join()),
-            Op::Await(id) => self.report(id, block_on(&self.mock, handles.remove(&id).unwrap())),
-            Op::WaitTimeout(id, limit) => succeeded = handles[&id].wait_timeout(limit),
-            Op::Cancel(id) => succeeded = handles[&id].cancel(),
-            Op::Detach(id) => drop(handles.remove(&id)),
-            Op::Schedule { timer } => self.schedule(timer),
-            Op::CancelTimer { timer } => {
-                let timer = self.timers.lock().unwrap().get(&timer).cloned();
-                succeeded = timer.is_some_and(|timer| timer.cancel());
-            }
-            Op::Scope { scope } => self.scope(scope),
-            Op::CancelScope { .. } => unreachable!("only a scope's body can cancel it"),
-            Op::Metrics => _ = pool.metrics(),
-            Op::CancelToken => pool.cancel_token(),
-            Op::Clear => pool.clear(),
-            Op::CancelAll => pool.cancel_all(),
-            Op::Resize { worker, bound } => pool.resize(worker, bound),
-            Op::Sleep(duration) => self.mock.sleep(duration),
-            Op::WaitIdle => pool.wait_idle(),
-            Op::Stop => pool.stop(),
-            Op::Shutdown => pool.shutdown(),
-            Op::ShutdownTimeout(limit) => {
-                succeeded = pool.shutdown_timeout(limit);
-                let waited = self.mock.elapsed() - from.time;
-                assert!(waited == limit || succeeded && waited < limit, "{op:?}");
-            }
-        }
-        self.record_step(op, from, succeeded);
-    }
-
-    fn record_step(&self, op: Op, from: Moment, succeeded: bool) {
-        let span = self.since(from);
-        self.journal().steps.push(Step {
-            op,
-            span,
-            succeeded,
-        });
-    }
-
-    /// Records `call` as the one that hands task `id` in.
-    fn handing_in<T>(self: &Arc<Self>, id: usize, call: impl FnOnce(Job) -> T) -> T {
-        let from = self.moment();
-        HANDING_IN.with_borrow_mut(|ids| ids.push(id));
-        let result = call(Job(Arc::clone(self), id));
-        HANDING_IN.with_borrow_mut(Vec::pop);
-        let call = self.since(from);
-        self.record(id, |record| record.call = Some(call));
-        result
-    }
-
-    fn hand_in(self: &Arc<Self>, id: usize) -> Option<Box<dyn Handle>> {
+    fn options(&self, id: Id) -> TaskOptions {
         let task = &self.program.tasks[id];
-        let (handle, refusal) = self.handing_in(id, |job| match task.call {
-            Call::Post | Call::TryPost => (None, self.pool.post(task, job).err()),
-            Call::Submit => (Some(self.pool.submit(task, job)), None),
-            Call::SubmitWhenReady(polling) => (self.await_room(job, polling), None),
-            Call::Spawn => unreachable!("only a scope's body can spawn"),
-        });
+        let mut it = TaskOptions::from(task.priority).allow_after_stop(task.allow_after_stop);
+        it = (task.pin.into_iter()).fold(it, |it, pin| it.affinity(WorkerId::from_index(pin)));
+        it = task.deadline.into_iter().fold(it, TaskOptions::deadline_in);
+        let token = task.token.then(|| self.source.token());
+        token.into_iter().fold(it, TaskOptions::cancel_token)
+    }
 
-        let reason = handle.as_ref().map_or(refusal, |h| h.reject_reason());
-        self.record(id, |record| record.reason = reason);
-        if let Some(reason) = refusal {
-            self.report(id, Err(reason.into()));
+    /// Tells the referee that a run or a poll of task `id` begins on this thread.
+    fn enter(&self, id: Id) {
+        let worker = match self.pool {
+            Pool::Static(pool, _) => pool.current_worker(),
+            _ => this_worker::id(),
+        };
+        self.referee().enter(id, worker.map(WorkerId::index));
+    }
+
+    fn run_closure(self: &Arc<Self>, id: Id) {
+        self.enter(id);
+        let ended = self.body(id, &mut Held::default()).now_or_never();
+        ended.expect("a closure awaits nothing");
+    }
+
+    async fn body(self: &Arc<Self>, id: Id, held: &mut Held) {
+        let task = &self.program.tasks[id];
+        if self.referee().runs(id) == 0 {
+            self.steps(id, &task.body, held).await;
         }
-        handle
-    }
-
-    fn await_room(&self, job: Job, polling: Polling) -> Option<Box<dyn Handle>> {
-        let id = job.id();
-        let mut room = self.pool.submit_when_ready(&self.program.tasks[id], job);
-        if let Polling::Late(pause) | Polling::Never(pause) = polling {
-            if let Poll::Ready(handle) = poll_with(&mut room, Waker::noop()) {
-                return Some(handle);
-            }
-            let from = self.moment();
-            self.mock.sleep(pause);
-            let (unpolled, withdrawn) = (self.since(from), polling == Polling::Never(pause));
-            self.record(id, |record| {
-                (record.unpolled, record.withdrawn) = (Some(unpolled), withdrawn);
-            });
-            if withdrawn {
-                return None;
-            }
+        self.referee().finish(id);
+        if task.panics {
+            // Unlike `panic!`, this prints nothing.
+            resume_unwind(Box::new(Payload(Arc::clone(self), id)));
         }
-        Some(block_on(&self.mock, room))
     }
 
-    fn schedule(self: &Arc<Self>, id: usize) {
-        let (from, tick) = (self.moment(), Tick(Arc::clone(self), id));
-        let timer = self.pool.schedule(&self.program.timers[id], tick);
-        let call = self.since(from);
-        let record = &mut self.journal().timers[id];
-        (record.call, record.accepted) = (Some(call), timer.is_some());
-        let mut timers = self.timers.lock().unwrap();
-        timers.extend(timer.map(|timer| (id, timer)));
+    fn steps<'a>(
+        self: &'a Arc<Self>,
+        me: Id,
+        ops: &'a [Op],
+        held: &'a mut Held,
+    ) -> futures::future::BoxFuture<'a, ()> {
+        Box::pin(async move {
+            for op in ops {
+                self.referee().note(me, op);
+                self.step(me, op, held).await;
+                self.referee().set_doing(me, Doing::Computing);
+            }
+        })
     }
 
-    fn scope(self: &Arc<Self>, id: usize) {
-        let (plan, mut body_end) = (&self.program.scopes[id], None);
-        let result = self.pool.scope(&mut |scope| {
-            let cancel_if_due = |spawned| {
-                if plan.cancel_after == Some(spawned) {
-                    let from = self.moment();
-                    (scope.cancel)();
-                    self.record_step(Op::CancelScope { scope: id }, from, true);
+    async fn step(self: &Arc<Self>, me: Id, op: &Op, held: &mut Held) {
+        let wait_for = |ids: &[Id], wait| self.referee().wait(me, ids, wait);
+        match *op {
+            Op::Work(time) => self.mock.sleep(time),
+            Op::Sleep(Duration::ZERO) => yield_now().await,
+            Op::Sleep(time) => {
+                let until = self.mock.elapsed() + time;
+                self.referee().set_doing(me, Doing::Sleeping(until));
+                let slept = self.spawner(None).sleep(time).await;
+                self.referee().wake(me, until, slept.is_ok());
+            }
+            Op::Checkpoint => {
+                let from = self.referee().set_doing(me, Doing::Yielding);
+                let result = millpond::checkpoint();
+                self.referee().pass_checkpoint(me, from, result.is_ok());
+            }
+            Op::Blocking(ref ops) => {
+                self.referee().block(me, true);
+                millpond::blocking(|| self.steps(me, ops, held).now_or_never().unwrap());
+                self.referee().block(me, false);
+            }
+            Op::Locked(ref ops) => {
+                let _guard = self.lock.lock().unwrap();
+                self.steps(me, ops, held).now_or_never().unwrap();
+            }
+            Op::Start(id) if self.program.tasks[id].call == Call::WhenReady => {
+                let (spawner, job) = (self.spawner(self.program.tasks[id].place), self.job(me, id));
+                let room = spawner.submit_when_ready(self.options(id), job.into_closure());
+                let handle = room.await;
+                self.referee().end_call(id, handle.reject_reason());
+                held.handles.insert(id, AnyHandle::Hosted(handle));
+            }
+            Op::Start(id) => self.start(self.job(me, id), held),
+            Op::Join(id) | Op::Await(id) => {
+                if let Some(handle) = held.handles.remove(&id) {
+                    wait_for(&[id], Wait::Join);
+                    let awaits = *op == Op::Await(id);
+                    self.report(id, if awaits { handle.await } else { handle.join() });
+                }
+            }
+            Op::WaitTimeout(id, limit) => {
+                if let Some(handle) = held.handles.get(&id) {
+                    let until = self.mock.elapsed() + limit;
+                    wait_for(&[id], Wait::Until(until));
+                    let is_finished = handle.wait_timeout(limit);
+                    self.referee().end_timed_wait(id, until, is_finished);
+                }
+            }
+            Op::Cancel(id) => {
+                self.referee().begin_control(op);
+                let timer = held.timers.get(&id).map(Timer::cancel);
+                if let Some(ended) = timer.or_else(|| held.handles.get(&id).map(AnyHandle::cancel))
+                {
+                    self.referee().end_cancel(id, ended);
+                }
+            }
+            Op::Gather(ref ids, awaits) => {
+                let (mut set, mut members) = (TaskSet::default(), BTreeMap::new());
+                for &id in ids {
+                    if let Some(AnyHandle::Hosted(handle)) = held.handles.remove(&id) {
+                        members.insert(set.push(handle), id);
+                    }
+                }
+                while !members.is_empty() {
+                    wait_for(&Vec::from_iter(members.values().copied()), Wait::Next);
+                    let next = if awaits {
+                        set.next().await
+                    } else {
+                        set.wait_next()
+                    };
+                    let (index, result) = next.expect("the set lost a member");
+                    self.report(members.remove(&index).unwrap(), result);
+                }
+            }
+            Op::Scope(ref ids, cancels) => self.scope(me, ids, cancels),
+            Op::Split(split, ref parts) => self.split(me, split, parts),
+            _ => self.control(me, op),
+        }
+    }
+
+    fn job(self: &Arc<Self>, parent: Id, id: Id) -> Job {
+        self.referee().begin_call(parent, id);
+        Job(Arc::clone(self), id)
+    }
+
+    fn start(&self, job: Job, held: &mut Held) {
+        let id = job.1;
+        let (task, options) = (&self.program.tasks[id], self.options(id));
+        let spawner = || self.spawner(task.place);
+        macro_rules! on_either {
+            ($it:ident => $call:expr) => {
+                match self.pool {
+                    Pool::Static($it, _) => $call,
+                    _ => {
+                        let $it = spawner();
+                        $call
+                    }
                 }
             };
-            cancel_if_due(0);
-            for (spawned, task) in (1..).zip(plan.tasks.clone()) {
-                self.handing_in(task, |job| (scope.spawn)(&self.program.tasks[task], job));
-                cancel_if_due(spawned);
+        }
+        let mut keep_timer = |timer: Option<Timer>| {
+            held.timers.extend(timer.map(|timer| (id, timer)));
+            (!held.timers.contains_key(&id)).then_some(RejectReason::Stopped)
+        };
+        let refusal = match (task.call, &self.pool) {
+            (Call::Post, _) => {
+                on_either!(it => it.post_with(options, job.into_closure()).err().map(|no| no.reason()))
             }
-            body_end = Some(self.moment());
-        });
-        let wait = self.since(body_end.unwrap());
-        let ending = (result.as_ref()).map_or_else(Ending::of, |()| Ending::Completed);
-        self.journal().scopes[id] = Some(ScopeRecord { wait, ending });
+            (Call::TryPost, _) => {
+                on_either!(it => it.try_post(options, job.into_closure()).err().map(|no| no.reason()))
+            }
+            (Call::After(delay), _) => {
+                keep_timer(on_either!(it => it.post_after(delay, job.into_closure()).ok()))
+            }
+            (Call::Every(period), _) => {
+                keep_timer(on_either!(it => it.post_every(period, job.into_closure()).ok()))
+            }
+            (_, Pool::Static(pool, slots)) => {
+                let handle = pool
+                    .submit_with(options, &slots[id], job.into_closure())
+                    .ok()
+                    .unwrap();
+                let refusal = handle.reject_reason();
+                held.handles.insert(id, AnyHandle::Static(handle));
+                refusal
+            }
+            (call, _) => {
+                let handle = match call {
+                    Call::Future => spawner().with(options).spawn_future(job.into_future()),
+                    _ => spawner().submit_with(options, job.into_closure()),
+                };
+                let refusal = handle.reject_reason();
+                held.handles.insert(id, AnyHandle::Hosted(handle));
+                refusal
+            }
+        };
+        self.referee().end_call(id, refusal);
+    }
+
+    fn scope(self: &Arc<Self>, me: Id, ids: &[Id], cancels: bool) {
+        let result = self
+            .spawner(self.program.tasks[ids[0]].place)
+            .scope(|scope| {
+                for &id in ids {
+                    let job = self.job(me, id);
+                    scope.spawn_with(self.options(id), job.into_closure());
+                    self.referee().end_call(id, None);
+                }
+                if cancels {
+                    (ids.iter()).for_each(|&id| _ = self.referee().begin_control(&Op::Cancel(id)));
+                    scope.cancel();
+                }
+                self.referee().wait(me, ids, Wait::Scope);
+            });
+        self.report_all(ids, result, cancels);
+    }
+
+    fn split(self: &Arc<Self>, me: Id, split: Split, parts: &[Id]) {
+        let spawner = self.spawner(self.program.tasks[parts[0]].place);
+        let spawner = spawner.with(self.options(parts[0]));
+        (parts.iter()).for_each(|&id| self.referee().begin_call(me, id));
+        self.referee().wait(me, parts, Wait::Split);
+        let run = |index: usize| self.run_closure(parts[index]);
+        let result = match split {
+            Split::Fork | Split::Join => {
+                let forked = catch_unwind(AssertUnwindSafe(|| match split {
+                    Split::Fork => millpond::join(|| run(0), || run(1)),
+                    _ => spawner.join(|| run(0), || run(1)),
+                }));
+                let mut tasks = parts.iter().map(|&id| &self.program.tasks[id]);
+                assert_eq!(forked.is_err(), tasks.any(|it| it.panics), "a fork's panic");
+                return self.referee().end_fork(parts);
+            }
+            Split::Loop => spawner.parallel_for(0..parts.len(), run),
+            Split::Pipeline => {
+                let mut sunk = Vec::new();
+                let map = |index| (run(index), index).1;
+                let sink = |index| {
+                    sunk.push(index);
+                    Ok::<_, ()>(())
+                };
+                let result = spawner.pipeline(0..parts.len()).window(3).run(map, sink);
+                self.referee().end_pipeline(parts, &sunk, result.is_ok());
+                result.map_err(|error| match error {
+                    PipelineError::Task(error) => error,
+                    _ => unreachable!("the sink never fails"),
+                })
+            }
+        };
+        self.report_all(parts, result, false);
+    }
+
+    /// Takes a step that acts on the whole pool, or on a whole group.
+    fn control(&self, me: Id, op: &Op) {
+        let _in_turn = matches!(op, Op::Set(..)).then(|| self.settings.lock().unwrap());
+        let (pool, from) = (&self.pool, self.referee().begin_control(op));
+        let mut succeeded = true;
+        match *op {
+            Op::CancelToken => self.source.cancel(),
+            Op::CancelAll(None) => _ = with_pool!(pool, it => it.cancel_all()),
+            Op::CancelAll(Some(group)) => _ = self.group(group).cancel_all(),
+            Op::Clear => _ = with_pool!(pool, Thread | Static, it => it.clear()),
+            Op::Set(Setting::Threads, count) => {
+                succeeded =
+                    with_pool!(pool, Thread | Cpu, it => it.set_thread_count(count).is_ok());
+            }
+            Op::Set(Setting::Cap(group), cap) => self.group(group).set_max_running(cap),
+            Op::Set(Setting::Bound(Some(group)), size) => {
+                self.group(group).set_max_queue_size(size)
+            }
+            Op::Set(Setting::Bound(None), size) => {
+                for id in (0..self.program.setup.workers).map(WorkerId::from_index) {
+                    with_pool!(pool, Thread | Static, it => it.worker(id).unwrap().set_max_queue_size(size));
+                }
+            }
+            Op::WaitIdle(None) => with_pool!(pool, it => it.wait_idle().unwrap()),
+            Op::WaitIdle(Some(group)) => self.group(group).wait_idle().unwrap(),
+            Op::Stop => with_pool!(pool, it => it.stop()),
+            Op::Shutdown => with_pool!(pool, it => it.shutdown()),
+            Op::ShutdownTimeout(limit) => {
+                succeeded = with_pool!(pool, it => it.shutdown_timeout(limit).is_ok());
+            }
+            _ => unreachable!("{op:?} acts on one task"),
+        }
+        self.referee().end_control(me, op, from, succeeded);
+    }
+
+    fn report(&self, id: Id, result: Result<(), TaskError>) {
+        self.referee().report(id, &result);
         if let Err(TaskError::Panicked(panic)) = result {
-            let Payload(_, task) = Payload::of(panic);
-            assert!(plan.tasks.contains(&task), "scope {id} gave a stray panic");
-            self.record(task, |record| record.ending = Some(Ending::Panicked));
+            on_panic(panic);
         }
     }
 
-    /// Calls `body` as one run of a task or of timed work.
-    fn execute(&self, inline: bool, body: impl FnOnce()) -> Execution {
-        let (from, worker) = (self.moment(), self.pool.current_worker());
-        let depth = DEPTH.replace(DEPTH.get() + 1);
-        body();
-        DEPTH.set(depth);
-        Execution {
-            span: self.since(from),
-            worker,
-            nested: depth > 0,
-            inline,
+    fn report_all(&self, ids: &[Id], result: Result<(), TaskError>, was_cancelled: bool) {
+        self.referee().report_all(ids, &result, was_cancelled);
+        if let Err(TaskError::Panicked(panic)) = result {
+            on_panic(panic);
         }
-    }
-
-    fn report(&self, id: usize, result: Result<usize, TaskError>) {
-        let at = self.moment();
-        let ending = result
-            .as_ref()
-            .map_or_else(Ending::of, |_| Ending::Completed);
-        let reason: Option<RejectReason> = self.journal().tasks[id].reason;
-        match result {
-            Ok(value) => assert_eq!(value, id, "a handle gave another task's value"),
-            Err(TaskError::Panicked(panic)) => assert_eq!(Payload::of(panic).1, id),
-            Err(TaskError::Rejected(given)) => assert_eq!(Some(given), reason, "task {id}"),
-            Err(_) => {}
-        }
-        self.record(id, |record| {
-            (record.ending, record.reported) = (Some(ending), Some(at));
-        });
     }
 }
 
-/// What a task's closure captures.
-pub struct Job(Arc<Stage>, usize);
+/// What a task's closure or future captures.
+struct Job(Arc<Stage>, Id);
 
 impl Job {
-    pub fn id(&self) -> usize {
-        self.1
+    fn into_closure(self) -> impl Fn() + Send {
+        move || self.run()
     }
 
-    /// [`run`](Self::run), and then asks `context` whether the task is cancelled.
-    pub fn run_in(self, context: &TaskContext<'_>) -> usize {
-        let stage = Arc::clone(&self.0);
-        let id = self.run();
-        let flagged = context.is_cancelled();
-        stage.record(id, |record| record.flagged = Some(flagged));
-        id
+    fn run(&self) {
+        self.0.run_closure(self.1);
     }
 
-    /// Returns the task's number.
-    pub fn run(self) -> usize {
-        let (stage, id) = (&self.0, self.1);
-        let body = stage.program.tasks[id].body;
-        let inline = HANDING_IN.with_borrow(|ids| ids.contains(&id));
-        let execution = stage.execute(inline, || {
-            let mut handles = Handles::new();
-            match body {
-                Body::Return | Body::Panic => {}
-                Body::Sleep(duration) => stage.mock.sleep(duration),
-                Body::Stop => stage.step(Op::Stop, &mut handles),
-                Body::Nest(child) => stage.step(Op::HandIn(child), &mut handles),
-                Body::Scope(scope) => stage.step(Op::Scope { scope }, &mut handles),
+    async fn into_future(self) {
+        let (stage, id, mut held) = (&self.0, self.1, Held::default());
+        let mut body = pin!(stage.body(id, &mut held));
+        poll_fn(|context| {
+            stage.enter(id);
+            let poll = body.as_mut().poll(context);
+            if poll.is_pending() {
+                stage.referee().suspend(id);
             }
-            if let Some(&child) = handles.keys().next() {
-                stage.step(Op::Join(child), &mut handles);
-            }
-        });
-        stage.record(id, |record| record.executions.push(execution));
-        if body == Body::Panic {
-            // Unlike `panic!`, this prints nothing.
-            resume_unwind(Box::new(Payload(Arc::clone(stage), id)));
-        }
-        id
+            poll
+        })
+        .await;
     }
 }
 
 impl Drop for Job {
     fn drop(&mut self) {
         let (stage, id) = (&self.0, self.1);
-        if let Some(op) = stage.program.tasks[id].on_drop {
-            // The mock fails a run that sleeps under a lock.
+        // These would deadlock, or fail the run, under one of the pool's locks.
+        if id % 4 == 0 {
             stage.mock.sleep(Duration::ZERO);
-            stage.step(op, &mut Handles::new());
+            with_pool!(stage.pool, pool => _ = pool.metrics());
         }
-        let at = stage.moment();
-        stage.record(id, |record| record.drops.push(at));
-    }
-}
-
-/// What the closure of timed work captures.
-pub struct Tick(Arc<Stage>, usize);
-
-impl Tick {
-    pub fn run(&self) {
-        let (stage, id) = (&self.0, self.1);
-        let slow = stage.journal().timers[id].runs.len() < SLOW_RUNS;
-        let run_time = stage.program.timers[id].run_time * u32::from(slow);
-        let run = stage.execute(false, || stage.mock.sleep(run_time));
-        stage.journal().timers[id].runs.push(run);
-    }
-}
-
-impl Drop for Tick {
-    fn drop(&mut self) {
-        // The mock fails a run that sleeps under a lock.
-        self.0.mock.sleep(Duration::ZERO);
-        let at = self.0.moment();
-        self.0.journal().timers[self.1].drops.push(at);
+        stage.referee().drop_closure(id);
     }
 }
 
 /// What a task panics with.
-struct Payload(Arc<Stage>, usize);
+struct Payload(Arc<Stage>, Id);
 
-impl Payload {
-    fn of(panic: Panic) -> Self {
-        let payload = panic.into_payload().downcast();
-        *payload.expect("a task panicked that was not meant to")
-    }
-}
-
+/// Takes a panic, from the pool's hook or from whoever read it.
 pub fn on_panic(panic: Panic) {
-    let Payload(stage, id) = Payload::of(panic);
-    stage.record(id, |record| record.hooked += 1);
+    let payload = panic.into_payload().downcast();
+    let Payload(stage, id) = *payload.expect("a task panicked that was not meant to");
+    stage.referee().deliver_panic(id);
 }

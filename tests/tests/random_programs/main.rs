@@ -1,102 +1,90 @@
 //! Seeded random programs on the mock. A seed decides both the program and its schedule.
 //!
-//! [`program`] invents a pool and some clients, [`interpreter`] runs them and fills a [`journal`],
-//! and each of the [`ORACLES`] holds the journal to some of the pool's rules. A failure prints the
-//! program and the journal. `MILLPOND_SCALE=100` runs a hundred times as many.
+//! [`generate`] invents a [`program`] that cannot deadlock, the [`interpreter`] runs it, and the
+//! [`referee`] holds each event to the pool's rules. A program that fails is shrunk, and printed
+//! with its events. `MILLPOND_SCALE=100` runs a hundred times as many, and `MILLPOND_SEED` just one.
 
-mod elastic;
-mod futures;
-mod groups;
+mod generate;
 mod interpreter;
-mod journal;
-mod outcomes;
 mod pools;
 mod program;
-mod progress;
-mod queues;
-mod scopes;
-mod timers;
+mod referee;
+mod shrink;
 
 use std::collections::BTreeSet;
 use std::env;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex};
 
 use millpond::mock::Runner;
 
-use crate::journal::{Journal, Verdict};
-use crate::outcomes::Ending;
 use crate::program::{Kind, Program};
+use crate::referee::{Ending, Referee};
 
-/// Later ones rely on the first, which checks that every task ended once.
-const ORACLES: [fn(&Program, &Journal) -> Verdict; 4] = [
-    outcomes::check,
-    timers::check,
-    queues::check,
-    progress::check,
-];
-
-fn explore(kind: Kind, spurious_wakes: bool, programs: u64) {
-    // Each test has seeds of its own, so that no program is run twice.
-    let first = (kind as u64 * 2 + u64::from(spurious_wakes)) * 1_000_000_000;
-    let seeds = first..first + programs * scale();
-
-    let seen = Arc::new(Mutex::new(BTreeSet::new()));
-    let tally = Arc::clone(&seen);
-    let runner = Runner::new().spurious_wakes(spurious_wakes);
-    runner.step_budget(100_000).explore(seeds, move |mock| {
-        let program = Program::generate(kind, mock.seed());
-        if replaying() {
-            println!("{program}");
-        }
-        let journal = interpreter::run(mock, &program);
-        let verdict = ORACLES.iter().try_for_each(|it| it(&program, &journal));
-        if let Err(violation) = verdict {
-            panic!("{violation}\n{program}\n{journal}");
-        }
-        let endings = journal.tasks.iter().filter_map(|task| task.ending);
-        tally.lock().unwrap().extend(endings);
-    });
-
-    // Programs that never reach an ending would pass its rules without testing them.
-    let by_policy = [Ending::Evicted, Ending::Discarded];
-    for ending in Ending::ALL {
-        let reachable = kind != Kind::Cpu || !by_policy.contains(&ending);
-        let reached = seen.lock().unwrap().contains(&ending);
-        assert!(reached == reachable || replaying(), "{ending:?}");
-    }
+/// Why a run failed.
+struct Failure {
+    /// The same for all failures of one kind, so that shrinking keeps to that kind.
+    rule: String,
+    report: String,
 }
 
-fn scale() -> u64 {
-    env::var("MILLPOND_SCALE").map_or(1, |text| {
-        text.parse().expect("MILLPOND_SCALE must be a whole number")
+/// Runs `program` under the schedule of `seed`, and gives the endings that its handles reported.
+fn attempt(program: &Program, seed: u64) -> Result<Vec<Ending>, Failure> {
+    let program = Arc::new(program.clone());
+    let referee = Arc::new(Mutex::new(Referee::new(&program)));
+    let runner = Runner::new().spurious_wakes(program.setup.spurious_wakes);
+    let refused = program.setup.refused_threads.clone();
+    let runner = refused.fold(runner.step_budget(50_000), Runner::fail_spawn);
+    let shared = (Arc::clone(&program), Arc::clone(&referee));
+    let run = || runner.run(seed, |mock| interpreter::run(mock, shared.0, shared.1));
+    let crash = catch_unwind(AssertUnwindSafe(run)).err();
+    let crash = crash.map(|it| *it.downcast::<String>().expect("the mock reports in text"));
+
+    let referee = referee.lock().unwrap_or_else(|it| it.into_inner());
+    let Some(cause) = referee.violation().or(crash) else {
+        return Ok(referee.endings());
+    };
+    let rule = cause.chars().filter(|it| it.is_alphabetic());
+    Err(Failure {
+        rule: rule.take(24).collect(),
+        report: format!("{cause}\n\n{program}\n{referee}"),
     })
 }
 
-fn replaying() -> bool {
-    env::var_os("MILLPOND_SEED").is_some()
+fn number_in(variable: &str) -> Option<u64> {
+    let parsed = env::var(variable).ok()?.parse();
+    Some(parsed.unwrap_or_else(|_| panic!("{variable} must be a whole number")))
+}
+
+fn explore(kind: Kind, programs: u64) {
+    let check = |seed| {
+        let program = generate::program(kind, seed);
+        attempt(&program, seed).unwrap_or_else(|failure| {
+            let report = shrink::shrink(program, failure).report;
+            panic!("MILLPOND_SEED={seed} fails. Shrunk, it gives:\n{report}")
+        })
+    };
+    if let Some(seed) = number_in("MILLPOND_SEED") {
+        check(seed);
+        return;
+    }
+    let seeds = 0..programs * number_in("MILLPOND_SCALE").unwrap_or(1);
+    let seen = BTreeSet::from_iter(seeds.flat_map(check));
+    // Programs that never reach an ending would pass its rules without testing them.
+    assert_eq!(seen, Ending::ALL.into());
 }
 
 #[test]
 fn a_thread_pool_keeps_its_rules() {
-    explore(Kind::Hosted, false, 2_000);
-}
-
-#[test]
-fn a_thread_pool_keeps_its_rules_despite_spurious_wakes() {
-    explore(Kind::Hosted, true, 800);
-}
-
-#[test]
-fn a_static_scheduler_keeps_its_rules() {
-    explore(Kind::Static, false, 2_000);
-}
-
-#[test]
-fn a_static_scheduler_keeps_its_rules_despite_spurious_wakes() {
-    explore(Kind::Static, true, 800);
+    explore(Kind::Thread, 1_500);
 }
 
 #[test]
 fn a_cpu_pool_keeps_its_rules() {
-    explore(Kind::Cpu, true, 600);
+    explore(Kind::Cpu, 500);
+}
+
+#[test]
+fn a_static_scheduler_keeps_its_rules() {
+    explore(Kind::Static, 1_000);
 }
