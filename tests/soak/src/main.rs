@@ -3,8 +3,11 @@
 mod elastic;
 mod forks;
 mod futures;
+mod keys;
 mod load;
+mod long_jobs;
 mod tenants;
+mod waits;
 
 use std::alloc::System;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
@@ -134,6 +137,15 @@ fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static
                 });
                 tasks += doomed.submitted();
                 stops += 1;
+            }
+            begin("waits at the limit on spares");
+            waits::wait_at_the_limit(builder(SHAPES[0]));
+            // Nothing gives way or overtakes in a serial pool.
+            if workers > 1 {
+                begin("giving way");
+                long_jobs::give_way(builder(SHAPES[0]));
+                begin("overtaking");
+                long_jobs::overtake(builder(SHAPES[0]));
             }
             let kept = live_bytes().saturating_sub(before);
             let allowed = SHAPES.len() * workers * KEPT_BY_A_WORKER;

@@ -6,11 +6,14 @@ use std::time::Duration;
 
 use millpond::{CancelSource, Group, Spawner, TaskOptions, ThreadPool};
 
+use crate::keys::Keys;
+
 pub struct Tenants {
     /// A serial lane, whose cap never changes.
     lane: Group,
     in_lane: Arc<AtomicUsize>,
     others: [Group; 3],
+    keys: Keys,
     /// Never cancelled, so a child that stayed with it would show as a leak.
     parent: CancelSource,
 }
@@ -27,6 +30,7 @@ impl Tenants {
             lane: pool.group().max_running(1).build().unwrap(),
             in_lane: Arc::default(),
             others: others.map(|group| group.build().unwrap()),
+            keys: Keys::new(pool),
             parent: CancelSource::new(),
         }
     }
@@ -76,6 +80,7 @@ impl Tenants {
                     in_lane.fetch_sub(1, Relaxed);
                 }));
             }
+            16..24 => self.keys.submit(task),
             _ => drop(group.post_with(options, task)),
         }
     }
@@ -97,7 +102,8 @@ impl Tenants {
 
     /// The pool must be idle.
     pub fn audit(&self) {
-        for m in self.others.iter().chain([&self.lane]).map(Group::metrics) {
+        let groups = self.others.iter().chain([&self.lane, &self.keys.parent]);
+        for m in groups.map(Group::metrics) {
             let unrun = m.cancelled + m.expired + m.evicted + m.discarded + m.rejected;
             let ended = m.completed + m.panicked + unrun;
             assert_eq!(
