@@ -13,8 +13,8 @@ mod shrink;
 
 use std::collections::BTreeSet;
 use std::env;
-use std::panic::{AssertUnwindSafe, catch_unwind};
-use std::sync::{Arc, Mutex};
+use std::panic::{self, AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, Once};
 
 use millpond::mock::Runner;
 
@@ -39,6 +39,8 @@ fn attempt(program: &Program, seed: u64) -> Result<Vec<Ending>, Failure> {
     let run = || runner.run(seed, |mock| interpreter::run(mock, shared.0, shared.1));
     let crash = catch_unwind(AssertUnwindSafe(run)).err();
     let crash = crash.map(|it| *it.downcast::<String>().expect("the mock reports in text"));
+    // The mock's advice would replay the schedule, but not a shrunk program.
+    let crash = crash.and_then(|it| it.split("To replay it").next().map(str::to_owned));
 
     let referee = referee.lock().unwrap_or_else(|it| it.into_inner());
     let Some(cause) = referee.violation().or(crash) else {
@@ -51,12 +53,27 @@ fn attempt(program: &Program, seed: u64) -> Result<Vec<Ending>, Failure> {
     })
 }
 
+/// Shrinking fails many runs, and only the report of the last is worth reading.
+fn silence_failed_runs() {
+    static ONCE: Once = Once::new();
+    ONCE.call_once(|| {
+        let print = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let message = panic.payload().downcast_ref::<String>();
+            if !message.is_some_and(|it| it.starts_with("seed ")) {
+                print(panic);
+            }
+        }));
+    });
+}
+
 fn number_in(variable: &str) -> Option<u64> {
     let parsed = env::var(variable).ok()?.parse();
     Some(parsed.unwrap_or_else(|_| panic!("{variable} must be a whole number")))
 }
 
 fn explore(kind: Kind, programs: u64) {
+    silence_failed_runs();
     let check = |seed| {
         let program = generate::program(kind, seed);
         attempt(&program, seed).unwrap_or_else(|failure| {
