@@ -11,6 +11,12 @@ use loom::sync::{Condvar, Mutex, Notify};
 use loom::thread::JoinHandle;
 use millpond_core::{Entry, Instant, Lock, Platform, ThreadSettings};
 
+/// Starts a thread with room for tasks to nest on its stack.
+pub fn spawn<T: Send + 'static>(f: impl FnOnce() -> T + Send + 'static) -> JoinHandle<T> {
+    let builder = loom::thread::Builder::new().stack_size(0x4000);
+    builder.spawn(f).unwrap()
+}
+
 /// A token that one thread sets and another waits for. Clones share it.
 #[derive(Clone, Default)]
 pub struct Signal(Arc<(Mutex<bool>, Condvar)>);
@@ -26,6 +32,12 @@ impl Signal {
     pub fn setter(&self) -> impl FnOnce() + Send + use<> {
         let signal = self.clone();
         move || signal.set()
+    }
+
+    /// As [`setter`](Self::setter), for the step that decides a race. What follows has one schedule.
+    pub fn finisher(&self) -> impl FnOnce() + Send + use<> {
+        let signal = self.clone();
+        move || (loom::skip_branch(), signal.set()).1
     }
 
     /// Waits for the token, and takes it.
@@ -53,6 +65,7 @@ impl PartialEq for Signal {
 impl Eq for Signal {}
 
 loom::thread_local! {
+    static CURRENT: Signal = Signal::default();
     static ON_PARK: Cell<Option<Signal>> = Cell::new(None);
     static SWITCHES_AT_CLOCK: Cell<bool> = Cell::new(false);
 }
@@ -60,6 +73,11 @@ loom::thread_local! {
 /// Makes the calling thread's next reading of the clock a [`switch_point`].
 pub fn switch_at_next_clock_reading() {
     SWITCHES_AT_CLOCK.with(|switches| switches.set(true));
+}
+
+/// Uses up any unpark that the calling thread has been sent.
+pub fn forget_unpark() {
+    CURRENT.with(|thread| (thread.set(), thread.wait()));
 }
 
 /// Has `signal` set when the calling thread next parks.
@@ -72,13 +90,14 @@ pub fn on_next_park(signal: Signal) {
 pub struct LoomPlatform {
     /// Not loom's mutex: this is no part of any model.
     threads: Arc<std::sync::Mutex<Vec<JoinHandle<()>>>>,
-    refuses_threads: bool,
+    thread_limit: Option<usize>,
 }
 
 impl LoomPlatform {
-    pub fn refusing_threads() -> Self {
+    /// It refuses any thread after the first `limit`.
+    pub fn with_thread_limit(limit: usize) -> Self {
         Self {
-            refuses_threads: true,
+            thread_limit: Some(limit),
             ..Self::default()
         }
     }
@@ -98,16 +117,15 @@ unsafe impl Platform for LoomPlatform {
     type SpawnError = io::Error;
 
     fn spawn(&self, _: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
-        if self.refuses_threads {
+        if self.thread_limit == Some(self.threads.lock().unwrap().len()) {
             return Err(io::ErrorKind::OutOfMemory.into());
         }
-        let thread = loom::thread::spawn(|| entry.run());
+        let thread = spawn(|| entry.run());
         self.threads.lock().unwrap().push(thread);
         Ok(())
     }
 
     fn current(&self) -> Signal {
-        loom::thread_local!(static CURRENT: Signal = Signal::default());
         CURRENT.with(Signal::clone)
     }
 

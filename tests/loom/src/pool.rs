@@ -13,7 +13,7 @@ use millpond::{
 };
 use millpond_core::{Config, Scheduler};
 
-use crate::platform::{LoomPlatform, Signal, on_next_park};
+use crate::platform::{LoomPlatform, Signal, forget_unpark, on_next_park, spawn};
 
 const CAPACITY: usize = 4;
 
@@ -24,7 +24,6 @@ type Hosted = ThreadPool<LoomPlatform>;
 #[derive(Clone, Copy)]
 pub struct Model {
     workers: usize,
-    /// With none, a hosted pool has streaks of full length. A small bound cuts them to one task.
     bound: Option<usize>,
     /// `LOOM_MAX_PREEMPTIONS` overrides this.
     preemptions: usize,
@@ -33,7 +32,11 @@ pub struct Model {
 
 #[derive(Clone, Copy, Debug)]
 pub enum Kind {
+    /// With one worker, that is the platform's number of cores, so the pool is not serial.
     Hosted,
+    Serial,
+    /// Hosted, and refused any thread but its workers.
+    WithoutTimerThread,
     Static,
     /// Not yet started, and unable to. A hosted pool in that state is never handed out.
     StaticWithoutThreads,
@@ -49,17 +52,15 @@ impl Model {
         }
     }
 
+    pub fn hosted(workers: usize, preemptions: usize) -> Self {
+        Self::new(workers, preemptions).on(&[Kind::Hosted])
+    }
+
     pub fn bound(self, bound: usize) -> Self {
         Self {
             bound: Some(bound),
             ..self
         }
-    }
-
-    /// It takes minutes, and so has one preemption fewer unless `MILLPOND_THOROUGH` is set.
-    pub fn slow(mut self) -> Self {
-        self.preemptions -= usize::from(std::env::var_os("MILLPOND_THOROUGH").is_none());
-        self
     }
 
     pub fn on(self, kinds: &'static [Kind]) -> Self {
@@ -78,11 +79,13 @@ impl Model {
         prepare: impl Fn(&Pool) -> S + Copy + Send + Sync + 'static,
         race: impl Fn(&Pool, S) + Copy + Send + Sync + 'static,
     ) {
-        let mut builder = loom::model::Builder::new();
-        builder.preemption_bound.get_or_insert(self.preemptions);
-        builder.max_branches = 10_000;
-        builder.expect_explicit_explore = true;
         for &kind in self.kinds {
+            let mut builder = loom::model::Builder::new();
+            // The static scheduler takes far fewer steps, so it can afford one more.
+            let preemptions = self.preemptions + usize::from(matches!(kind, Kind::Static));
+            builder.preemption_bound.get_or_insert(preemptions);
+            builder.max_branches = 10_000;
+            builder.expect_explicit_explore = true;
             println!("exploring {kind:?}");
             let schedules = Arc::new(AtomicUsize::new(0));
             let count = schedules.clone();
@@ -101,7 +104,8 @@ impl Model {
 
     fn with_pool(self, kind: Kind, f: impl FnOnce(&Pool)) {
         let platform = match kind {
-            Kind::StaticWithoutThreads => LoomPlatform::refusing_threads(),
+            Kind::StaticWithoutThreads => LoomPlatform::with_thread_limit(0),
+            Kind::WithoutTimerThread => LoomPlatform::with_thread_limit(self.workers),
             _ => LoomPlatform::default(),
         };
         let run = |subject| {
@@ -110,15 +114,17 @@ impl Model {
             if let Kind::Static = kind {
                 assert!(pool.try_start());
             }
-            pool.wait_idle();
+            pool.settle();
             f(&pool);
             ManuallyDrop::into_inner(pool).finish(&platform);
         };
-        if let Kind::Hosted = kind {
-            let builder = ThreadPool::builder()
-                .thread_count(self.workers)
+        if let Kind::Hosted | Kind::Serial | Kind::WithoutTimerThread = kind {
+            let mut builder = ThreadPool::builder()
                 .max_queue_size(self.bound.unwrap_or(0))
                 .rejection_policy(RejectionPolicy::Block);
+            if self.workers > 1 || matches!(kind, Kind::Serial) {
+                builder = builder.thread_count(self.workers);
+            }
             let pool = builder.build_on(platform.clone()).unwrap();
             return run(Subject::Hosted(Arc::new(pool)));
         }
@@ -166,18 +172,18 @@ impl Pool {
     }
 
     /// Calls `f` on another thread, which the model must join.
-    pub fn beside<T: 'static>(
+    pub fn beside<T: Send + 'static>(
         &self,
-        f: impl FnOnce(&Self) -> T + 'static,
+        f: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> loom::thread::JoinHandle<T> {
         let pool = self.clone();
-        loom::thread::spawn(move || f(&pool))
+        spawn(move || f(&pool))
     }
 
     /// As [`beside`](Self::beside), but returns only once `f` has blocked in the pool.
-    pub fn blocked_in<T: 'static>(
+    pub fn blocked_in<T: Send + 'static>(
         &self,
-        f: impl FnOnce(&Self) -> T + 'static,
+        f: impl FnOnce(&Self) -> T + Send + 'static,
     ) -> loom::thread::JoinHandle<T> {
         let parked = Signal::default();
         let signal = parked.clone();
@@ -281,6 +287,14 @@ impl Pool {
 
     pub fn wait_idle(&self) {
         either!(Subject, &self.0, pool => pool.wait_idle()).unwrap();
+    }
+
+    /// As [`wait_idle`](Self::wait_idle), but leaves no late wake behind to hide one that a model loses.
+    pub fn settle(&self) {
+        self.wait_idle();
+        // This wakes whoever is still listed as waiting for the pool to be idle.
+        assert_eq!(self.clear(), 0);
+        forget_unpark();
     }
 
     pub fn stop(&self) {

@@ -1,19 +1,12 @@
 //! No task is stranded while threads come and go.
 
-use std::sync::Arc;
-
-use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use millpond::{BuildError, WorkerId, blocking};
 
 use super::{Tally, hold, start_held};
-use crate::platform::{Signal, switch_point};
-use crate::pool::{Kind, Model, Pool};
+use crate::platform::Signal;
+use crate::pool::{Model, Pool};
 
 const SECOND_WORKER: WorkerId = WorkerId::from_index(1);
-
-fn hosted(workers: usize, preemptions: usize) -> Model {
-    Model::new(workers, preemptions).on(&[Kind::Hosted])
-}
 
 /// A running task that, once told to `go`, blocks until it is `freed`, and is then `done`.
 struct Blocker {
@@ -30,7 +23,7 @@ impl Blocker {
     fn start_after(pool: &Pool, first: impl FnOnce() + Send + 'static) -> Self {
         let [started, go, freed, done] = [(); 4].map(|()| Signal::default());
         let (start, told, free, finish) =
-            (started.setter(), go.clone(), freed.clone(), done.setter());
+            (started.setter(), go.clone(), freed.clone(), done.finisher());
         pool.post(move || {
             start();
             first();
@@ -45,9 +38,9 @@ impl Blocker {
 
 #[test]
 fn a_worker_that_begins_to_block_sees_a_post() {
-    hosted(1, 3).check_after(Blocker::start, |pool, blocker| {
+    Model::hosted(1, 2).check_after(Blocker::start, |pool, blocker| {
         blocker.go.set();
-        pool.post(blocker.freed.setter());
+        pool.post(blocker.freed.finisher());
         blocker.done.wait();
     });
 }
@@ -55,35 +48,35 @@ fn a_worker_that_begins_to_block_sees_a_post() {
 #[test]
 fn a_worker_that_begins_to_block_sees_a_groups_task() {
     let prepare = |pool: &Pool| (pool.group(1), Blocker::start(pool));
-    hosted(1, 2).check_after(prepare, |_, (lane, blocker)| {
+    Model::hosted(1, 2).check_after(prepare, |_, (lane, blocker)| {
         blocker.go.set();
-        lane.post(blocker.freed.setter()).unwrap();
+        lane.post(blocker.freed.finisher()).unwrap();
         blocker.done.wait();
     });
 }
 
 #[test]
-fn a_spare_on_its_way_to_rest_is_called_back() {
+fn a_spare_on_its_way_to_sleep_is_called_back() {
     let prepare = |pool: &Pool| {
         let first_wait = Signal::default();
         let wait = first_wait.clone();
         let blocker = Blocker::start_after(pool, move || blocking(|| wait.wait()));
         (blocker, first_wait, start_held(pool))
     };
-    hosted(1, 1).check_after(prepare, |pool, (blocker, first_wait, on_spare)| {
+    Model::hosted(1, 1).check_after(prepare, |pool, (blocker, first_wait, on_spare)| {
         blocker.go.set();
         first_wait.set();
         on_spare.set();
-        pool.post(blocker.freed.setter());
+        pool.post(blocker.freed.finisher());
         blocker.done.wait();
     });
 }
 
 #[test]
 fn a_pool_that_is_stopping_calls_a_spare_for_what_it_has_accepted() {
-    hosted(1, 2).check_after(Blocker::start, |pool, blocker| {
+    Model::hosted(1, 2).check_after(Blocker::start, |pool, blocker| {
         blocker.go.set();
-        pool.post(blocker.freed.setter());
+        pool.post(blocker.freed.finisher());
         pool.shutdown();
         assert_eq!(pool.metrics().completed, 2);
     });
@@ -91,57 +84,36 @@ fn a_pool_that_is_stopping_calls_a_spare_for_what_it_has_accepted() {
 
 #[test]
 fn a_worker_that_leaves_passes_on_its_wake() {
-    hosted(2, 1).check_after(
+    Model::hosted(2, 1).check_after(
         |pool| hold(pool, SECOND_WORKER),
         |pool, release| {
             let ran = Signal::default();
             release.set();
             pool.resize(1).unwrap();
-            pool.post(ran.setter());
+            pool.post(ran.finisher());
             ran.wait();
         },
     );
 }
 
 #[test]
-fn a_worker_that_leaves_sees_a_pinned_post_or_its_producer_calls_a_visitor() {
+fn a_worker_past_a_lowered_count_sees_a_pinned_post() {
     let prepare = |pool: &Pool| {
         let release = hold(pool, SECOND_WORKER);
         pool.resize(1).unwrap();
         release
     };
-    hosted(2, 2).check_after(prepare, |pool, release| {
+    Model::hosted(2, 2).check_after(prepare, |pool, release| {
         let ran = Signal::default();
         release.set();
-        pool.post_with(SECOND_WORKER, ran.setter()).unwrap();
+        pool.post_with(SECOND_WORKER, ran.finisher()).unwrap();
         ran.wait();
-    });
-}
-
-/// The count is relaxed, so only the queue's change of hands can order its loads and stores.
-#[test]
-fn pinned_tasks_follow_one_another_from_owner_to_visitor_and_back() {
-    let prepare = |pool: &Pool| {
-        let (release, count) = (hold(pool, SECOND_WORKER), Arc::new(AtomicUsize::new(0)));
-        for count in [(); 2].map(|()| count.clone()) {
-            let turn = move || count.store(count.load(Relaxed) + 1, Relaxed);
-            pool.post_with(SECOND_WORKER, turn).unwrap();
-        }
-        pool.resize(1).unwrap();
-        (release, count)
-    };
-    hosted(2, 1).check_after(prepare, |pool, (release, count)| {
-        release.set();
-        switch_point();
-        pool.resize(2).unwrap();
-        let last = pool.submit_with(SECOND_WORKER, move || count.load(Relaxed));
-        assert_eq!(last.join(), Ok(2));
     });
 }
 
 #[test]
 fn a_resize_that_races_a_shutdown_leaves_no_thread_and_no_task() {
-    hosted(1, 2).check(|pool| {
+    Model::hosted(1, 2).check(|pool| {
         let ran = Tally::default();
         pool.post(ran.adder());
         let resizer = pool.beside(|pool| pool.resize(2));

@@ -4,7 +4,7 @@ use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use millpond::join;
 
 use crate::platform::Signal;
-use crate::pool::{Kind, Model, Pool};
+use crate::pool::{Model, Pool};
 
 /// Races `forking`, on one worker, against the other, which is either asleep or about to be.
 fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
@@ -17,7 +17,7 @@ fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
                 started.wait();
             }
             let (start, gone, finish, own) =
-                (started.setter(), go.clone(), done.setter(), pool.clone());
+                (started.setter(), go.clone(), done.finisher(), pool.clone());
             pool.post(move || {
                 start();
                 gone.wait();
@@ -29,7 +29,7 @@ fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
             started.wait();
             (go, done)
         };
-        let model = Model::new(2, preemptions).on(&[Kind::Hosted]);
+        let model = Model::hosted(2, preemptions);
         model.check_after(prepare, |_, (go, done)| {
             go.set();
             done.wait();
@@ -56,7 +56,7 @@ fn a_fork_runs_once_between_its_owners_writes_and_reads() {
 fn a_free_worker_takes_the_fork_that_its_owner_is_waiting_for() {
     beside_a_free_worker(2, |_| {
         let ran = Signal::default();
-        join(|| ran.wait(), ran.setter());
+        join(|| ran.wait(), ran.finisher());
     });
 }
 
@@ -65,13 +65,13 @@ fn a_waiting_joiner_sees_the_fork_of_its_thief() {
     let prepare = |pool: &Pool| {
         let [stolen, owner_goes, thief_goes, done] = [(); 4].map(|()| Signal::default());
         let (theft, owner, thief) = (stolen.setter(), owner_goes.clone(), thief_goes.clone());
-        let finish = done.setter();
+        let finish = done.finisher();
         pool.post(move || {
             let ran = Signal::default();
             let taken = || {
                 theft();
                 thief.wait();
-                join(|| ran.wait(), ran.setter());
+                join(|| ran.wait(), ran.finisher());
                 finish();
             };
             join(|| owner.wait(), taken);
@@ -79,7 +79,7 @@ fn a_waiting_joiner_sees_the_fork_of_its_thief() {
         stolen.wait();
         (owner_goes, thief_goes, done)
     };
-    let model = Model::new(2, 1).on(&[Kind::Hosted]);
+    let model = Model::hosted(2, 1);
     model.check_after(prepare, |_, (owner_goes, thief_goes, done)| {
         owner_goes.set();
         thief_goes.set();

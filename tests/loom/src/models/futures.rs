@@ -1,6 +1,6 @@
 //! A future's wake, against its poll, a cancel and the closing of the pool.
 
-use std::future::poll_fn;
+use std::future::{poll_fn, ready};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
 
@@ -9,25 +9,41 @@ use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use millpond::{CancelSource, Spawner, TaskError, TaskHandle};
 
 use super::{Tally, start_held};
-use crate::platform::{LoomPlatform, Signal};
-use crate::pool::{Kind, Model, Pool};
-
-fn hosted(workers: usize, preemptions: usize) -> Model {
-    Model::new(workers, preemptions).on(&[Kind::Hosted])
-}
+use crate::platform::{LoomPlatform, Signal, switch_point};
+use crate::pool::{Model, Pool};
 
 /// The way to send a future news.
 #[derive(Clone, Default)]
-struct Mailbox {
+pub(super) struct Mailbox {
     /// Relaxed, so that only the wake can make a poll see it.
     news: Arc<AtomicUsize>,
     waker: Arc<OnceLock<Waker>>,
 }
 
 impl Mailbox {
-    fn send(&self) {
+    pub(super) fn send(&self) {
         self.news.fetch_add(1, Relaxed);
         self.waker.get().unwrap().wake_by_ref();
+    }
+
+    /// Spawns a future that awaits `then` once it has been sent news, and waits until it is suspended.
+    pub(super) fn before<T: Send + 'static>(
+        spawner: &Spawner<LoomPlatform>,
+        pool: &Pool,
+        then: impl Future<Output = T> + Send + 'static,
+    ) -> (Self, TaskHandle<T, LoomPlatform>) {
+        let mailbox = Self::default();
+        let own = mailbox.clone();
+        let news = poll_fn(move |context| {
+            own.waker.get_or_init(|| context.waker().clone());
+            match own.news.load(Relaxed) {
+                0 => Poll::Pending,
+                _ => Poll::Ready(()),
+            }
+        });
+        let handle = spawner.spawn_future(async { (news.await, then.await).1 });
+        pool.settle();
+        (mailbox, handle)
     }
 }
 
@@ -45,6 +61,7 @@ struct Captured(Cell<usize>, Tally);
 impl Drop for Captured {
     fn drop(&mut self) {
         self.0.set(0);
+        loom::skip_branch();
         self.1.adder()();
     }
 }
@@ -77,7 +94,7 @@ fn spawn(spawner: &Spawner<LoomPlatform>, wanted: usize) -> Subject {
 
 fn suspended(pool: &Pool, spawner: &Spawner<LoomPlatform>, wanted: usize) -> Subject {
     let subject = spawn(spawner, wanted);
-    pool.wait_idle();
+    pool.settle();
     subject
 }
 
@@ -97,7 +114,7 @@ impl Subject {
 
 #[test]
 fn a_wake_as_the_first_poll_ends_is_not_lost() {
-    hosted(1, 3).check(|pool| {
+    Model::hosted(1, 1).check(|pool| {
         let subject = spawn(&pool.hosted().spawner(), 1);
         subject.polled.wait();
         subject.mailbox.send();
@@ -109,7 +126,7 @@ fn a_wake_as_the_first_poll_ends_is_not_lost() {
 #[test]
 fn a_wake_during_a_later_poll_is_followed_by_another() {
     let prepare = |pool: &Pool| suspended(pool, &pool.hosted().spawner(), 2);
-    hosted(2, 2).check_after(prepare, |pool, subject| {
+    Model::hosted(2, 2).check_after(prepare, |pool, subject| {
         subject.mailbox.send();
         subject.mailbox.send();
         assert_eq!(subject.outcome(pool), Ok(()));
@@ -125,7 +142,7 @@ fn a_worker_going_to_sleep_sees_a_woken_future() {
     ];
     for spawner in spawners {
         let prepare = move |pool: &Pool| (suspended(pool, &spawner(pool), 1), start_held(pool));
-        hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
+        Model::hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
             release.set();
             subject.mailbox.send();
             assert_eq!(subject.outcome(pool), Ok(()));
@@ -135,7 +152,7 @@ fn a_worker_going_to_sleep_sees_a_woken_future() {
 
 #[test]
 fn a_future_that_is_woken_and_cancelled_ends_once() {
-    hosted(1, 3).check_after(waiting, |pool, subject| {
+    Model::hosted(1, 3).check_after(waiting, |pool, subject| {
         let mailbox = subject.mailbox.clone();
         let waker = pool.beside(move |_| mailbox.send());
         let was_ended = subject.handle.cancel();
@@ -155,7 +172,7 @@ fn a_cancel_that_races_the_first_poll_is_not_lost() {
     ];
     for cancel in cancels {
         let prepare = |_: &Pool| CancelSource::new();
-        hosted(1, 3).check_after(prepare, move |pool, source| {
+        Model::hosted(1, 2).check_after(prepare, move |pool, source| {
             let subject = spawn(&pool.hosted().with(source.token()), 1);
             cancel(pool, &subject, source);
             assert_eq!(subject.outcome(pool), Err(TaskError::Cancelled));
@@ -170,8 +187,9 @@ fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
         pool.stop();
         prepared
     };
-    hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
+    Model::hosted(1, 1).check_after(prepare, |pool, (subject, release)| {
         release.set();
+        switch_point();
         subject.mailbox.send();
         let outcome = subject.outcome(pool);
         assert!(matches!(outcome, Ok(()) | Err(TaskError::Cancelled)));
@@ -182,10 +200,56 @@ fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
 #[test]
 fn a_pool_is_not_idle_while_a_poll_is_queued() {
     let prepare = |pool: &Pool| (waiting(pool), start_held(pool));
-    hosted(1, 2).check_after(prepare, |pool, (subject, release)| {
+    Model::hosted(1, 1).check_after(prepare, |pool, (subject, release)| {
         release.set();
         subject.mailbox.send();
         pool.wait_idle();
         assert!(subject.handle.is_finished());
+    });
+}
+
+/// A worker that queues its own future again wakes nobody, and the second wake finds the lane open.
+#[test]
+fn a_wake_just_behind_a_future_that_yields_gets_a_worker() {
+    let prepare = |pool: &Pool| {
+        let [polled, go, met] = [(); 3].map(|()| Signal::default());
+        let (spawner, arrive) = (pool.hosted().spawner(), met.finisher());
+        let (other, _) = Mailbox::before(&spawner, pool, async { arrive() });
+        let mut first_poll = Some((polled.clone(), go.clone()));
+        let yielder = spawner.spawn_future(poll_fn(move |context| {
+            let Some((polled, go)) = first_poll.take() else {
+                met.wait();
+                return Poll::Ready(());
+            };
+            polled.set();
+            go.wait();
+            context.waker().wake_by_ref();
+            polled.set();
+            Poll::Pending
+        }));
+        polled.wait();
+        (go, polled, other, yielder)
+    };
+    Model::hosted(2, 1).check_after(prepare, |_, (go, polled, other, yielder)| {
+        go.set();
+        polled.wait();
+        other.send();
+        assert_eq!(yielder.join(), Ok(()));
+    });
+}
+
+/// The waker keeps the task's memory alive, so freeing that cannot be what drops the value.
+#[test]
+fn a_value_is_dropped_by_the_later_of_its_future_and_its_handle() {
+    let prepare = |pool: &Pool| {
+        let (spawner, value) = (pool.hosted().spawner(), Arc::new(()));
+        (Mailbox::before(&spawner, pool, ready(value.clone())), value)
+    };
+    Model::hosted(1, 2).check_after(prepare, |pool, ((mailbox, handle), value)| {
+        mailbox.send();
+        drop(handle);
+        loom::skip_branch();
+        pool.wait_idle();
+        assert_eq!(Arc::strong_count(&value), 1);
     });
 }

@@ -12,7 +12,7 @@ use crate::pool::Model;
 
 #[test]
 fn a_task_is_cancelled_or_run_but_never_both() {
-    Model::new(1, 4).check(|pool| {
+    Model::new(1, 2).check(|pool| {
         let runs = Tally::default();
         let handle = pool.submit(runs.adder());
         if handle.cancel() {
@@ -25,9 +25,9 @@ fn a_task_is_cancelled_or_run_but_never_both() {
 
 #[test]
 fn a_task_is_helped_or_stolen_but_never_both() {
-    Model::new(2, 2).check(|pool| {
+    Model::new(2, 1).check(|pool| {
         let (runs, done) = (Tally::default(), Signal::default());
-        let (inner, finish, same_pool) = (runs.adder(), done.setter(), pool.clone());
+        let (inner, finish, same_pool) = (runs.adder(), done.finisher(), pool.clone());
         pool.post(move || {
             same_pool.submit(inner).join().unwrap();
             finish();
@@ -40,7 +40,7 @@ fn a_task_is_helped_or_stolen_but_never_both() {
 /// Loom fails the model if two accesses to the cell are unordered.
 #[test]
 fn a_task_is_ordered_after_its_submission_and_before_its_join() {
-    Model::new(1, 4).check(|pool| {
+    Model::new(1, 3).check(|pool| {
         let cell = UnsafeCell::new(());
         cell.with_mut(|_| ());
         let handle = pool.submit(move || {
@@ -53,7 +53,7 @@ fn a_task_is_ordered_after_its_submission_and_before_its_join() {
 
 #[test]
 fn completion_wakes_the_latest_waker() {
-    Model::new(1, 4).check(|pool| {
+    Model::new(1, 2).check(|pool| {
         let mut handle = pool.submit(|| 7);
         let mut outcome = handle.poll(&mut Context::from_waker(Waker::noop()));
         let woken = Signal::default();

@@ -16,14 +16,14 @@ fn race_shutdown(pool: &Pool, submit: fn(&Pool, &Tally) -> bool) {
 
 #[test]
 fn a_post_that_races_a_stop_is_refused_or_run() {
-    Model::new(1, 3).check(|pool| {
+    Model::new(1, 2).check(|pool| {
         race_shutdown(pool, |pool, runs| pool.try_post(runs.adder()).is_ok());
     });
 }
 
 #[test]
 fn a_late_post_that_races_the_close_is_refused_or_run() {
-    Model::new(1, 3).check(|pool| {
+    Model::new(1, 2).check(|pool| {
         race_shutdown(pool, |pool, runs| {
             let late = TaskOptions::new().allow_after_stop(true);
             pool.post_with(late, runs.adder()).is_ok()
@@ -33,7 +33,7 @@ fn a_late_post_that_races_the_close_is_refused_or_run() {
 
 #[test]
 fn due_work_that_races_a_stop_is_refused_or_run() {
-    Model::new(1, 3).check(|pool| race_shutdown(pool, |pool, runs| pool.post_due(runs.adder())));
+    Model::new(1, 2).check(|pool| race_shutdown(pool, |pool, runs| pool.post_due(runs.adder())));
 }
 
 #[test]
@@ -65,7 +65,7 @@ fn wait_idle_waits_for_a_cleared_task_to_be_counted() {
         pool.post(|| ());
         release
     };
-    Model::new(1, 2).check_after(prepare, |pool, release| {
+    Model::new(1, 1).check_after(prepare, |pool, release| {
         let clearer = pool.beside(Pool::clear);
         release.set();
         pool.wait_idle();

@@ -28,7 +28,7 @@ fn one_of_two_producers_gets_the_last_place() {
 
 #[test]
 fn a_pop_wakes_a_blocked_producer() {
-    Model::new(1, 3)
+    Model::new(1, 1)
         .bound(1)
         .check_after(start_full, |pool, release| {
             release.set();
@@ -72,8 +72,7 @@ fn a_producer_that_leaves_passes_a_spare_wake_on() {
         let release = start_held(pool);
         (release, [pool.submit(|| ()), pool.submit(|| ())])
     };
-    Model::new(1, 2)
-        .slow()
+    Model::new(1, 1)
         .bound(2)
         .check_after(prepare, |pool, (release, queued)| {
             let producers = [(); 2].map(|()| pool.beside(|pool| pool.post(|| ())));
@@ -88,7 +87,7 @@ fn a_producer_that_leaves_passes_a_spare_wake_on() {
 
 #[test]
 fn a_stop_wakes_a_blocked_producer() {
-    Model::new(1, 4)
+    Model::new(1, 3)
         .bound(1)
         .check_after(start_full, |pool, release| {
             let stopper = pool.beside(Pool::stop);

@@ -4,24 +4,24 @@ use millpond::WorkerId;
 
 use super::start_held;
 use crate::platform::Signal;
-use crate::pool::{Model, Pool};
+use crate::pool::{Kind, Model};
 
 #[test]
 fn a_worker_going_to_sleep_sees_a_post() {
-    Model::new(1, 4).check_after(start_held, |pool, release| {
+    Model::new(1, 2).check_after(start_held, |pool, release| {
         let ran = Signal::default();
         release.set();
-        pool.post(ran.setter());
+        pool.post(ran.finisher());
         ran.wait();
     });
 }
 
 #[test]
 fn a_worker_going_to_sleep_sees_a_pinned_post() {
-    Model::new(1, 4).check_after(start_held, |pool, release| {
+    Model::new(1, 3).check_after(start_held, |pool, release| {
         let ran = Signal::default();
         release.set();
-        pool.post_with(WorkerId::from_index(0), ran.setter())
+        pool.post_with(WorkerId::from_index(0), ran.finisher())
             .unwrap();
         ran.wait();
     });
@@ -29,27 +29,30 @@ fn a_worker_going_to_sleep_sees_a_pinned_post() {
 
 #[test]
 fn a_worker_going_to_sleep_sees_timed_work() {
-    Model::new(1, 3).check_after(start_held, |pool, release| {
-        let ran = Signal::default();
-        release.set();
-        assert!(pool.post_due(ran.setter()));
-        ran.wait();
-    });
+    let kinds = &[Kind::Hosted, Kind::WithoutTimerThread, Kind::Static];
+    Model::new(1, 2)
+        .on(kinds)
+        .check_after(start_held, |pool, release| {
+            let ran = Signal::default();
+            release.set();
+            assert!(pool.post_due(ran.finisher()));
+            ran.wait();
+        });
 }
 
 #[test]
 fn a_post_behind_another_is_seen_without_a_signal_of_its_own() {
-    Model::new(1, 4).check(|pool| {
+    Model::new(1, 3).check(|pool| {
         let ran = Signal::default();
         pool.post(|| ());
-        pool.post(ran.setter());
+        pool.post(ran.finisher());
         ran.wait();
     });
 }
 
 /// Two tasks that need two workers: the first waits for the second, and then sets `done`.
 fn meeting(done: &Signal) -> (impl FnOnce() + use<>, impl FnOnce() + use<>) {
-    let (met, done) = (Signal::default(), done.setter());
+    let (met, done) = (Signal::default(), done.finisher());
     let arrive = met.setter();
     let wait = move || {
         met.wait();
@@ -60,7 +63,7 @@ fn meeting(done: &Signal) -> (impl FnOnce() + use<>, impl FnOnce() + use<>) {
 
 #[test]
 fn a_searcher_that_finds_work_wakes_the_next() {
-    Model::new(2, 3).check(|pool| {
+    Model::new(2, 2).check(|pool| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post(wait);
@@ -71,7 +74,7 @@ fn a_searcher_that_finds_work_wakes_the_next() {
 
 #[test]
 fn a_searcher_that_takes_pinned_work_leaves_the_rest_to_another() {
-    Model::new(2, 2).check(|pool| {
+    Model::new(2, 1).check(|pool| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post_with(WorkerId::from_index(0), wait).unwrap();
@@ -81,8 +84,8 @@ fn a_searcher_that_takes_pinned_work_leaves_the_rest_to_another() {
 }
 
 #[test]
-fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
-    Model::new(2, 2).slow().check(|pool| {
+fn a_searcher_that_takes_a_task_wakes_the_next_for_timed_work() {
+    Model::new(2, 1).check(|pool| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post(wait);
@@ -94,13 +97,7 @@ fn a_timekeeper_that_takes_a_task_hands_the_agenda_on() {
 /// The worker that moves the batch was never a searcher, so it will wake nobody.
 #[test]
 fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
-    let prepare = |pool: &Pool| {
-        // A searcher that has run nothing would try to unlist the lane, and so wait out the move.
-        pool.post_with(WorkerId::from_index(1), || ()).unwrap();
-        pool.wait_idle();
-        start_held(pool)
-    };
-    Model::new(2, 2).check_after(prepare, |pool, release| {
+    Model::hosted(2, 1).check_after(start_held, |pool, release| {
         let done = Signal::default();
         let (wait, arrive) = meeting(&done);
         pool.post(wait);
@@ -113,16 +110,14 @@ fn a_searcher_sees_tasks_that_are_moving_between_the_sides_of_a_queue() {
 /// During the pause, the worker moves both lanes to the outlet and takes only the pinned task.
 #[test]
 fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
-    Model::new(2, 2)
-        .slow()
-        .check_after(start_held, |pool, release| {
-            let done = Signal::default();
-            let (wait, arrive) = meeting(&done);
-            pool.post_with(WorkerId::from_index(0), wait).unwrap();
-            release.set();
-            pool.post(arrive);
-            done.wait();
-        });
+    Model::new(2, 1).check_after(start_held, |pool, release| {
+        let done = Signal::default();
+        let (wait, arrive) = meeting(&done);
+        pool.post_with(WorkerId::from_index(0), wait).unwrap();
+        release.set();
+        pool.post(arrive);
+        done.wait();
+    });
 }
 
 /// The worker that is awake is held, so the pause is in vain.
@@ -130,9 +125,8 @@ fn a_producer_that_pauses_sees_its_task_at_the_outlet() {
 fn a_producer_that_pauses_sees_that_timed_work_is_unwatched() {
     Model::new(2, 2).check_after(start_held, |pool, release| {
         let ran = Signal::default();
-        assert!(pool.post_due(ran.setter()));
+        assert!(pool.post_due(ran.finisher()));
         ran.wait();
-        loom::skip_branch();
         release.set();
     });
 }

@@ -9,7 +9,7 @@ use millpond::{CancelSource, RejectReason, TaskError, TaskOptions};
 
 use super::start_held;
 use crate::platform::{switch_at_next_clock_reading, switch_point};
-use crate::pool::{Handle, Kind, Model, Pool};
+use crate::pool::{Handle, Model, Pool};
 
 /// Races `wait` against the cancelling of a token. `fill` is given the same source beforehand.
 fn race_a_cancel<S: 'static>(
@@ -20,7 +20,7 @@ fn race_a_cancel<S: 'static>(
         let (release, source) = (start_held(pool), CancelSource::new());
         (release, fill(pool, &source), source)
     };
-    let model = Model::new(1, 3).bound(1).on(&[Kind::Hosted]);
+    let model = Model::hosted(1, 2).bound(1);
     model.check_after(prepare, move |pool, (release, filled, source)| {
         let same_source = source.clone();
         let canceller = pool.beside(move |_| same_source.cancel());

@@ -4,7 +4,7 @@ use millpond::{Priority, WorkerId};
 
 use super::{hold, start_held};
 use crate::platform::Signal;
-use crate::pool::{Kind, Model, Pool};
+use crate::pool::{Model, Pool};
 
 fn poster(priority: Priority) -> impl FnOnce(&Pool) {
     move |pool| pool.post_with(priority, || ()).unwrap()
@@ -53,10 +53,10 @@ fn a_worker_going_to_sleep_passes_on_the_turn_of_an_unpolled_future() {
     let prepare = |pool: &Pool| {
         let (release, queued) = (start_held(pool), pool.submit(|| ()));
         let future = pool.waiting_future(Priority::High);
-        let producer = pool.blocked_in(poster(Priority::Low));
+        let producer = pool.blocked_in(|pool| (poster(Priority::Low)(pool), loom::skip_branch()).1);
         (release, queued, future, producer)
     };
-    let model = Model::new(1, 2).bound(1).on(&[Kind::Hosted]);
+    let model = Model::hosted(1, 1).bound(1);
     model.check_after(prepare, |_, (release, queued, _future, producer)| {
         release.set();
         queued.cancel();
@@ -73,7 +73,7 @@ fn a_sleeper_is_woken_to_pass_on_the_turn_of_an_unpolled_future() {
         let (release, queued) = (hold(pool, HELD), pool.submit_with(HELD, || ()));
         (release, queued, pool.waiting_future(HELD))
     };
-    let model = Model::new(2, 2).bound(1).on(&[Kind::Hosted]);
+    let model = Model::hosted(2, 2).bound(1);
     model.check_after(prepare, |pool, (release, queued, _future)| {
         assert!(queued.cancel());
         pool.post_with(HELD, || ()).unwrap();

@@ -1,4 +1,4 @@
-//! A worker finds the tasks of another's queue, though it looks only at the lanes that are listed.
+//! A worker finds the tasks of another's queue, though it looks only for the priorities that are hinted.
 //!
 //! The model's thread posts to the first worker's queue. That worker is held throughout, so only
 //! the second, the thief, can run anything.
@@ -11,7 +11,7 @@ use millpond::{Priority, WorkerId};
 
 use super::{Tally, hold};
 use crate::platform::Signal;
-use crate::pool::{Kind, Model, Pool};
+use crate::pool::{Model, Pool};
 
 const THIEF: WorkerId = WorkerId::from_index(1);
 
@@ -20,42 +20,44 @@ fn hold_both(pool: &Pool) -> [Signal; 2] {
     [WorkerId::from_index(0), THIEF].map(|worker| hold(pool, worker))
 }
 
-/// Also leaves an urgent lane listed but empty, which the thief's next search will unlist.
-fn hold_both_with_a_stale_listing(pool: &Pool) -> [Signal; 2] {
+/// Also leaves a hint with no task behind it, which the thief's next search will clear.
+fn hold_both_with_a_stale_hint(pool: &Pool) -> [Signal; 2] {
     let releases = hold_both(pool);
-    assert!(pool.submit_with(Priority::High, || ()).cancel());
+    pool.post_with(Priority::High, || ()).unwrap();
+    assert_eq!(pool.clear(), 1);
     releases
 }
 
 fn race_a_search(pool: &Pool, [owner, thief]: [Signal; 2]) {
     let ran = Signal::default();
     thief.set();
-    pool.post_with(Priority::High, ran.setter()).unwrap();
+    pool.post_with(Priority::High, ran.finisher()).unwrap();
     ran.wait();
-    loom::skip_branch();
     owner.set();
 }
 
 #[test]
-fn a_thief_going_to_sleep_sees_a_lane_being_listed() {
-    Model::new(2, 3)
-        .on(&[Kind::Hosted])
-        .check_after(hold_both, race_a_search);
+fn a_thief_going_to_sleep_sees_a_hint_being_set() {
+    Model::hosted(2, 2).check_after(hold_both, race_a_search);
 }
 
 #[test]
-fn a_lane_that_is_unlisted_beside_a_push_ends_up_listed() {
-    Model::new(2, 3)
-        .on(&[Kind::Hosted])
-        .check_after(hold_both_with_a_stale_listing, race_a_search);
+fn a_hint_that_is_cleared_beside_a_push_ends_up_set() {
+    let prepare = |pool: &Pool| {
+        let releases = hold_both_with_a_stale_hint(pool);
+        // A hint is cleared only by a worker that has something less urgent to run.
+        pool.post_with(THIEF, || ()).unwrap();
+        releases
+    };
+    Model::hosted(2, 3).check_after(prepare, race_a_search);
 }
 
 /// The thief has two tasks of its own. If the first sees that the urgent post has returned, the
 /// second must come after the urgent task.
 #[test]
-fn an_urgent_task_in_another_queue_ends_a_streak() {
+fn an_urgent_task_in_another_queue_goes_before_a_workers_own() {
     let prepare = |pool: &Pool| {
-        let releases = hold_both_with_a_stale_listing(pool);
+        let releases = hold_both_with_a_stale_hint(pool);
         let (posted, done) = (Arc::new(AtomicBool::new(false)), Signal::default());
         let (sightings, urgent_runs) = (Tally::default(), Tally::default());
         let (is_posted, sight) = (posted.clone(), sightings.adder());
@@ -64,7 +66,7 @@ fn an_urgent_task_in_another_queue_ends_a_streak() {
                 sight();
             }
         };
-        let (urgent, finish) = (urgent_runs.adder(), done.setter());
+        let (urgent, finish) = (urgent_runs.adder(), done.finisher());
         let second = move || {
             assert!(urgent_runs.get() >= sightings.get(), "it was overtaken");
             finish();
@@ -78,7 +80,6 @@ fn an_urgent_task_in_another_queue_ends_a_streak() {
         pool.post_with(Priority::High, urgent).unwrap();
         posted.store(true, Release);
         done.wait();
-        loom::skip_branch();
         owner.set();
     });
 }
