@@ -135,7 +135,7 @@ fn impl_header(line: &str) -> Option<String> {
 }
 
 /// Splits off a `where` clause, as conditions of one bound each.
-pub fn split_conditions(line: &str) -> (&str, BTreeSet<String>) {
+fn split_conditions(line: &str) -> (&str, BTreeSet<String>) {
     let (head, clause) = line.split_once(" where ").unwrap_or((line, ""));
     let mut conditions = BTreeSet::new();
     for predicate in split_outside_brackets(clause, ',') {
