@@ -92,14 +92,14 @@ pub(crate) enum Order {
     Adaptive(Instant),
 }
 
-pub(crate) struct Popped<T> {
+pub(crate) struct Popped {
     pub(crate) job: Job,
     pub(crate) lane: Lane,
-    /// What the caller read under the lock.
-    pub(crate) stamp: T,
+    /// The pool's generation, as read under the lock.
+    pub(crate) generation: u64,
 }
 
-impl<T> Popped<T> {
+impl Popped {
     #[inline]
     pub(crate) fn is_tombstone(&self) -> bool {
         side::is_tombstone(&self.job, self.lane)
@@ -166,20 +166,32 @@ impl Queue {
         self.with_intake(|intake| intake.mortals.as_deref_mut().map(change))
     }
 
-    /// `intake` is this queue's.
+    /// `intake` is this queue's. `start_by` is `Some` for a task that time or a token can end.
+    ///
+    /// The job is made last, when nothing more can unwind, so that it is written straight to its place.
     #[inline(always)]
-    pub(crate) fn push(&self, intake: &mut Intake, lane: Lane, job: Job) -> Pushed {
-        let expiry = job.expiry().filter(|_| !lane.is_begun());
-        let sweep_at = expiry.and_then(|it| self.note_mortal(intake, it.start_by));
+    pub(crate) fn push(
+        &self,
+        intake: &mut Intake,
+        lane: Lane,
+        start_by: Option<Instant>,
+        make: impl FnOnce() -> Job,
+    ) -> Pushed {
+        let sweep_at = start_by.and_then(|it| self.note_mortal(intake, it));
         intake.sequence += 1;
         let (sequence, entries) = (intake.sequence, intake.side.lane(lane));
         let is_news = entries.is_empty();
+        while entries.len() == entries.capacity() {
+            side::grow(entries);
+        }
+        entries.push_back(Entry {
+            job: make(),
+            sequence,
+        });
+        entries[entries.len() - 1].prefetch_ahead();
         if is_news {
-            entries.reserve_exact(1);
             (self.in_intake).store(self.in_intake.load(Relaxed) | Lanes::from(lane).0, Release);
         }
-        entries.push_back(Entry { job, sequence });
-        entries.back().into_iter().for_each(Entry::prefetch_ahead);
         Pushed { is_news, sweep_at }
     }
 
@@ -213,12 +225,12 @@ impl Queue {
 
     /// Takes the next entry of the highest priority in `lanes`, which may be a tombstone.
     #[inline(always)]
-    pub(crate) fn pop<T>(
+    pub(crate) fn pop(
         &self,
         lanes: Lanes,
         order: Order,
-        stamp: impl FnOnce() -> T,
-    ) -> Option<Popped<T>> {
+        generation: impl FnOnce() -> u64,
+    ) -> Option<Popped> {
         self.outlet.with(
             #[inline(always)]
             |outlet| {
@@ -237,13 +249,17 @@ impl Queue {
                     _ => side::prefetch_next(entries),
                 }
                 (self.pops).store(self.pops().wrapping_add(1), Relaxed);
-                let stamp = stamp();
+                let generation = generation();
                 let entry = if is_newest {
                     entries.pop_back()
                 } else {
                     entries.pop_front()
                 };
-                entry.map(|Entry { job, .. }| Popped { job, lane, stamp })
+                entry.map(|Entry { job, .. }| Popped {
+                    job,
+                    lane,
+                    generation,
+                })
             },
         )
     }

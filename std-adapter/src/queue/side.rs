@@ -40,6 +40,16 @@ pub(super) fn prefetch_next(entries: &VecDeque<Entry>) {
     }
 }
 
+/// A group that has only ever had one task waiting has room for only one.
+#[cold]
+pub(super) fn grow(entries: &mut VecDeque<Entry>) {
+    entries.reserve_exact(if entries.is_empty() {
+        1
+    } else {
+        entries.len().max(15)
+    });
+}
+
 /// Whether the oldest of `entries` has fallen behind.
 #[inline]
 pub(super) fn is_behind(entries: &VecDeque<Entry>, now: Instant) -> bool {

@@ -52,6 +52,16 @@ impl<'a> Request<'a> {
         Home::new(self.label.queue, self.group)
     }
 
+    /// `None` if neither time nor a token can end it while it waits.
+    #[inline]
+    fn start_by(&self) -> Option<Instant> {
+        let expiry = match &self.terms {
+            Some(terms) => terms.is_mortal().then_some(terms.expiry),
+            None => self.expiry,
+        };
+        expiry.map(|it| it.start_by)
+    }
+
     #[inline]
     pub(super) fn take_parts(&mut self) -> Parts {
         (self.label, self.terms.take())
@@ -262,38 +272,66 @@ impl Scheduler {
         holds_open: bool,
         make: &mut impl FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
-        let (home, Label { lane, priority, .. }) = (request.home(), request.label);
+        let (home, lane, start_by) = (request.home(), request.label.lane, request.start_by());
+        if let Home::Group(group) = home {
+            return self.push_to_group(group, request, (entrance, holds_open), make);
+        }
         let queue = self.queue(home);
-        // All the bounds that hold a group are kept under the lock of the outermost.
-        let outermost = home.group().map(Node::outermost);
-        let has_token =
-            outermost.is_some() && request.terms.as_ref().is_some_and(|it| it.token.is_some());
-        let pushed = outermost.map_or(queue, |it| &it.queue).with_intake(
+        let pushed = queue.with_intake(
             #[inline(always)]
             |intake| {
                 self.gate.check(holds_open)?;
-                let Home::Group(group) = home else {
-                    match entrance {
-                        Entrance::Bounded if queue.is_full() => {
-                            return Err(RejectReason::QueueFull);
-                        }
-                        Entrance::Replacing => queue.free(1),
-                        _ => {}
-                    }
-                    queue.take_slot();
-                    return Ok(queue.push(intake, lane, make(request.take_parts())));
-                };
-                self.take_slots(group, entrance)?;
-                let job = make(request.take_parts());
-                Ok(match group.depth {
-                    1 => push_ranked(group, intake, (lane, priority), job),
-                    _ => push_nested(group, (lane, priority), job),
-                })
+                match entrance {
+                    Entrance::Bounded if queue.is_full() => return Err(RejectReason::QueueFull),
+                    Entrance::Replacing => queue.free(1),
+                    _ => {}
+                }
+                queue.take_slot();
+                Ok(queue.push(
+                    intake,
+                    lane,
+                    start_by,
+                    #[inline(always)]
+                    || make(request.take_parts()),
+                ))
             },
         )?;
         self.announce_push(home, lane, pushed);
-        if has_token && outermost.is_some_and(|it| it.has_been_full.load(Relaxed)) {
-            self.listen_to_tokens(home);
+        Ok(())
+    }
+
+    /// All the bounds that hold a group are kept under the lock of the outermost.
+    #[inline(always)]
+    fn push_to_group(
+        self: &Arc<Self>,
+        group: &Arc<Node>,
+        request: &mut Request<'_>,
+        (entrance, holds_open): (Entrance, bool),
+        make: &mut impl FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        let (label, start_by, outermost) = (request.label, request.start_by(), group.outermost());
+        let has_token = request.terms.as_ref().is_some_and(|it| it.token.is_some());
+        let pushed = outermost.queue.with_intake(
+            #[inline(always)]
+            |intake| {
+                self.gate.check(holds_open)?;
+                self.take_slots(group, entrance)?;
+                let to = (label.lane, label.priority, start_by);
+                Ok(match group.depth {
+                    1 => push_ranked(
+                        group,
+                        intake,
+                        to,
+                        #[inline(always)]
+                        || make(request.take_parts()),
+                    ),
+                    _ => push_nested(group, to, make(request.take_parts())),
+                })
+            },
+        )?;
+        self.announce_push(Home::Group(group), label.lane, pushed);
+        if has_token && outermost.has_been_full.load(Relaxed) {
+            self.listen_to_tokens(Home::Group(group));
         }
         Ok(())
     }
@@ -313,25 +351,30 @@ impl Scheduler {
     }
 
     /// Queues begun work or a chore. The caller must announce it. A pool that has closed drops it.
-    #[inline]
+    #[inline(always)]
     pub(super) fn push_begun(
         &self,
         home: Home<'_>,
         (lane, priority): (Lane, Priority),
         job: Job,
     ) -> Pushed {
-        let (queue, mut job) = (self.queue(home), Some(job));
-        let pushed = queue.with_intake(|intake| {
-            let job = job.take_if(|_| !self.is_closed.load(Relaxed))?;
-            Some(match home {
-                Home::Group(group) => push_ranked(group, intake, (lane.begun(), priority), job),
-                _ => queue.push(intake, lane.begun(), job),
-            })
-        });
-        pushed.unwrap_or(Pushed {
-            is_news: false,
-            sweep_at: None,
-        })
+        let (queue, lane) = (self.queue(home), lane.begun());
+        // Dropping it may run user code, so that is left until the lock is released.
+        let mut job = Some(job);
+        queue.with_intake(
+            #[inline(always)]
+            |intake| {
+                let make = || job.take().expect("it is taken once");
+                match home {
+                    _ if self.is_closed.load(Relaxed) => Pushed {
+                        is_news: false,
+                        sweep_at: None,
+                    },
+                    Home::Group(group) => push_ranked(group, intake, (lane, priority, None), make),
+                    _ => queue.push(intake, lane, None, make),
+                }
+            },
+        )
     }
 
     /// Queues begun work, beside the caller if that is a worker.
@@ -385,24 +428,27 @@ impl Scheduler {
     }
 }
 
+/// A job's lane and priority, and when it must start by if it is mortal.
+type Destination = (Lane, Priority, Option<Instant>);
+
 #[inline(always)]
 fn push_ranked(
     group: &Node,
     intake: &mut Intake,
-    (lane, priority): (Lane, Priority),
-    job: Job,
+    (lane, priority, start_by): Destination,
+    make: impl FnOnce() -> Job,
 ) -> Pushed {
     let has_risen = !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority);
-    let mut pushed = group.queue.push(intake, lane, job);
+    let mut pushed = group.queue.push(intake, lane, start_by, make);
     pushed.is_news |= has_risen;
     pushed
 }
 
 #[inline(never)]
-fn push_nested(group: &Node, to: (Lane, Priority), job: Job) -> Pushed {
+fn push_nested(group: &Node, to: Destination, job: Job) -> Pushed {
     group
         .queue
-        .with_intake(|intake| push_ranked(group, intake, to, job))
+        .with_intake(|intake| push_ranked(group, intake, to, || job))
 }
 
 /// Gives a closure that makes a job its type, and a place for the `inline` attribute that it needs: it

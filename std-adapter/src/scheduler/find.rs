@@ -17,28 +17,32 @@ use crate::{Instant, Priority, QueuePolicy};
 const PATROL_PERIOD: usize = 64;
 
 /// A queue is *stalled* if its owner has taken no task of some priority between two looks, as when it
-/// is inside a long task. The worker that finds one serves it and its own queue in turn.
+/// is inside a long task. The worker that finds one serves it and its own queue in equal turns.
 pub(super) struct Patrol {
+    /// The queue whose turn it is, and how many more tasks it has.
+    turn_of: usize,
     tasks_left: usize,
-    last: usize,
+    looked_at: usize,
     stalled: Option<usize>,
 }
 
 impl Patrol {
     pub(super) fn new(home: usize) -> Self {
         Self {
-            tasks_left: 1,
-            last: home,
+            turn_of: home,
+            tasks_left: 0,
+            looked_at: home,
             stalled: None,
         }
     }
 
-    /// Counts a task from the worker's own queue, unless it is time to look at another.
+    /// Counts a task, unless the turn is over.
     #[inline]
     fn pass(&mut self) -> bool {
-        let may_pass = self.tasks_left > 1 && self.stalled.is_none();
-        self.tasks_left -= usize::from(may_pass);
-        may_pass
+        self.tasks_left
+            .checked_sub(1)
+            .map(|left| self.tasks_left = left)
+            .is_some()
     }
 }
 
@@ -144,8 +148,9 @@ impl Runner<'_> {
             return Step::NoWork;
         };
         let bit = 1 << priority as u8;
-        if index == home && !self.patrol.pass() {
-            index = self.patrol(priority, lanes).unwrap_or(home);
+        let is_patrolling = index == home;
+        if is_patrolling && !(self.patrol.turn_of == home && self.patrol.pass()) {
+            index = self.patrol(priority, lanes);
         }
         let queue = &pool.queues[index];
         let is_own = index == home && (self.me.owns_queue || pool.queues.len() == 1);
@@ -153,7 +158,7 @@ impl Runner<'_> {
             queue.served.fetch_or(bit, Relaxed);
         }
         let lanes = lanes & Lanes::at_least(priority);
-        let preferred = if index == home {
+        let preferred = if is_patrolling {
             Lanes::default()
         } else {
             self.lanes_in(home, lanes)
@@ -176,7 +181,7 @@ impl Runner<'_> {
             }
             let goes_on = pool.signal.read().is_plain_at(priority)
                 && self.me.is_unrestricted()
-                && match index == home {
+                && match is_patrolling {
                     true => self.patrol.pass(),
                     false => (own.occupied() & preferred).is_empty(),
                 };
@@ -187,32 +192,38 @@ impl Runner<'_> {
         Step::Busy
     }
 
-    /// The stalled queue to take this task from, if it is that one's turn.
+    /// The queue whose turn it is: the worker's own, or a stalled one.
     #[inline(never)]
-    fn patrol(&mut self, priority: Priority, lanes: Lanes) -> Option<usize> {
-        let (queues, patrol, bit) = (&self.pool.queues, &mut self.patrol, 1 << priority as u8);
-        let lanes = lanes & Lanes::of(priority) & Lanes::UNPINNED;
-        let has_work = |at: usize| !(queues[at].occupied() & lanes).is_empty();
-        patrol.tasks_left -= 1;
-        if patrol.tasks_left == 0 {
-            patrol.tasks_left = match queues[self.me.home].bound() {
-                0 => PATROL_PERIOD,
-                bound => (bound / 4).clamp(2, PATROL_PERIOD) & !1,
-            };
-            patrol.last = (patrol.last + 1) % queues.len();
-            if patrol.last == self.me.home {
-                patrol.last = (patrol.last + 1) % queues.len();
+    fn patrol(&mut self, priority: Priority, lanes: Lanes) -> usize {
+        let (queues, patrol, home) = (&self.pool.queues, &mut self.patrol, self.me.home);
+        let (lanes, bit) = (
+            lanes & Lanes::of(priority) & Lanes::UNPINNED,
+            1 << priority as u8,
+        );
+        let has_work = |at: usize| at != home && !(queues[at].occupied() & lanes).is_empty();
+        patrol
+            .stalled
+            .take_if(|&mut at| !has_work(at) || queues[at].served.load(Relaxed) & bit != 0);
+        if patrol.turn_of == home {
+            patrol.looked_at = (patrol.looked_at + 1) % queues.len();
+            if patrol.looked_at == home {
+                patrol.looked_at = (home + 1) % queues.len();
             }
-            if patrol.last != self.me.home
-                && has_work(patrol.last)
-                && queues[patrol.last].served.fetch_and(!bit, Relaxed) & bit == 0
-            {
-                patrol.stalled = Some(patrol.last);
+            let at = patrol.looked_at;
+            if has_work(at) && queues[at].served.fetch_and(!bit, Relaxed) & bit == 0 {
+                patrol.stalled = Some(at);
             }
+            patrol.turn_of = patrol.stalled.unwrap_or(home);
+        } else if patrol.stalled.is_some() && patrol.pass() {
+            return patrol.turn_of;
+        } else {
+            patrol.turn_of = home;
         }
-        patrol.stalled = (patrol.stalled)
-            .filter(|&at| has_work(at) && queues[at].served.load(Relaxed) & bit == 0);
-        patrol.stalled.filter(|_| patrol.tasks_left % 2 == 0)
+        patrol.tasks_left = match queues[home].bound() {
+            0 => PATROL_PERIOD,
+            bound => (bound / 4).clamp(1, PATROL_PERIOD),
+        } - 1;
+        patrol.turn_of
     }
 
     /// Pops a live entry from `queue`, which `key` names and whose rules are those of `node`. It gives
@@ -224,7 +235,7 @@ impl Runner<'_> {
         node: &Arc<Node>,
         lanes: Lanes,
         (may_stand_back, mut now): (bool, Option<Instant>),
-    ) -> Option<(Popped<u64>, Option<Instant>)> {
+    ) -> Option<(Popped, Option<Instant>)> {
         if may_stand_back
             && self.pace.queue == key
             && self.pace.pops != queue.pops()
@@ -274,9 +285,8 @@ impl Runner<'_> {
     }
 
     #[inline(always)]
-    pub(super) fn run_job(&mut self, from: Home<'_>, popped: Popped<u64>, now: Option<Instant>) {
+    pub(super) fn run_job(&mut self, from: Home<'_>, popped: Popped, now: Option<Instant>) {
         self.found_work();
-        self.pool
-            .run_popped(self.me, from, (popped.job, popped.lane, popped.stamp), now);
+        self.pool.run_popped(self.me, from, popped, now);
     }
 }

@@ -7,7 +7,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::task::Wake;
 
-use super::context::{self, Origin};
+use super::context;
 use super::{Home, Local, Scheduler, Stat, Watch};
 use crate::group::Node;
 use crate::queue::Lanes;
@@ -38,20 +38,22 @@ impl Wake for Reaper {
 }
 
 impl Scheduler {
-    /// A poll has given `Pending`.
-    #[inline]
+    /// A poll has given `Pending`. If it was the first, it began at the generation `began_at`.
+    #[inline(always)]
     pub(super) fn suspend(
         self: &Arc<Self>,
         me: Option<&Local>,
-        origin: Origin<'_>,
+        group: Option<&Arc<Node>>,
         claim: Claim,
-        (had_begun, woke_itself): (bool, bool),
+        began_at: Option<u64>,
+        woke_itself: bool,
     ) {
-        let group = origin.group;
-        if !had_begun {
+        if let Some(generation) = began_at {
             self.register(&claim, group);
             // A `cancel_all` that did not find it there has moved the generation by now.
-            if origin.node().is_cancelled_since(origin.generation) || self.is_closed.load(Relaxed) {
+            if group.unwrap_or(&self.root).is_cancelled_since(generation)
+                || self.is_closed.load(Relaxed)
+            {
                 claim.request_cancel();
             }
         }
@@ -149,7 +151,7 @@ impl Scheduler {
     }
 
     /// An unpinned poll goes beside the worker that woke it, whose cache has what it will read.
-    #[inline]
+    #[inline(always)]
     fn queue_poll(
         self: &Arc<Self>,
         me: Option<&Local>,

@@ -92,7 +92,7 @@ impl Scheduler {
             }
             if let Some((me, popped)) = me.zip(popped.filter(|it| !it.is_tombstone())) {
                 let rank = me.worker.rank();
-                self.run_popped(me, home, (popped.job, popped.lane, popped.stamp), None);
+                self.run_popped(me, home, popped, None);
                 me.worker.note_progress(rank);
             }
         });

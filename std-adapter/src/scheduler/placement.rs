@@ -16,47 +16,51 @@ const SAMPLE: usize = 4;
 
 /// A producer stays with one queue for a while, so that the queue's cache lines stay with it. These
 /// are for the pools that a thread has used most recently, the latest first.
-pub(super) struct Favourites([Cell<Favourite>; 4]);
+pub(super) struct Favourites([Favourite; 4]);
 
-#[derive(Clone, Copy)]
 struct Favourite {
-    pool: PoolId,
-    queue: u16,
+    pool: Cell<PoolId>,
+    queue: Cell<u16>,
     /// Where the next sample begins.
-    unsampled: u16,
-    tasks_left: u32,
+    unsampled: Cell<u16>,
+    tasks_left: Cell<u32>,
 }
 
 impl Favourite {
-    const fn new(pool: PoolId) -> Self {
+    const fn new() -> Self {
         Self {
-            pool,
-            queue: 0,
-            unsampled: 0,
-            tasks_left: 0,
+            pool: Cell::new(PoolId::NONE),
+            queue: Cell::new(0),
+            unsampled: Cell::new(0),
+            tasks_left: Cell::new(0),
         }
+    }
+
+    fn swap(&self, other: &Self) {
+        self.pool.swap(&other.pool);
+        self.queue.swap(&other.queue);
+        self.unsampled.swap(&other.unsampled);
+        self.tasks_left.swap(&other.tasks_left);
     }
 }
 
 impl Favourites {
     pub(super) const fn new() -> Self {
-        Self([const { Cell::new(Favourite::new(PoolId::NONE)) }; 4])
+        Self([const { Favourite::new() }; 4])
     }
 
-    /// Moves the others back, and leaves the first to be set.
-    fn take(&self, pool: PoolId) -> Favourite {
-        let mut moved = self.0[0].get();
-        for older in &self.0[1..] {
-            if moved.pool == pool {
-                break;
-            }
-            moved = older.replace(moved);
+    /// Moves that of `pool` to the front. If it has none, it takes the place of the oldest.
+    fn of(&self, pool: PoolId) -> &Favourite {
+        let [latest, older @ ..] = &self.0;
+        older
+            .iter()
+            .take_while(|_| latest.pool.get() != pool)
+            .for_each(|it| it.swap(latest));
+        if latest.pool.get() != pool {
+            latest.swap(&Favourite::new());
+            latest.pool.set(pool);
         }
-        if moved.pool == pool {
-            moved
-        } else {
-            Favourite::new(pool)
-        }
+        latest
     }
 }
 
@@ -79,50 +83,46 @@ impl Scheduler {
     fn favourite(&self) -> usize {
         context::with(|context| {
             let latest = &context.favourites.0[0];
-            let mut favourite = latest.get();
-            if favourite.pool != self.id || favourite.tasks_left == 0 {
-                favourite = self.renew_favourite(context);
+            if latest.pool.get() != self.id || latest.tasks_left.get() == 0 {
+                self.renew_favourite();
             }
-            favourite.tasks_left -= 1;
-            latest.set(favourite);
-            favourite.queue.into()
+            latest.tasks_left.set(latest.tasks_left.get() - 1);
+            latest.queue.get().into()
         })
     }
 
     /// A worker's own queue, or else the last one used, wins until it is twice as long as another:
     /// otherwise all producers would flock to one lock.
     #[inline(never)]
-    fn renew_favourite(&self, context: context::Context<'_>) -> Favourite {
-        let mut favourite = context.favourites.take(self.id);
-        if favourite.tasks_left > 0 {
-            return favourite;
-        }
-        if let Some(local) = context.worker_of(self) {
-            favourite.queue = local.home as u16;
-        }
-        let len = |queue: u16| self.queues[usize::from(queue)].len();
-        let mut least = len(favourite.queue) / 2;
-        for _ in 0..SAMPLE.min(self.queues.len()) {
-            let queue = favourite.unsampled;
-            favourite.unsampled = (queue + 1) % self.queues.len() as u16;
-            if least > 0 && len(queue) < least {
-                (favourite.queue, least) = (queue, len(queue));
+    fn renew_favourite(&self) {
+        context::with(|context| {
+            let favourite = context.favourites.of(self.id);
+            if favourite.tasks_left.get() > 0 {
+                return;
             }
-        }
-        favourite.tasks_left = STAY;
-        favourite
+            let len = |queue: u16| self.queues[usize::from(queue)].len();
+            let mut best = context
+                .worker_of(self)
+                .map_or(favourite.queue.get(), |me| me.home as u16);
+            let mut least = len(best) / 2;
+            for _ in 0..SAMPLE.min(self.queues.len()) {
+                let queue = favourite.unsampled.get();
+                favourite
+                    .unsampled
+                    .set((queue + 1) % self.queues.len() as u16);
+                if least > 0 && len(queue) < least {
+                    (best, least) = (queue, len(queue));
+                }
+            }
+            self.adopt_favourite(best.into());
+        });
     }
 
-    /// The caller's favourite was full, and `queue` had room.
     pub(super) fn adopt_favourite(&self, queue: usize) {
         context::with(|context| {
-            let (queue, tasks_left) = (queue as u16, STAY);
-            let favourite = context.favourites.take(self.id);
-            context.favourites.0[0].set(Favourite {
-                queue,
-                tasks_left,
-                ..favourite
-            });
+            let favourite = context.favourites.of(self.id);
+            favourite.queue.set(queue as u16);
+            favourite.tasks_left.set(STAY);
         });
     }
 }

@@ -3,6 +3,7 @@
 //! A task ends in a fixed order: its closure is dropped, its outcome counted, its handle resolved, and
 //! only then is it no longer active.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -13,7 +14,7 @@ use super::{Home, Local, Scheduler, Stat};
 use crate::contain::{catch_panic, contain_panic};
 use crate::group::Node;
 use crate::platform::checked;
-use crate::queue::Lane;
+use crate::queue::{Lane, Popped};
 use crate::sync::atomic::Ordering::Acquire;
 use crate::task::{Claim, Inline, Job, Label, Outcome, Snapshot, StoredPanic, Task, Terms};
 use crate::{Instant, Panic, TaskStatus};
@@ -53,41 +54,52 @@ impl Scheduler {
         }
     }
 
-    /// Runs a job that `me` has popped from `lane` of `from`. `now` is the time, if that has just been read.
+    /// Runs a job that `me` has popped from `from`. `now` is the time, if that has just been read.
     #[inline(always)]
     pub(super) fn run_popped(
         self: &Arc<Self>,
         me: &Local,
         from: Home<'_>,
-        (job, lane, generation): (Job, Lane, u64),
+        popped: Popped,
         now: Option<Instant>,
     ) {
+        let Popped {
+            job,
+            lane,
+            generation,
+        } = popped;
+        let mut job = ManuallyDrop::new(job);
         let mut origin = self.origin(from.group(), lane, generation);
         if matches!(from, Home::Due) {
             (origin.priority, origin.rank) = (None, self.policies.default_priority);
         }
-        me.worker.counts.add_alone(Stat::ACTIVE, 1);
-        me.worker.note_progress(Some(origin.rank));
-        match job {
-            Job::Inline(chore) if lane.is_begun() => contain_panic(|| chore.call()),
+        let worker = &*me.worker;
+        worker.counts.add_alone(Stat::ACTIVE, 1);
+        worker.note_progress(Some(origin.rank));
+        match &mut *job {
+            Job::Inline(chore) if lane.is_begun() => contain_panic(|| chore.call_in_place()),
             Job::Inline(post) => {
                 self.free_slot(Some(me), from);
                 self.made_room(from);
                 match post.expiry() {
                     Some(expiry) if now.unwrap_or_else(|| self.now()) >= expiry.start_by => {
-                        self.end_job(from, Job::Inline(post), Outcome::Expired);
+                        self.end_job(from, ManuallyDrop::into_inner(job), Outcome::Expired);
                     }
                     _ => self.run_post(Some(me), origin, post),
                 }
             }
-            Job::Task(task) => _ = self.run_queued(Some(me), origin, task, now),
+            Job::Task(_) => {
+                if let Job::Task(task) = ManuallyDrop::into_inner(job) {
+                    self.run_queued(Some(me), origin, task, now);
+                }
+            }
         }
-        me.worker.counts.add_alone(Stat::ACTIVE, -1);
+        worker.counts.add_alone(Stat::ACTIVE, -1);
     }
 
     #[inline(always)]
-    fn run_post(&self, me: Option<&Local>, origin: Origin<'_>, post: Inline) {
-        match context::enter(origin, true, |_| catch_panic(|| post.call())) {
+    fn run_post(&self, me: Option<&Local>, origin: Origin<'_>, post: &mut Inline) {
+        match context::enter(origin, true, |_| catch_panic(|| post.call_in_place())) {
             Ok(()) => self.count(me, origin.group, Counter::Completed, 1),
             Err(panic) => {
                 self.count(me, origin.group, Counter::Panicked, 1);
@@ -97,7 +109,7 @@ impl Scheduler {
     }
 
     /// Runs a queued task, or ends it if it is dead. Returns false if somebody else has claimed it.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn run_queued(
         self: &Arc<Self>,
         me: Option<&Local>,
@@ -160,7 +172,7 @@ impl Scheduler {
         }
         let polled = match claim.terms() {
             Some(terms) if terms.is_observed || terms.budget.is_some() => {
-                self.poll_on_terms(me, origin, &mut claim)
+                self.poll_on_terms(me, Origin { ..origin }, &mut claim)
             }
             _ => poll(&mut claim, origin),
         };
@@ -170,7 +182,8 @@ impl Scheduler {
         let outcome = match polled {
             Polled::Ready => Outcome::Completed,
             Polled::Pending { woke_itself } => {
-                return self.suspend(me, origin, claim, (has_begun, woke_itself));
+                let began_at = (!has_begun).then_some(origin.generation);
+                return self.suspend(me, group, claim, began_at, woke_itself);
             }
             Polled::Panicked(panic) => {
                 checked::panic_stored();
@@ -255,7 +268,7 @@ impl Scheduler {
             };
             self.count(me, group, Counter::CallerRuns, 1);
             match job.take() {
-                Some(Job::Inline(post)) => self.run_post(me, origin, post),
+                Some(Job::Inline(mut post)) => self.run_post(me, origin, &mut post),
                 Some(Job::Task(task)) => {
                     let (claim, _) = task.start().expect("nobody else has the task yet");
                     self.run_claimed(me, origin, claim, false);

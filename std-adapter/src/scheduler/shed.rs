@@ -77,7 +77,7 @@ impl Scheduler {
             let inside = outermost.descendants();
             self.shed(self.homes(outermost, &inside).into_iter(), true, |_| ());
         }
-        while is_nested && let Some(chore) = self.due.pop(Lanes::BEGUN, Order::Oldest, || ()) {
+        while is_nested && let Some(chore) = self.due.pop(Lanes::BEGUN, Order::Oldest, || 0) {
             if let Job::Inline(chore) = chore.job {
                 contain_panic(|| chore.call());
             }

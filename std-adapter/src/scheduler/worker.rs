@@ -17,8 +17,8 @@ use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{Instant, WorkerId};
 
-/// The entries that an idle worker's queue keeps memory for: 640 KiB.
-const KEPT_ENTRIES: usize = 10_240;
+/// The entries that an idle worker's queue keeps memory for: 512 KiB.
+const KEPT_ENTRIES: usize = 8192;
 
 /// What other threads can see of a worker. It outlasts the thread, and serves the next with that id.
 #[repr(align(128))]
@@ -215,6 +215,7 @@ impl<'a> Runner<'a> {
             .with(|it| it.has_surplus() || it.seats[index].retires || !it.returning.is_empty())
     }
 
+    #[inline(never)]
     fn run_due(&mut self, lanes: Lanes) -> bool {
         self.end_turn();
         let popped = self

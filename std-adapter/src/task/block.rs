@@ -21,8 +21,8 @@ const CLASSES: usize = 8;
 const BATCH: usize = 64;
 
 /// The bytes that a depot keeps while its pool is busy, and while it is idle.
-const BUSY_LIMIT: usize = 8 << 20;
-const IDLE_LIMIT: usize = 160 << 10;
+const BUSY_LIMIT: usize = 32 << 20;
+const IDLE_LIMIT: usize = 256 << 10;
 
 thread_local! {
     static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new()) };
@@ -40,8 +40,34 @@ const fn class_of(layout: Layout) -> Option<usize> {
     }
 }
 
+/// It has a line to spare. Aligning the block within that is several times as fast as asking the
+/// allocator to.
 fn layout_of(class: usize) -> Layout {
-    Layout::from_size_align(LINE * (class + 1), LINE).expect("a class is small")
+    Layout::array::<u8>(LINE * (class + 2)).expect("a class is small")
+}
+
+/// The byte before the block says how far it is from the start of its allocation.
+fn allocate_block(class: usize) -> NonNull<u8> {
+    let start = allocate_fresh(layout_of(class));
+    let offset = LINE - start.as_ptr().addr() % LINE;
+    // SAFETY: the offset is from 1 to `LINE`, so the byte and the block are both in the allocation.
+    unsafe {
+        start.add(offset - 1).write(offset as u8);
+        start.add(offset)
+    }
+}
+
+/// # Safety
+///
+/// `block` came from [`allocate_block`] with this `class`, and is not used again.
+unsafe fn free_block(block: NonNull<u8>, class: usize) {
+    // SAFETY: the caller's promise. Nothing else writes the byte before a block.
+    unsafe {
+        alloc::dealloc(
+            block.sub(block.sub(1).read().into()).as_ptr(),
+            layout_of(class),
+        )
+    };
 }
 
 fn allocate_fresh(layout: Layout) -> NonNull<u8> {
@@ -58,9 +84,7 @@ pub(super) fn allocate<T>(depot: &Arc<Depot>) -> NonNull<T> {
         return allocate_fresh(Layout::new::<T>()).cast();
     };
     let cached = CACHE.try_with(|cache| cache.borrow_mut().take(class, depot));
-    cached
-        .unwrap_or_else(|_| allocate_fresh(layout_of(class)))
-        .cast()
+    cached.unwrap_or_else(|_| allocate_block(class)).cast()
 }
 
 /// Drops the `T` in `block`, and frees the block.
@@ -72,15 +96,17 @@ pub(super) fn allocate<T>(depot: &Arc<Depot>) -> NonNull<T> {
 pub(super) unsafe fn free<T>(block: NonNull<T>) {
     // SAFETY: the caller's promise.
     unsafe { block.drop_in_place() };
-    let layout = match const { class_of(Layout::new::<T>()) } {
-        None => Layout::new::<T>(),
-        Some(class) => match CACHE.try_with(|cache| cache.borrow_mut().put(class, block.cast())) {
-            Ok(()) => return,
-            Err(_) => layout_of(class),
-        },
+    let Some(class) = (const { class_of(Layout::new::<T>()) }) else {
+        // SAFETY: `allocate` used this layout.
+        return unsafe { alloc::dealloc(block.as_ptr().cast(), Layout::new::<T>()) };
     };
-    // SAFETY: `allocate` used this layout.
-    unsafe { alloc::dealloc(block.as_ptr().cast(), layout) };
+    if CACHE
+        .try_with(|cache| cache.borrow_mut().put(class, block.cast()))
+        .is_err()
+    {
+        // SAFETY: `allocate` used this class.
+        unsafe { free_block(block.cast(), class) };
+    }
 }
 
 /// A `Box` in recycled memory.
@@ -134,7 +160,7 @@ impl Batch {
     }
 
     fn bytes(&self) -> usize {
-        self.blocks.len() * LINE * (self.class + 1)
+        self.blocks.len() * layout_of(self.class).size()
     }
 
     /// Moves up to `count` of the blocks that were freed last.
@@ -147,8 +173,8 @@ impl Batch {
 impl Drop for Batch {
     fn drop(&mut self) {
         for block in self.blocks.drain(..) {
-            // SAFETY: a block of a class was allocated with that class's layout.
-            unsafe { alloc::dealloc(block.as_ptr(), layout_of(self.class)) };
+            // SAFETY: a batch holds only free blocks of its class.
+            unsafe { free_block(block, self.class) };
         }
     }
 }
@@ -200,7 +226,7 @@ impl Cache {
         stock.limit = BUSY_LIMIT;
         stock.classes[class].move_to(own, BATCH);
         drop(stock);
-        (own.blocks.pop()).unwrap_or_else(|| allocate_fresh(layout_of(class)))
+        (own.blocks.pop()).unwrap_or_else(|| allocate_block(class))
     }
 
     #[inline]

@@ -142,9 +142,20 @@ impl Inline {
 
     #[inline]
     pub(crate) fn call(self) {
-        let mut this = ManuallyDrop::new(self);
-        // SAFETY: the closure is live, and `ManuallyDrop` gives it up.
-        unsafe { (this.vtable.call)(&raw mut this.buffer) }
+        ManuallyDrop::new(self).call_in_place();
+    }
+
+    /// It is left holding a closure that does nothing, which saves moving it out.
+    #[inline]
+    pub(crate) fn call_in_place(&mut self) {
+        const SPENT: &Vtable = &Vtable {
+            call: |_| (),
+            drop: |_| (),
+            expires: false,
+        };
+        let vtable = std::mem::replace(&mut self.vtable, SPENT);
+        // SAFETY: the closure is live, and its vtable is gone, so it is not used again.
+        unsafe { (vtable.call)(&raw mut self.buffer) }
     }
 }
 
