@@ -5,6 +5,7 @@ use std::sync::Arc;
 use super::Node;
 use super::level::Rank;
 use super::tree::State;
+use crate::queue::Lanes;
 use crate::scheduler::Handover;
 use crate::{Instant, Priority};
 
@@ -94,7 +95,13 @@ impl State {
             .take_while(|_| any_turn || self.lent_turns > 0);
         groups.find(|node| {
             let mut full = node.path().filter(|it| !it.standing.has_room());
-            (any_turn || full.clone().next().is_some()) && full.all(may_borrow)
+            match full.clone().next() {
+                None => any_turn,
+                Some(_) => {
+                    !(node.queue.occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty()
+                        && full.all(may_borrow)
+                }
+            }
         })
     }
 

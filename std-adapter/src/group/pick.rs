@@ -97,15 +97,12 @@ impl State {
         let node = Arc::clone(self.borrower(any_turn)?);
         // A lane that has its own turn free keeps its order: what is awaited there comes after the
         // tasks ahead of it.
-        let keeps_order = node.cap() == 1 && node.standing.has_room();
-        Some(self.begin_slice(
-            node,
-            if keeps_order {
-                Lanes::ALL
-            } else {
-                Lanes::BEGUN
-            },
-        ))
+        let lanes = match node.path().all(|it| it.standing.has_room()) {
+            _ if node.cap() == 1 && node.standing.has_room() => Lanes::ALL,
+            true => Lanes::BEGUN,
+            false => Lanes::BEGUN & Lanes::UNPINNED,
+        };
+        Some(self.begin_slice(node, lanes))
     }
 
     fn begin_slice(&mut self, node: Arc<Node>, lanes: Lanes) -> Pick {

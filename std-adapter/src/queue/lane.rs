@@ -29,6 +29,12 @@ impl Lane {
         Self(self.0 | BEGUN)
     }
 
+    /// In a group, where no task has a worker of its own, pinned begun work may not use a lent turn.
+    #[inline]
+    pub(crate) const fn pinned(self) -> Self {
+        Self(self.0 | PINNED)
+    }
+
     #[inline]
     pub(crate) fn is_begun(self) -> bool {
         self.0 & BEGUN != 0

@@ -246,6 +246,7 @@ impl Scheduler {
 
     /// One that is being polled goes after that poll.
     pub(super) fn doom_futures<'a>(&self, home: Home<'a>) -> Doomed<'a> {
+        fence(SeqCst); // With the one in `register`.
         let futures = self.queue(home).extras_if_any().map(|it| &it.futures);
         let tasks = futures
             .map(|it| it.with(|all| Vec::from_iter(all.iter().map(|(_, it)| it.task.clone()))));

@@ -107,6 +107,8 @@ impl Scheduler {
         let futures = &self.queue(Home::of(task, group)).extras().futures;
         task.number()
             .store(futures.with(|all| all.insert(entry)) as u32, Relaxed);
+        // With the fence in `doom_futures`: that finds this entry, or the caller sees the cancel.
+        fence(SeqCst);
     }
 
     pub(super) fn unregister(&self, task: &Task, group: Option<&Arc<Node>>) {

@@ -21,7 +21,7 @@ const SHARE_SLICE: Duration = Duration::from_millis(2);
 
 /// A parked task may hold a lock that the urgent work needs. So this often, the one that has been parked
 /// longest runs for a moment with no permit.
-const STARVATION_PERIOD: Duration = Duration::from_millis(10);
+pub(super) const STARVATION_PERIOD: Duration = Duration::from_millis(10);
 const OVERTIME: Duration = Duration::from_micros(500);
 
 /// A task that runs inside others stands as the best of them does. In a long chain, these are enough.
@@ -125,8 +125,10 @@ impl Scheduler {
     /// How a task of `node` that has this `rank` stands to the waiting work. `me` is running it.
     pub(super) fn contest(&self, me: Option<&Local>, node: &Arc<Node>, rank: Priority) -> Contest {
         let best_above = |floor| {
-            self.best_above(self.signal.read(), floor, (Lanes::ALL, 0, true))
-                .map(|it| it.0)
+            let queued = self.best_above(self.signal.read(), floor, (Lanes::ALL, 0, true));
+            let has_due = !(self.due.occupied() & !Lanes::BEGUN).is_empty();
+            let due = has_due.then_some(self.policies.default_priority);
+            queued.map(|it| it.0).max(due.filter(|_| due > floor))
         };
         if !self.tree.is_in_use() {
             return best_above(Some(rank)).map_or(Contest::Ahead, |_| Contest::Outranked);
@@ -230,6 +232,19 @@ impl Scheduler {
         }
         if let Some(since) = self.tree.look(|tree| tree.parked_since()) {
             self.tick_at(due(since));
+        }
+    }
+
+    /// The system has refused the thread that a free permit was for, so a parked task takes it back.
+    pub(super) fn resume_for_lack_of_threads(self: &Arc<Self>) {
+        if let Some(parked) = self
+            .tree
+            .change(&self.signal, Instant::ZERO, |tree| tree.unpark_longest())
+        {
+            parked.handover.give(self.change_permits(|permits| {
+                permits.add_absent(Absence::Aside, -1);
+                permits.acquire(Kind::Full)
+            }));
         }
     }
 

@@ -7,6 +7,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::{self, Context, Origin};
+use super::give_way::STARVATION_PERIOD;
 use super::permits::{Absence, Kind};
 use super::{Handover, Home, Local, Scheduler, Stat};
 use crate::contain::on_drop;
@@ -91,33 +92,46 @@ impl Scheduler {
             return task.remove_waiter(thread.waker());
         }
         let lend_to = group.filter(|_| label.is_future || task.state().is_queued());
-        let mut may_poll = false;
+        let parent = terms.and_then(|it| it.parent.as_ref());
+        let (mut may_poll, mut polls_at) = (false, Instant::NEVER);
         self.stand_aside(lend_to, || {
             loop {
+                parent.iter().for_each(|it| it.watch_cancel(thread.waker()));
                 let state = task.add_waiter(thread.waker(), true, polls);
                 let is_dead = state.is_waiting()
                     && terms.is_some_and(|it| it.check(state.has_begun(), || self.now()).is_err());
-                let has_turn = || {
-                    label.lane.is_pinned()
-                        || self.has_free_permit()
-                        || context::with(|it| it.worker_of(self).is_none_or(Local::keeps_permit))
+                if state.is_done() || state.is_doomed() || is_dead || (wait.until)() {
+                    break;
+                }
+                polls_at = match polls && state.is_queued() {
+                    true => polls_at.min(self.now() + STARVATION_PERIOD),
+                    false => Instant::NEVER,
                 };
-                if state.is_done()
-                    || state.is_doomed()
-                    || is_dead
-                    || (wait.until)()
-                    || (may_poll && state.is_queued() && has_turn())
+                if may_poll
+                    && state.is_queued()
+                    && (self.is_free_to_poll(task) || self.now() >= polls_at)
                 {
                     break;
                 }
-                let dies_at = self.dies_at(task, state);
-                if !thread.park_until(wait.limit.min(dies_at)) && wait.limit <= dies_at {
+                let next_look = self.dies_at(task, state).min(polls_at);
+                if !thread.park_until(wait.limit.min(next_look)) && wait.limit <= next_look {
                     break;
                 }
                 may_poll = polls;
             }
         });
-        task.remove_waiter(thread.waker());
+        parent
+            .into_iter()
+            .chain([task])
+            .for_each(|it| it.remove_waiter(thread.waker()));
+    }
+
+    /// Whether a joiner need not leave a woken future to the threads that have permits. It does not for
+    /// long in any case, since they may all be blocked on a lock that it holds.
+    fn is_free_to_poll(&self, task: &Task) -> bool {
+        task.label().lane.is_pinned()
+            || self.has_free_permit()
+            || context::with(|it| it.worker_of(self).is_none())
     }
 
     /// When a waiter should next see whether `task`, which is in this `state`, has expired.
@@ -137,13 +151,19 @@ impl Scheduler {
     }
 
     /// Lets a lent permit or turn start `task`, if one of a pool's threads is the one that waits for it.
+    /// A serial lane lends its turn only for what its own tasks wait for.
     #[inline]
     pub(crate) fn promote(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
         if context::with(|it| it.local.is_some() || it.frame.is_some()) && task.promote() {
             let (home, label) = (Home::of(task, group), task.label());
-            let pushed =
-                self.push_begun(home, (label.lane, label.priority), Job::Task(task.clone()));
-            self.announce_push(home, label.lane, pushed);
+            let is_foreign =
+                |node: &Arc<Node>| node.cap() == 1 && !context::with(|it| it.is_within(self, node));
+            let lane = match group.is_some_and(|it| it.path().any(is_foreign)) {
+                true => label.lane.pinned(),
+                false => label.lane,
+            };
+            let pushed = self.push_begun(home, (lane, label.priority), Job::Task(task.clone()));
+            self.announce_push(home, lane, pushed);
         }
     }
 

@@ -228,7 +228,14 @@ impl Scheduler {
             }
             Order::Return(handover, permit) => handover.give(permit),
             // If the system refuses it, the work waits for a thread that the pool already has.
-            Order::Start(worker) => _ = self.start_worker(worker),
+            Order::Start(worker) => {
+                if self.start_worker(worker).is_err()
+                    && self.tree.is_in_use()
+                    && self.has_free_permit()
+                {
+                    self.resume_for_lack_of_threads();
+                }
+            }
         }
     }
 

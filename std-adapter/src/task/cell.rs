@@ -288,7 +288,11 @@ impl Task {
 
     /// Returns false if it is done.
     pub(crate) fn request_cancel(&self) -> bool {
-        self.header().state.request_cancel().is_ok()
+        let is_flagged = self.header().state.request_cancel().is_ok();
+        if is_flagged && let Some(watchers) = self.header().waiters.with(Waiters::take_behind) {
+            watchers.wake();
+        }
+        is_flagged
     }
 
     /// Whether it has been asked to stop, through its handle.
@@ -324,6 +328,14 @@ impl Task {
             self.wake_waiters();
         }
         state
+    }
+
+    /// Has `thread` woken if this task, which is running, is asked to stop. The caller then looks.
+    pub(crate) fn watch_cancel(&self, thread: &Waker) {
+        let thread = thread.clone();
+        self.header()
+            .waiters
+            .with(|waiters| waiters.add_behind(thread));
     }
 
     pub(crate) fn remove_waiter(&self, thread: &Waker) {

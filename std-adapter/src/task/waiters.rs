@@ -23,8 +23,17 @@ impl Waiters {
         match &self.first {
             None => self.first = Some(waker),
             Some(first) if first.will_wake(&waker) => {}
-            Some(_) => self.rest.get_or_insert_default().add(waker),
+            Some(_) => self.add_behind(waker),
         }
+    }
+
+    /// For a thread, where [`replace`](Self::replace) cannot reach it.
+    pub(super) fn add_behind(&mut self, waker: Waker) {
+        self.rest.get_or_insert_default().add(waker);
+    }
+
+    pub(super) fn take_behind(&mut self) -> Option<Box<Self>> {
+        self.rest.take()
     }
 
     pub(super) fn remove(&mut self, waker: &Waker) {
