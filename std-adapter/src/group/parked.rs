@@ -98,7 +98,7 @@ impl State {
             match full.clone().next() {
                 None => any_turn,
                 Some(_) => {
-                    !(node.queue.occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty()
+                    !(node.queue.occupied() & node.lanes_to_borrow()).is_empty()
                         && full.all(may_borrow)
                 }
             }
@@ -121,6 +121,19 @@ fn has_lent_room(node: &Arc<Node>) -> bool {
 }
 
 impl Node {
+    /// A task that is awaited from outside a serial lane needs that lane's own turn.
+    pub(super) fn lanes_to_borrow(self: &Arc<Self>) -> Lanes {
+        match self.path().find(|it| it.cap() == 1) {
+            Some(lane) if !lane.standing.has_room() => Lanes::BEGUN & Lanes::UNPINNED,
+            _ => Lanes::BEGUN,
+        }
+    }
+
+    /// For a worker that has a turn here: whether this is a serial lane, and that turn is not a lent one.
+    pub(crate) fn must_keep_order(&self) -> bool {
+        self.cap() == 1 && self.standing.turns.load() == 1
+    }
+
     /// Whether a cap has been lowered below the tasks that are running.
     pub(crate) fn is_over_cap(self: &Arc<Self>) -> bool {
         self.path()

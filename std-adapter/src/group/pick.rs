@@ -95,13 +95,7 @@ impl State {
 
     fn borrow(&mut self, any_turn: bool) -> Option<Pick> {
         let node = Arc::clone(self.borrower(any_turn)?);
-        // A lane that has its own turn free keeps its order: what is awaited there comes after the
-        // tasks ahead of it.
-        let lanes = match node.path().all(|it| it.standing.has_room()) {
-            _ if node.cap() == 1 && node.standing.has_room() => Lanes::ALL,
-            true => Lanes::BEGUN,
-            false => Lanes::BEGUN & Lanes::UNPINNED,
-        };
+        let lanes = node.lanes_to_borrow();
         Some(self.begin_slice(node, lanes))
     }
 

@@ -48,11 +48,13 @@ impl Handover {
         self.thread.unpark();
     }
 
-    pub(super) fn wait(&self) -> Permit {
+    pub(super) fn wait(&self, pool: &Arc<Scheduler>) -> Permit {
         loop {
+            // If the pool has no thread for its time, every other worker may be blocked.
+            let alarm = pool.keep_time_if_needed();
             match self.permit.replace(None) {
                 Some(permit) => return permit,
-                None => self.thread.park_until(Instant::NEVER),
+                None => self.thread.park_until(alarm),
             };
         }
     }
@@ -192,7 +194,7 @@ impl Scheduler {
             })
         });
         self.tick_at(since + STARVATION_PERIOD);
-        let permit = handover.wait();
+        let permit = handover.wait(self);
 
         let now = self.now();
         me.permit.set(Some(permit));

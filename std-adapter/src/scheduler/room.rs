@@ -15,7 +15,8 @@ use super::{Home, Parts, Request, Scheduler};
 use crate::contain::{contain_panic, on_drop};
 use crate::platform::checked::Call;
 use crate::queue::Extras;
-use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
+use crate::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
+use crate::sync::atomic::fence;
 use crate::task::{Inline, Job};
 use crate::{Instant, Priority, RejectReason, StdPlatform};
 
@@ -169,6 +170,7 @@ impl Scheduler {
 
     /// Has every producer that waits for `home` see whether the pool still admits it.
     pub(super) fn wake_producers(&self, home: Home<'_>) {
+        fence(SeqCst); // With the one in `poll_line`.
         let rooms = Self::inlets_of(home).filter_map(|inlet| self.room_if_any(inlet));
         rooms.for_each(|room| room.wake_all(&wake_task));
     }
@@ -308,6 +310,8 @@ impl Scheduler {
                 .terms
                 .iter()
                 .try_for_each(|it| it.check(false, || self.now()))?;
+            // With the fence in `wake_producers`: that finds this room, or this sees the stop.
+            fence(SeqCst);
             self.through_gate(request, &mut |_, holds_open| self.gate.check(holds_open))?;
             self.hand_out_slots(inlet, Some(producer.rank()));
             if producer.stamp().is_some() {

@@ -8,9 +8,9 @@ use super::permits::Absence;
 use super::signal::Reading;
 use super::worker::{Runner, Step};
 use super::{Home, Scheduler, Stat};
-use crate::Instant;
 use crate::group::{Node, Pick, SLICE, TreeState};
-use crate::queue::Lanes;
+use crate::queue::{Lanes, Popped};
+use crate::{Instant, Priority};
 
 /// A task is charged at least this, so that a share whose tasks take no time still takes turns.
 const LEAST_CHARGE: Duration = Duration::from_micros(1);
@@ -76,14 +76,9 @@ impl Runner<'_> {
         self.served = served;
         match pick {
             Some(Pick::Slice(node, offered)) => {
-                // A lent permit may start the tasks that are ahead of an awaited one in a lane.
-                // And a group that ignores priority keeps every task in the lowest lanes.
+                // A group that ignores priority keeps every task in the lowest lanes.
                 let has_ranks = node.depth == 0 || node.rules.order.uses_priority();
-                let lanes = if is_lent || !has_ranks {
-                    offered
-                } else {
-                    lanes & offered
-                };
+                let lanes = if !has_ranks { offered } else { lanes & offered };
                 self.run_slice(node, lanes, (signal, now));
                 Step::Busy
             }
@@ -200,13 +195,36 @@ impl Runner<'_> {
         });
     }
 
+    /// A task that is awaited in a serial lane comes after those ahead of it, so they count as awaited too.
+    #[cold]
+    fn pop_ahead_of(&mut self, awaited: Popped, node: &Arc<Node>) -> Option<Popped> {
+        // The end of the slice tells the tree.
+        _ = self.pool.push_begun(
+            Home::Group(node),
+            (awaited.lane, Priority::Lowest),
+            awaited.job,
+        );
+        Some(
+            self.pop((&node.queue, 0), node, !Lanes::BEGUN, (false, None))?
+                .0,
+        )
+    }
+
     /// Returns whether the group has more in `lanes`.
     #[inline(always)]
     fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Option<Instant>) -> bool {
         let (pool, queue) = (self.pool, &node.queue);
         let has_more = || !(queue.occupied() & lanes).is_empty();
         let key = Arc::as_ptr(node).addr();
-        let popped = self.pop((queue, key), node, lanes, (node.cap() != 1, now));
+        let mut popped = self.pop((queue, key), node, lanes, (node.cap() != 1, now));
+        let is_early = |it: &Popped| {
+            it.lane.is_begun()
+                && it.job.task().is_some_and(|it| it.state().takes_slot())
+                && node.must_keep_order()
+        };
+        if let Some((awaited, _)) = popped.take_if(|it| is_early(&it.0)) {
+            popped = self.pop_ahead_of(awaited, node).map(|it| (it, None));
+        }
         // A group that looks runnable would have other workers woken, and tasks give way, for nothing.
         if !has_more() && node.is_listed() {
             let now = now.unwrap_or_else(|| pool.now());

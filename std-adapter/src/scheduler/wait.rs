@@ -421,7 +421,7 @@ impl Local {
                 permits.add_absent(absence, -1);
                 permits.returning.push_back(Arc::clone(&handover));
             });
-            handover.wait()
+            handover.wait(pool)
         });
         self.permit.set(Some(permit));
     }
