@@ -279,7 +279,8 @@ impl<P: Platform + Clone> IoContext<P> {
 
     fn drain_pool(&self, poll_root: &mut dyn FnMut()) {
         let Some(pool) = self.pool.stop() else { return };
-        // Their awaiters are about to be dropped, and such a job may run until it is cancelled.
+        // Cancel the jobs that local tasks await. Those tasks are about to be dropped, and such a
+        // job may run until it is cancelled.
         pool.0.pool.cancel_attached();
         // Only the task holds `draining`. It is dropped if refused, too, so this cannot get stuck.
         let draining = Rc::new(());

@@ -114,7 +114,7 @@ impl<P: Platform> ReadyQueue<P> {
             if !sleep {
                 return next;
             }
-            // Read once it counts as asleep, so that an earlier sleep shows here or wakes it.
+            // Read after the thread counts as asleep: a timer that is set meanwhile shows here or wakes it.
             let due = self.sleeps.next();
             let timeout = (due != Instant::NEVER).then(|| due - self.platform.now());
             self.platform.park(&self.owner, timeout);
@@ -162,7 +162,8 @@ impl State {
         if matches!(next, Ready::Root) {
             self.root_is_queued = false;
         }
-        // As it drains, and not once it is empty: a task that keeps waking itself never lets it be.
+        // Shrink as the queue drains, since a task that keeps waking itself never lets it become
+        // empty.
         let room = self.ready.capacity();
         if room > KEPT && self.ready.len() < room / 4 {
             self.ready.shrink_to(room / 2);

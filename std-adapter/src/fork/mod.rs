@@ -1,12 +1,15 @@
 //! Sharing the work of one task: what `join` and the loops are built on.
 //!
-//! A thread [offers](offer) work from its own stack, at the cost of two swaps. Other workers learn of it
-//! from a *steal request*, which is begun work with the task's priority and group. So forks need no
-//! scheduler and no sleep protocol of their own.
+//! A *fork* is work that a thread, its *owner*, [offers](offer) from its own stack, at the cost of
+//! two swaps. Other workers learn of it from a *steal request*: a small job, queued with the task's
+//! priority and group, that tries to steal a fork when it runs. So forks need no scheduler and no
+//! sleep protocol of their own.
+//!
+//! `stack` holds the list of forks and all the unsafe code. `deque` connects that list to a pool.
 
-mod board;
-mod kept;
+mod cache;
+mod deque;
 mod stack;
 
-pub(crate) use self::board::{Role, forking};
+pub(crate) use self::deque::{Role, forking};
 pub(crate) use self::stack::{Left, Work, apart, is_forking, offer, offer_later};

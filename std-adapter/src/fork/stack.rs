@@ -1,7 +1,7 @@
 //! Work that stays on its owner's stack while other threads borrow it.
 //!
-//! Forks form a list, from a root to the newest. The owner hangs one on the last link with a swap, and
-//! takes it off with another. Thieves hold a lock, and work at the *head*: the first link whose fork has
+//! Forks form a list, from a root to the newest. The owner pushes one on the last link with a swap,
+//! and pops it with another. Thieves hold a lock, and work at the *head*: the first link whose fork has
 //! not been stolen.
 //!
 //! Why it is sound:
@@ -29,6 +29,7 @@ pub(crate) trait Work: Sync {
     }
 }
 
+/// How much of the work remains after a call of [`Work::run`].
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Left {
     Nothing,
@@ -36,9 +37,9 @@ pub(crate) enum Left {
 }
 
 local! {
-    /// Where this thread's next fork hangs.
+    /// The link that this thread's next fork is pushed on.
     static TAIL: Cell<*const Link> = Cell::new(ptr::null());
-    /// What `TAIL` descends from, if it is not null.
+    /// The root of the list that `TAIL` is in, if `TAIL` is not null.
     static ROOT: Cell<*const Root<'static>> = Cell::new(ptr::null());
 }
 
@@ -52,12 +53,12 @@ struct Fork<'a> {
 struct Link(AtomicPtr<Fork<'static>>);
 
 const EMPTY: usize = 0;
-/// Nothing has hung here since a thief last looked.
+/// Empty, and no fork has been pushed here since a thief last looked.
 const QUIET: usize = 2;
-/// Nobody is watching, so the next fork must be announced.
-const HUNGRY: usize = 4;
+/// Empty, and no thief will look again, so the next fork must be announced.
+const UNWATCHED: usize = 4;
 const STOLEN: usize = 6;
-/// The same fork has hung here since a thief last looked.
+/// A bit in a fork's address: a thief has seen this fork once, and the next probe steals it.
 const SEEN: usize = 1;
 
 impl Link {
@@ -68,9 +69,9 @@ impl Link {
 
     /// Returns whether the fork must be announced.
     #[inline(always)]
-    fn hang(&self, fork: &Fork<'_>) -> bool {
+    fn push(&self, fork: &Fork<'_>) -> bool {
         let fork = ptr::from_ref(fork).cast_mut().cast();
-        self.0.swap(fork, Release).addr() == HUNGRY
+        self.0.swap(fork, Release).addr() == UNWATCHED
     }
 
     /// Returns what it held before. A mark keeps a fork's provenance, which does no harm.
@@ -131,10 +132,10 @@ pub(crate) fn apart(run: impl FnOnce()) {
     run();
 }
 
-/// Takes a fork off its link when dropped, and waits for its borrowers.
-struct Hung<'a>(&'a Link);
+/// Pops a fork when dropped. If the fork was stolen, that waits for its borrowers.
+struct Pushed<'a>(&'a Link);
 
-impl Drop for Hung<'_> {
+impl Drop for Pushed<'_> {
     #[inline(always)]
     fn drop(&mut self) {
         #[cold]
@@ -163,21 +164,21 @@ pub(crate) fn offer<R>(work: &dyn Work, body: impl FnOnce() -> R) -> R {
     let link = unsafe { link.as_ref() }.expect("work is offered while forking");
     let next = Link::new(EMPTY);
     let fork = Fork { next, work };
-    let _hung = Hung(link);
+    let _pushed = Pushed(link);
     let _tail = Tail::replace(&fork.next);
-    if link.hang(&fork) {
+    if link.push(&fork) {
         announce();
     }
     body()
 }
 
-/// As [`offer`], but others see `work` only once somebody has called what `body` is given.
+/// As [`offer`], but `work` is pushed only when some thread calls the closure that `body` is given.
 pub(crate) fn offer_later(work: &dyn Work, body: impl FnOnce(&(dyn Fn() + Sync))) {
-    struct MaybeHung<'a>(&'a Link, AtomicBool);
+    struct MaybePushed<'a>(&'a Link, AtomicBool);
 
-    impl Drop for MaybeHung<'_> {
+    impl Drop for MaybePushed<'_> {
         fn drop(&mut self) {
-            drop(self.1.load(Relaxed).then(|| Hung(self.0)));
+            drop(self.1.load(Relaxed).then(|| Pushed(self.0)));
         }
     }
 
@@ -186,21 +187,22 @@ pub(crate) fn offer_later(work: &dyn Work, body: impl FnOnce(&(dyn Fn() + Sync))
     let link = unsafe { link.as_ref() }.expect("work is offered while forking");
     let next = Link::new(EMPTY);
     let fork = Fork { next, work };
-    let hung = MaybeHung(link, AtomicBool::new(false));
+    let pushed = MaybePushed(link, AtomicBool::new(false));
     let _tail = Tail::replace(&fork.next);
     with_root(|&Root { announce, .. }| {
         body(&|| {
-            if !hung.1.swap(true, Relaxed) && link.hang(&fork) {
+            if !pushed.1.swap(true, Relaxed) && link.push(&fork) {
                 announce();
             }
         });
     });
 }
 
-/// One thread's forks, and who has borrowed them. A `B` says where to find a borrower.
+/// One thread's forks, and who has borrowed them. A `B` identifies a borrower.
 ///
-/// While there may be something to take, it is *attended*: exactly one thief, the guest, has been sent for,
-/// and either sends for the next or leaves the head `HUNGRY`.
+/// While there may be something to steal, `is_requested` is set, and exactly one steal request is
+/// queued, running or backing off. That request either queues the next or leaves the head
+/// `UNWATCHED`.
 pub(super) struct Stack<B> {
     root: Link,
     /// Null while it has no owner.
@@ -213,8 +215,8 @@ struct State<B> {
     thefts: Vec<Theft>,
     /// One for each `Loan`, with the index of its theft.
     borrowers: Vec<(usize, B)>,
-    is_attended: bool,
-    session: Session,
+    is_requested: bool,
+    epoch: Epoch,
 }
 
 struct Theft {
@@ -227,21 +229,24 @@ struct Theft {
 // SAFETY: it stands for a shared reference to a fork, which is `Sync`.
 unsafe impl Send for Theft {}
 
-/// Tells one use of a stack from the next.
+/// Counts the stolen forks that a stack's owner has finished, since a stack is reused for the next
+/// one.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
-pub(super) struct Session(u64);
+pub(super) struct Epoch(u64);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Thief {
-    Guest,
-    /// It waits for this session, and may run nothing of another.
-    Joiner(Session),
+    /// A worker that is running a steal request.
+    Request,
+    /// An owner whose fork this stack's thread stole in that epoch. Forks of a later epoch are
+    /// unrelated work, which it must not run.
+    Joiner(Epoch),
 }
 
-pub(super) enum Sighting<T> {
+pub(super) enum Probe<T> {
     Work(T),
     /// Nothing is worth taking yet.
-    Stirring,
+    Retry,
     /// The next fork will be announced.
     Idle,
 }
@@ -251,18 +256,19 @@ impl<B: Clone + PartialEq> Stack<B> {
         let state = State {
             thefts: Vec::new(),
             borrowers: Vec::new(),
-            is_attended: false,
-            session: Session::default(),
+            is_requested: false,
+            epoch: Epoch::default(),
         };
         Self {
-            root: Link::new(HUNGRY),
+            root: Link::new(UNWATCHED),
             owner: AtomicPtr::new(ptr::null_mut()),
             state: Mutex::new(state),
         }
     }
 
-    /// Calls `run`, whose forks hang here. `announce` is called for one that nobody is watching for, and
-    /// `wait_for` with a borrower of one that is due back, again and again until it is.
+    /// Calls `run`, whose forks are pushed here. `announce` is called for a fork on an `UNWATCHED`
+    /// link. When a stolen fork is popped, `wait_for` is called with one of its borrowers until
+    /// none is left.
     pub(super) fn own(
         &self,
         announce: &(dyn Fn() + Sync),
@@ -312,7 +318,8 @@ impl<B: Clone + PartialEq> Stack<B> {
         run();
     }
 
-    /// Undoes the newest theft, which was from `link`, or else names somebody who is still using it.
+    /// Removes the newest theft, which was from `link`, or else returns a borrower that still has
+    /// its fork.
     fn try_take_back(&self, link: &Link) -> Option<B> {
         self.state.with(|state| {
             let index = state.thefts.len() - 1;
@@ -331,89 +338,89 @@ impl<B: Clone + PartialEq> Stack<B> {
         (state.thefts.last()).map_or(&self.root, |theft| unsafe { &(*theft.fork).next })
     }
 
-    /// Returns whether the caller must now send for a guest.
-    pub(super) fn attend(&self) -> bool {
-        (self.state).with(|state| !mem::replace(&mut state.is_attended, true))
+    /// Returns whether the caller must now queue a steal request.
+    pub(super) fn mark_requested(&self) -> bool {
+        (self.state).with(|state| !mem::replace(&mut state.is_requested, true))
     }
 
-    pub(super) fn session(&self) -> Session {
-        self.state.with(|state| state.session)
+    pub(super) fn epoch(&self) -> Epoch {
+        self.state.with(|state| state.epoch)
     }
 
-    pub(super) fn end_session(&self) {
-        self.state.with(|state| state.session.0 += 1);
+    pub(super) fn end_epoch(&self) {
+        self.state.with(|state| state.epoch.0 += 1);
     }
 
-    /// As a guest's [`probe`](Self::probe), without taking anything.
-    pub(super) fn glance(&self) -> Sighting<()> {
+    /// As a steal request's [`probe`](Self::probe), without taking anything.
+    pub(super) fn peek(&self) -> Probe<()> {
         self.state.with(|state| {
             if state.thefts.iter().any(|theft| theft.is_open) {
-                return Sighting::Work(());
+                return Probe::Work(());
             }
             let held = self.head(state).change(|held| match held {
                 EMPTY => QUIET,
-                QUIET => HUNGRY,
+                QUIET => UNWATCHED,
                 _ => held,
             });
-            state.is_attended = !matches!(held.addr(), QUIET | HUNGRY);
+            state.is_requested = !matches!(held.addr(), QUIET | UNWATCHED);
             match held.addr() {
-                EMPTY => Sighting::Stirring,
-                QUIET | HUNGRY => Sighting::Idle,
-                _ => Sighting::Work(()),
+                EMPTY => Probe::Retry,
+                QUIET | UNWATCHED => Probe::Idle,
+                _ => Probe::Work(()),
             }
         })
     }
 
     /// Borrows shared work, or else a fork that was already there at the last probe. With a loan, it also
-    /// returns whether the caller must send for a guest.
+    /// returns whether the caller must queue a steal request.
     pub(super) fn probe(
         &self,
         thief: Thief,
         borrower: &B,
         may_give_up: bool,
-    ) -> Sighting<(Loan<'_, B>, bool)> {
+    ) -> Probe<(Loan<'_, B>, bool)> {
         self.state.with(|state| {
-            if matches!(thief, Thief::Joiner(session) if session != state.session) {
-                return Sighting::Idle;
+            if matches!(thief, Thief::Joiner(epoch) if epoch != state.epoch) {
+                return Probe::Idle;
             }
             let open = state.thefts.iter().position(|theft| theft.is_open);
-            let index = match open.map_or_else(|| self.steal(state, may_give_up), Sighting::Work) {
-                Sighting::Work(index) => index,
-                Sighting::Stirring => return Sighting::Stirring,
-                Sighting::Idle => {
-                    state.is_attended &= thief != Thief::Guest;
-                    return Sighting::Idle;
+            let index = match open.map_or_else(|| self.steal(state, may_give_up), Probe::Work) {
+                Probe::Work(index) => index,
+                Probe::Retry => return Probe::Retry,
+                Probe::Idle => {
+                    state.is_requested &= thief != Thief::Request;
+                    return Probe::Idle;
                 }
             };
-            let starve = |held| if is_fork(held) { held } else { HUNGRY };
+            let unwatch = |held| if is_fork(held) { held } else { UNWATCHED };
             let has_more =
-                state.thefts[index].is_open || is_fork(self.head(state).change(starve).addr());
-            let has_guest = state.is_attended && thief != Thief::Guest;
-            state.is_attended = has_guest || has_more;
+                state.thefts[index].is_open || is_fork(self.head(state).change(unwatch).addr());
+            let has_request = state.is_requested && thief != Thief::Request;
+            state.is_requested = has_request || has_more;
             state.borrowers.push((index, borrower.clone()));
             let loan = Loan {
                 stack: self,
                 fork: state.thefts[index].fork,
                 entry: (index, borrower.clone()),
             };
-            Sighting::Work((loan, has_more && !has_guest))
+            Probe::Work((loan, has_more && !has_request))
         })
     }
 
     /// Gives the index of the new theft.
-    fn steal(&self, state: &mut State<B>, may_give_up: bool) -> Sighting<usize> {
+    fn steal(&self, state: &mut State<B>, may_give_up: bool) -> Probe<usize> {
         state.thefts.reserve(1);
         let held = self.head(state).change(|held| match held {
             EMPTY => QUIET,
-            QUIET if may_give_up => HUNGRY,
-            QUIET | HUNGRY => held,
+            QUIET if may_give_up => UNWATCHED,
+            QUIET | UNWATCHED => held,
             _ if held & SEEN == 0 => held | SEEN,
             _ => STOLEN,
         });
         match held.addr() {
-            HUNGRY => Sighting::Idle,
-            QUIET if may_give_up => Sighting::Idle,
-            mark if mark & SEEN == 0 => Sighting::Stirring,
+            UNWATCHED => Probe::Idle,
+            QUIET if may_give_up => Probe::Idle,
+            mark if mark & SEEN == 0 => Probe::Retry,
             _ => {
                 let fork = held.map_addr(|addr| addr & !SEEN);
                 let index = state.thefts.len();
@@ -424,7 +431,7 @@ impl<B: Clone + PartialEq> Stack<B> {
                 });
                 // SAFETY: rules 2 and 3. The owner now needs the lock to leave.
                 state.thefts[index].is_open = unsafe { (*fork).work }.is_shared();
-                Sighting::Work(index)
+                Probe::Work(index)
             }
         }
     }
@@ -442,7 +449,7 @@ impl<B: PartialEq> Loan<'_, B> {
     /// Calls `run` as the owner's task.
     pub(super) fn inherit(&self, run: &mut dyn FnMut()) {
         // SAFETY: by rule 3 the fork is still offered, inside the call that owns the stack. That call
-        // set the pointer before the fork was hung, and `inherit` is `Sync`.
+        // set the pointer before the fork was pushed, and `inherit` is `Sync`.
         (unsafe { (*self.stack.owner.load(Relaxed)).inherit })(run);
     }
 

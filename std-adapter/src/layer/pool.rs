@@ -58,7 +58,7 @@ impl Pool {
     }
 
     fn enter_once(&self, run: &mut (dyn FnMut(bool) + Send)) {
-        match self.0.is_at_work() {
+        match self.0.is_callers_group() {
             true => numbers::numbered(&mut || run(false)),
             false => Scope::run(&self.0, |scope| scope.spawn(Order::Fifo, |_| run(true))),
         }

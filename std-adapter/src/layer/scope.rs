@@ -73,7 +73,7 @@ impl<'scope> Scope<'scope> {
 
     fn finish(&self) -> Option<super::list::Payload> {
         let spawner = &self.session.spawner;
-        let finish = || self.list.finish(&self.session, spawner.is_at_work());
+        let finish = || self.list.finish(&self.session, spawner.is_callers_group());
         let panic = call_through(numbers::numbered, finish);
         _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();

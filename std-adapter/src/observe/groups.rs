@@ -1,4 +1,4 @@
-//! What is kept for a group that has a name: its timings, and its place among its namesakes.
+//! The timings of named groups, and the sums by name that Prometheus reads.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, Weak};
@@ -17,8 +17,9 @@ pub(crate) struct GroupRecord {
     names: Names,
 }
 
-/// A pool's named groups. Those that share a name are one series of its metrics, whose counters must
-/// never fall. So a series keeps the counts of those that have ended, until a page has shown it to be over.
+/// A pool's named groups. Those that share a name are one series of its metrics, whose counters
+/// must never fall. So a series keeps the counts of dropped groups until a scrape finds no group
+/// with that name.
 #[derive(Clone, Default)]
 pub(crate) struct Names(Arc<Mutex<Registry>>);
 
@@ -26,13 +27,13 @@ pub(crate) struct Names(Arc<Mutex<Registry>>);
 struct Registry {
     /// By name and serial.
     live: BTreeMap<(Arc<str>, u64), Weak<Node>>,
-    /// For each name that is on the last page or has a live group.
+    /// For each name that was in the last scrape or has a live group.
     ended: BTreeMap<Arc<str>, Box<Totals>>,
-    last_page: BTreeSet<Arc<str>>,
+    last_scrape: BTreeSet<Arc<str>>,
 }
 
 impl Registry {
-    fn namesakes(&self, name: &Arc<str>) -> impl Iterator<Item = &Weak<Node>> {
+    fn live_with_name(&self, name: &Arc<str>) -> impl Iterator<Item = &Weak<Node>> {
         self.live
             .range((Arc::clone(name), 0)..=(Arc::clone(name), u64::MAX))
             .map(|it| it.1)
@@ -82,7 +83,9 @@ impl GroupRecord {
         let busy = node.tree().busy_time(node, || Instant::ZERO);
         self.names.0.with(|all| {
             all.live.remove(&(Arc::clone(&self.name), node.serial));
-            match all.namesakes(&self.name).next().is_some() || all.last_page.contains(&self.name) {
+            match all.live_with_name(&self.name).next().is_some()
+                || all.last_scrape.contains(&self.name)
+            {
                 true => all
                     .ended
                     .entry(Arc::clone(&self.name))
@@ -102,11 +105,11 @@ impl Names {
             |Registry {
                  live,
                  ended,
-                 last_page,
+                 last_scrape,
              }| {
-                *last_page = live.keys().map(|it| Arc::clone(&it.0)).collect();
-                ended.retain(|name, _| last_page.contains(name));
-                last_page.clone()
+                *last_scrape = live.keys().map(|it| Arc::clone(&it.0)).collect();
+                ended.retain(|name, _| last_scrape.contains(name));
+                last_scrape.clone()
             },
         );
         let totals_of = |name: Arc<str>| loop {
@@ -118,7 +121,7 @@ impl Names {
                         (ended.admitted, ended.busy, ended.stats.clone());
                 }
                 (
-                    Vec::from_iter(all.namesakes(&name).map(Weak::upgrade)),
+                    Vec::from_iter(all.live_with_name(&name).map(Weak::upgrade)),
                     totals,
                 )
             });
@@ -128,7 +131,7 @@ impl Names {
                     .for_each(|node| totals.add(node, pool.tree.busy_time(node, || pool.now())));
                 return (name, totals);
             }
-            // One is being built or dropped, and so is counted on neither side just now.
+            // A group is being built or dropped, so it is in neither sum. Try again.
             pool.os().yield_now();
         };
         names.into_iter().map(totals_of).collect()

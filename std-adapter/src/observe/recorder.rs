@@ -11,7 +11,7 @@ use crate::sync::lock;
 use crate::task::Task;
 use crate::{Instant, Priority, Stats, Timing, WorkerId};
 
-/// More workers than this share their tallies, which bounds the memory taken.
+/// More workers than this share their histograms, which bounds the memory taken.
 const SHARDS: usize = 16;
 
 /// Buckets for each doubling of the duration. None is as wide as 1% of what it holds.
@@ -28,13 +28,13 @@ struct Shard {
     /// Each worker's are in the order in which they started.
     running: Vec<Running>,
     /// Allocated on first use.
-    tallies: Option<Box<Tallies>>,
+    histograms: Option<Box<Histograms>>,
 }
 
 #[derive(Clone, Default)]
-struct Tallies {
-    queue_wait: [Tally; PRIORITIES],
-    run_time: [Tally; PRIORITIES],
+struct Histograms {
+    queue_wait: [Histogram; PRIORITIES],
+    run_time: [Histogram; PRIORITIES],
 }
 
 #[derive(Clone)]
@@ -73,14 +73,17 @@ impl Recorder {
         worker: Option<WorkerId>,
         times: Option<(Priority, Duration, Duration)>,
     ) {
-        let Shard { running, tallies } = &mut *self.shard(worker);
+        let Shard {
+            running,
+            histograms,
+        } = &mut *self.shard(worker);
         if let Some(index) = running.iter().rposition(|it| Some(it.worker) == worker) {
             running.remove(index);
         }
         if let Some((priority, queue_wait, run_time)) = times {
-            let tallies = tallies.get_or_insert_default();
-            tallies.queue_wait[priority as usize].record(queue_wait);
-            tallies.run_time[priority as usize].record(run_time);
+            let histograms = histograms.get_or_insert_default();
+            histograms.queue_wait[priority as usize].record(queue_wait);
+            histograms.run_time[priority as usize].record(run_time);
         }
     }
 
@@ -91,7 +94,11 @@ impl Recorder {
 
     pub(super) fn add_to(&self, all: &mut Stats) {
         // Copied, so that the workers do not wait for the conversion.
-        for shard in self.shards.iter().filter_map(|it| lock(it).tallies.clone()) {
+        for shard in self
+            .shards
+            .iter()
+            .filter_map(|it| lock(it).histograms.clone())
+        {
             for priority in 0..PRIORITIES {
                 shard.queue_wait[priority].add_to(&mut all.queue_wait[priority]);
                 shard.run_time[priority].add_to(&mut all.run_time[priority]);
@@ -102,14 +109,14 @@ impl Recorder {
 
 /// A histogram with the buckets of a [`Timing`], in a fraction of the memory.
 #[derive(Clone, Default)]
-struct Tally {
+struct Histogram {
     /// The first counts single nanoseconds from 0, and each of the rest covers one doubling.
     octaves: Vec<Octave>,
     total_nanos: u128,
     max: Duration,
 }
 
-impl Tally {
+impl Histogram {
     fn record(&mut self, duration: Duration) {
         let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
         let octave = (nanos / BUCKETS as u64)
@@ -170,9 +177,9 @@ mod tests {
     use super::*;
 
     fn timing(durations: impl Iterator<Item = u64>) -> Timing {
-        let (mut tally, mut timing) = (Tally::default(), Timing::default());
-        durations.for_each(|nanos| tally.record(Duration::from_nanos(nanos)));
-        tally.add_to(&mut timing);
+        let (mut histogram, mut timing) = (Histogram::default(), Timing::default());
+        durations.for_each(|nanos| histogram.record(Duration::from_nanos(nanos)));
+        histogram.add_to(&mut timing);
         timing
     }
 

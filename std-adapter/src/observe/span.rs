@@ -112,7 +112,8 @@ impl Suspended {
             default: None,
         };
         this.leave_spans();
-        // There seems to be none inside a subscriber's own methods, where setting one would panic.
+        // Inside a subscriber's own methods the default reads as `NoSubscriber`, and setting one
+        // would panic.
         if let Some(own) = &this.own
             && !dispatcher::get_default(|default| default.is::<NoSubscriber>())
         {

@@ -1,7 +1,8 @@
-//! The moment for which an outsider's loop is left to the worker that has taken it.
+//! Leaves a loop that was called from outside the pool to one worker for its first few
+//! microseconds.
 //!
-//! Waking a second worker takes longer than a small loop does. The first cannot time this itself, since
-//! its very first item may block, but the caller is only waiting.
+//! Waking a second worker takes longer than a small loop does. The first worker cannot time the
+//! delay, since its very first item may block. So the caller, which is only waiting, does.
 
 use std::time::Duration;
 
@@ -9,24 +10,24 @@ use crate::platform::Os;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 
-/// Together, about what a wake costs the waker.
+/// `PAUSES` of these add up to about what it costs to wake a worker.
 const PAUSE: Duration = Duration::from_micros(1);
 const PAUSES: usize = 8;
 
 pub(super) struct HeadStart<'a> {
     /// Lets the other workers in.
     publish: &'a (dyn Fn() + Sync),
-    /// Set when the loop begins and when the time is up. Whichever is later publishes.
-    is_half_over: AtomicBool,
-    is_won: AtomicBool,
+    /// Set when the loop begins and when the time is up. Whichever is later calls `publish`.
+    has_one_arrived: AtomicBool,
+    is_finished: AtomicBool,
 }
 
 impl<'a> HeadStart<'a> {
     pub(super) fn new(publish: &'a (dyn Fn() + Sync)) -> Self {
         Self {
             publish,
-            is_half_over: AtomicBool::new(false),
-            is_won: AtomicBool::new(false),
+            has_one_arrived: AtomicBool::new(false),
+            is_finished: AtomicBool::new(false),
         }
     }
 
@@ -36,15 +37,16 @@ impl<'a> HeadStart<'a> {
     }
 
     /// The worker has found no item left.
-    pub(super) fn win(&self) {
-        self.is_won.store(true, Relaxed);
+    pub(super) fn finish(&self) {
+        self.is_finished.store(true, Relaxed);
     }
 
-    /// Has the caller, whose loop is queued, wait until the time is up or the loop is over.
+    /// Called by the loop's caller once the loop is queued. Spins until the time is up or the loop
+    /// is over.
     pub(super) fn time(&self, os: &dyn Os) {
         for _ in 0..PAUSES {
             os.pause(PAUSE);
-            if self.is_won.load(Relaxed) {
+            if self.is_finished.load(Relaxed) {
                 return;
             }
         }
@@ -52,7 +54,7 @@ impl<'a> HeadStart<'a> {
     }
 
     fn arrive(&self) {
-        if self.is_half_over.swap(true, AcqRel) {
+        if self.has_one_arrived.swap(true, AcqRel) {
             (self.publish)();
         }
     }

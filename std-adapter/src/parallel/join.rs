@@ -90,7 +90,8 @@ fn finish<A, B>(a: thread::Result<A>, b: Stage<impl FnOnce() -> B, B>) -> (A, B)
     }
 }
 
-/// Only a thief locks it.
+/// The second half of a join. Only a thief locks the mutex, so a join that is not stolen takes no
+/// lock.
 struct Half<F, T>(Mutex<Stage<F, T>>, Forker);
 
 enum Stage<F, T> {
@@ -155,7 +156,7 @@ impl<P: Platform> Spawner<P> {
 
     /// Calls `run` once, as this spawner's task if it can.
     fn enter(&self, run: &mut (dyn FnMut() + Send)) {
-        if self.is_at_work() {
+        if self.is_callers_group() {
             return self.forking(run);
         }
         let (unlimited, mut has_run) = (self.without_limits(), false);

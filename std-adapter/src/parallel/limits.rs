@@ -1,4 +1,4 @@
-//! What stops work that is not in a queue, as it would have been stopped in one.
+//! The token, deadline and `cancel_all` that stop a loop or pipeline, whose items are in no queue.
 
 use millpond_core::internal::Due;
 

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use super::chunks::{Items, Loop};
-use super::crew::Crew;
+use super::driver::Driver;
 use super::fill;
 use super::limits::Limits;
 use super::pace::Pace;
@@ -102,7 +102,7 @@ impl<P: Platform> Spawner<P> {
             }
         };
         let longest = self.longest_chunk(partials.len());
-        Crew::run(
+        Driver::run(
             self,
             &limits,
             &Loop::new(&mut *partials, self.thread_count(), reduce),
@@ -121,7 +121,7 @@ impl<P: Platform> Spawner<P> {
 
     fn run_loop<I: Items>(&self, items: I, body: impl Fn(I) + Sync) -> Result<(), TaskError> {
         let longest = self.longest_chunk(items.len());
-        Crew::run(
+        Driver::run(
             self,
             &Limits::new(self),
             &Loop::new(items, self.thread_count(), body),

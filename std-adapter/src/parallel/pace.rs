@@ -7,7 +7,7 @@ use std::time::Duration;
 use crate::Instant;
 use crate::scheduler::Scheduler;
 
-/// Chunks grow while they take less than the first, and shrink if they take more than the second.
+/// Chunks grow while they take less than `QUICK`, and shrink if they take more than `SLOW`.
 const QUICK: Duration = Duration::from_micros(25);
 const SLOW: Duration = Duration::from_micros(500);
 const GROWTH: usize = 4;
@@ -36,7 +36,7 @@ impl Pace {
         run: impl FnOnce(usize) -> usize,
     ) -> usize {
         let most = self.len.load(Relaxed);
-        // The longest chunk of a small loop is not worth two readings.
+        // A small loop whose chunks have stopped growing is not worth two readings of the clock.
         let is_timed = most < self.longest || most > 1024;
         let start = is_timed.then(|| since.take().unwrap_or_else(|| pool.now()));
         let len = run(most);

@@ -29,8 +29,8 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
         if !matches!(fed, Fed::ToTheEnd) {
             mappers.stop();
             scope.withdraw();
-        } else if !mappers.spawner.may_help() && !mappers.call_last() {
-            // They have nothing to do, and may be starved.
+        } else if !mappers.spawner.may_help() && !mappers.close() {
+            // The mappers that are still queued have nothing to do, and may never get a worker.
             scope.withdraw();
         }
     });
@@ -92,7 +92,7 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
                 mappers.has_results()
                     || mappers.is_stopped()
                     || mappers.has_ended()
-                    || mappers.is_short_handed()
+                    || mappers.needs_mapper()
             });
         }
     }

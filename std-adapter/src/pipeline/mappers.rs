@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
-use super::belt::{Belt, Order, Position};
+use super::buffer::{Buffer, Order, Position};
 use crate::contain::catch_panic;
 use crate::parallel::Limits;
 use crate::platform::Thread;
@@ -21,9 +21,9 @@ const LONGEST_BATCH: usize = 256;
 /// At least this many in a full batch, so that a mapper soon notices when items turn slow.
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
-const LONGEST_STAY: Duration = Duration::from_millis(10);
+const LONGEST_SLICE: Duration = Duration::from_millis(10);
 /// Long enough for a free worker to wake, even on a crowded host.
-const LAST_CALL: Duration = Duration::from_millis(10);
+const CLOSE_TIMEOUT: Duration = Duration::from_millis(10);
 
 pub(super) struct Mappers<'a, I, T, S, P: Platform> {
     pub(super) spawner: &'a Spawner<P>,
@@ -34,7 +34,7 @@ pub(super) struct Mappers<'a, I, T, S, P: Platform> {
     states: Mutex<Vec<(Thread, S)>>,
     shared: Mutex<Shared<I, T>>,
     batch_len: AtomicUsize,
-    /// A copy of the belt's, written under its lock.
+    /// A copy of `Buffer::has_results`, written under the buffer's lock and read without it.
     has_results: AtomicBool,
     is_stopped: AtomicBool,
     /// An item has panicked, and only those before it are still mapped.
@@ -43,16 +43,16 @@ pub(super) struct Mappers<'a, I, T, S, P: Platform> {
 }
 
 struct Shared<I, T> {
-    belt: Belt<I, T>,
-    /// Tasks that have been spawned, and will look at the belt again.
-    on_duty: usize,
-    /// Whether the caller waits for that to reach 0.
-    is_last_call: bool,
+    buffer: Buffer<I, T>,
+    /// Tasks that have been spawned, and will look at the buffer again.
+    active: usize,
+    /// Whether the caller is waiting for `active` to reach 0.
+    is_closing: bool,
 }
 
 impl<I, T> Shared<I, T> {
-    fn is_short_handed(&self, workers: usize) -> bool {
-        self.on_duty < workers && self.belt.claimable() > 0
+    fn needs_mapper(&self, workers: usize) -> bool {
+        self.active < workers && self.buffer.claimable() > 0
     }
 }
 
@@ -63,7 +63,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         init: &'a (dyn Fn() -> S + Sync),
         map: &'a (dyn Fn(&mut S, I) -> T + Sync),
     ) -> Self {
-        let belt = Belt::new(order);
+        let buffer = Buffer::new(order);
         Self {
             spawner,
             limits: Limits::new(spawner),
@@ -72,9 +72,9 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             map,
             states: Mutex::new(Vec::new()),
             shared: Mutex::new(Shared {
-                belt,
-                on_duty: 0,
-                is_last_call: false,
+                buffer,
+                active: 0,
+                is_closing: false,
             }),
             batch_len: AtomicUsize::new(1),
             has_results: AtomicBool::new(false),
@@ -88,22 +88,22 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         BATCHES_PER_WORKER * self.spawner.thread_count() * self.batch_len.load(Relaxed)
     }
 
-    /// Puts `item` on the belt, and spawns a task if the belt could use one.
+    /// Adds `item` to the buffer, and spawns a mapper if there is work for one more.
     pub(super) fn supply<'s>(&'s self, scope: &'s Scope<'s, '_, P>, item: Option<I>) {
-        let is_short_handed = self.shared.with(|shared| {
-            item.into_iter().for_each(|item| shared.belt.push(item));
-            let is_short_handed = shared.is_short_handed(self.spawner.thread_count());
-            shared.on_duty += usize::from(is_short_handed);
-            is_short_handed
+        let needs_mapper = self.shared.with(|shared| {
+            item.into_iter().for_each(|item| shared.buffer.push(item));
+            let needs_mapper = shared.needs_mapper(self.spawner.thread_count());
+            shared.active += usize::from(needs_mapper);
+            needs_mapper
         });
-        if is_short_handed {
+        if needs_mapper {
             self.spawn(scope, None);
         }
     }
 
     /// Whether [`supply`](Self::supply) would spawn a task.
-    pub(super) fn is_short_handed(&self) -> bool {
-        (self.shared).with(|shared| shared.is_short_handed(self.spawner.thread_count()))
+    pub(super) fn needs_mapper(&self) -> bool {
+        (self.shared).with(|shared| shared.needs_mapper(self.spawner.thread_count()))
     }
 
     pub(super) fn has_results(&self) -> bool {
@@ -111,9 +111,9 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     }
 
     pub(super) fn take_results(&self) -> Vec<T> {
-        self.shared.with(|Shared { belt, .. }| {
-            let results = belt.take_results();
-            self.has_results.store(belt.has_results(), Relaxed);
+        self.shared.with(|Shared { buffer, .. }| {
+            let results = buffer.take_results();
+            self.has_results.store(buffer.has_results(), Relaxed);
             results
         })
     }
@@ -128,7 +128,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// Whether every result before the item that panicked has been taken.
     pub(super) fn has_ended(&self) -> bool {
-        self.is_ending() && self.shared.with(|it| it.belt.has_ended())
+        self.is_ending() && self.shared.with(|it| it.buffer.has_ended())
     }
 
     pub(super) fn stop(&self) {
@@ -136,19 +136,19 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         self.caller.unpark();
     }
 
-    /// Every result has been sunk. Waits a little for the tasks that have yet to find that out, and
-    /// returns whether they have.
-    pub(super) fn call_last(&self) -> bool {
+    /// Called once every result has been sunk. Waits a little for the remaining mappers to exit,
+    /// and returns whether they have.
+    pub(super) fn close(&self) -> bool {
         let pool = &self.spawner.pool;
-        let are_off_duty = || {
+        let have_exited = || {
             self.shared.with(|shared| {
-                shared.is_last_call = true;
-                shared.on_duty == 0
+                shared.is_closing = true;
+                shared.active == 0
             })
         };
-        let limit = pool.now() + LAST_CALL;
-        pool.os().linger(&mut &are_off_duty);
-        while !are_off_duty() {
+        let limit = pool.now() + CLOSE_TIMEOUT;
+        pool.os().linger(&mut &have_exited);
+        while !have_exited() {
             if self.is_stopped() || !self.caller.park_until(limit) {
                 return false;
             }
@@ -156,9 +156,9 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         true
     }
 
-    /// For a task that has gone off duty.
-    fn answer_last_call(&self) {
-        if self.shared.with(|it| it.is_last_call && it.on_duty == 0) {
+    /// Called by a mapper as it exits. The last one wakes a caller that waits in `close`.
+    fn notify_if_last(&self) {
+        if self.shared.with(|it| it.is_closing && it.active == 0) {
             self.caller.unpark();
         }
     }
@@ -178,7 +178,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         self.failure.with(Failure::take)
     }
 
-    /// A task that has left for its equals says when it `requeued`.
+    /// `requeued` is the time at which the mapper that this one continues gave way.
     fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_, P>, requeued: Option<Instant>) {
         /// Stops the pipeline if the pool drops the task. The scope then says why.
         struct Unstarted<F: Fn()>(F);
@@ -193,48 +193,50 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         scope.spawn_with(self.limits.options(), move || {
             mem::forget(unstarted);
             match catch_panic(|| self.work(requeued)) {
-                Ok(Leaving::ForNow) => self.spawn(scope, Some(self.spawner.pool.now())),
-                Ok(Leaving::ForGood) => self.answer_last_call(),
+                Ok(Exit::Requeue) => self.spawn(scope, Some(self.spawner.pool.now())),
+                Ok(Exit::Done) => self.notify_if_last(),
                 Err(panic) => self.fail(TaskError::Panicked(panic)),
             }
         });
     }
 
-    fn work(&self, requeued: Option<Instant>) -> Leaving {
+    fn work(&self, requeued: Option<Instant>) -> Exit {
         let pool = &self.spawner.pool;
-        // It shares the worker evenly with its equals: it stays for as long as it has waited behind them.
-        let stays_until = requeued.map_or(Instant::ZERO, |since| {
-            pool.now() + (pool.now() - since).min(LONGEST_STAY)
+        // To share the worker evenly with tasks of equal rank, run for as long as this one waited
+        // behind them.
+        let slice_end = requeued.map_or(Instant::ZERO, |since| {
+            pool.now() + (pool.now() - since).min(LONGEST_SLICE)
         });
         let me = self.spawner.pool.current_thread();
         let (mut state, mut items) = (None, VecDeque::new());
-        let leaving = loop {
+        let exit = loop {
             let Some(first) = self.claim(&mut items) else {
-                break Leaving::ForGood;
+                break Exit::Done;
             };
             let state = state.get_or_insert_with(|| self.state_of(&me));
             let now = self.map_batch(state, first, &mut items);
             if me == self.caller {
-                // It has results to sink, and spawns another task when it is ready to.
-                self.shared.with(|shared| shared.on_duty -= 1);
+                // The caller has results to sink, and spawns another mapper when it is ready to.
+                self.shared.with(|shared| shared.active -= 1);
                 yield_point();
-                break Leaving::ForGood;
-            } else if pool.should_leave() || (now >= stays_until && pool.has_waiting_equal()) {
+                break Exit::Done;
+            } else if pool.should_leave() || (now >= slice_end && pool.has_waiting_equal()) {
                 break self.give_way();
             }
         };
         (self.states).with(|states| states.extend(state.map(|state| (me, state))));
-        leaving
+        exit
     }
 
-    /// A task that came back to an empty belt would only keep the caller waiting for its turn.
-    fn give_way(&self) -> Leaving {
-        self.shared.with(|Shared { belt, on_duty, .. }| {
-            if belt.claimable() > 0 && *on_duty <= self.spawner.thread_count() {
-                return Leaving::ForNow;
+    /// Requeues only if items are waiting. Otherwise the caller would have to wait for a task with
+    /// nothing to do.
+    fn give_way(&self) -> Exit {
+        self.shared.with(|Shared { buffer, active, .. }| {
+            if buffer.claimable() > 0 && *active <= self.spawner.thread_count() {
+                return Exit::Requeue;
             }
-            *on_duty -= 1;
-            Leaving::ForGood
+            *active -= 1;
+            Exit::Done
         })
     }
 
@@ -246,17 +248,17 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         kept.unwrap_or_else(self.init)
     }
 
-    /// With `None`, the task goes off duty.
+    /// After `None` the mapper no longer counts as active, and must exit.
     fn claim(&self, into: &mut VecDeque<I>) -> Option<Position> {
         let verdict = self.limits.check();
         let mut has_work = false;
-        let first = self.shared.with(|Shared { belt, on_duty, .. }| {
-            has_work = belt.claimable() > 0 && !self.is_stopped();
+        let first = self.shared.with(|Shared { buffer, active, .. }| {
+            has_work = buffer.claimable() > 0 && !self.is_stopped();
             let most = (self.batch_len.load(Relaxed))
-                .min(belt.claimable().div_ceil(self.spawner.thread_count()));
+                .min(buffer.claimable().div_ceil(self.spawner.thread_count()));
             let may_claim = has_work && verdict.is_ok();
-            *on_duty -= usize::from(!may_claim);
-            may_claim.then(|| belt.claim(most, into))?
+            *active -= usize::from(!may_claim);
+            may_claim.then(|| buffer.claim(most, into))?
         });
         if let (true, Err(error)) = (has_work, verdict) {
             self.fail(error);
@@ -288,18 +290,18 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         let (now, next, has_panicked) = (pool.now(), first.after(results.len()), mapped.is_err());
         self.resize_batches(results.len(), now - start);
         mapped.unwrap_or_else(|panic| self.note(TaskError::Panicked(panic)));
-        let wakes_caller = self.shared.with(|Shared { belt, .. }| {
-            belt.put_back(next.after(has_panicked.into()), items);
-            belt.finish(first, results);
+        let wakes_caller = self.shared.with(|Shared { buffer, .. }| {
+            buffer.put_back(next.after(has_panicked.into()), items);
+            buffer.finish(first, results);
             if has_panicked {
-                let flag = if belt.end_at(next) {
+                let flag = if buffer.end_at(next) {
                     &self.is_ending
                 } else {
                     &self.is_stopped
                 };
                 flag.store(true, Relaxed);
             }
-            (belt.has_results() && !self.has_results.swap(true, Relaxed)) || has_panicked
+            (buffer.has_results() && !self.has_results.swap(true, Relaxed)) || has_panicked
         });
         if wakes_caller {
             self.caller.unpark();
@@ -318,8 +320,8 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     }
 }
 
-enum Leaving {
-    /// It has given way to other work, and is still on duty.
-    ForNow,
-    ForGood,
+enum Exit {
+    /// The mapper has given way to other work, and still counts as active.
+    Requeue,
+    Done,
 }

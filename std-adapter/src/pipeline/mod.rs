@@ -1,9 +1,9 @@
 //! Mapping a stream on the pool, in order and in bounded memory.
 //!
-//! The caller draws items onto a [`belt`], and sinks what comes off it. The tasks of one scope do the
-//! mapping, so the pool admits, refuses and cancels them as it does any others.
+//! The caller draws items into a [`buffer`], and sinks the results from it. The tasks of one scope do
+//! the mapping, so the pool admits, refuses and cancels them as it does any others.
 
-mod belt;
+mod buffer;
 mod error;
 mod feed;
 mod mappers;
@@ -11,7 +11,7 @@ mod mappers;
 use std::fmt;
 use std::num::NonZeroUsize;
 
-use self::belt::Order;
+use self::buffer::Order;
 pub use self::error::PipelineError;
 use self::mappers::Mappers;
 use crate::platform::checked::Call;

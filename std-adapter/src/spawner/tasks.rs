@@ -145,7 +145,7 @@ impl<P: Platform> Spawner<P> {
     #[inline(always)]
     fn request(&self, options: impl Into<TaskOptions>, kind: Kind) -> Request<'_> {
         match self.defaults() {
-            // Written apart, so that the options which a plain call does not set fold away.
+            // A separate arm, so that the compiler removes the options that a plain call leaves unset.
             None => self
                 .pool
                 .request(self.group.as_ref(), options.into().into(), kind, None),
@@ -232,7 +232,8 @@ impl<P: Platform> Spawner<P> {
             body.expect("a job is made once"),
         );
         Observation::bind(&task);
-        // It is empty, which the compiler cannot see.
+        // `output` held `None`, which the compiler cannot see. Forgetting it leaves out the drop
+        // code.
         std::mem::forget(output.replace(handle));
         Job::Task(task)
     }

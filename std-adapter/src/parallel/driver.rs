@@ -1,4 +1,4 @@
-//! The threads that run one loop, and when each of them stops.
+//! Runs one loop on several threads, and decides when each of them stops.
 
 use super::chunks::Chunks;
 use super::head_start::HeadStart;
@@ -13,24 +13,28 @@ use crate::sync::Mutex;
 use crate::task::Task;
 use crate::{Platform, Spawner, TaskError};
 
-pub(super) struct Crew<'a, P: Platform> {
+pub(super) struct Driver<'a, P: Platform> {
     spawner: &'a Spawner<P>,
     limits: &'a Limits<'a, P>,
     chunks: &'a dyn Chunks,
     pace: Pace,
     failure: Mutex<Failure>,
-    /// An outsider's task, which has given way and may now be far back in its queue.
-    lead: Mutex<Option<Task>>,
+    /// The task of a loop that was called from outside, once it has given way and been queued
+    /// again. It may be far back in its queue, so whoever claims the last chunk helps it to end.
+    requeued: Mutex<Option<Task>>,
     forker: Forker,
 }
 
+/// How long a thread keeps taking chunks.
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Shift {
-    ToTheEnd,
-    UntilWanted,
+enum Until {
+    /// The caller: it parks at a yield point if it must, and then goes on.
+    Done,
+    /// Any other thread: it leaves the loop when its worker is needed elsewhere.
+    Outranked,
 }
 
-impl<'a, P: Platform> Crew<'a, P> {
+impl<'a, P: Platform> Driver<'a, P> {
     /// Runs all the `chunks`, whose lengths start at 1 and grow to `longest`.
     pub(super) fn run(
         spawner: &'a Spawner<P>,
@@ -38,49 +42,49 @@ impl<'a, P: Platform> Crew<'a, P> {
         chunks: &'a dyn Chunks,
         longest: usize,
     ) -> Result<(), TaskError> {
-        let crew = Self {
+        let driver = Self {
             spawner,
             limits,
             chunks,
             pace: Pace::new(longest),
             failure: Mutex::new(Failure::default()),
-            lead: Mutex::new(None),
+            requeued: Mutex::new(None),
             forker: Forker::here(),
         };
-        if spawner.is_at_work() {
-            spawner.forking(&mut || _ = fork::offer(&crew, || crew.work(Shift::ToTheEnd)));
+        if spawner.is_callers_group() {
+            spawner.forking(&mut || _ = fork::offer(&driver, || driver.work(Until::Done)));
         } else {
-            let lead = |publish: &(dyn Fn() + Sync)| crew.lead_from_outside(publish);
-            fork::forking(spawner.origin(), Role::Outsider, &mut || {
-                fork::offer_later(&crew, lead)
+            let body = |publish: &(dyn Fn() + Sync)| driver.run_from_outside(publish);
+            fork::forking(spawner.origin(), Role::External, &mut || {
+                fork::offer_later(&driver, body)
             });
         }
-        crew.failure.into_inner().take().map_or(Ok(()), Err)
+        driver.failure.into_inner().take().map_or(Ok(()), Err)
     }
 
     /// Keeps one task queued or running while items are left, so that the loop is admitted, refused,
-    /// cleared and timed out as any task is. The others join it after its [`HeadStart`].
-    fn lead_from_outside(&self, publish: &(dyn Fn() + Sync)) {
+    /// cleared and timed out as any task is. Other workers join in after its [`HeadStart`].
+    fn run_from_outside(&self, publish: &(dyn Fn() + Sync)) {
         let (spawner, pool) = (self.spawner.without_affinity(), &self.spawner.pool);
         let (caller, mut has_started) = (pool.current_thread(), false);
         let head_start = HeadStart::new(publish);
-        let lead = || {
-            let shift = if pool.current_thread() == caller {
+        let body = || {
+            let until = if pool.current_thread() == caller {
                 publish();
-                Shift::ToTheEnd
+                Until::Done
             } else {
                 head_start.begin();
-                Shift::UntilWanted
+                Until::Outranked
             };
-            if self.work(shift) == Left::Nothing {
-                head_start.win();
+            if self.work(until) == Left::Nothing {
+                head_start.finish();
             }
         };
         while !self.chunks.are_all_claimed() {
-            let led = spawner.scope(|scope| {
-                let task = scope.spawn_tracked(self.limits.options(), lead);
+            let ended = spawner.scope(|scope| {
+                let task = scope.spawn_tracked(self.limits.options(), body);
                 if has_started {
-                    self.lead.replace(Some(task));
+                    self.requeued.replace(Some(task));
                     if self.chunks.are_all_claimed() {
                         scope.cancel();
                     }
@@ -89,11 +93,11 @@ impl<'a, P: Platform> Crew<'a, P> {
                 }
             });
             has_started = true;
-            led.unwrap_or_else(|error| self.stop(error));
+            ended.unwrap_or_else(|error| self.stop(error));
         }
     }
 
-    fn work(&self, shift: Shift) -> Left {
+    fn work(&self, until: Until) -> Left {
         let (pool, mut since) = (&self.spawner.pool, None);
         loop {
             if let Err(error) = self.limits.check() {
@@ -111,10 +115,10 @@ impl<'a, P: Platform> Crew<'a, P> {
                     self.fail(TaskError::Panicked(panic));
                 }
             }
-            match shift {
-                Shift::ToTheEnd => yield_point(),
-                Shift::UntilWanted if pool.should_leave() => return Left::More,
-                Shift::UntilWanted => {}
+            match until {
+                Until::Done => yield_point(),
+                Until::Outranked if pool.should_leave() => return Left::More,
+                Until::Outranked => {}
             }
         }
     }
@@ -132,13 +136,13 @@ impl<'a, P: Platform> Crew<'a, P> {
     }
 }
 
-impl<P: Platform> Work for Crew<'_, P> {
+impl<P: Platform> Work for Driver<'_, P> {
     fn run(&self) -> Left {
-        let left = self.forker.lend(|| self.work(Shift::UntilWanted));
+        let left = self.forker.lend(|| self.work(Until::Outranked));
         if self.chunks.are_all_claimed()
-            && let Some(lead) = self.lead.replace(None)
+            && let Some(task) = self.requeued.replace(None)
         {
-            self.spawner.pool.help(&lead, self.spawner.group.as_ref());
+            self.spawner.pool.help(&task, self.spawner.group.as_ref());
         }
         left
     }

@@ -18,12 +18,12 @@ impl Position {
     }
 }
 
-pub(super) struct Belt<I, T> {
+pub(super) struct Buffer<I, T> {
     order: Order,
     /// By position, with gaps only after items that were [put back](Self::put_back).
     waiting: VecDeque<(Position, I)>,
     drawn: Position,
-    /// Runs of results, by the turn of the first.
+    /// Batches of results, keyed by where the first of each comes in the output.
     mapped: BTreeMap<Position, Vec<T>>,
     finished: Position,
     sunk: Position,
@@ -31,7 +31,7 @@ pub(super) struct Belt<I, T> {
     end: Option<Position>,
 }
 
-impl<I, T> Belt<I, T> {
+impl<I, T> Buffer<I, T> {
     pub(super) fn new(order: Order) -> Self {
         Self {
             order,
@@ -56,7 +56,8 @@ impl<I, T> Belt<I, T> {
         })
     }
 
-    /// Has it end before `position`. Returns false if results are sunk in no order, and it ends at once.
+    /// Ends the pipeline before `position`. Returns false if it is unordered, and so must stop at
+    /// once.
     pub(super) fn end_at(&mut self, position: Position) -> bool {
         self.end = Some(self.end.map_or(position, |end| end.min(position)));
         matches!(self.order, Order::Input)
@@ -66,7 +67,7 @@ impl<I, T> Belt<I, T> {
         self.end.is_some_and(|end| self.sunk >= end)
     }
 
-    /// Moves up to `most` neighbours `into` a batch, and gives the position of the first.
+    /// Moves up to `most` consecutive items `into` a batch, and gives the position of the first.
     pub(super) fn claim(&mut self, most: usize, into: &mut VecDeque<I>) -> Option<Position> {
         let first = self.waiting.front()?.0;
         let is_next =
@@ -107,7 +108,7 @@ impl<I, T> Belt<I, T> {
         self.mapped.contains_key(&self.sunk)
     }
 
-    /// The results whose turn it is.
+    /// The batch that comes next in the output, or nothing if it is not mapped yet.
     pub(super) fn take_results(&mut self) -> Vec<T> {
         let results = self.mapped.remove(&self.sunk).unwrap_or_default();
         self.sunk = self.sunk.after(results.len());

@@ -1,12 +1,13 @@
-//! How one thread's forks find workers: when to send for one, how long it looks, and who waits for whom.
+//! One thread's forks on a pool: when to queue a steal request, how long a thief keeps trying, and
+//! how the owner waits for a stolen fork.
 
 use std::ops::Deref;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::kept::{Kept, Lineage};
-use super::stack::{Left, Loan, Session, Sighting, Stack, Thief};
+use super::cache::{Cache, Key};
+use super::stack::{Epoch, Left, Loan, Probe, Stack, Thief};
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::observe::Span;
@@ -19,56 +20,56 @@ use crate::sync::{Mutex, local};
 use crate::task::{Inline, Job};
 use crate::{Instant, Priority};
 
-/// A fork that is gone sooner is not worth moving to another core.
-const RIPENING: Duration = Duration::from_micros(2);
-/// After this many looks in vain, thieves sleep between looks.
-const PATIENCE: u32 = if cfg!(loom) { 2 } else { 16 };
-const FIRST_NAP: Duration = Duration::from_micros(50);
-const NAP_DOUBLINGS: u32 = 4;
+/// A fork that its owner takes back sooner than this is not worth moving to another core.
+const MIN_STEAL_AGE: Duration = Duration::from_micros(2);
+/// After this many failed probes, thieves stop spinning and back off on a timer.
+const SPIN_LIMIT: u32 = if cfg!(loom) { 2 } else { 16 };
+const FIRST_BACKOFF: Duration = Duration::from_micros(50);
+const BACKOFF_DOUBLINGS: u32 = 4;
 
 local! {
-    static KEPT: Kept<Board> = Kept::new();
+    static CACHE: Cache<Deque> = Cache::new();
 }
 
-/// Whether an owner that waits may run its borrowers' forks.
+/// Who owns the forks. While it waits for a thief, only a `Task` may run that thief's own forks.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Role {
     Task,
-    Outsider,
+    External,
 }
 
-struct Board {
+struct Deque {
     stack: Stack<Borrower>,
     pool: Weak<Scheduler>,
     thread: Thread,
     /// Where its steal requests wait.
     queue: Mutex<(Option<Weak<Node>>, Priority)>,
-    /// Looks in vain, since the last theft or the last quiet spell.
+    /// Failed probes since the last steal, or since a backoff found the deque idle.
     misses: AtomicU32,
-    /// The joiner that waits for the work that this board's owner has borrowed.
-    watcher: Mutex<Weak<Board>>,
-    news: AtomicU8,
+    /// The thread that waits for the fork which this deque's owner has stolen.
+    watcher: Mutex<Weak<Deque>>,
+    events: AtomicU8,
 }
 
-/// What a waiting owner is told: that a borrower has forked, or has finished.
+/// The bits of `events`, which wake a waiting owner: its thief has forked, or has finished.
 const FORKED: u8 = 1;
 const RETURNED: u8 = 2;
 
-/// Where the forks of borrowed work hang.
+/// A thief that is running a stolen fork, identified by the deque that its own forks go to.
 #[derive(Clone)]
 struct Borrower {
-    board: Arc<Board>,
-    session: Session,
+    deque: Arc<Deque>,
+    epoch: Epoch,
 }
 
 impl PartialEq for Borrower {
     fn eq(&self, other: &Self) -> bool {
-        Arc::ptr_eq(&self.board, &other.board)
+        Arc::ptr_eq(&self.deque, &other.deque)
     }
 }
 
-impl Board {
-    /// Calls `run` on this board's thread, with its forks here.
+impl Deque {
+    /// Calls `run` on this deque's thread. Forks made inside it go to this deque.
     fn own(self: &Arc<Self>, origin: Origin<'_>, role: Role, run: impl FnOnce()) {
         let span = Span::may_exist().then(Span::current).flatten();
         let inherit = |run: &mut dyn FnMut()| {
@@ -87,9 +88,9 @@ impl Board {
 
     fn announce(self: &Arc<Self>) {
         if let Some(watcher) = self.watcher.replace(Weak::new()).upgrade() {
-            watcher.tell(FORKED);
+            watcher.notify(FORKED);
         }
-        if self.stack.attend() {
+        if self.stack.mark_requested() {
             self.request_steal();
         }
     }
@@ -102,16 +103,16 @@ impl Board {
             .queue
             .with(|(group, priority)| (group.as_ref().map(Weak::upgrade), *priority));
         if let Some(None) = group {
-            // The group has gone, and its forks before it. A later look finds the board idle.
-            return self.nap(&pool);
+            // The group was dropped, so its forks are over. The timer will find the deque idle.
+            return self.back_off(&pool);
         }
-        let board = Arc::clone(self);
+        let deque = Arc::clone(self);
         let request = move || {
             context::with(|context| {
                 if let Some(pool) = context.local.map(|it| &it.pool)
-                    && board.help(pool, Thief::Guest) == Help::NotYet
+                    && deque.help(pool, Thief::Request) == Help::NotYet
                 {
-                    board.nap(pool);
+                    deque.back_off(pool);
                 }
             });
         };
@@ -122,8 +123,9 @@ impl Board {
         );
     }
 
-    fn nap(self: &Arc<Self>, pool: &Arc<Scheduler>) {
-        let until = pool.now() + self.nap_length();
+    /// Sets a timer that looks at this deque again, so that no worker is held meanwhile.
+    fn back_off(self: &Arc<Self>, pool: &Arc<Scheduler>) {
+        let until = pool.now() + self.backoff();
         if pool
             .timer()
             .alarms
@@ -134,30 +136,33 @@ impl Board {
         }
     }
 
-    fn nap_length(&self) -> Duration {
-        let naps = self.misses.load(Relaxed).saturating_sub(PATIENCE);
-        FIRST_NAP * (1 << naps.min(NAP_DOUBLINGS))
+    fn backoff(&self) -> Duration {
+        let doublings = self.misses.load(Relaxed).saturating_sub(SPIN_LIMIT);
+        FIRST_BACKOFF * (1 << doublings.min(BACKOFF_DOUBLINGS))
     }
 
     fn miss(&self) {
-        let misses = self.misses.load(Relaxed).min(PATIENCE + NAP_DOUBLINGS);
+        let misses = self
+            .misses
+            .load(Relaxed)
+            .min(SPIN_LIMIT + BACKOFF_DOUBLINGS);
         self.misses.store(misses + 1, Relaxed);
     }
 
-    /// Runs one piece of this board's work on the calling thread, if there is one worth taking.
+    /// Runs one piece of this deque's work on the calling thread, if there is one worth taking.
     fn help(self: &Arc<Self>, pool: &Arc<Scheduler>, thief: Thief) -> Help {
         let (group, priority) = self
             .queue
             .with(|(group, priority)| (group.as_ref().and_then(Weak::upgrade), *priority));
         let own = check_out(pool, group.as_ref(), priority);
         let borrower = Borrower {
-            board: Arc::clone(&own),
-            session: own.stack.session(),
+            deque: Arc::clone(&own),
+            epoch: own.stack.epoch(),
         };
         let loan = match self.search(pool, thief, &borrower) {
-            Sighting::Work(loan) => loan,
-            Sighting::Stirring => return Help::NotYet,
-            Sighting::Idle => return Help::NotNeeded,
+            Probe::Work(loan) => loan,
+            Probe::Retry => return Help::NotYet,
+            Probe::Idle => return Help::NotNeeded,
         };
         let mut left = Left::Nothing;
         loan.inherit(&mut || {
@@ -166,9 +171,9 @@ impl Board {
                 own.own(origin, Role::Task, || left = loan.run());
             });
         });
-        own.stack.end_session();
+        own.stack.end_epoch();
         if loan.give_back(left) {
-            self.tell(RETURNED);
+            self.notify(RETURNED);
         }
         Help::Given
     }
@@ -178,76 +183,78 @@ impl Board {
         pool: &Scheduler,
         thief: Thief,
         borrower: &Borrower,
-    ) -> Sighting<Loan<'_, Borrower>> {
+    ) -> Probe<Loan<'_, Borrower>> {
         let mut has_paused = false;
         loop {
-            let is_patient = self.misses.load(Relaxed) < PATIENCE;
-            // To give up after so short a pause would have the owner send for a guest again and again.
-            let may_go_on = is_patient || !has_paused;
+            let may_spin = self.misses.load(Relaxed) < SPIN_LIMIT;
+            // Once it has stopped spinning, a thief may not mark the deque unwatched after just one
+            // short pause. The owner's next fork would queue a new steal request, again and again.
+            let may_go_on = may_spin || !has_paused;
             match self.stack.probe(thief, borrower, may_go_on) {
-                Sighting::Work((loan, needs_guest)) => {
+                Probe::Work((loan, needs_request)) => {
                     self.misses.store(0, Relaxed);
-                    if needs_guest {
+                    if needs_request {
                         self.request_steal();
                     }
-                    return Sighting::Work(loan);
+                    return Probe::Work(loan);
                 }
-                Sighting::Stirring if may_go_on => {
+                Probe::Retry if may_go_on => {
                     self.miss();
-                    pool.os().pause(RIPENING);
+                    pool.os().pause(MIN_STEAL_AGE);
                     has_paused = true;
                 }
-                Sighting::Stirring => return Sighting::Stirring,
-                Sighting::Idle => {
-                    if !is_patient {
+                Probe::Retry => return Probe::Retry,
+                Probe::Idle => {
+                    if !may_spin {
                         self.misses.store(0, Relaxed);
                     }
-                    return Sighting::Idle;
+                    return Probe::Idle;
                 }
             }
         }
     }
 
-    /// Runs one of the borrower's own forks, or else parks until there may be news of it.
+    /// Runs one of the borrower's own forks, or else parks until the borrower forks or finishes.
     fn wait_for(
         self: &Arc<Self>,
         origin: Origin<'_>,
-        Borrower { board, session }: &Borrower,
+        Borrower { deque, epoch }: &Borrower,
         role: Role,
     ) {
         let (pool, mut until) = (origin.pool, Instant::NEVER);
         if role == Role::Task {
             yield_point();
-            board.watcher.replace(Arc::downgrade(self));
-            match board.help(pool, Thief::Joiner(*session)) {
+            deque.watcher.replace(Arc::downgrade(self));
+            match deque.help(pool, Thief::Joiner(*epoch)) {
                 Help::Given => return,
-                Help::NotYet => until = pool.now() + board.nap_length(),
+                Help::NotYet => until = pool.now() + deque.backoff(),
                 Help::NotNeeded => {}
             }
         }
-        let news = || self.news.load(Relaxed);
-        if news() == 0 && !pool.os().linger(&mut || news() != 0) {
-            // Once another thread has its permit, the borrower's forks are left to the steal requests.
-            let park = |has_permit: bool, has_mail: &dyn Fn() -> bool| {
+        let events = || self.events.load(Relaxed);
+        if events() == 0 && !pool.os().linger(&mut || events() != 0) {
+            // Once this thread has handed on its permit, it leaves the borrower's forks to steal
+            // requests.
+            let park = |has_permit: bool, has_message: &dyn Fn() -> bool| {
                 let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
-                let mut has_napped = false;
-                while news() & RETURNED == 0
-                    && !((has_napped || news() != 0) && may_help())
-                    && !has_mail()
+                let mut has_timed_out = false;
+                while events() & RETURNED == 0
+                    && !((has_timed_out || events() != 0) && may_help())
+                    && !has_message()
                 {
-                    let until = if has_napped { Instant::NEVER } else { until };
-                    has_napped |= !self.thread.park_until(until);
+                    let until = if has_timed_out { Instant::NEVER } else { until };
+                    has_timed_out |= !self.thread.park_until(until);
                 }
             };
-            inbox::listening(|has_mail| {
-                pool.keeping_number(|keeps| pool.stand_aside(None, || park(keeps, has_mail)));
+            inbox::listening(|has_message| {
+                pool.keeping_number(|keeps| pool.stand_aside(None, || park(keeps, has_message)));
             });
         }
-        self.news.swap(0, Acquire);
+        self.events.swap(0, Acquire);
     }
 
-    fn tell(&self, news: u8) {
-        self.news.fetch_or(news, Release);
+    fn notify(&self, events: u8) {
+        self.events.fetch_or(events, Release);
         self.thread.unpark();
     }
 }
@@ -260,16 +267,19 @@ enum Help {
     NotNeeded,
 }
 
-/// The end of a guest's nap.
-impl Wake for Board {
+/// Called by the timer when a backoff ends.
+impl Wake for Deque {
     fn wake(self: Arc<Self>) {
-        match self.stack.glance() {
-            Sighting::Work(()) => self.request_steal(),
-            Sighting::Stirring => {
+        match self.stack.peek() {
+            Probe::Work(()) => self.request_steal(),
+            Probe::Retry => {
                 self.miss();
-                self.pool.upgrade().iter().for_each(|pool| self.nap(pool));
+                self.pool
+                    .upgrade()
+                    .iter()
+                    .for_each(|pool| self.back_off(pool));
             }
-            Sighting::Idle => self.misses.store(0, Relaxed),
+            Probe::Idle => self.misses.store(0, Relaxed),
         }
     }
 }
@@ -284,44 +294,44 @@ pub(crate) fn forking(origin: Origin<'_>, role: Role, run: &mut dyn FnMut()) {
     .own(origin, role, run);
 }
 
-/// A board for the calling thread, which is kept for next time when this is dropped.
-struct CheckedOut(Option<(Lineage, Arc<Board>)>);
+/// A deque for the calling thread, which returns to the cache when this is dropped.
+struct CheckedOut(Option<(Key, Arc<Deque>)>);
 
 fn check_out(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>, priority: Priority) -> CheckedOut {
-    let lineage = Lineage {
+    let key = Key {
         pool: pool.id,
         group: group.map_or(0, |it| it.serial),
         priority,
     };
-    let kept = KEPT.try_with(|kept| kept.take(lineage)).ok().flatten();
-    let is_set = kept.as_ref().is_some_and(|it| it.0 == lineage);
-    let board = kept.map(|it| it.1).unwrap_or_else(|| {
-        Arc::new(Board {
+    let cached = CACHE.try_with(|cache| cache.take(key)).ok().flatten();
+    let is_set = cached.as_ref().is_some_and(|it| it.0 == key);
+    let deque = cached.map(|it| it.1).unwrap_or_else(|| {
+        Arc::new(Deque {
             stack: Stack::new(),
             pool: Arc::downgrade(pool),
             thread: pool.current_thread(),
             queue: Mutex::default(),
             misses: AtomicU32::new(0),
             watcher: Mutex::default(),
-            news: AtomicU8::new(0),
+            events: AtomicU8::new(0),
         })
     });
     if !is_set {
-        board.queue.replace((group.map(Arc::downgrade), priority));
+        deque.queue.replace((group.map(Arc::downgrade), priority));
     }
-    CheckedOut(Some((lineage, board)))
+    CheckedOut(Some((key, deque)))
 }
 
 impl Deref for CheckedOut {
-    type Target = Arc<Board>;
+    type Target = Arc<Deque>;
 
-    fn deref(&self) -> &Arc<Board> {
+    fn deref(&self) -> &Arc<Deque> {
         &self.0.as_ref().expect("it is taken only by `drop`").1
     }
 }
 
 impl Drop for CheckedOut {
     fn drop(&mut self) {
-        let _oldest = KEPT.try_with(|kept| kept.put(self.0.take()?));
+        let _oldest = CACHE.try_with(|cache| cache.put(self.0.take()?));
     }
 }

@@ -1,4 +1,4 @@
-//! Where a caller stands to a spawner: inside its pool and group, or outside.
+//! Whether the calling thread is inside a spawner's pool and group, and what it may run there.
 
 use std::ptr;
 use std::sync::Arc;
@@ -9,10 +9,10 @@ use crate::{CancelToken, Platform, Priority, Spawner};
 
 impl<P: Platform> Spawner<P> {
     /// Whether the caller may run this spawner's work itself: it is a worker, in a task of the same group.
-    pub(crate) fn is_at_work(&self) -> bool {
+    pub(crate) fn is_callers_group(&self) -> bool {
         context::with(|it| {
             it.worker_of(&self.pool).is_some()
-                && it.frame.is_some_and(|it| self.is_home_of(&it.origin))
+                && it.frame.is_some_and(|it| self.has_same_group(&it.origin))
         })
     }
 
@@ -22,19 +22,20 @@ impl<P: Platform> Spawner<P> {
             || self.pool.shares_cap(self.group.as_ref())
     }
 
-    /// Whether its work would be no different from the running task's own forks.
+    /// Whether this spawner has the running task's group, token and priority, so that both can
+    /// share one list of forks.
     pub(super) fn is_callers_own(&self) -> bool {
         let address = |token: Option<&CancelToken>| token.map_or(ptr::null(), ptr::from_ref);
         context::with(|context| {
             context.frame.map(|it| &it.origin).is_some_and(|task| {
-                self.is_home_of(task)
+                self.has_same_group(task)
                     && address(task.token) == address(self.token())
                     && task.priority.is_none_or(|own| own == self.priority())
             })
         })
     }
 
-    fn is_home_of(&self, task: &Origin<'_>) -> bool {
+    fn has_same_group(&self, task: &Origin<'_>) -> bool {
         Arc::ptr_eq(task.node(), self.node())
     }
 
