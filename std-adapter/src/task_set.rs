@@ -35,10 +35,12 @@ pub struct TaskSet<T, P: Platform = StdPlatform> {
     members: BTreeMap<usize, Member<T, P>>,
     pushed: usize,
     inbox: Arc<Mutex<Inbox>>,
-    /// The members before these have been offered the reader's help, and have been promoted.
+    /// The reader has already tried to run each member before this index.
     offered: usize,
+    /// The members before this index have been promoted.
     promoted: usize,
-    /// The thread that made those offers, since another might be of more use.
+    /// The thread that tried to run those members. Another may be able to, so a change resets
+    /// `offered`.
     helper: Option<usize>,
     /// A member's group that shares a cap with the reader, who lends it its turn while it waits.
     lend_to: Option<(Arc<Scheduler>, Weak<Node>)>,
@@ -50,10 +52,10 @@ struct Member<T, P: Platform> {
     waker: Waker,
 }
 
-/// The members that there is news of, in the order in which it came.
+/// The indices of the members whose wakers have been woken, in that order.
 #[derive(Default)]
 struct Inbox {
-    news: VecDeque<usize>,
+    woken: VecDeque<usize>,
     reader: Option<Waker>,
 }
 
@@ -67,7 +69,7 @@ impl Wake for Notifier {
     fn wake_by_ref(self: &Arc<Self>) {
         let reader = self
             .0
-            .with(|inbox| (inbox.news.push_back(self.1), inbox.reader.take()).1);
+            .with(|inbox| (inbox.woken.push_back(self.1), inbox.reader.take()).1);
         reader.into_iter().for_each(Waker::wake);
     }
 }
@@ -97,6 +99,9 @@ impl<T, P: Platform> TaskSet<T, P> {
     /// A worker runs one of the set's own waiting tasks meanwhile only if no other thread could, so that
     /// a slow task does not hide a quicker result. A task that is still waiting at its deadline expires
     /// then, even if no worker is free.
+    ///
+    /// On a worker, this can [deadlock](crate::Builder::max_spare_threads) if the system refuses to start
+    /// a spare thread.
     ///
     /// # Panics
     ///
@@ -150,9 +155,9 @@ impl<T, P: Platform> TaskSet<T, P> {
     /// Reads the inbox as far as the first result. A reader that `helps` polls the futures that need it.
     fn take_finished(&mut self, helps: bool) -> Option<(usize, Result<T, TaskError>)> {
         loop {
-            let index = self.inbox.with(|Inbox { news, .. }| {
-                news.shrink_to(4 * news.len().max(256).next_power_of_two());
-                news.pop_front()
+            let index = self.inbox.with(|Inbox { woken, .. }| {
+                woken.shrink_to(4 * woken.len().max(256).next_power_of_two());
+                woken.pop_front()
             })?;
             let Some(member) = self.members.get_mut(&index) else {
                 continue;
@@ -200,12 +205,12 @@ impl<T, P: Platform> TaskSet<T, P> {
         }
     }
 
-    /// Has `reader` woken by the next news. Returns false if there is some already.
-    fn await_news(&self, reader: &Waker) -> bool {
+    /// Has `reader` woken when the next member is. Returns false if the inbox is not empty.
+    fn register_reader(&self, reader: &Waker) -> bool {
         let reader = Some(reader.clone());
         let (is_empty, _earlier) = (self.inbox).with(|it| {
             (
-                it.news.is_empty(),
+                it.woken.is_empty(),
                 std::mem::replace(&mut it.reader, reader),
             )
         });
@@ -215,7 +220,7 @@ impl<T, P: Platform> TaskSet<T, P> {
     fn park(&self, pool: &Arc<Scheduler>) {
         if !pool
             .os()
-            .linger(&mut || self.inbox.with(|it| !it.news.is_empty()))
+            .linger(&mut || self.inbox.with(|it| !it.woken.is_empty()))
         {
             let (pool, lend_to) = self
                 .lend_to
@@ -223,7 +228,7 @@ impl<T, P: Platform> TaskSet<T, P> {
                 .map_or((pool, None), |(pool, group)| (pool, group.upgrade()));
             let thread = pool.current_thread();
             pool.stand_aside(lend_to.as_ref(), || {
-                while self.await_news(thread.waker()) {
+                while self.register_reader(thread.waker()) {
                     thread.park_until(Instant::NEVER);
                 }
             });
@@ -255,7 +260,7 @@ impl<T, P: Platform> Stream for TaskSet<T, P> {
                 return Poll::Ready(finished);
             }
             self.promote_all();
-            if self.await_news(context.waker()) {
+            if self.register_reader(context.waker()) {
                 call.suspends();
                 return Poll::Pending;
             }
