@@ -10,7 +10,9 @@ use super::Setting;
 /// Reads a duration of your own settings, spelled as the builders' are.
 ///
 /// It is text with a unit in any letter case, such as `"50ms"`, `"2 Seconds"` or `"1m 30s"`. Unlike a
-/// builder's, it may be zero or of any length, and may not be `"never"`.
+/// builder's, it may be zero or of any length, and may not be `"never"`. Check its range before you
+/// add it to an `Instant`, which can overflow. For an `Option<Duration>`, wrap the duration in a newtype
+/// whose field uses this function.
 ///
 /// ```
 /// #[derive(serde::Deserialize)]
@@ -22,7 +24,8 @@ use super::Setting;
 ///
 /// # Errors
 ///
-/// A bare number, whose unit would be a guess, and the unit `M`, which may be minutes or months.
+/// A bare number other than `"0"`, since its unit would be a guess, and the unit `M`, which may be
+/// minutes or months.
 pub fn deserialize_duration<'de, D: Deserializer<'de>>(
     deserializer: D,
 ) -> Result<Duration, D::Error> {

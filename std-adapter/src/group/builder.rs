@@ -170,7 +170,11 @@ impl<P: Platform> GroupBuilder<P> {
         self
     }
 
-    /// Sets what happens to a task that cannot be admitted. A group evicts only its own tasks.
+    /// Sets what happens to a task that cannot be admitted.
+    ///
+    /// [`RejectionPolicy::EvictLowest`] replaces only a task that was given to this very group,
+    /// never one in a lane, child or sibling. So while its parent is full, a group with nothing
+    /// queued refuses a task of any priority.
     pub fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
         self.settings.rejection_policy = Some(policy);
         self
@@ -198,11 +202,14 @@ impl<P: Platform> GroupBuilder<P> {
         self.finish(None)
     }
 
-    /// Gives the group that has `key` under this parent, or else builds it. These settings are used only
-    /// in that case.
+    /// Gives the group that has `key` under this parent, or else builds it. These settings are always
+    /// checked, but used only for a new group.
     ///
     /// The group lasts while it has a handle, a spawner, a child or work. Then nothing of it is left, its
     /// own metrics included, and the next call builds a new one. Two groups never exist for one key.
+    ///
+    /// The time that it has used is forgotten too. So unless you hold a handle to its group, a tenant
+    /// that sends one task at a time can get more than its weight.
     ///
     /// Keys are equal if they hash the same bytes, so `&str` and `String` agree, and `1_u32` and `1_u64`
     /// do not. They are kept as 128 bits of a keyed hash, so clients cannot choose two that collide.

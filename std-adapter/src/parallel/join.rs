@@ -20,6 +20,9 @@ use crate::{Platform, Spawner};
 /// While it waits for a `b` that another worker has taken, this thread runs nothing but `b`'s own
 /// forks, so it is safe to call with a lock held. Tokens and deadlines do not affect it.
 ///
+/// Each fork is a [yield point](crate::checkpoint), but there is none between the two halves. So an
+/// urgent task may wait for up to two leaves of a tree of joins.
+///
 /// ```
 /// fn sum(numbers: &[u64]) -> u64 {
 ///     if numbers.len() <= 1024 {

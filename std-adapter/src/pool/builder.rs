@@ -18,6 +18,9 @@ macro_rules! builder_methods {
         ///
         /// At the limit, `blocking` only calls its closure, and nothing gives way. Spares that keep
         /// a join from deadlocking, or from overflowing its stack, are not limited, even by 0.
+        ///
+        /// If the system refuses to start a spare, a task that waits for a future or in
+        /// [`TaskSet::wait_next`](crate::TaskSet::wait_next) can deadlock, as on a pool with no spares.
         pub fn max_spare_threads(mut self, count: usize) -> Self {
             self.0.max_spare_threads = count;
             self
@@ -52,6 +55,9 @@ macro_rules! builder_methods {
         /// Work that has outranked a running task for `wait` then starts on a spare thread, beside it.
         /// There are at most `thread_count` such threads, and they run nothing else. So a pool may
         /// compute on twice its count for a while. A pool that was built with one thread never does.
+        ///
+        /// A [`CpuPool`](crate::CpuPool) ignores priority. There only a share that is owed time outranks
+        /// a task, except in a group with [`QueuePolicy::Priority`](crate::QueuePolicy::Priority).
         pub fn overtake_after(mut self, wait: std::time::Duration) -> Self {
             self.0.overtake_after = wait;
             self

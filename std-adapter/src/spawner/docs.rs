@@ -257,10 +257,13 @@ docs! {
     /// ```
     ///
     /// A lane is a [group](crate::Group) with a [cap](crate::GroupBuilder::max_running) of 1 and
-    /// `Fifo` order, and otherwise the defaults. It is made on first use, and nothing is left of it
-    /// once it has neither a spawner nor work, so keys may be as many as you like. They are
-    /// compared as by [`get_or_build`](crate::GroupBuilder::get_or_build), but lanes and groups
-    /// never share one.
+    /// `Fifo` order. It inherits neither `max_queue_delay` nor `adaptive_lifo`. It is made on first
+    /// use, and nothing is left of it once it has neither a spawner nor work, so keys may be as
+    /// many as you like. They are compared as by
+    /// [`get_or_build`](crate::GroupBuilder::get_or_build), but lanes and groups never share one.
+    ///
+    /// Each lane of a pool has a bound of its own, so the pool's does not limit their total. If
+    /// clients choose the keys, make the lanes in a group that has a bound.
     ///
     /// Called on a group, this gives a lane inside it, and on a keyed lane a sibling. A spawner's
     /// options are kept.
@@ -332,6 +335,12 @@ docs! {
     /// It always runs, whatever the tokens and deadlines. If the pool refuses or drops that task,
     /// `f` runs on the caller, though a [capped](crate::GroupBuilder::max_running) group still
     /// keeps to its cap. Affinity is ignored.
+    ///
+    /// So it blocks, and no bound sheds it. In async code, such as a request handler, await
+    /// [`submit`](Self::submit) instead.
+    ///
+    /// When a task installs into another group, loops inside `f` no longer follow that task's token
+    /// or handle. To stop them, start them on a spawner that has the token.
     ///
     /// # Panics
     ///
