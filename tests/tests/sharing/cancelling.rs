@@ -134,3 +134,47 @@ fn checkpoint_does_nothing_off_a_pool_or_in_the_next_task() {
         assert_eq!(first.join(), Ok(Err(Cancelled)));
     });
 }
+
+#[test]
+fn a_job_that_waits_for_a_busy_lane_stops_as_soon_for_its_handle_as_for_its_token() {
+    for by_handle in [false, true] {
+        for shape in [Shape::Loop, Shape::Scope, Shape::Pipeline] {
+            println!("{shape:?}, by handle: {by_handle}");
+            checked(move || {
+                let (pool, source, start) =
+                    (ThreadPool::new(2), CancelSource::new(), Instant::now());
+                pool.lane(1).post(|| thread::sleep(millis(100))).unwrap();
+                thread::sleep(millis(1));
+                let job = pool.submit_with(source.token(), move || {
+                    shape.run(&current().lane(1), 2, &|| ())
+                });
+                thread::sleep(millis(9));
+                if by_handle {
+                    _ = job.cancel()
+                } else {
+                    source.cancel()
+                }
+                assert_eq!(
+                    (job.join(), start.elapsed()),
+                    (Ok(Err(Cancelled)), millis(10))
+                );
+            });
+        }
+    }
+}
+
+#[test]
+fn dropping_a_futures_handle_stops_the_loop_in_its_poll() {
+    checked(|| {
+        let (pool, start, ends) = (ThreadPool::new(2), Instant::now(), Log::new());
+        let log = ends.clone();
+        let future = pool.spawn_future(async move {
+            let result = Shape::Loop.run(&current(), 5, &|| thread::sleep(millis(4)));
+            log.push((result, start.elapsed()));
+        });
+        thread::sleep(millis(10));
+        drop(future.cancel_on_drop());
+        pool.wait_idle().unwrap();
+        assert_eq!(ends.take(), [(Err(Cancelled), millis(12))]);
+    });
+}

@@ -5,7 +5,9 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::SeqCst};
 
 use millpond::mock::{MockPlatform, Runner};
-use millpond::{Builder, Platform, Spawner, TaskError, TaskHandle, TaskSet, checkpoint};
+use millpond::{
+    Builder, Platform, Spawner, TaskError, TaskHandle, TaskSet, ThreadPool, checkpoint,
+};
 use millpond_tests::{Stage, millis, tree, workers};
 
 pub type MockSpawner = Spawner<MockPlatform>;
@@ -186,4 +188,12 @@ impl Way {
             Self::Install => into.install(f),
         }
     }
+}
+
+/// Runs `scenario` on a pool whose platform refuses it any thread beyond its `count` workers.
+pub fn with_no_more_threads(count: usize, scenario: fn(&MockPlatform, &ThreadPool<MockPlatform>)) {
+    let runner = (count..1_000).fold(Runner::new(), Runner::fail_spawn);
+    runner.explore(0..SEEDS, move |mock| {
+        scenario(mock, &workers(count).build_on(mock.clone()).unwrap())
+    });
 }

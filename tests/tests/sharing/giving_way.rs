@@ -1,14 +1,17 @@
 //! At a yield point, a task that is outranked parks while another thread runs the urgent work.
 
 use std::sync::Arc;
+use std::time::Duration;
 
 use millpond::Priority::{High, Highest, Low, Lowest};
 use millpond::mock::sync::Mutex;
 use millpond::mock::{thread, time::Instant};
 use millpond::{Builder, QueuePolicy, TaskHandle, ThreadPool, checkpoint, this_worker};
-use millpond_tests::{Crowd, Log, Stage, millis, pinned, workers};
+use millpond_tests::{Bell, Crowd, Log, Stage, millis, pinned, workers};
 
-use crate::common::{MockSpawner, Shape, Spent, checked, each, on, on_pool, submit, timed};
+use crate::common::{
+    MockSpawner, Shape, Spent, checked, each, on, on_pool, submit, timed, with_no_more_threads,
+};
 
 type End = TaskHandle<u64, millpond::mock::MockPlatform>;
 
@@ -22,7 +25,7 @@ fn alone(stage: &Stage, into: &MockSpawner) -> End {
     stage
         .post_with(pinned(2).priority(Highest), stage.lasting(1_000))
         .unwrap();
-    stage.mock.sleep(std::time::Duration::from_micros(1));
+    stage.mock.sleep(Duration::from_micros(1));
     Shape::Checkpoints.start(stage, into, (4, 4), &Spent::default())
 }
 
@@ -124,7 +127,7 @@ fn no_more_tasks_compute_at_once_than_there_are_workers() {
                 into.clone()
                     .post(move || shape.run(&into, 1, &item).unwrap())
                     .unwrap();
-                stage.mock.sleep(std::time::Duration::from_micros(300));
+                stage.mock.sleep(Duration::from_micros(300));
             }
             stage.wait_idle().unwrap();
             assert_eq!(crowd.most(), 2);
@@ -252,7 +255,7 @@ fn under_endless_urgent_work_one_parked_task_gets_a_slice_about_every_ten_millis
         spent
             .iter()
             .for_each(|it| drop(Shape::Checkpoints.start(stage, &stage.with(Low), (5, 1), it)));
-        stage.mock.sleep(std::time::Duration::from_micros(500));
+        stage.mock.sleep(Duration::from_micros(500));
         (0..2).for_each(|_| stage.post_with(High, stage.lasting(300)).unwrap());
         stage.sleep_until(5);
         let before = spent.each_ref().map(Spent::get);
@@ -330,5 +333,128 @@ fn a_poll_gives_way_as_a_closure_does() {
             Ok(12)
         );
         assert_eq!(futures.map(|it| it.join()), [Ok(Ok(())), Ok(Ok(()))]);
+    });
+}
+
+#[test]
+fn busy_shares_alternate_in_slices_of_a_few_milliseconds() {
+    on(2, |stage| {
+        stage.post_with(pinned(2), stage.lasting(100)).unwrap();
+        stage.sleep_until(1);
+        let log = Log::new();
+        for tenant in 0..2 {
+            let (item, spawner) = (stage.lasting(1), stage.weighted(1).spawner());
+            let log = log.clone();
+            let job = move |it: &Stage| {
+                Shape::Checkpoints.run(&it.spawner(), 5, &|| (log.push(tenant), item()).1)
+            };
+            submit(stage, &spawner, job);
+        }
+        stage.sleep_until(50);
+        let log = log.take();
+        let slices = Vec::from_iter(log.chunk_by(|a, b| a == b).map(<[_]>::len));
+        assert!(
+            (8..=25).contains(&slices.len()) && slices.iter().all(|&it| it <= 6),
+            "{slices:?}"
+        );
+    });
+}
+
+#[test]
+fn a_group_is_not_idle_while_its_task_has_given_way() {
+    on(2, |stage| {
+        let parent = stage.capped(0);
+        alone(stage, &parent.lane(1).with(Low));
+        stage.sleep_until(10);
+        stage.post_with(High, stage.lasting(8)).unwrap();
+        stage.sleep_until(14);
+        assert_eq!(parent.metrics().active, 1);
+        parent.wait_idle().unwrap();
+        assert_eq!(stage.time(), 72);
+    });
+}
+
+#[test]
+fn a_job_is_not_lost_if_the_system_refuses_the_thread_that_it_gives_way_to() {
+    with_no_more_threads(2, |mock, pool| {
+        let (spawner, clock) = (pool.spawner(), mock.clone());
+        let job = move || Shape::Checkpoints.run(&spawner, 3, &|| clock.sleep(millis(4)));
+        let (job, clock) = (pool.submit_with(pinned(1).priority(Low), job), mock.clone());
+        let joiner = pool.submit_with(pinned(2), move || (clock.sleep(millis(14)), job.join()).1);
+        mock.sleep(millis(10));
+        let urgent = pool.submit_with(High, || ());
+        assert_eq!((joiner.join(), urgent.join()), (Ok(Ok(Ok(()))), Ok(())));
+    });
+}
+
+#[test]
+fn timed_work_gets_in_at_a_yield_point_of_a_lower_priority() {
+    each(
+        [false, true],
+        || workers(2),
+        |stage, in_lane| {
+            let log = Log::new();
+            fill(stage, Shape::Checkpoints, &stage.with(Low));
+            let into = if in_lane {
+                stage.lane(1)
+            } else {
+                stage.spawner()
+            };
+            into.post_after(millis(10), stage.logged(&log, (), 0))
+                .unwrap();
+            stage.sleep_until(100);
+            assert_eq!(log.take(), [((), 12)]);
+        },
+    );
+}
+
+#[test]
+fn urgent_work_gets_in_however_it_comes_to_be_runnable() {
+    each(
+        ["cap", "weight", "wake", "turn"],
+        || workers(2),
+        |stage, cause| {
+            let (group, bell) = (
+                stage.capped(usize::from(cause != "weight")),
+                Bell::default(),
+            );
+            let (heard, clock) = (bell.heard(), stage.clone());
+            if matches!(cause, "cap" | "turn") {
+                let hold = stage.lasting(if cause == "cap" { 100 } else { 10 });
+                group.post(|| millpond::blocking(hold)).unwrap();
+            }
+            let into = if cause == "weight" {
+                group.with(Lowest)
+            } else {
+                group.with(High)
+            };
+            let urgent = (cause == "wake")
+                .then(|| into.spawn_future(async move { (heard.await, clock.time()).1 }));
+            stage.mock.sleep(Duration::from_micros(1));
+            fill(stage, Shape::Checkpoints, &stage.with(Low));
+            stage.sleep_until(1);
+            let urgent = urgent.unwrap_or_else(|| timed(stage, &into, 0));
+            stage.sleep_until(10);
+            match cause {
+                "cap" => group.set_max_running(2),
+                "weight" => group.set_weight(1).unwrap(),
+                _ => bell.ring(),
+            }
+            assert_eq!(urgent.join(), Ok(12));
+        },
+    );
+}
+
+#[test]
+fn a_cpu_pools_job_gives_way_to_a_quiet_tenant() {
+    checked(|| {
+        let (pool, start) = (millpond::CpuPool::new(2), Instant::now());
+        let quiet = pool.group().weight(1).build().unwrap();
+        for _ in 0..2 {
+            let spawner = pool.spawner();
+            pool.submit(move || Shape::Loop.run(&spawner, 3, &|| thread::sleep(millis(4))));
+        }
+        thread::sleep(millis(10));
+        assert_eq!(quiet.submit(move || start.elapsed()).join(), Ok(millis(12)));
     });
 }

@@ -222,3 +222,54 @@ fn a_cap_of_one_inherits_no_queue_delay() {
         },
     );
 }
+
+#[test]
+fn a_timed_wait_that_runs_out_takes_its_turn_back_and_lets_no_later_task_in() {
+    on(3, |stage| {
+        let lane = stage.capped(1);
+        let own = lane.spawner();
+        let waiter = submit(stage, &lane, move |stage| {
+            let future = own.spawn_future(own.sleep(millis(12)));
+            assert!(!future.wait_timeout(millis(10)));
+            stage.lasting(10)();
+            (future.is_finished(), stage.time())
+        });
+        let later = timed(stage, &lane, 0);
+        assert_eq!((waiter.join(), later.join()), (Ok((false, 20)), Ok(20)));
+    });
+}
+
+#[test]
+fn a_lanes_suspended_future_is_not_polled_in_the_middle_of_a_task_that_joins_a_closure() {
+    on(3, |stage| {
+        let (lane, log) = (stage.capped(1), Log::new());
+        let (sleep, poll) = (lane.sleep(millis(5)), log.task("poll"));
+        lane.spawn_future(async move { sleep.await.map(|()| poll()) });
+        let (end, own) = (log.task("task"), lane.spawner());
+        submit(stage, &lane, move |stage| {
+            stage.submit(stage.lasting(10)).join().unwrap();
+            own.submit(stage.lasting(10)).join().unwrap();
+            end();
+        });
+        stage.sleep_until(21);
+        assert_eq!(log.take(), ["task", "poll"]);
+    });
+}
+
+#[test]
+fn a_capped_task_can_join_a_running_one_that_waits_for_the_same_group() {
+    each(
+        Way::ALL,
+        || workers(4),
+        |stage, way| {
+            let (pair, crowd) = (stage.capped(2), Crowd::default());
+            let (own, work) = (pair.spawner(), crowd.task(stage.lasting(5)));
+            let first = submit(stage, &pair, move |it| {
+                (it.sleep_until(5), way.wait(&own, work)).1
+            });
+            let second = submit(stage, &pair, |it| (it.sleep_until(1), first.join()).1);
+            let third = timed(stage, &pair, 0);
+            assert_eq!((second.join(), third.join()), (Ok(Ok(())), Ok(10)));
+        },
+    );
+}

@@ -6,7 +6,7 @@ use millpond::Builder;
 use millpond::Priority::{High, Low};
 use millpond_tests::{Crowd, HOUR, Stage, millis, workers};
 
-use crate::common::{MockSpawner, Shape, Spent, each, on_pool, timed};
+use crate::common::{MockSpawner, Shape, Spent, Way, each, on_pool, submit, timed};
 
 fn impatient() -> Builder {
     workers(2).overtake_after(millis(5))
@@ -108,5 +108,36 @@ fn the_pool_falls_silent_once_nothing_waits() {
         let readings = stage.clock_readings();
         stage.mock.sleep(HOUR);
         assert_eq!(stage.clock_readings(), readings);
+    });
+}
+
+#[test]
+fn a_thread_whose_last_task_ended_during_a_slice_with_no_permit_can_overtake() {
+    on_pool(impatient, |stage| {
+        // Each gives way at 1, and ends in the slice that it gets for having been parked so long.
+        for _ in 0..2 {
+            let work = stage.lasting(1);
+            stage
+                .post_with(Low, move || _ = (work(), millpond::checkpoint()))
+                .unwrap();
+        }
+        stage.mock.sleep(Duration::from_micros(500));
+        (0..2).for_each(|_| stage.post(stage.lasting(200)).unwrap());
+        stage.sleep_until(100);
+        assert_eq!(stage.metrics().completed, 2);
+        assert_eq!(timed(stage, &stage.with(High), 1).join(), Ok(105));
+    });
+}
+
+#[test]
+fn a_task_that_overtakes_can_wait_for_its_subtasks() {
+    each(Way::ALL, impatient, |stage, way| {
+        fill(stage, &stage.spawner());
+        let task = submit(stage, &stage.with(High), move |stage| {
+            way.wait(&stage.with(High), stage.lasting(1));
+            stage.time()
+        });
+        let end = task.join().unwrap();
+        assert!((16..=21).contains(&end), "it ended at {end}");
     });
 }

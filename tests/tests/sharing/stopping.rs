@@ -226,3 +226,51 @@ fn a_context_that_shuts_down_cancels_the_jobs_that_would_be_cancelled_on_drop() 
         assert!(start.elapsed() <= millis(70));
     });
 }
+
+#[test]
+fn a_subtask_that_finds_a_draining_pool_full_meets_the_rejection_policy() {
+    use millpond::RejectionPolicy::{Block, CallerRuns, Reject};
+    for policy in [Block, CallerRuns, Reject] {
+        on_pool(
+            move || workers(1).max_queue_size(1).rejection_policy(policy),
+            move |stage| {
+                let task = submit(stage, &stage.spawner(), |stage| {
+                    stage.sleep_until(10);
+                    [(); 2].map(|()| stage.submit(|| ())).map(|it| it.join())
+                });
+                stage.shutdown();
+                let full = TaskError::Rejected(RejectReason::QueueFull);
+                assert_eq!(
+                    task.join(),
+                    Ok([Ok(()), if policy == Reject { Err(full) } else { Ok(()) }])
+                );
+            },
+        );
+    }
+}
+
+#[test]
+fn a_stolen_fork_and_a_poll_can_start_subtasks_while_the_pool_drains() {
+    on(3, |stage| {
+        let (forks, inner) = (
+            submit(stage, &stage.spawner(), |stage| {
+                let half = || (stage.sleep_until(10), stage.submit(|| 1).join()).1;
+                millpond::join(half, half)
+            }),
+            stage.clone(),
+        );
+        let future = stage.spawn_future(async move {
+            inner.sleep(millis(5)).await?;
+            inner
+                .submit_when_ready(millpond::Priority::High, || 2)
+                .await
+                .await
+        });
+        stage.sleep_until(1);
+        stage.shutdown();
+        assert_eq!(
+            (forks.join(), future.join()),
+            (Ok((Ok(1), Ok(1))), Ok(Ok(2)))
+        );
+    });
+}

@@ -2,7 +2,8 @@
 
 use std::iter;
 
-use millpond::mock::sync::{Barrier, mpsc};
+use millpond::mock::sync::{Arc, Barrier, Mutex, mpsc};
+use millpond::mock::thread;
 use millpond::{
     Priority, RejectionPolicy, Spawner, TaskSet, ThreadPool, blocking, join, this_worker,
 };
@@ -11,7 +12,7 @@ use millpond_tests::{
     workers,
 };
 
-use crate::common::{Way, checked, each, on, on_pool, submit, timed};
+use crate::common::{Way, checked, each, on, on_pool, submit, timed, with_no_more_threads};
 
 fn other_pool(stage: &Stage, count: usize) -> ThreadPool<millpond::mock::MockPlatform> {
     workers(count).build_on(stage.mock.clone()).unwrap()
@@ -296,11 +297,11 @@ fn a_poll_that_blocks_on_a_sleep_is_woken_even_while_the_pool_drains() {
 #[test]
 fn forks_can_wait_inside_blocking_for_queued_tasks() {
     checked(|| {
-        let (pool, met) = (ThreadPool::new(2), std::sync::Arc::new(Barrier::new(4)));
+        let (pool, met) = (ThreadPool::new(2), Arc::new(Barrier::new(4)));
         let request = move || {
             let ask = || {
                 met.wait();
-                millpond::mock::thread::sleep(millis(5));
+                thread::sleep(millis(5));
                 let (reply, replies) = mpsc::channel();
                 Spawner::current()
                     .unwrap()
@@ -328,4 +329,76 @@ fn a_join_that_a_full_pool_leaves_to_its_caller_can_nest_a_loop() {
             assert_eq!((looped, items.count()), (Ok(()), 4));
         },
     );
+}
+
+#[test]
+fn a_cap_is_the_hard_limit_on_tasks_that_have_begun() {
+    each(
+        Way::ALL,
+        || workers(2),
+        |stage, way| {
+            let (other, group, crowd) = (other_pool(stage, 6), stage.capped(3), Crowd::default());
+            for _ in 0..6 {
+                let (elsewhere, work) = (other.spawner(), stage.lasting(10));
+                group
+                    .post(crowd.task(move || way.wait(&elsewhere, work.clone())))
+                    .unwrap();
+            }
+            group.wait_idle().unwrap();
+            assert_eq!((crowd.most(), stage.time()), (3, 20));
+        },
+    );
+}
+
+#[test]
+fn tasks_can_take_turns_at_a_lock_and_wait_for_a_result_while_they_hold_it() {
+    let waits: [fn(&Spawner); 4] = [
+        |it| it.submit(|| ()).join().unwrap(),
+        |it| it.parallel_for(0..4, |_| thread::sleep(millis(1))).unwrap(),
+        |it| {
+            it.pipeline(0..4)
+                .run(|_| thread::sleep(millis(1)), Ok::<_, ()>)
+                .unwrap()
+        },
+        |it| {
+            it.spawn_future(it.sleep(millis(1)))
+                .join()
+                .unwrap()
+                .unwrap()
+        },
+    ];
+    for (case, wait) in waits.into_iter().enumerate() {
+        println!("case {case}");
+        checked(move || {
+            let (pool, lock) = (ThreadPool::new(2), Arc::new(Mutex::new(0)));
+            for _ in 0..4 {
+                let (lock, spawner) = (Arc::clone(&lock), pool.spawner());
+                let task = move || {
+                    let mut turns = lock.lock().unwrap();
+                    wait(&spawner);
+                    *turns += 1;
+                };
+                pool.post(task).unwrap();
+            }
+            pool.wait_idle().unwrap();
+            assert_eq!(*lock.lock().unwrap(), 4);
+        });
+    }
+}
+
+#[test]
+fn a_worker_that_is_refused_a_spare_still_polls_the_future_that_it_joins() {
+    with_no_more_threads(2, |mock, pool| {
+        let requests = [(); 4].map(|()| {
+            let (spawner, bell) = (pool.spawner(), Bell::default());
+            let heard = bell.heard();
+            let request = pool.submit(move || spawner.spawn_future(heard).join());
+            (request, bell)
+        });
+        mock.sleep(millis(1));
+        for (request, bell) in requests {
+            bell.ring();
+            assert_eq!(request.join(), Ok(Ok(())));
+        }
+    });
 }

@@ -20,6 +20,7 @@ stack_size = 1_048_576
 max_queue_size = 64
 max_queue_delay = "50ms"
 adaptive_lifo = true
+overtake_after = "2ms"
 drain_on_shutdown = false
 collect_timings = true
 record_timeline = 1000
@@ -44,6 +45,7 @@ fn the_same_pool() -> Builder {
         .max_queue_size(64)
         .max_queue_delay(millis(50))
         .adaptive_lifo(true)
+        .overtake_after(millis(2))
         .drain_on_shutdown(false)
         .collect_timings(true)
         .record_timeline(1000)
