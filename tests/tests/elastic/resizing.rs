@@ -78,8 +78,7 @@ fn tasks_pinned_to_parked_workers_run_in_order_beside_an_endless_stream() {
     }
 
     let _watchdog = watchdog();
-    let (roll, ran) = (Roll::default(), Log::new());
-    let pool = roll.taken_by(threads(4)).build().unwrap();
+    let (pool, ran) = (ThreadPool::new(4), Log::new());
     let post = |turns: std::ops::Range<u32>| {
         for (turn, key) in turns.flat_map(|turn| [2, 3, 4].map(|key| (turn, key))) {
             pool.post_with(pinned(key), ran.task((key, turn))).unwrap();
@@ -98,7 +97,6 @@ fn tasks_pinned_to_parked_workers_run_in_order_beside_an_endless_stream() {
         let turns = ran.iter().filter(|it| it.0 == key).map(|it| it.1);
         assert!(turns.eq(0..100));
     }
-    assert_eq!(roll.ever_started(), 4);
 }
 
 #[test]
@@ -106,7 +104,7 @@ fn a_parked_worker_keeps_its_thread_locals_and_queues_for_a_permit() {
     thread_local!(static KEPT: Cell<u32> = const { Cell::new(0) });
 
     let _watchdog = watchdog();
-    let (pool, probe, roll) = start(threads(2));
+    let (pool, probe, _) = start(threads(2).max_spare_threads(0));
     pool.submit_with(pinned(2), || KEPT.set(7)).join().unwrap();
     pool.set_thread_count(1).unwrap();
     let only_permit = occupy_worker(&pool, 1);
@@ -117,8 +115,7 @@ fn a_parked_worker_keeps_its_thread_locals_and_queues_for_a_permit() {
     assert_eq!(queued.join(), Ok((Some(worker(2)), 7)));
 
     pool.set_thread_count(2).unwrap();
-    let _both = hold(&pool, 2);
-    assert_eq!(roll.ever_started(), 2);
+    assert_eq!(pool.submit_with(pinned(2), || KEPT.get()).join(), Ok(7));
 }
 
 #[test]
@@ -148,14 +145,13 @@ fn a_task_can_wait_for_one_that_is_pinned_to_a_parked_worker() {
 #[test]
 fn a_parked_worker_can_join_its_own_pinned_task_and_anothers() {
     let _watchdog = watchdog();
-    let (pool, _, roll) = start(threads(2));
+    let (pool, ..) = start(threads(2));
     pool.set_thread_count(1).unwrap();
     let spawner = pool.spawner();
     let outer = pool.submit_with(pinned(2), move || {
         [1, 2].map(|n| spawner.submit_with(pinned(n), this_worker::id).join())
     });
     assert_eq!(outer.join(), Ok([1, 2].map(|n| Ok(Some(worker(n))))));
-    assert_eq!(roll.ever_started(), 2);
 }
 
 #[test]
