@@ -214,7 +214,8 @@ impl Maker {
                     max_delay: None,
                     ..inherited
                 };
-            } else if group.cap != 1 {
+            } else if group.cap != 1 || made_by == MadeBy::Build {
+                // Set outright, or it would come and go with a cap of 1.
                 group.rules.max_delay = group.rules.max_delay.or(inherited.max_delay);
             }
             self.program.groups.push(group);
