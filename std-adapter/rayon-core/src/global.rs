@@ -13,7 +13,7 @@ pub(crate) fn current() -> Pool {
 /// must not need the task's own permit or turn. A pool from rayon's builder keeps its jobs, as in rayon.
 pub(crate) fn for_detached() -> Pool {
     match layer::is_in_fixed_pool() {
-        true => current(),
+        true => current().root(),
         false => global(),
     }
 }

@@ -166,6 +166,7 @@ impl List {
             return self.push(&session.spawner, Order::Fifo, job);
         };
         self.state.with(|it| it.out += 1);
+        let is_owner = session.owner == Some(pool.current_thread());
         let (list, session, rank) = (Arc::clone(self), Arc::clone(session), spawner.origin().rank);
         let run = Box::new(move || {
             let mut job = Some(job);
@@ -178,7 +179,7 @@ impl List {
             drop(hold);
         });
         let _open = Hold::new(pool);
-        pool.send_to(index, rank, Inline::new(run));
+        pool.send_to((index, rank), is_owner, Inline::new(run));
     }
 
     #[cold]

@@ -33,6 +33,12 @@ impl Pool {
         global::get().map(Self)
     }
 
+    /// The same pool, with no group and the default priority.
+    #[must_use]
+    pub fn root(&self) -> Self {
+        Self(self.0.root())
+    }
+
     /// Every [`thread_index`](super::thread_index) is below this. Except in a [`FixedPool`], it is one more
     /// than the pool's count, for a task that runs because it has been parked too long.
     pub fn thread_count(&self) -> usize {
@@ -81,6 +87,7 @@ impl Pool {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&self, order: Order, job: impl FnOnce() + Send + 'static) {
         let _call = Call::enter("spawn");
+        self.0.pool.home.expect_caller();
         self.detached().push(&self.0, order, Inline::boxing(job));
     }
 
@@ -92,6 +99,7 @@ impl Pool {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_broadcast(&self, job: impl Fn(usize, usize) + Send + Sync + 'static) {
         let _call = Call::enter("spawn_broadcast");
+        self.0.pool.home.expect_caller();
         let (list, session) = (Arc::<List>::default(), Session::new(&self.0, None));
         let (job, count) = (Arc::new(job), self.0.pool.built);
         for (index, job) in std::iter::repeat_n(job, count).enumerate() {

@@ -56,6 +56,7 @@ impl<'scope> Scope<'scope> {
     }
 
     fn open(spawner: &Spawner) -> Self {
+        spawner.pool.home.expect_caller();
         let session = Session::new(spawner, Some(spawner.pool.current_thread()));
         let take = |kept: &RefCell<Vec<(Lineage, Arc<List>)>>| {
             let (mut kept, own) = (kept.borrow_mut(), lineage(spawner));

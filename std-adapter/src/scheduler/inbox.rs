@@ -6,7 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::wait::Levels;
-use super::{Home, Scheduler, context};
+use super::{Home, Local, Scheduler, context};
 use crate::Priority;
 use crate::platform::Thread;
 use crate::queue::Lane;
@@ -25,15 +25,25 @@ impl Scheduler {
         self.queues.len() == self.built
     }
 
-    /// Has the built thread at `index` run `job`. The caller holds the pool open.
-    pub(crate) fn send_to(self: &Arc<Self>, index: usize, priority: Priority, job: Inline) {
+    /// Has the built thread at `index` run `job`. The caller holds the pool open, and says whether it
+    /// `will_wait` for the job.
+    pub(crate) fn send_to(
+        self: &Arc<Self>,
+        (index, priority): (usize, Priority),
+        will_wait: bool,
+        job: Inline,
+    ) {
         let worker = self.permits.with(|it| Arc::clone(&it.seats[index].worker));
         let listener = worker.inbox.with(|inbox| {
             inbox.jobs.push_back(job);
             inbox.listener.clone()
         });
+        let is_target = |me: &Local| Arc::ptr_eq(&me.worker, &worker);
         if let Some(listener) = listener {
             return listener.unpark();
+        } else if will_wait && context::with(|it| it.local.is_some_and(is_target)) {
+            // A pinned chore would be left over, and keep the caller from giving way.
+            return;
         }
         let (home, lane) = (
             Home::Worker(index),

@@ -101,12 +101,28 @@ fn a_waiting_scope_runs_no_other_task() {
 #[test]
 fn a_lane_can_block_on_a_job_that_it_spawns() {
     check(|| {
-        let answer = ThreadPool::new(1).lane("key").install(|| {
+        let ask = || {
             let (sender, receiver) = mpsc::channel();
             rayon::spawn(move || sender.send(42).unwrap());
             receiver.recv()
+        };
+        assert_eq!(ThreadPool::new(1).lane("key").install(ask), Ok(42));
+        assert_eq!(
+            Spawner::current_or_global().lane("key").install(ask),
+            Ok(42)
+        );
+    });
+}
+
+#[test]
+fn a_task_still_gives_way_after_a_broadcast() {
+    check(|| {
+        let wait = urgent_wait(|| {
+            rayon::broadcast(|_| ());
+            let steps = || (0..100).for_each(|_| (sleep(MS), rayon::join(|| (), || ())).0);
+            rayon::join(steps, || sleep(100 * MS));
         });
-        assert_eq!(answer, Ok(42));
+        assert!(wait <= MS, "{wait:?}");
     });
 }
 
