@@ -43,6 +43,7 @@ impl Policies {
     };
 
     /// Every byte is zero. It stands in for the defaults in a `static`, which then takes no flash.
+    /// Its order and topology are the defaults, and are read as they are.
     pub(crate) const BLANK: Self = Self {
         scheduling: SchedulingPolicy::RoundRobin,
         default_priority: Priority::Lowest,

@@ -3,7 +3,12 @@
 //! One lock guards the [`State`]. Each section does one small step, and whatever takes longer, such
 //! as a scan, is a series of them. User code and the platform are called only between sections.
 //!
-//! A task comes in through `submit`, and leaves through `run`, or else through `remove`.
+//! | Module | Job |
+//! |---|---|
+//! | `submit`, `room` | a task comes in, is refused, or waits for a slot |
+//! | `run`, `remove` | a task is run by a worker, or ended without running |
+//! | `items`, `timers`, `timed` | work items, timers, and what they share |
+//! | `stop`, `inspect` | starting and stopping; reading the counters |
 
 mod inspect;
 mod items;
@@ -42,6 +47,8 @@ pub(crate) trait Driver: Sync + 'static {
     /// Room for one closure.
     type Buffer: Buffer;
     type Queues: Queues<Buffer = Self::Buffer> + Send + ?Sized;
+
+    const HAS_THREADS: bool = false;
 
     fn now(&self) -> Instant;
 

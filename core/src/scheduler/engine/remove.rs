@@ -8,7 +8,7 @@ use super::run::counter_of_refusal;
 use super::state::{Queues, State, Task, TaskSlot, Ticket};
 use super::{Cause, Driver, Engine};
 use crate::scheduler::storage::{Limits, Receipt};
-use crate::{Instant, RejectReason, TaskError};
+use crate::{Instant, RejectReason, TaskError, TaskStatus};
 
 /// Which waiting tasks to doom.
 #[derive(Clone, Copy)]
@@ -78,9 +78,9 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         count
     }
 
-    /// Cancels a task if it is still queued, and returns whether it was.
+    /// Ends a task if it is still queued. Returns whether that was as cancelled: it may have expired first.
     pub(crate) fn cancel(&self, ticket: Ticket) -> bool {
-        self.end_one(ticket, Doom::Through(u64::MAX))
+        self.end_one(ticket, Doom::Through(u64::MAX)) == Some(TaskStatus::Cancelled)
     }
 
     /// Ends a queued task if it is dead or doomed, and returns whether it did.
@@ -89,7 +89,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             Instant::NEVER => Instant::ZERO,
             _ => self.driver.now(),
         };
-        self.end_one(ticket, Doom::DeadAt(now))
+        self.end_one(ticket, Doom::DeadAt(now)).is_some()
     }
 
     /// What a worker does once the earliest deadline has passed.
@@ -169,19 +169,19 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         }
     }
 
-    fn end_one(&self, ticket: Ticket, doom: Doom) -> bool {
+    /// Ends one task, if it is doomed or `doom` picks it, and says how it ended.
+    fn end_one(&self, ticket: Ticket, doom: Doom) -> Option<TaskStatus> {
         let (mut task, mut unused) = (Task::vacant(), Instant::NEVER);
-        let Some(error) = self.lock(|state| {
+        let error = self.lock(|state| {
             state.find(ticket)?;
             Self::doom(state, ticket.worker, ticket.slot, doom, &mut unused);
             Self::take_doomed(state, ticket.worker, ticket.slot, &mut task)
-        }) else {
-            return false;
-        };
+        })?;
+        let status = error.status();
         self.tell_producers(RoomEvent::SlotFreed);
         D::notify(self, Cause::Removal);
         self.dismiss(&mut task, error);
-        true
+        Some(status)
     }
 
     /// Frees a slot that is in use, if its task is doomed, and says why it is.

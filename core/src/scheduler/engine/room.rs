@@ -63,7 +63,9 @@ impl<D: Driver + ?Sized> Line<'_, D> {
     /// Has those look again who watch the queues for dead tasks.
     fn nudge(&self) {
         if self.room.has_sleepers() {
-            self.room.nudge(true).for_each(|wake| self.wake(wake));
+            self.room
+                .nudge(D::HAS_THREADS)
+                .for_each(|wake| self.wake(wake));
         }
     }
 

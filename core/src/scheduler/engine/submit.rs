@@ -149,14 +149,16 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         (terms.limits.as_ref()).map_or(Ok(()), |limits| self.check(limits))
     }
 
+    /// Even a refused task calls for a worker: whoever filled the queue may have been preempted before
+    /// waking one.
     #[inline(always)]
     fn push(&self, request: &mut Request<'_, D>) -> Admission {
         if !D::Queues::IS_SINGLE {
             return self.push_to_any(request);
         }
-        Self::push_to_only(self.shared, request)?;
+        let admission = Self::push_to_only(self.shared, request);
         D::notify(self, Cause::Work);
-        Ok(())
+        admission
     }
 
     #[inline(never)]
@@ -173,7 +175,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         }
         let mut worker = self.first_queue(&mut request.terms);
         while let Err(reason) = Self::push_to(self.shared, worker, request) {
-            let next = self.next_queue(worker, &request.terms);
+            let next = self.after_refusal(worker, &request.terms);
             worker = next
                 .filter(|_| reason == RejectReason::QueueFull)
                 .ok_or(reason)?;
@@ -182,10 +184,11 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         Ok(())
     }
 
-    /// `None` if the task is pinned, or has been round them all.
+    /// Calls for a worker, and gives the next queue to try, unless the task is pinned or has tried all.
     #[cold]
     #[inline(never)]
-    fn next_queue(self, worker: usize, terms: &Terms) -> Option<usize> {
+    fn after_refusal(self, worker: usize, terms: &Terms) -> Option<usize> {
+        self.announce(worker, terms.lane);
         let is_last = worker + 1 >= self.lock(|state| state.queues.in_use());
         let next = if is_last { 0 } else { worker + 1 };
         (!terms.lane.is_pinned() && terms.worker != Some(next)).then_some(next)

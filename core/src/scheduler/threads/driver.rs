@@ -37,6 +37,8 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Thr
     type Buffer = [u8; B];
     type Queues = Workers<P, W, C, B>;
 
+    const HAS_THREADS: bool = true;
+
     #[inline(always)]
     fn now(&self) -> Instant {
         self.platform.now()

@@ -9,6 +9,7 @@ mod hints;
 mod life;
 mod room;
 mod sleep;
+mod static_scheduler;
 mod tokens;
 mod turns;
 mod waits;
