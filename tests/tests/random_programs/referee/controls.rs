@@ -73,7 +73,7 @@ impl Referee {
     }
 
     /// Whether `op` takes the task out of its queue.
-    fn clears(&self, op: &Op, id: Id) -> bool {
+    pub(super) fn clears(&self, op: &Op, id: Id) -> bool {
         match *op {
             Op::Clear => true,
             Op::CancelAll(place) => self.is_within(id, place),

@@ -277,10 +277,14 @@ impl Referee {
                 Call::Part => optional += 1_000,
                 // Its wait for room was dropped.
                 _ if it.returned.is_none() => {}
-                // Its end cancels the run that is queued, if any, and perhaps the next.
+                // A clear may cancel a queued run. So may its end, and the next run too.
                 Call::Every(_) => {
                     candidates.extend(vec![vec![Completed]; self.runs(id)]);
-                    optional += 2;
+                    optional += 2 + self
+                        .controls
+                        .iter()
+                        .filter(|it| self.clears(&it.op, id))
+                        .count();
                 }
                 _ => candidates.push(it.reported.map_or(it.causes.clone(), |it| vec![it])),
             }
