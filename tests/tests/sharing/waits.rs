@@ -243,7 +243,7 @@ fn ten_thousand_tasks_that_each_wait_for_something_behind_them_all_finish() {
 
 #[test]
 fn a_set_leaves_its_members_to_free_workers_so_a_slow_one_hides_no_quick_one() {
-    on(3, |stage| {
+    on(4, |stage| {
         let reader = submit(stage, &stage.spawner(), |stage| {
             stage.sleep_until(1);
             let mut set = TaskSet::from_iter([100, 2].map(|it| stage.submit(stage.lasting(it))));
