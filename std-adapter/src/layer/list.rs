@@ -315,14 +315,14 @@ impl List {
             has_run = matches!(next, Ok(Some(_)));
             match next {
                 Ok(Some(job)) => (yield_point(), self.run(session, job)).1,
-                Ok(None) => self.wait(session),
+                Ok(None) => self.wait(session, helps),
                 Err(panic) => return panic,
             }
         }
     }
 
     /// Parks the owner until there is news, or runs something else in its place.
-    fn wait(&self, session: &Session) {
+    fn wait(&self, session: &Session, helps: bool) {
         let (spawner, has_news) = (&session.spawner, || self.has_news.load(Relaxed));
         let (pool, thread) = (&spawner.pool, session.owner.as_ref().expect("it waits"));
         context::with(|context| {
@@ -336,7 +336,9 @@ impl List {
             }
             inbox::listening(|has_mail| {
                 let _helping = fixed.map(|own| own.offer_help());
-                pool.stand_aside(spawner.group.as_ref(), || {
+                // One that helps needs nobody in its place, who might take one of its outer forks and
+                // then need its turn back.
+                pool.stand_aside(spawner.group.as_ref().filter(|_| !helps), || {
                     while !has_news() && !has_mail() && !has_work() {
                         thread.park_until(Instant::NEVER);
                     }

@@ -22,16 +22,29 @@ impl Scheduler {
         self.thread_count() + usize::from(!self.is_fixed())
     }
 
-    /// Calls `wait`, in which the caller, if it is numbered, keeps its permit and so its number. It does
-    /// not while any task is parked, since that may be the one that it waits for.
+    /// Calls `wait`, and tells it whether the caller keeps its permit, and so its number, as a numbered
+    /// thread does. The task that it waits for may need a permit, so the last is never kept, nor any while
+    /// a task is parked.
     pub(crate) fn keeping_number(&self, wait: impl FnOnce(bool)) {
-        context::with(|context| {
-            let has_parked = || self.tree.look(|tree| tree.parked_since()).is_some();
-            let me = (context.worker_of(self)).filter(|me| me.is_numbered.get() && !has_parked());
-            me.iter().for_each(|me| me.keeps_number.set(true));
-            wait(me.is_some());
-            me.iter().for_each(|me| me.keeps_number.set(false));
+        context::with(|context| match context.worker_of(self) {
+            Some(me) if me.keeps_permit() => wait(true),
+            Some(me) if me.is_numbered.get() && self.try_add_keeper() => {
+                me.keeps_number.set(true);
+                wait(true);
+                me.keeps_number.set(false);
+                self.permits.with(|it| it.keepers -= 1);
+            }
+            _ => wait(false),
         });
+    }
+
+    fn try_add_keeper(&self) -> bool {
+        self.tree.look(|tree| tree.parked_since()).is_none()
+            && self.permits.with(|permits| {
+                let may = permits.keepers + 1 < permits.count;
+                permits.keepers += usize::from(may);
+                may
+            })
     }
 }
 

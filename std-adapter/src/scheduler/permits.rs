@@ -92,6 +92,8 @@ pub(super) struct Permits {
     aside: usize,
     /// Whether each number is in use.
     numbers: Vec<bool>,
+    /// The waiters that keep their permits for the sake of their numbers.
+    pub(super) keepers: usize,
     pub(super) seats: Vec<Seat>,
     idle: BTreeSet<usize>,
     pub(super) starting: usize,
@@ -128,6 +130,7 @@ impl Permits {
             waiting: 0,
             aside: 0,
             numbers: Vec::new(),
+            keepers: 0,
             seats: Vec::new(),
             idle: BTreeSet::new(),
             starting: 0,

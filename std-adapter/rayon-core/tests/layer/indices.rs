@@ -15,7 +15,10 @@ struct Buffers(Vec<AtomicBool>);
 
 impl Buffers {
     fn new(pool: &ThreadPool) -> Self {
-        let count = pool.install(rayon::current_num_threads);
+        Self::with_count(pool.install(rayon::current_num_threads))
+    }
+
+    fn with_count(count: usize) -> Self {
         Self(Vec::from_iter((0..count).map(|_| AtomicBool::new(false))))
     }
 
@@ -124,5 +127,28 @@ fn in_a_pool_from_rayons_builder_it_is_the_threads_own() {
         pool.install(|| (0..8).into_par_iter().for_each(item));
         let same = pool.broadcast(|it| rayon::current_thread_index() == Some(it.index()));
         assert_eq!(same, [true; 3]);
+    });
+}
+
+#[test]
+fn when_tenants_take_turns_with_nested_calls() {
+    let runner = millpond::mock::Runner::new().spurious_wakes(true);
+    runner.explore(0..30, |mock| {
+        let builder = ThreadPool::builder().thread_count(3);
+        let pool = builder.build_on(mock.clone()).unwrap();
+        let buffers = std::sync::Arc::new(Buffers::with_count(4));
+        let tasks = [1, 2, 3].map(|n| {
+            let (tenant, buffers) = (
+                pool.group().weight(n).max_running(n as usize),
+                buffers.clone(),
+            );
+            tenant.build().unwrap().submit(move || {
+                let job = |_: &rayon::Scope<'_>| buffers.iterate(MS);
+                (0..2)
+                    .into_par_iter()
+                    .for_each(|_| rayon::scope(|it| (0..2).for_each(|_| it.spawn(job))));
+            })
+        });
+        assert_eq!(tasks.map(|it| it.join()), [Ok(()), Ok(()), Ok(())]);
     });
 }

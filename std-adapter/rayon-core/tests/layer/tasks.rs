@@ -155,6 +155,33 @@ fn a_broadcast_reaches_each_thread_past_a_cap_and_from_inside_a_loop() {
 }
 
 #[test]
+fn both_halves_of_a_join_can_broadcast_in_a_lane_or_a_serial_pool() {
+    check(|| {
+        let broadcast = |time| rayon::broadcast(|it| sleep(time * it.index() as u32)).len();
+        let both = || rayon::join(|| broadcast(MS), || broadcast(5 * MS));
+        assert_eq!(ThreadPool::new(3).lane("key").install(both), (3, 3));
+        assert_eq!(ThreadPool::new(1).install(both), (1, 1));
+    });
+}
+
+#[test]
+fn waiting_joins_leave_a_permit_for_what_they_wait_for() {
+    check(|| {
+        let (pool, (sender, receiver)) = (ThreadPool::new(2), mpsc::channel());
+        let receiver = millpond::mock::sync::Mutex::new(receiver);
+        let receive = || millpond::blocking(|| receiver.lock().unwrap().recv().unwrap());
+        // Each first half stands aside for long enough that its second is taken.
+        let join = || _ = rayon::join(|| millpond::blocking(|| sleep(MS)), receive);
+        let ended = pool.scope(|tasks| {
+            (0..2).for_each(|_| tasks.spawn(join));
+            sleep(5 * MS);
+            tasks.spawn(|| (0..2).for_each(|_| sender.send(()).unwrap()));
+        });
+        ended.unwrap();
+    });
+}
+
+#[test]
 fn a_cpu_pool_runs_iterators_and_broadcasts() {
     check(|| {
         CpuPool::new(3).install(|| {
