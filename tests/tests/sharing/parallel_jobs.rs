@@ -236,10 +236,13 @@ fn a_pipeline_and_tasks_of_its_own_priority_both_keep_moving() {
             }
             let sunk = sunk.take();
             assert!(sunk.len() < 400, "the tasks starved");
-            assert!(
-                sunk.iter().any(|left| (10..50).contains(left)),
-                "the pipeline starved: {sunk:?}"
-            );
+            // In its own group's queue, an outsider's pipeline has its turn after the tasks ahead of it.
+            let last_full = sunk.iter().rposition(|&left| left >= 50).unwrap();
+            let keeps_moving = match (place, is_outside) {
+                (1, true) => sunk.len() > last_full + 20,
+                _ => sunk.iter().any(|left| (10..50).contains(left)),
+            };
+            assert!(keeps_moving, "the pipeline starved: {sunk:?}");
         },
     );
 }
