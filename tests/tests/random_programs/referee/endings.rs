@@ -199,7 +199,7 @@ impl Referee {
         let owed = tasks().take_while(|it| !it.panics).count();
         let rules = self.program.rules(self.program.tasks[parts[0]].place);
         let is_mortal = rules.max_delay.is_some() || tasks().any(|it| it.deadline.is_some());
-        let may_be_evicted = self.may_end(parts[0], Evicted) || rules.bound > 0;
+        let may_be_evicted = (self.bounds(parts[0]).iter()).any(|it| it.limit.least != usize::MAX);
         let may_stop_short = !succeeded && (self.has_unrest() || is_mortal || may_be_evicted);
         let is_whole = sunk.len() == owed || sunk.len() < owed && may_stop_short;
         ensure!(
