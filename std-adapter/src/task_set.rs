@@ -227,7 +227,7 @@ impl<T, P: Platform> TaskSet<T, P> {
                 .as_ref()
                 .map_or((pool, None), |(pool, group)| (pool, group.upgrade()));
             let thread = pool.current_thread();
-            pool.stand_aside(lend_to.as_ref(), || {
+            pool.without_permit(lend_to.as_ref(), || {
                 while self.register_reader(thread.waker()) {
                     thread.park_until(Instant::NEVER);
                 }

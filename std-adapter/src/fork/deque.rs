@@ -247,7 +247,7 @@ impl Deque {
                 }
             };
             inbox::listening(|has_message| {
-                pool.keeping_number(|keeps| pool.stand_aside(None, || park(keeps, has_message)));
+                pool.keeping_number(|keeps| pool.without_permit(None, || park(keeps, has_message)));
             });
         }
         self.events.swap(0, Acquire);

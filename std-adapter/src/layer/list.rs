@@ -229,7 +229,7 @@ impl List {
     /// Runs jobs for the request that the caller has taken, `most` at most.
     fn work(self: &Arc<Self>, session: &Arc<Session>, spawner: &Spawner, me: WorkerId, most: u32) {
         let (pool, mut changes) = (&spawner.pool, None);
-        let (mut has_request, mut has_run, mut stands_back) = (true, false, false);
+        let (mut has_request, mut has_run, mut backs_off) = (true, false, false);
         for count in 0.. {
             let stays = count == 0 || (count < most && !pool.should_leave());
             let (job, has_company, needs_request, has_ended) = self.state.with(|state| {
@@ -237,12 +237,12 @@ impl List {
                 state.is_requested &= !has_request;
                 let is_same = (state.session.as_ref()).is_some_and(|it| Arc::ptr_eq(it, session));
                 let has_company = changes.is_some_and(|it| it != state.changes);
-                let takes = stays && is_same && !stands_back;
+                let takes = stays && is_same && !backs_off;
                 let job = takes.then(|| state.pop(Some(me))).flatten();
                 changes = Some(state.changes);
                 let has_ended = is_same && state.settle(session);
                 // One that stands back holds the request meanwhile, so that nobody else is woken.
-                has_request = stands_back && stays && !mem::replace(&mut state.is_requested, true);
+                has_request = backs_off && stays && !mem::replace(&mut state.is_requested, true);
                 (job, has_company, state.needs_request(), has_ended)
             });
             if needs_request {
@@ -252,13 +252,13 @@ impl List {
                 self.tell(session);
             }
             has_run = job.is_some();
-            stands_back = match job {
+            backs_off = match job {
                 Some(job) => {
                     let start = has_company.then(|| pool.now());
                     self.run(session, job);
                     start.is_some_and(|start| pool.now() - start < TINY)
                 }
-                None if stands_back && stays => (pool.os().pause(PAUSE), false).1,
+                None if backs_off && stays => (pool.os().pause(PAUSE), false).1,
                 None => return,
             };
         }
@@ -338,7 +338,7 @@ impl List {
                 let _helping = fixed.map(|own| own.offer_help());
                 // One that helps needs nobody in its place, who might take one of its outer forks and
                 // then need its turn back.
-                pool.stand_aside(spawner.group.as_ref().filter(|_| !helps), || {
+                pool.without_permit(spawner.group.as_ref().filter(|_| !helps), || {
                     while !has_news() && !has_mail() && !has_work() {
                         thread.park_until(Instant::NEVER);
                     }

@@ -78,7 +78,7 @@ pub(crate) struct Extras {
 #[must_use]
 pub(crate) struct Pushed {
     /// Workers may not know of this lane yet.
-    pub(crate) is_news: bool,
+    pub(crate) opens_lane: bool,
     /// Its deadline, if that is the queue's earliest.
     pub(crate) sweep_at: Option<Instant>,
 }
@@ -180,7 +180,7 @@ impl Queue {
         let sweep_at = start_by.and_then(|it| self.note_mortal(intake, it));
         intake.sequence += 1;
         let (sequence, entries) = (intake.sequence, intake.side.lane(lane));
-        let is_news = entries.is_empty();
+        let opens_lane = entries.is_empty();
         while entries.len() == entries.capacity() {
             side::grow(entries);
         }
@@ -189,10 +189,13 @@ impl Queue {
             sequence,
         });
         entries[entries.len() - 1].prefetch_ahead();
-        if is_news {
+        if opens_lane {
             (self.in_intake).store(self.in_intake.load(Relaxed) | Lanes::from(lane).0, Release);
         }
-        Pushed { is_news, sweep_at }
+        Pushed {
+            opens_lane,
+            sweep_at,
+        }
     }
 
     /// Gives `start_by` back if the queue must now be swept sooner.
@@ -231,6 +234,10 @@ impl Queue {
         order: Order,
         generation: impl FnOnce() -> u64,
     ) -> Option<Popped> {
+        if !self.has_batch(lanes) {
+            crate::prefetch::for_write(&raw const self.intake);
+            crate::prefetch::for_write(&raw const self.admitted);
+        }
         self.outlet.with(
             #[inline(always)]
             |outlet| {

@@ -21,7 +21,7 @@ pub(crate) type Parts = (Label, Option<Block<Terms>>);
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// One whose closure `is_small` can lie in its queue even with an expiry.
+    /// A closure with no handle. It `is_small` if it fits inline together with an `Expiry`.
     Post {
         is_small: bool,
     },
@@ -68,9 +68,9 @@ impl<'a> Request<'a> {
     }
 }
 
-/// How a task stands to the bound.
+/// Whether the queue's bound applies to a task.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Entrance {
+pub(super) enum BoundCheck {
     Bounded,
     PastBound,
     /// It takes the slot of a task that has been evicted for it.
@@ -184,6 +184,23 @@ impl Scheduler {
         }
     }
 
+    /// Queues the task, or else applies the rejection policy, which may wait, or run or drop the task.
+    /// After an error, `make` has not been called, and the caller must [`refuse`](Self::refuse) the
+    /// task or [hand it back](Self::hand_back).
+    #[inline(always)]
+    pub(crate) fn admit(
+        self: &Arc<Self>,
+        request: &mut Request<'_>,
+        make: &mut impl FnMut(Parts) -> Job,
+    ) -> Result<(), RejectReason> {
+        if self.producers.load(Relaxed) > 0 && self.must_wait_in_line(request) {
+            self.give_terms(request);
+            return self.block_for_room(request, make);
+        }
+        self.enqueue(request, make)
+            .or_else(|reason| self.apply_policy(request, reason, make))
+    }
+
     /// Queues the task if there is room now, and does nothing else.
     #[inline(always)]
     pub(crate) fn enqueue(
@@ -195,7 +212,7 @@ impl Scheduler {
             // The clock has only just been read for these terms.
             terms.check(false, || terms.waiting_since().unwrap_or(Instant::ZERO))?;
         }
-        match self.push(request, Entrance::Bounded, false, make) {
+        match self.push(request, BoundCheck::Bounded, false, make) {
             Ok(()) => Ok(()),
             Err(reason) => self.enqueue_otherwise(request, reason, make),
         }
@@ -210,10 +227,10 @@ impl Scheduler {
         make: &mut dyn FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
         let keeps_cap = request.kind == Kind::Scoped && request.group.is_some_and(Node::is_capped);
-        let entrance = if keeps_cap {
-            Entrance::PastBound
+        let check = if keeps_cap {
+            BoundCheck::PastBound
         } else {
-            Entrance::Bounded
+            BoundCheck::Bounded
         };
         let may_move = request.group.is_none() && !request.label.lane.is_pinned();
         let (first, count) = (usize::from(request.label.queue), self.queues.len());
@@ -221,7 +238,7 @@ impl Scheduler {
         let result = self.through_gate(request, &mut |request, holds_open| {
             for step in tried..if may_move { count } else { 1 } {
                 request.label.queue = ((first + step) % count) as u16;
-                match self.push(request, entrance, holds_open, &mut &mut *make) {
+                match self.push(request, check, holds_open, &mut &mut *make) {
                     Err(RejectReason::QueueFull) => {}
                     result => return result,
                 }
@@ -245,7 +262,8 @@ impl Scheduler {
             Err(RejectReason::Stopped) if self.policies.drain_on_shutdown => {}
             result => return result,
         }
-        // Accepted work must be able to finish, and a scope must not jump a lane's order.
+        // Accepted work must be able to finish. And a scoped task that was refused would run on its
+        // caller, ahead of the tasks that are queued in its lane.
         let is_own =
             context::with(|it| it.worker_of(self).is_some() && it.frames_of(self).next().is_some());
         let is_follow_up = match request.kind {
@@ -268,22 +286,22 @@ impl Scheduler {
     pub(super) fn push(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        entrance: Entrance,
+        check: BoundCheck,
         holds_open: bool,
         make: &mut impl FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
         let (home, lane, start_by) = (request.home(), request.label.lane, request.start_by());
         if let Home::Group(group) = home {
-            return self.push_to_group(group, request, (entrance, holds_open), make);
+            return self.push_to_group(group, request, (check, holds_open), make);
         }
         let queue = self.queue(home);
         let pushed = queue.with_intake(
             #[inline(always)]
             |intake| {
                 self.gate.check(holds_open)?;
-                match entrance {
-                    Entrance::Bounded if queue.is_full() => return Err(RejectReason::QueueFull),
-                    Entrance::Replacing => queue.free(1),
+                match check {
+                    BoundCheck::Bounded if queue.is_full() => return Err(RejectReason::QueueFull),
+                    BoundCheck::Replacing => queue.free(1),
                     _ => {}
                 }
                 queue.take_slot();
@@ -306,7 +324,7 @@ impl Scheduler {
         self: &Arc<Self>,
         group: &Arc<Node>,
         request: &mut Request<'_>,
-        (entrance, holds_open): (Entrance, bool),
+        (check, holds_open): (BoundCheck, bool),
         make: &mut impl FnMut(Parts) -> Job,
     ) -> Result<(), RejectReason> {
         let (label, start_by, outermost) = (request.label, request.start_by(), group.outermost());
@@ -315,7 +333,7 @@ impl Scheduler {
             #[inline(always)]
             |intake| {
                 self.gate.check(holds_open)?;
-                self.take_slots(group, entrance)?;
+                self.take_slots(group, check)?;
                 let to = (label.lane, label.priority, start_by);
                 Ok(match group.depth {
                     1 => push_ranked(
@@ -337,12 +355,12 @@ impl Scheduler {
     }
 
     #[inline]
-    fn take_slots(&self, group: &Arc<Node>, entrance: Entrance) -> Result<(), RejectReason> {
-        match entrance {
-            Entrance::Bounded if group.path().any(|it| it.queue.is_full()) => {
+    fn take_slots(&self, group: &Arc<Node>, check: BoundCheck) -> Result<(), RejectReason> {
+        match check {
+            BoundCheck::Bounded if group.path().any(|it| it.queue.is_full()) => {
                 return Err(RejectReason::QueueFull);
             }
-            Entrance::Replacing => self.free_slot(None, Home::Group(group)),
+            BoundCheck::Replacing => self.free_slot(None, Home::Group(group)),
             _ => {}
         }
         group.path().for_each(|node| node.queue.take_slot());
@@ -367,7 +385,7 @@ impl Scheduler {
                 let make = || job.take().expect("it is taken once");
                 match home {
                     _ if self.is_closed.load(Relaxed) => Pushed {
-                        is_news: false,
+                        opens_lane: false,
                         sweep_at: None,
                     },
                     Home::Group(group) => push_ranked(group, intake, (lane, priority, None), make),
@@ -424,7 +442,7 @@ impl Scheduler {
             allow_after_stop: true,
             is_follow_up: false,
         };
-        _ = self.push(&mut request, Entrance::PastBound, true, &mut &mut *make);
+        _ = self.push(&mut request, BoundCheck::PastBound, true, &mut &mut *make);
     }
 }
 
@@ -440,7 +458,7 @@ fn push_ranked(
 ) -> Pushed {
     let has_risen = !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority);
     let mut pushed = group.queue.push(intake, lane, start_by, make);
-    pushed.is_news |= has_risen;
+    pushed.opens_lane |= has_risen;
     pushed
 }
 

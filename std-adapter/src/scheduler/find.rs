@@ -47,7 +47,7 @@ impl Patrol {
 }
 
 /// Handing a cache line to another core costs as much as running several tiny tasks. So there are two
-/// cases in which a worker gets more done by standing back for this long.
+/// cases in which a worker gets more done by backing off for this long.
 const PAUSE: Duration = Duration::from_micros(3);
 
 /// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
@@ -164,12 +164,12 @@ impl Runner<'_> {
             self.lanes_in(home, lanes)
         };
         let (lanes, own) = (self.lanes_in(index, lanes), &pool.queues[home]);
-        let may_stand_back = !is_own || pool.queues.len() == 1;
+        let may_back_off = !is_own || pool.queues.len() == 1;
         while let Some((popped, now)) = self.pop(
             (queue, index),
             &pool.root,
             lanes,
-            (may_stand_back, now.take()),
+            (may_back_off, now.take()),
         ) {
             if !is_own && !popped.lane.is_begun() {
                 self.me.worker.counts.add_alone(Counter::Stolen.into(), 1);
@@ -234,12 +234,12 @@ impl Runner<'_> {
         (queue, key): (&Queue, usize),
         node: &Arc<Node>,
         lanes: Lanes,
-        (may_stand_back, mut now): (bool, Option<Instant>),
+        (may_back_off, mut now): (bool, Option<Instant>),
     ) -> Option<(Popped, Option<Instant>)> {
-        if may_stand_back
+        if may_back_off
             && self.pace.queue == key
             && self.pace.pops != queue.pops()
-            && self.stands_back(queue)
+            && self.backs_off(queue)
         {
             return None;
         }
@@ -261,7 +261,7 @@ impl Runner<'_> {
     /// Another worker has taken from the same queue. Returns whether to leave it to that one, because
     /// it is racing through tiny tasks.
     #[cold]
-    fn stands_back(&mut self, queue: &Queue) -> bool {
+    fn backs_off(&mut self, queue: &Queue) -> bool {
         if let Some(welcome) = self.pace.welcome.checked_sub(1) {
             self.pace.welcome = welcome;
             return false;

@@ -168,7 +168,7 @@ impl Scheduler {
         let (home, helped) = (Home::new(near, group), has_helper.then(|| task.clone()));
         let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
         let has_pinned = || !(self.queue(home).occupied() & !Lanes::UNPINNED).is_empty();
-        if pushed.is_news && is_between_tasks && group.is_none() && !has_pinned() {
+        if pushed.opens_lane && is_between_tasks && group.is_none() && !has_pinned() {
             for me in me.iter() {
                 me.has_pushed.set(true);
                 me.must_announce.set(true);

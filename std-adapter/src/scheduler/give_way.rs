@@ -8,7 +8,8 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::{self, Context, Frame};
-use super::permits::{Absence, Kind, Permit};
+use super::permits::{Absence, Kind, Permit, Permits};
+use super::signal::Reading;
 use super::{Local, Scheduler};
 use crate::group::{Contest, Node, Parked};
 use crate::platform::{Thread, checked};
@@ -24,7 +25,7 @@ const SHARE_SLICE: Duration = Duration::from_millis(2);
 pub(super) const STARVATION_PERIOD: Duration = Duration::from_millis(10);
 const OVERTIME: Duration = Duration::from_micros(500);
 
-/// A task that runs inside others stands as the best of them does. In a long chain, these are enough.
+/// A nested task takes the best rank of the tasks on its stack. Only this many of the innermost count.
 const FRAMES_TO_ASK: usize = 8;
 
 /// How a thread in the middle of a task is given a permit.
@@ -57,6 +58,27 @@ impl Handover {
                 None => self.thread.park_until(alarm),
             };
         }
+    }
+}
+
+/// When an outranked task can give way.
+enum Answer {
+    Now,
+    /// A permit is free and a spare is starting, though perhaps for other work.
+    AtNextPoint,
+    /// Every spare is in use.
+    Later,
+    Never,
+}
+
+impl Local {
+    fn step_aside(&self, permits: &mut Permits) -> Answer {
+        self.permit
+            .take()
+            .into_iter()
+            .for_each(|permit| permits.release(permit));
+        permits.add_absent(Absence::Aside, 1);
+        Answer::Now
     }
 }
 
@@ -95,7 +117,7 @@ impl Scheduler {
         me.worker.note_progress(Some(frame.origin.rank));
         if !is_overtime && self.searchers.searching() > 0 {
             // Somebody is on the way to that work. It may be for other work, so look again next time.
-            return frame.seen.set(super::signal::Reading::NONE);
+            return frame.seen.set(Reading::NONE);
         }
         if is_overtime || !me.owns_queue || !self.has_pinned(me.home, Kind::Full) {
             self.give_way(context, me, frame, is_overtime);
@@ -154,25 +176,19 @@ impl Scheduler {
         frame: &Frame<'_>,
         is_overtime: bool,
     ) {
-        let refusal = self.change_permits(|permits| {
-            if !is_overtime && (permits.is_serial() || !permits.has_spare() || permits.free() > 0) {
-                return Some(permits.is_serial() || permits.absent() == 0 && permits.free() == 0);
-            }
-            me.permit
-                .take()
-                .into_iter()
-                .for_each(|permit| permits.release(permit));
-            permits.add_absent(Absence::Aside, 1);
-            None
+        let answer = self.change_permits(|permits| match () {
+            () if is_overtime => me.step_aside(permits),
+            () if permits.is_serial() => Answer::Never,
+            () if permits.free() > 0 => Answer::AtNextPoint,
+            () if permits.has_spare() => me.step_aside(permits),
+            () if permits.absent() == 0 => Answer::Never,
+            () => Answer::Later,
         });
-        match refusal {
-            // A spare is starting, perhaps for other work. Or else one may be had later.
-            Some(false) if self.has_free_permit() => {
-                return frame.seen.set(super::signal::Reading::NONE);
-            }
-            Some(false) => return self.tick_at(self.now() + SHARE_SLICE / 2),
-            Some(true) => return,
-            None => checked::gave_way(),
+        match answer {
+            Answer::Now => checked::gave_way(),
+            Answer::AtNextPoint => return frame.seen.set(Reading::NONE),
+            Answer::Later => return self.tick_at(self.now() + SHARE_SLICE / 2),
+            Answer::Never => return,
         }
         me.worker.note_progress(None);
         let (account, handover, since) =
@@ -203,7 +219,7 @@ impl Scheduler {
         me.slice_start.set(now);
         me.worker.note_progress(Some(priority));
         self.charge_to(me, account);
-        frame.seen.set(super::signal::Reading::NONE);
+        frame.seen.set(Reading::NONE);
         let tasks = context
             .frames_of(self)
             .filter(|it| it.is_own)

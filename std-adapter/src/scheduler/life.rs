@@ -50,7 +50,7 @@ impl Scheduler {
     fn is_quiet(&self, permits: &Permits) -> bool {
         permits
             .lifecycle
-            .is_quiet(permits.idle_threads() + permits.bystanders, || {
+            .is_quiet(permits.idle_threads() + permits.non_workers, || {
                 let counts = self.total(permits);
                 self.queued_tasks(&counts) + counts.gauge(Stat::WOKEN) == 0
                     && self.due.occupied().is_empty()
@@ -150,7 +150,7 @@ impl Scheduler {
             }
         };
         if !is_idle() {
-            self.stand_aside(None, || {
+            self.without_permit(None, || {
                 self.wait_until(Some(node), Instant::NEVER, &mut is_idle)
             });
         }
@@ -224,7 +224,7 @@ impl Scheduler {
         self.stop();
         !context::with(|it| it.belongs_to(self))
             && (self.has_ended()
-                || self.stand_aside(None, || {
+                || self.without_permit(None, || {
                     self.wait_until(None, deadline, &mut || self.has_ended())
                 }))
     }

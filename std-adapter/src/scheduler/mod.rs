@@ -38,6 +38,7 @@ mod stack;
 mod threads;
 mod timed;
 mod timer;
+mod trim;
 mod wait;
 mod wake;
 mod wakeups;
@@ -137,6 +138,8 @@ pub(crate) struct Scheduler {
     is_lingering: CachePadded<atomic::AtomicBool>,
     permits: CachePadded<Mutex<Permits>>,
     thread_count: AtomicUsize,
+    /// When idle workers may give memory back, in nanoseconds, or 0 for at once.
+    trims_at: AtomicU64,
     /// Whether anybody waits for the pool to be idle.
     is_watched: atomic::AtomicBool,
     /// How many threads are ending tasks out of turn.
@@ -248,6 +251,7 @@ impl Scheduler {
             is_lingering: Default::default(),
             permits: Mutex::new(Permits::new(&config)).into(),
             thread_count: config.thread_count.into(),
+            trims_at: Default::default(),
             is_watched: Default::default(),
             ending: Default::default(),
             due: Default::default(),

@@ -98,7 +98,7 @@ pub(super) struct Permits {
     idle: BTreeSet<usize>,
     pub(super) starting: usize,
     /// The pool's threads that need not be idle for it to be: the timer's, and those that are leaving.
-    pub(super) bystanders: usize,
+    pub(super) non_workers: usize,
     pub(super) retiring: usize,
     pub(super) overtakers: usize,
     /// Idle threads that have pinned work, and no permit was free.
@@ -134,7 +134,7 @@ impl Permits {
             seats: Vec::new(),
             idle: BTreeSet::new(),
             starting: 0,
-            bystanders: 0,
+            non_workers: 0,
             retiring: 0,
             overtakers: 0,
             queued: VecDeque::new(),
@@ -260,7 +260,9 @@ impl Permits {
         let before = std::mem::replace(&mut self.seats[index].status, status);
         let change = |of: Status| isize::from(status == of) - isize::from(before == of);
         self.starting = self.starting.wrapping_add_signed(change(Status::Starting));
-        self.bystanders = self.bystanders.wrapping_add_signed(change(Status::Leaving));
+        self.non_workers = self
+            .non_workers
+            .wrapping_add_signed(change(Status::Leaving));
         match change(Status::Idle) {
             1 => _ = self.idle.insert(index),
             -1 => {

@@ -4,32 +4,14 @@ use std::sync::Arc;
 
 use millpond_core::internal::{Counter, Verdict};
 
-use super::admit::Entrance;
+use super::admit::BoundCheck;
 use super::{Home, Kind, Parts, Request, Scheduler, context};
 use crate::group::Node;
 use crate::queue::Lanes;
-use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Job, Outcome};
 use crate::{RejectReason, RejectionPolicy};
 
 impl Scheduler {
-    /// Queues the task, or else applies the rejection policy, which may wait, or run or drop the task.
-    /// After an error, `make` has not been called, and the caller must [`refuse`](Self::refuse) the
-    /// task or [hand it back](Self::hand_back).
-    #[inline(always)]
-    pub(crate) fn admit(
-        self: &Arc<Self>,
-        request: &mut Request<'_>,
-        make: &mut impl FnMut(Parts) -> Job,
-    ) -> Result<(), RejectReason> {
-        if self.producers.load(Relaxed) > 0 && self.must_wait_in_line(request) {
-            self.give_terms(request);
-            return self.block_for_room(request, make);
-        }
-        self.enqueue(request, make)
-            .or_else(|reason| self.apply_policy(request, reason, make))
-    }
-
     fn policy_for(&self, request: &Request<'_>) -> RejectionPolicy {
         match request.kind {
             Kind::Scoped => RejectionPolicy::CallerRuns,
@@ -47,14 +29,14 @@ impl Scheduler {
     }
 
     #[cold]
-    fn must_wait_in_line(&self, request: &Request<'_>) -> bool {
+    pub(super) fn must_wait_in_line(&self, request: &Request<'_>) -> bool {
         self.policy_for(request) == RejectionPolicy::Block
             && self.may_wait(request)
             && self.is_behind_others(request)
     }
 
     #[cold]
-    fn apply_policy(
+    pub(super) fn apply_policy(
         self: &Arc<Self>,
         request: &mut Request<'_>,
         mut reason: RejectReason,
@@ -161,7 +143,7 @@ impl Scheduler {
                 request.label.queue = queue as u16;
             }
             let admitted = self.through_gate(request, &mut |request, holds_open| {
-                self.push(request, Entrance::Replacing, holds_open, &mut &mut *make)
+                self.push(request, BoundCheck::Replacing, holds_open, &mut &mut *make)
             });
             if admitted.is_err() {
                 self.free_slot(None, home);

@@ -227,7 +227,7 @@ impl Scheduler {
                     (Polled::Pending { .. }, Some(terms)) => {
                         *crate::sync::lock(&terms.observation) = Some(observation)
                     }
-                    _ => contain_panic(|| drop(observation)),
+                    _ => contain_panic(move || _ = { observation }),
                 }
                 polled
             }

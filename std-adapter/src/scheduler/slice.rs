@@ -1,7 +1,7 @@
 //! A worker's turn with one group, or with the workers' queues while groups compete with them.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use super::permits::Absence;
@@ -18,9 +18,6 @@ const MOST_TASKS: u32 = 48;
 
 /// While tasks take less than the least charge, the clock is read after up to this many.
 const MOST_UNTIMED: u32 = 8;
-
-/// A busy worker leaves the groups that it has emptied their memory, until it has run this many tasks.
-const TRIM_PERIOD: u32 = 1 << 17;
 
 /// A slice that is over. The tree hears of it together with the next pick, under one lock.
 pub(super) struct Turn {
@@ -116,12 +113,7 @@ impl Runner<'_> {
         });
         self.me.must_announce.set(true);
         if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
-            if node.queue.occupied().is_empty() && !node.awaits_trim.swap(true, Relaxed) {
-                self.untrimmed.push(Arc::downgrade(&node));
-            }
-            if self.tasks_since_trim >= TRIM_PERIOD {
-                self.trim_groups();
-            }
+            self.emptied.note(&node);
             pool.add_active(&node, -1);
         }
         result
@@ -134,17 +126,6 @@ impl Runner<'_> {
                 .as_ref()
                 .map_or_else(|| self.pool.now(), |it| it.ended);
             self.after_turn(now, |_| ());
-        }
-    }
-
-    pub(super) fn trim_groups(&mut self) {
-        self.tasks_since_trim = 0;
-        for node in std::mem::take(&mut self.untrimmed)
-            .iter()
-            .filter_map(Weak::upgrade)
-        {
-            node.awaits_trim.store(false, Relaxed);
-            node.queue.trim(0);
         }
     }
 
@@ -186,7 +167,7 @@ impl Runner<'_> {
                 count.min(MOST_UNTIMED)
             };
         }
-        self.tasks_since_trim += count;
+        self.emptied.tasks += count;
         pool.note_group(me, &pool.root);
         self.turn = Some(Turn {
             node,

@@ -130,7 +130,7 @@ impl Scheduler {
         let earlier = self.permits.with(|permits| {
             match id {
                 Some(id) => permits.set_status(id.index(), Status::Vacant),
-                None => permits.bystanders -= 1,
+                None => permits.non_workers -= 1,
             }
             permits.lifecycle.remove_worker();
             // A spare joins those that ended before it, or a pool that runs for years would keep them all.
@@ -159,6 +159,8 @@ impl Scheduler {
     /// Gives up the caller's permit, if it has one, and parks until it is given another.
     fn sleep(self: &Arc<Self>, me: &Local, thread: &Thread, runner: &mut Runner<'_>) -> Awakening {
         let index = me.worker.id.index();
+        // While it still counts as awake, so that the memory is back by the time that the pool is idle.
+        let mut trims_at = runner.trim();
         let is_spare = self.change_permits(|permits| {
             me.permit
                 .take()
@@ -191,7 +193,12 @@ impl Scheduler {
             if has_timed_out {
                 ends_at = Instant::NEVER;
             }
-            has_timed_out = !thread.park_until(ends_at.min(alarm)) && ends_at <= alarm;
+            let next = ends_at.min(alarm).min(trims_at);
+            let is_due = !thread.park_until(next);
+            has_timed_out = is_due && next == ends_at;
+            if is_due && next == trims_at {
+                trims_at = runner.trim();
+            }
         }
     }
 

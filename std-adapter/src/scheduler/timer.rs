@@ -154,7 +154,7 @@ impl Scheduler {
             let is_open = !permits.lifecycle.is_closed();
             if is_open {
                 permits.lifecycle.add_worker();
-                permits.bystanders += 1;
+                permits.non_workers += 1;
             }
             is_open
         });

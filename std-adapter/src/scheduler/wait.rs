@@ -94,7 +94,7 @@ impl Scheduler {
         let lend_to = group.filter(|_| label.is_future || task.state().is_queued());
         let parent = terms.and_then(|it| it.parent.as_ref());
         let (mut may_poll, mut polls_at) = (false, Instant::NEVER);
-        self.stand_aside(lend_to, || {
+        self.without_permit(lend_to, || {
             loop {
                 parent.iter().for_each(|it| it.watch_cancel(thread.waker()));
                 let state = task.add_waiter(thread.waker(), true, polls);
@@ -273,7 +273,7 @@ impl Scheduler {
                     alive.and_then(|()| self.try_turn(Some(group)).ok_or(RejectReason::QueueFull));
                 !matches!(turn, Err(RejectReason::QueueFull))
             };
-            self.stand_aside(None, || {
+            self.without_permit(None, || {
                 while !self.wait_until(Some(group), deadline, &mut try_again) {}
             });
         }
@@ -336,7 +336,7 @@ impl Scheduler {
 
     /// Calls `wait`, which parks until something of this pool has happened. The caller gives up its
     /// permit, in whichever pool it has one, and lends the turns that it shares with `lend_to`.
-    pub(crate) fn stand_aside<R>(
+    pub(crate) fn without_permit<R>(
         self: &Arc<Self>,
         lend_to: Option<&Arc<Node>>,
         wait: impl FnOnce() -> R,

@@ -4,8 +4,8 @@
 //! thread can always be found or started for one. A pinned task wakes its own worker by the same
 //! handshake, on that worker's flag.
 //!
-//! Only the push that opens a lane announces it. The invariant holds for the task ahead of any other,
-//! and a lane stays visible until it is empty.
+//! Only the push that opens a lane announces it. Later pushes need no wake: the first task sent
+//! one, and a lane stays visible until it is empty.
 
 use std::sync::Arc;
 use std::time::Duration;
@@ -18,6 +18,7 @@ use crate::sync::atomic::fence;
 
 /// A worker that is just ending a task looks for work sooner than another could be woken.
 const GRACE: Duration = Duration::from_micros(1);
+const GRACE_LOOKS: u32 = 8;
 
 impl Kind {
     /// What a permit of this kind may start.
@@ -34,7 +35,7 @@ impl Kind {
 impl Scheduler {
     #[inline(always)]
     pub(super) fn announce_push(self: &Arc<Self>, home: Home<'_>, lane: Lane, pushed: Pushed) {
-        if pushed.is_news {
+        if pushed.opens_lane {
             self.announce_lane(home, lane);
         }
         if let Some(at) = pushed.sweep_at {
@@ -50,17 +51,12 @@ impl Scheduler {
                 .is_some()
         });
         match home {
-            Home::Worker(owner) if lane.is_pinned() => return self.announce_pinned(owner),
+            Home::Worker(owner) if lane.is_pinned() => self.announce_pinned(owner),
             Home::Worker(owner) => {
                 self.signal.hint(lane.priority());
-                if self.searchers.is_one_needed() {
-                    if self.thread_count().saturating_sub(self.searchers.idle())
-                        > usize::from(is_worker)
-                    {
-                        self.os.pause(GRACE);
-                    }
-                    self.dispatch(Some(owner));
-                }
+                self.wake_unless_taken(owner, is_worker, || {
+                    self.queues[owner].occupied() & lane.into()
+                });
                 self.look_for_stuck_soon();
             }
             Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group)),
@@ -69,6 +65,23 @@ impl Scheduler {
                 self.announce(None);
             }
         }
+    }
+
+    /// Follows a push and a fence. `left` gives what is still queued of it.
+    fn wake_unless_taken(self: &Arc<Self>, near: usize, is_worker: bool, left: impl Fn() -> Lanes) {
+        let awake = self.thread_count().saturating_sub(self.searchers.idle());
+        let looks = if awake > usize::from(is_worker) {
+            GRACE_LOOKS
+        } else {
+            0
+        };
+        for _ in 0..looks {
+            if !self.searchers.is_one_needed() || left().is_empty() {
+                return;
+            }
+            self.os.pause(GRACE / GRACE_LOOKS);
+        }
+        self.dispatch(Some(near));
     }
 
     pub(crate) fn has_free_permit(&self) -> bool {

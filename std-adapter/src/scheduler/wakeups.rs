@@ -1,7 +1,10 @@
 //! Wakers that wait for an instant. They have no thread of their own: whoever keeps time rings them.
 
-use std::collections::BTreeMap;
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
 use std::task::Waker;
+
+use slab::Slab;
 
 use crate::Instant;
 use crate::contain::contain_panic;
@@ -9,11 +12,14 @@ use crate::sync::Mutex;
 use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Release};
 
+const SPARE_KEYS: usize = 64;
+
 /// Finds a wakeup until it is rung or cancelled. Those for one instant are rung in the order they were set.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct WakeupKey {
     at: Instant,
     serial: u64,
+    slot: usize,
 }
 
 pub(crate) struct Wakeups {
@@ -24,10 +30,48 @@ pub(crate) struct Wakeups {
 
 #[derive(Default)]
 struct State {
-    wakers: BTreeMap<WakeupKey, Waker>,
+    /// Each with the serial of its key.
+    wakers: Slab<(u64, Waker)>,
+    /// The key of one that is cancelled stays until it is the first, or most keys are such.
+    order: BinaryHeap<Reverse<WakeupKey>>,
     serial: u64,
     /// Once they are closed, the last instant for which any is left to be rung on time.
     closed_at: Option<Instant>,
+}
+
+impl State {
+    fn get(&self, key: WakeupKey) -> Option<&Waker> {
+        self.wakers
+            .get(key.slot)
+            .filter(|it| it.0 == key.serial)
+            .map(|it| &it.1)
+    }
+
+    fn take(&mut self, key: WakeupKey) -> Option<Waker> {
+        self.get(key)
+            .is_some()
+            .then(|| self.wakers.remove(key.slot).1)
+    }
+
+    /// The earliest key that is live.
+    fn first(&mut self) -> Option<WakeupKey> {
+        if self.order.len() > 2 * self.wakers.len() + SPARE_KEYS {
+            let mut order = std::mem::take(&mut self.order);
+            order.retain(|it| self.get(it.0).is_some());
+            order.shrink_to(2 * order.len() + 2 * SPARE_KEYS);
+            self.order = order;
+        }
+        while let Some(&Reverse(key)) = self.order.peek() {
+            match self.get(key) {
+                Some(_) => return Some(key),
+                None => self.order.pop(),
+            };
+        }
+        if self.wakers.capacity() > 2 * SPARE_KEYS {
+            (self.wakers, self.order) = Default::default();
+        }
+        None
+    }
 }
 
 impl Wakeups {
@@ -44,11 +88,9 @@ impl Wakeups {
         self.state.with(|state| {
             let waker = waker.take_if(|_| state.closed_at.is_none())?;
             state.serial += 1;
-            let key = WakeupKey {
-                at,
-                serial: state.serial,
-            };
-            state.wakers.insert(key, waker);
+            let (serial, slot) = (state.serial, state.wakers.insert((state.serial, waker)));
+            let key = WakeupKey { at, serial, slot };
+            state.order.push(Reverse(key));
             self.next.store(self.next().min(at).as_nanos(), Release);
             Some(key)
         })
@@ -56,12 +98,12 @@ impl Wakeups {
 
     /// Returns false if it has been rung.
     pub(crate) fn cancel(&self, key: WakeupKey) -> bool {
-        self.remove(|state| state.wakers.remove(&key)).is_some()
+        self.remove(|state| state.take(key)).is_some()
     }
 
     /// Whether it has yet to be rung, and will then wake `waker`.
     pub(crate) fn will_wake(&self, key: WakeupKey, waker: &Waker) -> bool {
-        (self.state).with(|state| state.wakers.get(&key).is_some_and(|it| it.will_wake(waker)))
+        (self.state).with(|state| state.get(key).is_some_and(|it| it.will_wake(waker)))
     }
 
     pub(crate) fn next(&self) -> Instant {
@@ -71,13 +113,8 @@ impl Wakeups {
     /// Wakes those that are due by `now`, the earliest first.
     pub(crate) fn ring(&self, now: Instant) {
         let take_due = |state: &mut State| {
-            Some(
-                state
-                    .wakers
-                    .first_entry()
-                    .filter(|it| it.key().at <= now)?
-                    .remove(),
-            )
+            let key = state.first().filter(|it| it.at <= now)?;
+            state.take(key)
         };
         while self.next() <= now
             && let Some(waker) = self.remove(take_due)
@@ -93,12 +130,11 @@ impl Wakeups {
     /// Refuses any more, and takes out those that are due after `now`, for the caller to wake.
     pub(crate) fn close_after(&self, now: Instant) -> Vec<Waker> {
         self.remove(|state| {
-            let (at, serial) = (*state.closed_at.get_or_insert(now), u64::MAX);
-            state
-                .wakers
-                .split_off(&WakeupKey { at, serial })
-                .into_values()
-                .collect()
+            let at = *state.closed_at.get_or_insert(now);
+            let mut late =
+                Vec::from_iter(state.order.iter().map(|it| it.0).filter(|it| it.at > at));
+            late.sort_unstable();
+            late.into_iter().filter_map(|key| state.take(key)).collect()
         })
     }
 
@@ -118,7 +154,7 @@ impl Wakeups {
     fn remove<R>(&self, remove: impl FnOnce(&mut State) -> R) -> R {
         self.state.with(|state| {
             let removed = remove(state);
-            let next = (state.wakers.first_key_value()).map_or(Instant::NEVER, |it| it.0.at);
+            let next = state.first().map_or(Instant::NEVER, |it| it.at);
             self.next.store(next.as_nanos(), Release);
             removed
         })

@@ -10,15 +10,13 @@ use super::overtake::Stuck;
 use super::permits::{Kind, Permit};
 use super::signal::Reading;
 use super::slice::Turn;
+use super::trim::Emptied;
 use super::{Counts, Home, Scheduler};
 use crate::group::Node;
 use crate::queue::{Lanes, Order};
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::{Instant, WorkerId};
-
-/// The entries that an idle worker's queue keeps memory for: 512 KiB.
-const KEPT_ENTRIES: usize = 8192;
+use crate::{Instant, WorkerId, prefetch};
 
 /// What other threads can see of a worker. It outlasts the thread, and serves the next with that id.
 #[repr(align(128))]
@@ -118,9 +116,7 @@ pub(super) struct Runner<'a> {
     pub(super) ran_ungrouped: bool,
     pub(super) patrol: Patrol,
     pub(super) pace: Pace,
-    /// The groups that it has emptied last. Their queues are likely to fill again, so they keep their memory.
-    pub(super) untrimmed: Vec<Weak<Node>>,
-    pub(super) tasks_since_trim: u32,
+    pub(super) emptied: Emptied,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -144,8 +140,7 @@ impl<'a> Runner<'a> {
             ran_ungrouped: false,
             patrol: Patrol::new(me.home),
             pace: Pace::default(),
-            untrimmed: Vec::new(),
-            tasks_since_trim: 0,
+            emptied: Emptied::default(),
         }
     }
 
@@ -153,17 +148,13 @@ impl<'a> Runner<'a> {
     /// overtakes a `stuck` task runs only what outranks that.
     pub(super) fn run(&mut self, stuck: Option<Stuck>) {
         self.is_searching = true;
+        let progress = self.me.worker.progress.load(Relaxed);
         match stuck {
             Some(stuck) => self.overtake(&stuck),
             None => self.run_until_idle(),
         }
         self.end_turn();
-        self.trim_groups();
-        self.pool.queues[self.me.home].trim(KEPT_ENTRIES);
-        if self.pool.searchers.idle() + self.pool.searchers.searching() >= self.pool.thread_count()
-        {
-            self.pool.depot.trim();
-        }
+        self.put_off_trimming(self.me.worker.progress.load(Relaxed) - progress);
     }
 
     fn run_until_idle(&mut self) {
@@ -264,6 +255,7 @@ impl<'a> Runner<'a> {
             has_work || pool.signal.glance().wants_permit()
         });
         pool.is_lingering.store(false, Relaxed);
+        prefetch::for_write(&raw const pool.searchers);
         has_work
     }
 }

@@ -1,0 +1,84 @@
+//! Giving back the memory that a burst has left in queues and in the depot.
+//!
+//! Growing it again costs more than running tiny tasks, and bursts tend to follow each other. So an idle
+//! worker does this only once the pool has had none for a moment.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, Weak};
+use std::time::Duration;
+
+use super::worker::Runner;
+use crate::Instant;
+use crate::group::Node;
+use crate::platform::checked;
+
+/// The entries that an idle worker's queue keeps memory for: 512 KiB.
+const KEPT_ENTRIES: usize = 8192;
+
+/// A worker that has run this many tasks since it last parked has seen a burst.
+const BURST: u64 = 256;
+const DELAY: Duration = Duration::from_millis(20);
+
+/// A worker that is never idle trims its groups after this many of their tasks.
+const PERIOD: u32 = 1 << 18;
+
+/// The groups whose queues one worker has left empty.
+#[derive(Default)]
+pub(super) struct Emptied {
+    groups: Vec<Weak<Node>>,
+    pub(super) tasks: u32,
+}
+
+impl Emptied {
+    /// A slice of `group` has ended.
+    #[inline]
+    pub(super) fn note(&mut self, group: &Arc<Node>) {
+        // One that only the caller holds is about to go, and a weak reference would keep its memory.
+        let stays = Arc::strong_count(group) > 1;
+        if stays && group.queue.occupied().is_empty() && !group.awaits_trim.load(Relaxed) {
+            group.awaits_trim.store(true, Relaxed);
+            if self.groups.len() == self.groups.capacity() {
+                self.groups.retain(|it| it.strong_count() > 0);
+                self.groups.reserve(self.groups.len());
+            }
+            self.groups.push(Arc::downgrade(group));
+        }
+        if self.tasks >= PERIOD {
+            self.trim();
+        }
+    }
+
+    fn trim(&mut self) {
+        for group in std::mem::take(self).groups.iter().filter_map(Weak::upgrade) {
+            group.awaits_trim.store(false, Relaxed);
+            group.queue.trim(0);
+        }
+    }
+}
+
+impl Runner<'_> {
+    /// It has run this many `tasks`, and is about to park. A simulated pool sets no alarm for this, since
+    /// that would move its clock.
+    pub(super) fn put_off_trimming(&self, tasks: u64) {
+        if tasks >= BURST && self.pool.os.is_std() && !checked::is_in_run() {
+            (self.pool.trims_at).store((self.pool.now() + DELAY).as_nanos(), Relaxed);
+        }
+    }
+
+    /// For an idle worker. Returns when to call it again.
+    pub(super) fn trim(&mut self) -> Instant {
+        let (pool, at) = (self.pool, self.pool.trims_at.load(Relaxed));
+        if at != 0 {
+            if pool.now().as_nanos() < at {
+                return Instant::from_nanos(at);
+            }
+            _ = pool.trims_at.compare_exchange(at, 0, Relaxed, Relaxed);
+        }
+        self.emptied.trim();
+        pool.queues[self.me.home].trim(KEPT_ENTRIES);
+        if pool.searchers.idle() + pool.searchers.searching() >= pool.thread_count() {
+            pool.depot.trim();
+        }
+        Instant::NEVER
+    }
+}
