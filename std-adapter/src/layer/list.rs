@@ -73,7 +73,7 @@ impl Session {
                 contain_panic(|| entered = Some(span.clone().enter()));
             }
             numbers::numbered(run);
-            contain_panic(|| drop(entered));
+            contain_panic(|| _ = entered.take());
         });
     }
 }
