@@ -7,7 +7,8 @@
 /// For a line that the caller will soon write. Any address will do, since a hint cannot fault.
 #[inline(always)]
 pub(crate) fn for_write<T>(address: *const T) {
-    // SAFETY: the instruction changes no state that a program can see, on any x86-64 processor.
+    // SAFETY: the instruction changes no state that a program can see. Where it is not implemented
+    // it is a no-op, as on every x86-64 processor since 2006.
     #[cfg(all(target_arch = "x86_64", not(miri)))]
     unsafe {
         std::arch::asm!("prefetchw [{}]", in(reg) address, options(readonly, nostack, preserves_flags));

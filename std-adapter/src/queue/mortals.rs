@@ -71,7 +71,9 @@ impl Mortals {
         self.unwatched.retain(is_live);
         self.watched.retain(|it| is_live(&it.0));
         self.unheard.retain(is_live);
-        lock(&self.cancelled).retain(is_live);
+        // Dropping a token takes its parent's lock, under which a cancel takes this one.
+        let stale = Vec::from_iter(lock(&self.cancelled).extract_if(.., |it| !is_live(it)));
+        drop(stale);
         self.added = 0;
         self.kept = (self.deadlines.len()).max(self.unwatched.len() + self.watched.len());
     }

@@ -227,7 +227,7 @@ impl Scheduler {
                     (Polled::Pending { .. }, Some(terms)) => {
                         *crate::sync::lock(&terms.observation) = Some(observation)
                     }
-                    _ => contain_panic(move || _ = { observation }),
+                    _ => contain_panic(|| _ = Some(observation).take()),
                 }
                 polled
             }

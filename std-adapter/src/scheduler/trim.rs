@@ -12,8 +12,8 @@ use crate::Instant;
 use crate::group::Node;
 use crate::platform::checked;
 
-/// The entries that an idle worker's queue keeps memory for: 512 KiB.
-const KEPT_ENTRIES: usize = 8192;
+/// The entries that an idle worker's queue keeps memory for: 640 KiB.
+const KEPT_ENTRIES: usize = 10_240;
 
 /// A worker that has run this many tasks since it last parked has seen a burst.
 const BURST: u64 = 256;

@@ -55,7 +55,7 @@ impl Scheduler {
             Home::Worker(owner) => {
                 self.signal.hint(lane.priority());
                 self.wake_unless_taken(owner, is_worker, || {
-                    self.queues[owner].occupied() & lane.into()
+                    self.queues[owner].occupied() & Lanes::of(lane.priority())
                 });
                 self.look_for_stuck_soon();
             }

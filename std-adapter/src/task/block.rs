@@ -22,7 +22,7 @@ const BATCH: usize = 64;
 
 /// The bytes that a depot keeps while its pool is busy, and while it is idle.
 const BUSY_LIMIT: usize = 32 << 20;
-const IDLE_LIMIT: usize = 256 << 10;
+const IDLE_LIMIT: usize = 160 << 10;
 
 thread_local! {
     static CACHE: RefCell<Cache> = const { RefCell::new(Cache::new()) };
