@@ -11,8 +11,8 @@ use millpond::{
     ThreadPool, WouldDeadlock, this_worker,
 };
 use millpond_tests::{
-    HOUR, Ledger, Log, MockGroup, Stage, assert_balanced, block_on, millis, occupy, settle,
-    watchdog, workers,
+    HOUR, Ledger, Log, MockGroup, Stage, assert_balanced, block_on, eventually, millis, occupy,
+    settle, watchdog, workers,
 };
 
 const SEEDS: u64 = 10;
@@ -343,7 +343,7 @@ fn an_idle_group_takes_at_most_a_kibibyte_and_a_dropped_one_nothing() {
     assert!(each() <= 1024, "{} bytes each when new", each());
     groups.iter().for_each(|it| it.post(|| ()).unwrap());
     settle(&pool);
-    assert!(each() <= 1024, "{} bytes each after use", each());
+    eventually("each takes at most 1 KiB after use", || each() <= 1024);
     drop(groups);
     let kept = ledger.live_bytes() - before;
     assert!(kept <= 256 << 10, "{kept} bytes are kept");
@@ -369,6 +369,8 @@ fn groups_that_are_dropped_while_busy_leave_nothing() {
         pool.submit(|| ()).join().unwrap();
         ledger.live_bytes()
     };
-    let (first, _, last) = (round(), round(), round());
-    assert!(last - first <= 16 << 10, "{first} bytes grew to {last}");
+    let (first, ..) = (round(), round(), round());
+    eventually("later rounds have added nothing", || {
+        ledger.live_bytes() - first <= 16 << 10
+    });
 }

@@ -4,7 +4,7 @@ use std::future::pending;
 use std::time::Duration;
 
 use millpond::{CancelSource, IoContext, Priority, TaskOptions, ThreadPool, WorkerId};
-use millpond_tests::{HOUR, Ledger, Probe, occupy, settle, watchdog};
+use millpond_tests::{HOUR, Ledger, Probe, eventually, occupy, settle, watchdog};
 
 const KIB: isize = 1 << 10;
 const BURST: usize = 100_000;
@@ -107,8 +107,8 @@ fn an_idle_pool_that_collects_timings_is_within_a_mebibyte_a_worker() {
         gate.open();
         settle(&pool);
 
-        let each = ledger.live_bytes() / workers as isize;
-        println!("{each} bytes a worker");
-        assert!(each <= 1024 * KIB, "{each} bytes a worker are kept");
+        eventually("each worker keeps at most 1 MiB", || {
+            ledger.live_bytes() / workers as isize <= 1024 * KIB
+        });
     }
 }

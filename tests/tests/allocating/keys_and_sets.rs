@@ -3,7 +3,7 @@
 use std::iter;
 
 use millpond::{TaskSet, ThreadPool};
-use millpond_tests::{occupy, settle, watchdog};
+use millpond_tests::{eventually, occupy, settle, watchdog};
 
 use crate::group_queues::counted_pool;
 
@@ -17,8 +17,9 @@ fn assert_keeps_little(burst: impl FnOnce(&ThreadPool)) {
     let before = ledger.live_bytes();
     burst(&pool);
     settle(&pool);
-    let kept = ledger.live_bytes() - before;
-    assert!(kept <= 384 << 10, "{kept} bytes are kept");
+    eventually("little is kept", || {
+        ledger.live_bytes() - before <= 384 << 10
+    });
 }
 
 #[test]

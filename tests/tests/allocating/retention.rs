@@ -10,7 +10,7 @@ use millpond_tests::{
     worker,
 };
 
-const SURVIVORS: usize = 2_000;
+const SURVIVORS: usize = 4_000;
 const NEIGHBOURS: usize = 40;
 
 /// The bytes that the calling thread allocates in `f`, and does not free.
