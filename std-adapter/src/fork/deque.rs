@@ -246,8 +246,11 @@ impl Deque {
                     has_timed_out |= !self.thread.park_until(until);
                 }
             };
+            // The borrower may be waiting for a turn that it has lent, and that this task has taken back.
             inbox::listening(|has_message| {
-                pool.keeping_number(|keeps| pool.without_permit(None, || park(keeps, has_message)));
+                pool.keeping_number(|keeps| {
+                    pool.without_permit(origin.group, || park(keeps, has_message))
+                });
             });
         }
         self.events.swap(0, Acquire);

@@ -1,7 +1,7 @@
 //! Waits under a cap, and the order of a serial lane.
 
 use millpond::{TaskError, TaskSet, ThreadPool, blocking};
-use millpond_tests::{Crowd, Gate, Log, eventually, millis, watchdog, workers};
+use millpond_tests::{Crowd, Gate, Log, Stage, eventually, millis, watchdog, workers};
 
 use crate::common::{Way, each, on, on_pool, submit, timed};
 
@@ -272,4 +272,17 @@ fn a_capped_task_can_join_a_running_one_that_waits_for_the_same_group() {
             assert_eq!((second.join(), third.join()), (Ok(Ok(())), Ok(10)));
         },
     );
+}
+
+#[test]
+fn both_halves_of_a_join_in_a_lane_can_wait_for_a_future() {
+    let scenario = |stage: &Stage| {
+        let lane = stage.capped(1).spawner();
+        let wait = |millis| {
+            let sleep = lane.sleep(std::time::Duration::from_millis(millis));
+            lane.spawn_future(sleep).join()
+        };
+        assert_eq!(lane.join(|| wait(1), || wait(5)), (Ok(Ok(())), Ok(Ok(()))));
+    };
+    Stage::explore(50, || workers(3), scenario);
 }
