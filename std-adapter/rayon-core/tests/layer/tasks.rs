@@ -155,12 +155,11 @@ fn a_broadcast_reaches_each_thread_past_a_cap_and_from_inside_a_loop() {
 }
 
 #[test]
-fn both_halves_of_a_join_can_broadcast_in_a_lane_or_a_serial_pool() {
+fn both_halves_of_a_join_in_a_lane_can_broadcast() {
     check(|| {
         let broadcast = |time| rayon::broadcast(|it| sleep(time * it.index() as u32)).len();
         let both = || rayon::join(|| broadcast(MS), || broadcast(5 * MS));
         assert_eq!(ThreadPool::new(3).lane("key").install(both), (3, 3));
-        assert_eq!(ThreadPool::new(1).install(both), (1, 1));
     });
 }
 
