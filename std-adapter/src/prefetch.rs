@@ -15,3 +15,14 @@ pub(crate) fn for_write<T>(address: *const T) {
     }
     _ = address;
 }
+
+/// For a line that the caller will only read, and that its writer should keep.
+#[inline(always)]
+pub(crate) fn for_read<T>(address: *const T) {
+    // SAFETY: as for `for_write`.
+    #[cfg(all(target_arch = "x86_64", not(miri)))]
+    unsafe {
+        std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
+    }
+    _ = address;
+}

@@ -94,6 +94,8 @@ pub(crate) struct State {
     pub(super) has_news: bool,
     pub(super) now: Instant,
     tickets: u64,
+    /// Counts the lanes that threads other than workers have opened.
+    pub(crate) arrivals: u32,
 }
 
 /// The level of the root.
@@ -112,6 +114,7 @@ impl Tree {
                 has_news: false,
                 now: Instant::ZERO,
                 tickets: 0,
+                arrivals: 0,
             }),
             is_in_use: AtomicBool::new(false),
             has_weights: AtomicBool::new(false),
@@ -216,9 +219,18 @@ impl State {
     }
 
     /// A lane of the group's queue has opened.
-    pub(crate) fn note_arrival(&mut self, node: &Arc<Node>) {
+    pub(crate) fn note_arrival(&mut self, node: &Arc<Node>, is_from_worker: bool) {
+        self.arrivals = self.arrivals.wrapping_add((!is_from_worker).into());
         self.has_news |= Self::queued(node) > self.bar;
         self.relist(node);
+    }
+
+    /// How many groups take turns with `node`.
+    pub(crate) fn siblings_listed(&mut self, node: &Node) -> usize {
+        let level = node.parent.as_ref().and_then(|it| self.level_if_any(it));
+        level.map_or(0, |it| {
+            it.unweighted.len() + it.weighted.iter().sum::<u32>() as usize
+        })
     }
 
     /// Brings the listings of `node` and of the groups round it up to date.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 use std::iter;
 
 use super::Lane;
-use crate::task::Job;
+use crate::task::{Job, Task};
 use crate::{Instant, prefetch};
 
 pub(super) struct Entry {
@@ -22,7 +22,7 @@ impl Entry {
     /// Fetches the slot that will be reached a few pushes or pops later.
     #[inline(always)]
     pub(super) fn prefetch_ahead(&self) {
-        prefetch::for_write(std::ptr::from_ref(self).wrapping_add(8));
+        prefetch::for_write(std::ptr::from_ref(self).wrapping_add(12));
     }
 }
 
@@ -32,11 +32,8 @@ pub(super) fn prefetch_next(entries: &VecDeque<Entry>) {
     entries[0].prefetch_ahead();
     if entries[0].job.task().is_some() {
         let task_at = |index: usize| entries.get(index).and_then(|it| it.job.task());
-        task_at(4).into_iter().for_each(|task| task.prefetch());
-        task_at(2)
-            .and_then(|task| task.terms())
-            .into_iter()
-            .for_each(|it| prefetch::for_write(it));
+        task_at(6).into_iter().for_each(|task| task.prefetch());
+        task_at(3).into_iter().for_each(Task::prefetch_rest);
     }
 }
 

@@ -29,6 +29,7 @@ local! {
         allowance: Cell::new(Allowance::OUTSIDER),
         favourites: Favourites::new(),
         is_ending: Cell::new(false),
+        waits_in_a_row: Cell::new(0),
     };
 }
 
@@ -41,6 +42,8 @@ pub(crate) struct Cells {
     pub(super) favourites: Favourites,
     /// Whether it is dropping the closure of a task that will not run.
     pub(super) is_ending: Cell<bool>,
+    /// How many results it has had to wait for since it last asked for one.
+    pub(crate) waits_in_a_row: Cell<u32>,
 }
 
 /// A thread's context, as [`with`] found it.

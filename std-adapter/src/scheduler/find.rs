@@ -46,9 +46,9 @@ impl Patrol {
     }
 }
 
-/// Handing a cache line to another core costs as much as running several tiny tasks. So there are two
+/// Handing a cache line to another core costs as much as running several tiny tasks. So there are
 /// cases in which a worker gets more done by backing off for this long.
-const PAUSE: Duration = Duration::from_micros(3);
+pub(super) const PAUSE: Duration = Duration::from_micros(3);
 
 /// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
 const SMALL_BATCH: std::ops::Range<usize> = 2..64;
@@ -66,6 +66,9 @@ pub(super) struct Pace {
     batch: usize,
     /// How many it takes without asking, once it has found that its help is wanted.
     welcome: u32,
+    /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
+    pub(super) arrivals: u32,
+    pub(super) has_stream: bool,
 }
 
 impl Scheduler {

@@ -4,6 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
+use super::find::PAUSE;
 use super::permits::Absence;
 use super::signal::Reading;
 use super::worker::{Runner, Step};
@@ -18,6 +19,9 @@ const MOST_TASKS: u32 = 48;
 
 /// While tasks take less than the least charge, the clock is read after up to this many.
 const MOST_UNTIMED: u32 = 8;
+
+/// A worker does not pause for batches to grow if this many groups would wait for it.
+const MOST_HELD_UP: usize = 2048;
 
 /// A slice that is over. The tree hears of it together with the next pick, under one lock.
 pub(super) struct Turn {
@@ -66,11 +70,20 @@ impl Runner<'_> {
             self.turn.as_ref().map_or_else(|| pool.now(), |it| it.ended),
             self.served,
         );
-        let pick = self.after_turn(now, |tree| match is_lent {
-            true => tree.pick_begun(),
-            false => tree.pick(&pool.root, ungrouped, &mut served),
+        let (pick, arrivals, listed) = self.after_turn(now, |tree| {
+            let pick = match is_lent {
+                true => tree.pick_begun(),
+                false => tree.pick(&pool.root, ungrouped, &mut served),
+            };
+            let listed = match &pick {
+                Some(Pick::Slice(node, _)) => tree.siblings_listed(node),
+                _ => 0,
+            };
+            (pick, tree.arrivals, listed)
         });
         self.served = served;
+        self.pace.has_stream = std::mem::replace(&mut self.pace.arrivals, arrivals) != arrivals
+            && listed < MOST_HELD_UP;
         match pick {
             Some(Pick::Slice(node, offered)) => {
                 // A group that ignores priority keeps every task in the lowest lanes.
@@ -168,6 +181,15 @@ impl Runner<'_> {
             };
         }
         self.emptied.tasks += count;
+        // A worker that keeps up with a stream makes its producer take the tree's lock for each task.
+        let is_early = self.pace.has_stream
+            && now - start < PAUSE
+            && node.depth > 0
+            && node.queue.occupied().is_empty();
+        if is_early && pool.signal.glance().has_tree_work() {
+            pool.os.pause(PAUSE);
+            now = pool.now();
+        }
         pool.note_group(me, &pool.root);
         self.turn = Some(Turn {
             node,

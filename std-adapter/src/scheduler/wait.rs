@@ -60,12 +60,25 @@ impl Scheduler {
                 break;
             } else if !std::mem::replace(&mut has_lingered, true) {
                 self.promote(task, group);
+                self.drop_back();
                 self.os.linger(&mut &is_over);
             } else {
                 self.park_for(task, group, wait, helps);
             }
         }
         task.state().is_done()
+    }
+
+    /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
+    /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
+    fn drop_back(&self) {
+        let waits = context::with(|it| {
+            it.waits_in_a_row
+                .replace((it.waits_in_a_row.get() + 1).min(8))
+        });
+        if waits > 1 {
+            self.os.pause(super::find::PAUSE * waits / 8);
+        }
     }
 
     /// Parks until there may be something to do about `task`.

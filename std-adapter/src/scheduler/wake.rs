@@ -59,7 +59,7 @@ impl Scheduler {
                 });
                 self.look_for_stuck_soon();
             }
-            Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group)),
+            Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group, is_worker)),
             Home::Due => {
                 self.update_due();
                 self.announce(None);

@@ -232,6 +232,7 @@ impl<P: Platform> Spawner<P> {
             body.expect("a job is made once"),
         );
         Observation::bind(&task);
+        context::with(|it| it.waits_in_a_row.set(0));
         // `output` held `None`, which the compiler cannot see. Forgetting it leaves out the drop
         // code.
         std::mem::forget(output.replace(handle));

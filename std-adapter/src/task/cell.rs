@@ -87,6 +87,7 @@ struct Vtable {
     /// Moves the value, if there is one, to an `Option<F::Output>`.
     take: unsafe fn(NonNull<Header>, *mut ()),
     free: unsafe fn(NonNull<Header>),
+    size: usize,
 }
 
 impl<F: Future> Cell<F> {
@@ -118,6 +119,7 @@ impl<F: Future> Cell<F> {
         },
         // SAFETY: the caller had the last reference, and `Task::allocate` made the block.
         free: |header| unsafe { block::free(header.cast::<Self>()) },
+        size: size_of::<Self>(),
     };
 
     /// # Safety
@@ -249,6 +251,17 @@ impl Task {
     pub(crate) fn prefetch(&self) {
         let state = std::ptr::from_ref(&self.header().state);
         crate::prefetch::for_write(state);
+    }
+
+    /// Fetches its terms and a large body, once [`prefetch`](Self::prefetch) has had time.
+    #[inline]
+    pub(crate) fn prefetch_rest(&self) {
+        self.terms()
+            .into_iter()
+            .for_each(|terms| crate::prefetch::for_read(terms));
+        if self.header().vtable.size > 128 {
+            crate::prefetch::for_write(self.0.as_ptr().wrapping_byte_add(128));
+        }
     }
 
     /// No other task has it while this one is referred to.
