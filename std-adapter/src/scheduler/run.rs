@@ -227,7 +227,8 @@ impl Scheduler {
                     (Polled::Pending { .. }, Some(terms)) => {
                         *crate::sync::lock(&terms.observation) = Some(observation)
                     }
-                    _ => contain_panic(|| _ = Some(observation).take()),
+                    #[allow(clippy::drop_non_drop, reason = "it holds a span if there is tracing")]
+                    _ => contain_panic(|| drop(observation)),
                 }
                 polled
             }
