@@ -207,6 +207,9 @@ macro_rules! shared_methods {
         ///
         /// A task finds a queue full once the only free slots are as many as are reserved for the
         /// priorities above its own. That holds for every call and policy. Tasks already queued stay.
+        ///
+        /// While any slot is reserved, producers wait for room by priority even under `Fifo` and `Lifo`.
+        /// There, one that was waiting before the first reservation counts as `Lowest`, so reserve early.
         pub fn reserve(&self, priority: Priority, slots: usize) {
             self.engine().reserve(priority, slots.min(CAPACITY));
         }

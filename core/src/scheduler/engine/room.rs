@@ -207,7 +207,11 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     fn join_line(&self, request: &mut Request<'_, D>) -> (Line<'_, D>, Priority) {
         self.shared.linked.tell_producers.set(const { &Self::TELL });
         let line = self.line(self.only_queue(&mut request.terms));
-        (line, request.terms.lane.priority())
+        // Free slots are counted by this priority, so reservations need the task's own in any order.
+        match self.lock(|state| state.has_reservations()) {
+            true => (line, request.terms.priority),
+            false => (line, request.terms.lane.priority()),
+        }
     }
 
     pub(crate) fn block_for_room(

@@ -217,6 +217,10 @@ impl<Q: Queues + ?Sized> State<Q> {
         }
     }
 
+    pub(super) fn has_reservations(&self) -> bool {
+        self.headroom[Priority::Lowest as usize] > 0
+    }
+
     /// How many more tasks of `priority` the queue of `worker` would admit.
     #[inline(always)]
     pub(super) fn free_slots(&mut self, worker: usize, priority: Priority) -> usize {

@@ -2,7 +2,7 @@
 
 use millpond::mock::{self, MockPlatform};
 use millpond_core::Priority::{self, High, Highest, Low, Lowest, Normal};
-use millpond_core::{Config, RejectionPolicy, Scheduler};
+use millpond_core::{Config, QueuePolicy, RejectionPolicy, Scheduler};
 use millpond_tests::{HOUR, SECOND, assert_balanced, worker};
 
 use super::leak;
@@ -80,4 +80,22 @@ fn a_blocked_producer_waits_beside_a_reserved_slot_until_that_is_released() {
         assert_eq!(mock.elapsed(), 3 * SECOND);
         finish(pool);
     });
+}
+
+#[test]
+fn a_blocked_producer_gets_its_reserved_slots_in_an_order_without_priorities() {
+    for order in [QueuePolicy::Fifo, QueuePolicy::Lifo] {
+        mock::explore(0..20, move |mock| {
+            let config = Config::new().rejection_policy(RejectionPolicy::Block);
+            let pool = leak(Pool::new(mock.clone(), config.queue_policy(order)));
+            pool.start_with(1, 0).unwrap();
+            pool.reserve(High, 6);
+            for _ in 0..8 {
+                let mock = mock.clone();
+                pool.post_with(High, move || mock.sleep(SECOND)).unwrap();
+            }
+            assert_eq!(mock.elapsed(), SECOND);
+            finish(pool);
+        });
+    }
 }
