@@ -49,7 +49,8 @@ impl ThreadPoolBuilder {
 }
 
 impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
-    /// Starts the pool, makes it Millpond's global spawner, and waits for its start handlers.
+    /// Starts the pool, makes it Millpond's global spawner, and waits for its start handlers. One that
+    /// waits in a call of rayon's may still be running when this returns.
     ///
     /// # Errors
     ///
@@ -171,7 +172,7 @@ impl<S> ThreadPoolBuilder<S> {
         self
     }
 
-    /// Called on each thread with its index, before it takes any job.
+    /// Called on each thread with its index, before it takes any job. Its calls of rayon's use this pool.
     pub fn start_handler<H>(mut self, start_handler: H) -> Self
     where
         H: Fn(usize) + Send + Sync + 'static,

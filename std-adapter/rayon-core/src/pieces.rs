@@ -15,6 +15,9 @@ const PIECE: Duration = Duration::from_micros(400);
 /// times as long as the quickest has been, or such a loop would be cut into single items.
 const LEAST_GROWTH: u32 = 2;
 
+/// No loop is cut deeper than this. Some producers, such as `repeat`, can split for ever.
+const DEEPEST: u32 = 40;
+
 /// What a thread knows of the loop that it is in.
 #[derive(Clone, Copy)]
 struct Loop {
@@ -92,7 +95,7 @@ impl Half {
         });
         Self {
             depth,
-            splits: depth + following <= known.ideal,
+            splits: depth + following <= known.ideal.min(DEEPEST),
             start: (known.ideal > 0).then(|| StdPlatform.now()),
         }
     }

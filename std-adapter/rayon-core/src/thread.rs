@@ -31,7 +31,7 @@ impl Handlers {
     }
 }
 
-/// A thread's place in its pool. Its handlers can ask for it, though they run outside any job.
+/// A thread's place in its pool. Its exit handler can ask for it, though that runs outside any job.
 #[derive(Clone, Copy)]
 pub(crate) struct Seat {
     pub(crate) index: usize,
@@ -82,7 +82,9 @@ impl ThreadBuilder {
     pub fn run(self) {
         let (handlers, index) = (self.handlers, self.seat.index);
         let outer = SEAT.replace(Some(self.seat));
-        handlers.call(&handlers.start, index);
+        if handlers.start.is_some() {
+            self.worker.enter(|| handlers.call(&handlers.start, index));
+        }
         self.worker.run();
         handlers.call(&handlers.exit, index);
         SEAT.set(outer);

@@ -9,7 +9,7 @@ use millpond_core::internal::Policies;
 
 use crate::error::{MAX_THREADS, MIN_STACK_SIZE};
 use crate::platform::{self, Os, SpawnError, checked};
-use crate::scheduler::{Callbacks, Config, Scheduler, Threads};
+use crate::scheduler::{Callbacks, Config, Scheduler, Threads, context, numbers};
 use crate::sync::Mutex;
 use crate::{Instant, Panic, Platform, Spawner, StdPlatform, ThreadSettings, WorkerId, global};
 
@@ -90,6 +90,17 @@ pub struct Thread {
 }
 
 impl Thread {
+    /// Calls `f` as this worker, numbered, on the thread that is about to [`run`](Self::run) it. From
+    /// outside the pool, `f` could wait for workers that have all yet to start.
+    pub fn enter(&self, f: impl FnOnce()) {
+        let (spawner, mut f) = (<Spawner>::new(Arc::clone(&self.pool)), Some(f));
+        self.pool.before_start(self.id, || {
+            context::enter(spawner.origin(), false, |_| {
+                numbers::numbered(&mut || f.take().into_iter().for_each(|f| f()));
+            });
+        });
+    }
+
     /// Works for the pool on the calling thread, until the pool ends.
     pub fn run(mut self) {
         self.body.take().into_iter().for_each(|body| body());

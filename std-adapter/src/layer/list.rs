@@ -45,8 +45,8 @@ pub enum Order {
 
 pub(super) type Payload = Box<dyn Any + Send>;
 
-/// What jobs inherit, from when a list has work until it next has none.
-pub(super) struct Session {
+/// What the jobs of one scope or broadcast share, or detached ones until their list is next empty.
+pub(super) struct Batch {
     pub(super) spawner: Spawner,
     span: Option<Span>,
     forker: Forker,
@@ -54,7 +54,7 @@ pub(super) struct Session {
     owner: Option<Thread>,
 }
 
-impl Session {
+impl Batch {
     pub(super) fn new(spawner: &Spawner, owner: Option<Thread>) -> Arc<Self> {
         let inherits = owner.is_some() && Span::may_exist();
         Arc::new(Self {
@@ -97,7 +97,7 @@ struct State {
     /// Whether the owner waits for the end, and whether also for a job to run.
     is_awaited: bool,
     owner_helps: bool,
-    session: Option<Arc<Session>>,
+    batch: Option<Arc<Batch>>,
     panic: Option<Payload>,
 }
 
@@ -125,9 +125,9 @@ impl State {
     }
 
     /// Returns whether the caller must tell the owner that the last job has ended.
-    fn settle(&mut self, session: &Session) -> bool {
-        if self.is_done() && session.owner.is_none() {
-            self.session = None; // It refers to the pool, which refers to this list.
+    fn settle(&mut self, batch: &Batch) -> bool {
+        if self.is_done() && batch.owner.is_none() {
+            self.batch = None; // It refers to the pool, which refers to this list.
             self.jobs.shrink_to(KEPT_JOBS);
         }
         self.is_done() && mem::take(&mut self.is_awaited)
@@ -135,11 +135,11 @@ impl State {
 }
 
 impl List {
-    pub(super) fn open(&self, session: &Arc<Session>) {
-        (self.state).with(|it| it.session = Some(Arc::clone(session)));
+    pub(super) fn open(&self, batch: &Arc<Batch>) {
+        (self.state).with(|it| it.batch = Some(Arc::clone(batch)));
     }
 
-    /// Detached jobs share the session of the first, and `spawner` is for that.
+    /// Detached jobs share the batch of the first, and `spawner` is for that.
     #[inline]
     pub(super) fn push(self: &Arc<Self>, spawner: &Spawner, order: Order, job: Inline) {
         let me = context::with(|it| it.worker_of(&spawner.pool).map(|me| me.worker.id));
@@ -149,45 +149,48 @@ impl List {
             state.changes = state.changes.wrapping_add(1);
             let wakes = state.owner_helps && mem::take(&mut state.is_awaited);
             let needs_request = state.needs_request();
-            let session = (state.session).get_or_insert_with(|| Session::new(spawner, None));
-            (needs_request, wakes.then(|| Arc::clone(session)))
+            let batch = (state.batch).get_or_insert_with(|| Batch::new(spawner, None));
+            (needs_request, wakes.then(|| Arc::clone(batch)))
         });
-        to_tell.iter().for_each(|session| self.tell(session));
+        to_tell.iter().for_each(|batch| self.tell(batch));
         if needs_request {
             self.request(spawner);
         }
     }
 
-    /// Has the built thread at `index` run `job`, outside any group. If that cannot be reached, any will.
-    pub(super) fn send(self: &Arc<Self>, session: &Arc<Session>, index: usize, job: Inline) {
-        let spawner = session.spawner.outside_group();
-        let pool = &Arc::clone(&spawner.pool);
-        let Some(hold) = Hold::new(pool).filter(|_| pool.has_inboxes()) else {
-            return self.push(&session.spawner, Order::Fifo, job);
+    /// Has each built thread run the job at its index, outside any group. If they cannot be reached, any will.
+    pub(super) fn send(self: &Arc<Self>, batch: &Arc<Batch>, jobs: impl Iterator<Item = Inline>) {
+        let spawner = batch.spawner.outside_group();
+        let pool = &spawner.pool;
+        let Some(hold) = Hold::new(pool).filter(|_| pool.has_inboxes()).map(Arc::new) else {
+            return jobs.for_each(|job| self.push(&batch.spawner, Order::Fifo, job));
         };
-        self.state.with(|it| it.out += 1);
-        let is_owner = session.owner == Some(pool.current_thread());
-        let (list, session, rank) = (Arc::clone(self), Arc::clone(session), spawner.origin().rank);
-        let run = Box::new(move || {
-            let mut job = Some(job);
-            session.enter(&spawner, &mut || {
-                (job.take().into_iter()).for_each(|job| list.run(&session, job));
-            });
-            if (list.state).with(|it| (it.out -= 1, it.settle(&session)).1) {
-                list.tell(&session);
-            }
-            drop(hold);
-        });
-        let _open = Hold::new(pool);
-        pool.send_to((index, rank), is_owner, Inline::new(run));
+        let jobs = Vec::from_iter(jobs.map(|job| {
+            let (list, batch) = (Arc::clone(self), Arc::clone(batch));
+            let (spawner, hold) = (spawner.clone(), Arc::clone(&hold));
+            Inline::new(Box::new(move || {
+                let mut job = Some(job);
+                batch.enter(&spawner, &mut || {
+                    (job.take().into_iter()).for_each(|job| list.run(&batch, job));
+                });
+                if (list.state).with(|it| (it.out -= 1, it.settle(&batch)).1) {
+                    list.tell(&batch);
+                }
+                drop(hold);
+            }))
+        }));
+        self.state.with(|it| it.out += jobs.len());
+        let is_owner = batch.owner == Some(pool.current_thread());
+        pool.send_to_all(spawner.origin().rank, is_owner, jobs);
     }
 
     #[cold]
     fn request(self: &Arc<Self>, spawner: &Spawner) {
         let (pool, list) = (&spawner.pool, Arc::clone(self));
-        // A pool does not close under a worker that is awake, and that one will look before it sleeps.
-        let is_worker = context::with(|it| it.worker_of(pool).is_some());
-        let hold = (!is_worker).then(|| Hold::new(pool));
+        // A pool does not close under a worker that has a permit, and that one will look before it sleeps.
+        // An idle one may get here too, from a waker that it calls in the timer thread's place.
+        let is_awake = context::with(|it| it.worker_of(pool)?.permit.get()).is_some();
+        let hold = (!is_awake).then(|| Hold::new(pool));
         if let Some(None) = hold {
             return self.request_elsewhere();
         }
@@ -208,26 +211,26 @@ impl List {
 
     /// A worker has come for a request.
     fn serve(self: &Arc<Self>) {
-        let session = self.state.with(|state| {
+        let batch = self.state.with(|state| {
             state.is_requested &= !state.jobs.is_empty();
-            state.session.clone().filter(|_| state.is_requested)
+            state.batch.clone().filter(|_| state.is_requested)
         });
-        let Some(session) = session else { return };
+        let Some(batch) = batch else { return };
         context::with(|context| {
             let me = context.local.expect("a request is run by a worker");
-            let elsewhere = (!Arc::ptr_eq(&me.pool, &session.spawner.pool))
+            let elsewhere = (!Arc::ptr_eq(&me.pool, &batch.spawner.pool))
                 .then(|| Spawner::new(Arc::clone(&me.pool)));
-            let spawner = elsewhere.as_ref().unwrap_or(&session.spawner);
+            let spawner = elsewhere.as_ref().unwrap_or(&batch.spawner);
             // One that is only passing the time in a wait or a yield has its own task to go back to.
             let most = context.frame.map_or(MOST_JOBS, |_| 1);
-            session.enter(spawner, &mut || {
-                self.work(&session, spawner, me.worker.id, most);
+            batch.enter(spawner, &mut || {
+                self.work(&batch, spawner, me.worker.id, most);
             });
         });
     }
 
     /// Runs jobs for the request that the caller has taken, `most` at most.
-    fn work(self: &Arc<Self>, session: &Arc<Session>, spawner: &Spawner, me: WorkerId, most: u32) {
+    fn work(self: &Arc<Self>, batch: &Arc<Batch>, spawner: &Spawner, me: WorkerId, most: u32) {
         let (pool, mut changes) = (&spawner.pool, None);
         let (mut has_request, mut has_run, mut backs_off) = (true, false, false);
         for count in 0.. {
@@ -235,12 +238,12 @@ impl List {
             let (job, has_company, needs_request, has_ended) = self.state.with(|state| {
                 state.out -= usize::from(has_run);
                 state.is_requested &= !has_request;
-                let is_same = (state.session.as_ref()).is_some_and(|it| Arc::ptr_eq(it, session));
+                let is_same = (state.batch.as_ref()).is_some_and(|it| Arc::ptr_eq(it, batch));
                 let has_company = changes.is_some_and(|it| it != state.changes);
                 let takes = stays && is_same && !backs_off;
                 let job = takes.then(|| state.pop(Some(me))).flatten();
                 changes = Some(state.changes);
-                let has_ended = is_same && state.settle(session);
+                let has_ended = is_same && state.settle(batch);
                 // One that stands back holds the request meanwhile, so that nobody else is woken.
                 has_request = backs_off && stays && !mem::replace(&mut state.is_requested, true);
                 (job, has_company, state.needs_request(), has_ended)
@@ -249,13 +252,13 @@ impl List {
                 self.request(spawner);
             }
             if has_ended {
-                self.tell(session);
+                self.tell(batch);
             }
             has_run = job.is_some();
             backs_off = match job {
                 Some(job) => {
                     let start = has_company.then(|| pool.now());
-                    self.run(session, job);
+                    self.run(batch, job);
                     start.is_some_and(|start| pool.now() - start < TINY)
                 }
                 None if backs_off && stays => (pool.os().pause(PAUSE), false).1,
@@ -265,22 +268,22 @@ impl List {
     }
 
     #[inline]
-    fn run(&self, session: &Session, job: Inline) {
+    fn run(&self, batch: &Batch, job: Inline) {
         let run = || catch_unwind(AssertUnwindSafe(|| job.call()));
-        if let Err(payload) = session.forker.lend(run) {
-            self.fail(session, payload);
+        if let Err(payload) = batch.forker.lend(run) {
+            self.fail(batch, payload);
         }
     }
 
     /// Keeps the first panic for the owner.
     #[cold]
-    pub(super) fn fail(&self, session: &Session, payload: Payload) {
-        if session.owner.is_some() {
+    pub(super) fn fail(&self, batch: &Batch, payload: Payload) {
+        if batch.owner.is_some() {
             let mut payload = Some(payload);
             (self.state).with(|it| it.panic = it.panic.take().or_else(|| payload.take()));
             return contain_panic(|| drop(payload));
         }
-        let (pool, panic) = (&session.spawner.pool, Panic::from(payload));
+        let (pool, panic) = (&batch.spawner.pool, Panic::from(payload));
         let has_hook = pool.has_panic_hook();
         checked::panic_caught(&panic);
         pool.report(panic);
@@ -289,13 +292,13 @@ impl List {
         }
     }
 
-    fn tell(&self, session: &Session) {
+    fn tell(&self, batch: &Batch) {
         self.has_news.store(true, Relaxed);
-        session.owner.iter().for_each(Thread::unpark);
+        batch.owner.iter().for_each(Thread::unpark);
     }
 
     /// For the owner: returns when every job has ended, with the first panic. It runs them if it `helps`.
-    pub(super) fn finish(&self, session: &Session, helps: bool) -> Option<Payload> {
+    pub(super) fn finish(&self, batch: &Batch, helps: bool) -> Option<Payload> {
         let (me, mut has_run) = (context::with(|it| Some(it.local?.worker.id)), false);
         loop {
             let next = self.state.with(|state| {
@@ -304,7 +307,7 @@ impl List {
                 let is_done = state.is_done();
                 (state.is_awaited, state.owner_helps) = (job.is_none() && !is_done, helps);
                 if is_done {
-                    state.session = None;
+                    state.batch = None;
                     state.jobs.shrink_to(KEPT_JOBS);
                     return Err(state.panic.take());
                 } else if state.is_awaited {
@@ -314,17 +317,17 @@ impl List {
             });
             has_run = matches!(next, Ok(Some(_)));
             match next {
-                Ok(Some(job)) => (yield_point(), self.run(session, job)).1,
-                Ok(None) => self.wait(session, helps),
+                Ok(Some(job)) => (yield_point(), self.run(batch, job)).1,
+                Ok(None) => self.wait(batch, helps),
                 Err(panic) => return panic,
             }
         }
     }
 
     /// Parks the owner until there is news, or runs something else in its place.
-    fn wait(&self, session: &Session, helps: bool) {
-        let (spawner, has_news) = (&session.spawner, || self.has_news.load(Relaxed));
-        let (pool, thread) = (&spawner.pool, session.owner.as_ref().expect("it waits"));
+    fn wait(&self, batch: &Batch, helps: bool) {
+        let (spawner, has_news) = (&batch.spawner, || self.has_news.load(Relaxed));
+        let (pool, thread) = (&spawner.pool, batch.owner.as_ref().expect("it waits"));
         context::with(|context| {
             let fixed = context.local.map(|me| &me.pool).filter(|it| it.is_fixed());
             let has_work = || fixed.is_some_and(|own| own.has_begun_work(None));

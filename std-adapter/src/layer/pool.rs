@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::fixed::FixedPool;
-use super::list::{List, Order, Session};
+use super::list::{Batch, List, Order};
 use super::scope::Scope;
 use crate::contain::call_through;
 use crate::platform::checked::{self, Call};
@@ -100,11 +100,11 @@ impl Pool {
     pub fn spawn_broadcast(&self, job: impl Fn(usize, usize) + Send + Sync + 'static) {
         let _call = Call::enter("spawn_broadcast");
         self.0.pool.home.expect_caller();
-        let (list, session) = (Arc::<List>::default(), Session::new(&self.0, None));
+        let (list, batch) = (Arc::<List>::default(), Batch::new(&self.0, None));
         let (job, count) = (Arc::new(job), self.0.pool.built);
-        for (index, job) in std::iter::repeat_n(job, count).enumerate() {
-            list.send(&session, index, Inline::new(move || job(index, count)));
-        }
+        let copies = std::iter::repeat_n(job, count).enumerate();
+        let jobs = copies.map(|(index, job)| Inline::new(move || job(index, count)));
+        list.send(&batch, jobs);
     }
 
     /// As [`spawn_broadcast`](Self::spawn_broadcast), but waits, and gives the results by index.

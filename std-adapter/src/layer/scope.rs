@@ -7,7 +7,7 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use super::list::{List, Order, Session};
+use super::list::{Batch, List, Order};
 use crate::contain::{call_through, contain_panic};
 use crate::platform::checked::Call;
 use crate::scheduler::{PoolId, numbers};
@@ -29,7 +29,7 @@ local! {
 /// Spawns jobs that may borrow for `'scope`. [`Pool::scope`](super::Pool::scope) waits for them.
 pub struct Scope<'scope> {
     list: Arc<List>,
-    session: Arc<Session>,
+    batch: Arc<Batch>,
     /// Invariant, or a job could be given a shorter borrow.
     borrows: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
@@ -44,7 +44,7 @@ impl<'scope> Scope<'scope> {
     pub(super) fn run<T>(spawner: &Spawner, body: impl FnOnce(&Self) -> T) -> T {
         let scope = Self::open(spawner);
         let value = catch_unwind(AssertUnwindSafe(|| body(&scope)))
-            .map_err(|payload| scope.list.fail(&scope.session, payload));
+            .map_err(|payload| scope.list.fail(&scope.batch, payload));
         // Each job has ended once this returns. It calls user code only inside `catch_unwind`.
         match (scope.finish(), value) {
             (None, Ok(value)) => value,
@@ -57,24 +57,24 @@ impl<'scope> Scope<'scope> {
 
     fn open(spawner: &Spawner) -> Self {
         spawner.pool.home.expect_caller();
-        let session = Session::new(spawner, Some(spawner.pool.current_thread()));
+        let batch = Batch::new(spawner, Some(spawner.pool.current_thread()));
         let take = |kept: &RefCell<Vec<(Lineage, Arc<List>)>>| {
             let (mut kept, own) = (kept.borrow_mut(), lineage(spawner));
             let index = kept.iter().rposition(|it| it.0 == own)?;
             Some(kept.remove(index).1)
         };
         let list = KEPT.try_with(take).ok().flatten().unwrap_or_default();
-        list.open(&session);
+        list.open(&batch);
         Self {
             list,
-            session,
+            batch,
             borrows: PhantomData,
         }
     }
 
     fn finish(&self) -> Option<super::list::Payload> {
-        let spawner = &self.session.spawner;
-        let finish = || self.list.finish(&self.session, spawner.is_callers_group());
+        let spawner = &self.batch.spawner;
+        let finish = || self.list.finish(&self.batch, spawner.is_callers_group());
         let panic = call_through(numbers::numbered, finish);
         _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();
@@ -89,19 +89,18 @@ impl<'scope> Scope<'scope> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&self, order: Order, job: impl FnOnce(&Self) + Send + 'scope) {
         let _call = Call::enter("spawn");
-        (self.list).push(&self.session.spawner, order, self.erase(job));
+        (self.list).push(&self.batch.spawner, order, self.erase(job));
     }
 
     /// As [`Pool::spawn_broadcast`](super::Pool::spawn_broadcast), in this scope.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_broadcast(&self, job: impl Fn(&Self, usize, usize) + Send + Sync + 'scope) {
         let _call = Call::enter("spawn_broadcast");
-        let (job, count) = (Arc::new(job), self.session.spawner.pool.built);
+        let (job, count) = (Arc::new(job), self.batch.spawner.pool.built);
         // The last copy to end drops `job`, inside the scope.
-        for (index, job) in std::iter::repeat_n(job, count).enumerate() {
-            let job = self.erase(move |scope| job(scope, index, count));
-            self.list.send(&self.session, index, job);
-        }
+        let copies = std::iter::repeat_n(job, count).enumerate();
+        let jobs = copies.map(|(index, job)| self.erase(move |scope| job(scope, index, count)));
+        self.list.send(&self.batch, jobs);
     }
 
     /// The result must go to this scope's list.
@@ -126,7 +125,7 @@ fn lineage(spawner: &Spawner) -> Lineage {
 impl fmt::Debug for Scope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Scope")
-            .field("spawner", &self.session.spawner))
+            .field("spawner", &self.batch.spawner))
         .finish_non_exhaustive()
     }
 }

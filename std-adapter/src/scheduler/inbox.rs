@@ -6,6 +6,7 @@ use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::wait::Levels;
+use super::worker::Worker;
 use super::{Home, Local, Scheduler, context};
 use crate::Priority;
 use crate::platform::Thread;
@@ -25,20 +26,29 @@ impl Scheduler {
         self.queues.len() == self.built
     }
 
-    /// Has the built thread at `index` run `job`. The caller holds the pool open, and says whether it
-    /// `will_wait` for the job.
-    pub(crate) fn send_to(
+    /// Has each built thread run the job at its index. The caller holds the pool open, and says whether it
+    /// `will_wait` for the jobs.
+    pub(crate) fn send_to_all(
         self: &Arc<Self>,
-        (index, priority): (usize, Priority),
+        priority: Priority,
         will_wait: bool,
-        job: Inline,
+        jobs: Vec<Inline>,
     ) {
-        let worker = self.permits.with(|it| Arc::clone(&it.seats[index].worker));
-        let listener = worker.inbox.with(|inbox| {
-            inbox.jobs.push_back(job);
-            inbox.listener.clone()
+        // Under one lock, so that every thread has two broadcasts in the same order. Each may hold a barrier.
+        let workers = self.permits.with(|permits| {
+            Vec::from_iter(permits.seats.iter().zip(jobs).map(|(seat, job)| {
+                seat.worker.inbox.with(|inbox| inbox.jobs.push_back(job));
+                Arc::clone(&seat.worker)
+            }))
         });
-        let is_target = |me: &Local| Arc::ptr_eq(&me.worker, &worker);
+        for worker in workers {
+            self.announce_mail(&worker, priority, will_wait);
+        }
+    }
+
+    fn announce_mail(self: &Arc<Self>, worker: &Arc<Worker>, priority: Priority, will_wait: bool) {
+        let listener = worker.inbox.with(|inbox| inbox.listener.clone());
+        let is_target = |me: &Local| Arc::ptr_eq(&me.worker, worker);
         if let Some(listener) = listener {
             return listener.unpark();
         } else if will_wait && context::with(|it| it.local.is_some_and(is_target)) {
@@ -46,7 +56,7 @@ impl Scheduler {
             return;
         }
         let (home, lane) = (
-            Home::Worker(index),
+            Home::Worker(worker.id.index()),
             Lane::new(self.root.rules.order, priority, true),
         );
         let chore = Job::Inline(Inline::new(|| _ = read_inbox()));

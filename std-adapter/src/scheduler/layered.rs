@@ -4,7 +4,8 @@ use std::any::Any;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::sync::{Arc, OnceLock};
 
-use super::{Home, Scheduler, context};
+use super::{Home, Local, Scheduler, context};
+use crate::WorkerId;
 use crate::contain::on_drop;
 use crate::group::Node;
 use crate::platform::Thread;
@@ -42,6 +43,17 @@ impl Scheduler {
     #[inline]
     pub(crate) fn is_fixed(&self) -> bool {
         self.layered.is_fixed.load(Relaxed)
+    }
+
+    /// Calls `run` as the worker `id`, whose seat is reserved and whose loop has yet to begin.
+    pub(crate) fn before_start(self: &Arc<Self>, id: WorkerId, run: impl FnOnce()) {
+        let thread = self.current_thread();
+        let worker = self.permits.with(|permits| {
+            let seat = &mut permits.seats[id.index()];
+            seat.thread = Some(thread);
+            Arc::clone(&seat.worker)
+        });
+        context::be_worker(&Local::new(self, worker), run);
     }
 
     /// Has the caller unparked whenever begun work is queued, until the result is dropped.

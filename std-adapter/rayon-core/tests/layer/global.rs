@@ -1,6 +1,7 @@
 //! Outside a task, rayon and Millpond share one global pool.
 
 use millpond::mock::Runner;
+use millpond::mock::sync::mpsc;
 use millpond::{Spawner, ThreadPool};
 use rayon::ThreadPoolBuilder;
 use rayon::prelude::*;
@@ -51,4 +52,24 @@ fn threads_that_race_to_build_it_agree() {
 fn a_lost_panic_fails_a_check() {
     let found = Runner::new().try_check(0..1, || rayon::spawn(|| panic!("nobody waits")));
     assert!(found.unwrap_err().to_string().contains("nobody waits"));
+}
+
+#[test]
+fn a_start_handler_can_use_its_own_pool() {
+    for threads in [1, 3] {
+        check(move || {
+            let (sender, receiver) = mpsc::channel();
+            let handler = move |index| {
+                assert_eq!(threads_in_use(), threads);
+                assert_eq!(rayon::broadcast(|_| ()).len(), threads);
+                assert_eq!(rayon::current_thread_index(), Some(index));
+                rayon::scope(|scope| scope.spawn(|_| sender.send(index).unwrap()));
+            };
+            let builder = ThreadPoolBuilder::new().num_threads(threads);
+            builder.start_handler(handler).build_global().unwrap();
+            let mut started = Vec::from_iter(receiver.iter().take(threads));
+            started.sort_unstable();
+            assert_eq!(started, Vec::from_iter(0..threads));
+        });
+    }
 }

@@ -84,3 +84,28 @@ fn a_detached_panic_goes_to_the_global_pools_hook() {
         assert_eq!(receiver.recv().unwrap().as_deref(), Some("lost"));
     });
 }
+
+#[test]
+fn in_the_drop_of_a_future_that_the_close_ends() {
+    struct Counts(mpsc::Sender<usize>);
+
+    impl Drop for Counts {
+        fn drop(&mut self) {
+            let sender = self.0.clone();
+            rayon::spawn(move || sender.send(1).unwrap());
+            self.0.send(count_closures()).unwrap();
+        }
+    }
+
+    check(|| {
+        let (pool, (sender, receiver)) = (ThreadPool::new(2), mpsc::channel());
+        pool.spawner().set_global().unwrap();
+        let counts = Counts(sender);
+        let _task = pool.spawn_future(async move {
+            let _counts = counts;
+            std::future::pending::<()>().await;
+        });
+        pool.shutdown();
+        assert_eq!(receiver.iter().sum::<usize>(), 13);
+    });
+}

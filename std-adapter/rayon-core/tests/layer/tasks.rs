@@ -1,6 +1,7 @@
 //! Inside a Millpond task, rayon has that task's pool, priority and cap.
 
 use std::sync::atomic::{AtomicBool, AtomicUsize, Ordering::SeqCst};
+use std::sync::{Arc, Mutex};
 use std::time::Duration;
 
 use millpond::mock::sync::mpsc;
@@ -209,5 +210,32 @@ fn a_pool_on_the_mock_platform_runs_rayon_too() {
             });
         });
         assert_eq!(total.into_inner(), 228);
+    });
+}
+
+#[test]
+fn a_loop_that_can_always_split_reaches_its_items() {
+    let count = || rayon::iter::repeat(7).take_any(1000).count();
+    for threads in [1, 4] {
+        assert_eq!(ThreadPool::new(threads).install(count), 1000);
+    }
+}
+
+/// Or else barriers in them would deadlock.
+#[test]
+fn broadcasts_reach_every_thread_in_one_order() {
+    millpond::mock::explore(0..200, |mock| {
+        let builder = ThreadPool::builder().thread_count(2);
+        let pool = builder.build_on(mock.clone()).unwrap();
+        let target = pool.install(millpond::layer::Pool::current).unwrap();
+        let seen = Arc::new([(); 2].map(|()| Mutex::new(Vec::new())));
+        let senders = ['a', 'b'].map(|name| {
+            let (target, seen) = (target.clone(), Arc::clone(&seen));
+            let note = move |index: usize, _| seen[index].lock().unwrap().push(name);
+            mock.spawn_thread(move || _ = target.broadcast(note))
+        });
+        senders.into_iter().for_each(|it| it.join());
+        let [first, second] = [0, 1].map(|index| seen[index].lock().unwrap().clone());
+        assert_eq!((first.len(), first), (2, second));
     });
 }
