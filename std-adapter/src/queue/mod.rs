@@ -23,7 +23,7 @@ use crate::scheduler::Suspended;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
 use crate::sync::{Mutex, OnceLock};
-use crate::task::Job;
+use crate::task::{Job, Task};
 use crate::{Instant, Priority, StdPlatform};
 
 /// A batch this small is copied across, so that each side keeps the buffer that it has grown.
@@ -190,6 +190,7 @@ impl Queue {
         });
         entries[entries.len() - 1].prefetch_ahead();
         if opens_lane {
+            entries[0].prefetch_start(entries.capacity());
             (self.in_intake).store(self.in_intake.load(Relaxed) | Lanes::from(lane).0, Release);
         }
         Pushed {
@@ -311,6 +312,10 @@ impl Queue {
     /// Moves `lanes` from the intake to the outlet.
     fn refill(&self, outlet: &mut Side, lanes: Lanes) {
         self.with_intake(|intake| self.move_across(intake, outlet, lanes));
+        for lane in Lanes(self.in_outlet.load(Relaxed)) & lanes {
+            let first = outlet.lane(lane).iter().take(side::CELLS_AHEAD);
+            first.map_while(|it| it.job.task()).for_each(Task::prefetch);
+        }
     }
 
     fn move_across(&self, intake: &mut Intake, outlet: &mut Side, lanes: Lanes) {
@@ -319,6 +324,7 @@ impl Queue {
             let (from, to) = (intake.side.lane(lane), outlet.lane(lane));
             if to.is_empty() && from.len() > FEW {
                 mem::swap(from, to);
+                to[0].prefetch_start(to.len());
             } else {
                 to.append(from);
             }

@@ -1,11 +1,15 @@
 //! The jobs on one side of a queue.
 
 use std::collections::VecDeque;
-use std::iter;
+use std::{iter, ptr};
 
 use super::Lane;
 use crate::task::{Job, Task};
 use crate::{Instant, prefetch};
+
+/// How many entries ahead a push or a pop fetches.
+const AHEAD: usize = 12;
+pub(super) const CELLS_AHEAD: usize = 6;
 
 pub(super) struct Entry {
     pub(super) job: Job,
@@ -22,7 +26,14 @@ impl Entry {
     /// Fetches the slot that will be reached a few pushes or pops later.
     #[inline(always)]
     pub(super) fn prefetch_ahead(&self) {
-        prefetch::for_write(std::ptr::from_ref(self).wrapping_add(12));
+        prefetch::for_write(ptr::from_ref(self).wrapping_add(AHEAD));
+    }
+
+    /// For the first of a batch, which may fill `slots`: fetches those that no earlier entry could.
+    #[inline]
+    pub(super) fn prefetch_start(&self, slots: usize) {
+        (1..slots.min(AHEAD))
+            .for_each(|at| prefetch::for_write(ptr::from_ref(self).wrapping_add(at)));
     }
 }
 
@@ -32,8 +43,12 @@ pub(super) fn prefetch_next(entries: &VecDeque<Entry>) {
     entries[0].prefetch_ahead();
     if entries[0].job.task().is_some() {
         let task_at = |index: usize| entries.get(index).and_then(|it| it.job.task());
-        task_at(6).into_iter().for_each(|task| task.prefetch());
-        task_at(3).into_iter().for_each(Task::prefetch_rest);
+        task_at(CELLS_AHEAD)
+            .into_iter()
+            .for_each(|task| task.prefetch());
+        task_at(CELLS_AHEAD / 2)
+            .into_iter()
+            .for_each(Task::prefetch_rest);
     }
 }
 

@@ -16,6 +16,8 @@ use crate::{Instant, Priority, QueuePolicy};
 /// A busy worker looks at one other queue after this many tasks, or sooner if its own is small.
 const PATROL_PERIOD: usize = 64;
 
+const FEW_POLLS: usize = 8;
+
 /// A queue is *stalled* if its owner has taken no task of some priority between two looks, as when it
 /// is inside a long task. The worker that finds one serves it and its own queue in equal turns.
 pub(super) struct Patrol {
@@ -62,8 +64,9 @@ pub(super) struct Pace {
     queue: usize,
     /// The queue's count of pops, just after the worker's own.
     pops: usize,
-    /// How many it has taken since the outlet was last empty.
+    /// How many it has taken since the outlet was last empty, and in the batch before.
     batch: usize,
+    last_batch: usize,
     /// How many it takes without asking, once it has found that its help is wanted.
     welcome: u32,
     /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
@@ -167,7 +170,8 @@ impl Runner<'_> {
             self.lanes_in(home, lanes)
         };
         let (lanes, own) = (self.lanes_in(index, lanes), &pool.queues[home]);
-        let may_back_off = !is_own || pool.queues.len() == 1;
+        let is_patrols_turn = is_patrolling && index != home;
+        let may_back_off = (!is_own && !is_patrols_turn) || pool.queues.len() == 1;
         while let Some((popped, now)) = self.pop(
             (queue, index),
             &pool.root,
@@ -216,7 +220,10 @@ impl Runner<'_> {
             if has_work(at) && queues[at].served.fetch_and(!bit, Relaxed) & bit == 0 {
                 patrol.stalled = Some(at);
             }
-            patrol.turn_of = patrol.stalled.unwrap_or(home);
+            // A future stays with the worker that polls it. So one that has few takes some from one that has many.
+            let is_short = self.pace.last_batch.max(self.pace.batch) < FEW_POLLS;
+            let has_more = at != home && is_short && queues[at].has_batch(lanes & Lanes::BEGUN);
+            patrol.turn_of = patrol.stalled.unwrap_or(if has_more { at } else { home });
         } else if patrol.stalled.is_some() && patrol.pass() {
             return patrol.turn_of;
         } else {
@@ -281,8 +288,8 @@ impl Runner<'_> {
     /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
     #[inline]
     pub(super) fn let_batch_grow(&mut self) {
-        if SMALL_BATCH.contains(&std::mem::take(&mut self.pace.batch)) & !self.me.has_pushed.take()
-        {
+        self.pace.last_batch = std::mem::take(&mut self.pace.batch);
+        if SMALL_BATCH.contains(&self.pace.last_batch) & !self.me.has_pushed.take() {
             self.pool.os.pause(PAUSE);
         }
     }
