@@ -269,6 +269,11 @@ impl Scheduler {
         self.os.now()
     }
 
+    /// A simulated pool sets no alarm that is only for speed, since that would move its clock.
+    fn has_real_time(&self) -> bool {
+        self.os.is_std() && !checked::is_in_run()
+    }
+
     pub(crate) fn os(&self) -> &dyn Os {
         &*self.os
     }

@@ -10,14 +10,13 @@ use std::time::Duration;
 use super::worker::Runner;
 use crate::Instant;
 use crate::group::Node;
-use crate::platform::checked;
 
 /// The entries that an idle worker's queue keeps memory for: 640 KiB.
 const KEPT_ENTRIES: usize = 10_240;
 
 /// A worker that has run this many tasks since it last parked has seen a burst.
 const BURST: u64 = 256;
-const DELAY: Duration = Duration::from_millis(20);
+const DELAY: Duration = Duration::from_millis(250);
 
 /// A worker that is never idle trims its groups after this many of their tasks.
 const PERIOD: u32 = 1 << 18;
@@ -57,10 +56,9 @@ impl Emptied {
 }
 
 impl Runner<'_> {
-    /// It has run this many `tasks`, and is about to park. A simulated pool sets no alarm for this, since
-    /// that would move its clock.
+    /// It has run this many `tasks`, and is about to park.
     pub(super) fn put_off_trimming(&self, tasks: u64) {
-        if tasks >= BURST && self.pool.os.is_std() && !checked::is_in_run() {
+        if tasks >= BURST && self.pool.has_real_time() {
             (self.pool.trims_at).store((self.pool.now() + DELAY).as_nanos(), Relaxed);
         }
     }

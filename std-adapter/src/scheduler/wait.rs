@@ -7,13 +7,20 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::context::{self, Context, Origin};
+use super::find::PAUSE;
 use super::give_way::STARVATION_PERIOD;
 use super::permits::{Absence, Kind};
 use super::{Handover, Home, Local, Scheduler, Stat};
 use crate::contain::on_drop;
 use crate::group::Node;
+use crate::queue::Queue;
 use crate::task::{Job, Snapshot, Task, Terms};
 use crate::{Instant, QueuePolicy, RejectReason, observe};
+
+/// A joiner that has had to wait for this many results in a row, with as many still queued, sleeps for
+/// a moment instead of spinning.
+const LONG_BATCH: u32 = 32;
+const NAP: Duration = Duration::from_micros(50);
 
 /// How a thread waits for a task.
 #[derive(Clone, Copy)]
@@ -60,7 +67,7 @@ impl Scheduler {
                 break;
             } else if !std::mem::replace(&mut has_lingered, true) {
                 self.promote(task, group);
-                self.drop_back();
+                self.drop_back(self.queue(Home::of(task, group)), wait.limit);
                 self.os.linger(&mut &is_over);
             } else {
                 self.park_for(task, group, wait, helps);
@@ -71,13 +78,23 @@ impl Scheduler {
 
     /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
     /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
-    fn drop_back(&self) {
+    fn drop_back(&self, queue: &Queue, limit: Instant) {
         let waits = context::with(|it| {
             it.waits_in_a_row
-                .replace((it.waits_in_a_row.get() + 1).min(8))
+                .replace(it.waits_in_a_row.get().saturating_add(1))
         });
-        if waits > 1 {
-            self.os.pause(super::find::PAUSE * waits / 8);
+        let is_in_the_way = || {
+            context::with(|it| it.local.is_none())
+                && !self.has_free_permit()
+                && queue.len() >= LONG_BATCH as usize
+                && self.has_real_time()
+        };
+        if waits >= LONG_BATCH && is_in_the_way() {
+            // Every worker has work, and one of them may need this core.
+            self.current_thread()
+                .park_until(limit.min(self.now() + NAP));
+        } else if waits > 1 {
+            self.os.pause(PAUSE * waits.min(8) / 8);
         }
     }
 
