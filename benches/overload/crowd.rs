@@ -60,6 +60,8 @@ fn growth_when_busy(pool: &Millpond, groups: &[Group]) -> [isize; 2] {
     let (drained, ()) = heap::growth(|| {
         hold.release();
         pool.0.wait_idle().unwrap();
+        // A pool keeps a burst's memory for a moment.
+        std::thread::sleep(std::time::Duration::from_secs(1));
     });
     [queued, drained]
 }

@@ -220,7 +220,7 @@ fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: boo
         has_died() || {
             let state = task.add_waiter(waker, false, helps);
             let may_die = !state.is_done() && (state.is_waiting() || task.label().is_future);
-            if let Some(terms) = task.terms().filter(|it| may_die && it.is_mortal()) {
+            if let Some(terms) = task.terms().filter(|it| may_die && it.can_be_shed()) {
                 let rouse = Arc::new(Rouse(task.clone())).into();
                 *watch = pool.watch(&rouse, pool.dies_at(task, state), terms.token.as_ref());
             }

@@ -65,7 +65,7 @@ impl Settings {
             let mut node = Node::new(Some(parent), key, pool.next_serial(), rules);
             (node.inherits_delay, node.inherits_lifo) =
                 (self.max_queue_delay.is_none(), self.adaptive_lifo.is_none());
-            node.standing.cap.store(self.max_running);
+            node.entity.cap.store(self.max_running);
             // A parent's bound covers it already. The pool's does not.
             let inherited = || {
                 if parent.depth == 0 {

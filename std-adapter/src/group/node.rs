@@ -9,7 +9,7 @@ use std::time::Duration;
 use millpond_core::internal::Policies;
 
 use super::children::{Children, Key};
-use super::tree::{Standing, Tree};
+use super::tree::{Entity, Tree};
 use crate::observe::GroupRecord;
 use crate::queue::Queue;
 use crate::scheduler::{Counts, Stat};
@@ -43,7 +43,7 @@ impl Rules {
 /// What a producer reads for each task is kept a cache line away from what a worker writes.
 #[repr(C)]
 pub(crate) struct Node {
-    pub(super) standing: Standing,
+    pub(super) entity: Entity,
     /// They include those of the groups inside it.
     pub(crate) counts: Counts,
     /// The order in which a pool's groups were built.
@@ -77,7 +77,7 @@ impl Node {
         Self {
             queue: Queue::default(),
             counts: Counts::default(),
-            standing: Standing::default(),
+            entity: Entity::default(),
             parent: parent.cloned(),
             depth: parent.map_or(0, |it| it.depth + 1),
             serial,
@@ -136,13 +136,13 @@ impl Node {
     /// 0 is none.
     #[inline]
     pub(crate) fn cap(&self) -> usize {
-        self.standing.cap.load()
+        self.entity.cap.load()
     }
 
     /// Whether workers can find it, as last published.
     #[inline]
     pub(crate) fn is_listed(&self) -> bool {
-        self.standing.listed().is_some()
+        self.entity.listed().is_some()
     }
 
     pub(crate) fn is_capped(self: &Arc<Self>) -> bool {
@@ -213,7 +213,7 @@ impl Drop for Node {
         if let Some(record) = &self.record {
             record.retire(self);
         }
-        if self.standing.is_known_to_tree() {
+        if self.entity.is_known_to_tree() {
             self.tree().forget(self);
         }
         if let Some(siblings) = self.parent.as_ref().and_then(|it| it.children.get()) {

@@ -63,9 +63,9 @@ impl State {
     /// Lends the caller's turns in `node` and the groups round it, or takes them back.
     pub(crate) fn add_lent(&mut self, node: &Arc<Node>, turns: i32) {
         for node in node.path() {
-            node.standing
+            node.entity
                 .lent
-                .store(node.standing.lent.load().wrapping_add_signed(turns));
+                .store(node.entity.lent.load().wrapping_add_signed(turns));
         }
         self.lent_turns = self.lent_turns.wrapping_add_signed(turns as isize);
     }
@@ -79,7 +79,7 @@ impl State {
         }
         let change = i32::from(!is_free) - i32::from(std::mem::replace(waits, !is_free));
         for node in node.path() {
-            let reclaimers = &node.standing.reclaimers;
+            let reclaimers = &node.entity.reclaimers;
             reclaimers.store(reclaimers.load().wrapping_add_signed(change));
         }
         is_free
@@ -88,13 +88,13 @@ impl State {
     /// A group whose begun work may start: in a lent turn, or with `any_turn` in a free one too.
     pub(super) fn borrower(&self, any_turn: bool) -> Option<&Arc<Node>> {
         let may_borrow =
-            |it: &Arc<Node>| it.standing.has_lent_room() && it.standing.reclaimers.load() == 0;
+            |it: &Arc<Node>| it.entity.has_lent_room() && it.entity.reclaimers.load() == 0;
         let mut groups = self
             .with_begun
             .values()
             .take_while(|_| any_turn || self.lent_turns > 0);
         groups.find(|node| {
-            let mut full = node.path().filter(|it| !it.standing.has_room());
+            let mut full = node.path().filter(|it| !it.entity.has_room());
             match full.clone().next() {
                 None => any_turn,
                 Some(_) => {
@@ -117,26 +117,26 @@ impl State {
 }
 
 fn has_lent_room(node: &Arc<Node>) -> bool {
-    node.path().all(|it| it.standing.has_lent_room())
+    node.path().all(|it| it.entity.has_lent_room())
 }
 
 impl Node {
     /// A task that is awaited from outside a serial lane needs that lane's own turn.
     pub(super) fn lanes_to_borrow(self: &Arc<Self>) -> Lanes {
         match self.path().find(|it| it.cap() == 1) {
-            Some(lane) if !lane.standing.has_room() => Lanes::BEGUN & Lanes::UNPINNED,
+            Some(lane) if !lane.entity.has_room() => Lanes::BEGUN & Lanes::UNPINNED,
             _ => Lanes::BEGUN,
         }
     }
 
     /// For a worker that has a turn here: whether this is a serial lane, and that turn is not a lent one.
     pub(crate) fn must_keep_order(&self) -> bool {
-        self.cap() == 1 && self.standing.turns.load() == 1
+        self.cap() == 1 && self.entity.turns.load() == 1
     }
 
     /// Whether a cap has been lowered below the tasks that are running.
     pub(crate) fn is_over_cap(self: &Arc<Self>) -> bool {
         self.path()
-            .any(|it| it.cap() != 0 && it.standing.turns_in_use() > it.cap())
+            .any(|it| it.cap() != 0 && it.entity.turns_in_use() > it.cap())
     }
 }

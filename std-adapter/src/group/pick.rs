@@ -47,7 +47,7 @@ impl State {
         }
         let (mut node, now) = (Arc::clone(root), self.now);
         loop {
-            if !node.standing.has_room() {
+            if !node.entity.has_room() {
                 let (index, _) = self.best_parked(|it| it.group.is_within(&node))?;
                 return Some(Pick::Resume(self.unpark(index)));
             }
@@ -121,7 +121,7 @@ impl State {
         let (mut contest, mut share, now) = (Contest::Ahead, COMMON, self.now);
         for node in std::iter::successors(Some(node), |it| it.parent.as_ref()) {
             // Work under a full cap could not start, even with a thread to run it.
-            let is_open = node.path().all(|it| it.standing.has_room());
+            let is_open = node.path().all(|it| it.entity.has_room());
             let queued = if node.depth == 0 {
                 ungrouped
             } else {
@@ -148,7 +148,7 @@ impl State {
                 Some((false, _)) => Contest::Shared,
                 None => Contest::Ahead,
             });
-            share = node.standing.share.load() as usize;
+            share = node.entity.share.load() as usize;
         }
         contest
     }

@@ -24,9 +24,9 @@ use crate::scheduler::Signal;
 use crate::sync::Mutex;
 use crate::{Instant, Priority};
 
-/// A group's part of the tree's state. It is written only under the tree's lock.
+/// A group as a scheduling entity: its part of the tree's state. It is written only under the tree's lock.
 #[derive(Default)]
-pub(super) struct Standing {
+pub(super) struct Entity {
     pub(super) cap: AtomicCell<usize>,
     /// The turns that are held in it, and how many of their holders have lent them while they wait.
     pub(super) turns: AtomicCell<u32>,
@@ -47,7 +47,7 @@ pub(super) struct Standing {
     begun_ticket: AtomicCell<u64>,
 }
 
-impl Standing {
+impl Entity {
     pub(super) fn has_room(&self) -> bool {
         self.cap.load() == 0 || (self.turns.load() as usize) < self.cap.load()
     }
@@ -164,7 +164,7 @@ impl Tree {
 
     /// The time charged to a group that has a weight.
     pub(crate) fn busy_time(&self, node: &Node, now: impl FnOnce() -> Instant) -> Duration {
-        let (Some(parent), id @ 1..) = (&node.parent, node.standing.share.load()) else {
+        let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load()) else {
             return Duration::ZERO;
         };
         let now = now();
@@ -180,10 +180,10 @@ impl Tree {
     /// The group is being dropped, and so is idle.
     pub(super) fn forget(&self, node: &Node) {
         self.state.with(|state| {
-            if let (Some(parent), id @ 1..) = (&node.parent, node.standing.share.load()) {
+            if let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load()) {
                 (state.level(parent).shares.iter_mut()).for_each(|it| it.remove(id as usize));
             }
-            if let Some(key) = node.standing.level.load().checked_sub(1) {
+            if let Some(key) = node.entity.level.load().checked_sub(1) {
                 state.levels.remove(key as usize);
                 if state.levels.len().is_power_of_two() {
                     state.levels.shrink_to_fit();
@@ -197,13 +197,13 @@ impl State {
     pub(super) fn level_if_any(&mut self, node: &Node) -> Option<&mut Level> {
         match node.depth {
             0 => Some(&mut self.levels[TOP]),
-            _ => Some(&mut self.levels[node.standing.level.load().checked_sub(1)? as usize]),
+            _ => Some(&mut self.levels[node.entity.level.load().checked_sub(1)? as usize]),
         }
     }
 
     fn level(&mut self, node: &Node) -> &mut Level {
         if self.level_if_any(node).is_none() {
-            (node.standing.level).store(self.levels.insert(Level::default()) as u32 + 1);
+            (node.entity.level).store(self.levels.insert(Level::default()) as u32 + 1);
         }
         self.level_if_any(node).expect("it has just been made")
     }
@@ -241,13 +241,13 @@ impl State {
     /// After its turn, a group `goes_last` among its equals.
     pub(super) fn relist_as(&mut self, node: &Arc<Node>, goes_last: bool) {
         let has_begun = !(node.queue.occupied() & Lanes::BEGUN).is_empty();
-        let ticket = node.standing.begun_ticket.load();
+        let ticket = node.entity.begun_ticket.load();
         if ticket != 0 && (goes_last || !has_begun) {
-            self.with_begun.remove(&node.standing.begun_ticket.swap(0));
+            self.with_begun.remove(&node.entity.begun_ticket.swap(0));
         }
-        if has_begun && node.standing.begun_ticket.load() == 0 {
+        if has_begun && node.entity.begun_ticket.load() == 0 {
             self.tickets += 1;
-            node.standing.begun_ticket.store(self.tickets);
+            node.entity.begun_ticket.store(self.tickets);
             self.with_begun.insert(self.tickets, Arc::clone(node));
         }
         for node in node.path() {
@@ -260,13 +260,13 @@ impl State {
                 .map(|it| (it.update_common(own, now), it.best()));
             self.has_news |= inside.is_some_and(|it| it.0);
             let startable = own.max(inside.and_then(|it| it.1));
-            let rank = startable.filter(|_| node.standing.has_room()).max(parked);
+            let rank = startable.filter(|_| node.entity.has_room()).max(parked);
             self.list(node, rank, goes_last);
         }
     }
 
     fn list(&mut self, node: &Arc<Node>, rank: Option<Rank>, goes_last: bool) {
-        let (Some(parent), standing, now) = (&node.parent, &node.standing, self.now) else {
+        let (Some(parent), entity, now) = (&node.parent, &node.entity, self.now) else {
             return;
         };
         let rank = rank.map(|rank| match parent.rules.order.uses_priority() {
@@ -276,16 +276,14 @@ impl State {
                 ..rank
             },
         });
-        let before = standing.listed();
+        let before = entity.listed();
         if before == rank && !goes_last {
             return;
         }
-        standing.rank.store(rank.map(|it| it.priority));
-        standing
-            .has_begun
-            .store(rank.is_some_and(|it| it.has_begun));
+        entity.rank.store(rank.map(|it| it.priority));
+        entity.has_begun.store(rank.is_some_and(|it| it.has_begun));
         let level = self.level(parent);
-        let has_woken = match (standing.share.load() as usize, &mut level.shares) {
+        let has_woken = match (entity.share.load() as usize, &mut level.shares) {
             (id @ 1.., Some(shares)) => {
                 before
                     .iter()
@@ -300,10 +298,10 @@ impl State {
                     .for_each(|it| level.equals[it.priority as usize] -= 1);
                 rank.iter()
                     .for_each(|it| level.equals[it.priority as usize] += 1);
-                let place = |rank| (Reverse(rank), standing.ticket.load());
+                let place = |rank| (Reverse(rank), entity.ticket.load());
                 let listed = before.and_then(|rank| level.unweighted.remove(&place(rank)));
                 if let Some(rank) = rank {
-                    standing.ticket.store(level.next_ticket());
+                    entity.ticket.store(level.next_ticket());
                     let node = listed.unwrap_or_else(|| Arc::clone(node));
                     level.unweighted.insert(place(rank), node);
                 }
@@ -315,10 +313,10 @@ impl State {
 
     /// Takes or gives back a turn in the first `levels` groups of the path of `node`.
     pub(crate) fn add_turns(&mut self, node: &Arc<Node>, levels: usize, turns: i32) {
-        for Node { standing, .. } in node.path().take(levels).map(|it| &**it) {
-            standing
+        for Node { entity, .. } in node.path().take(levels).map(|it| &**it) {
+            entity
                 .turns
-                .store(standing.turns.load().wrapping_add_signed(turns));
+                .store(entity.turns.load().wrapping_add_signed(turns));
         }
         self.relist_as(node, turns > 0);
     }
@@ -330,7 +328,7 @@ impl State {
         levels: usize,
         is_held: impl Fn(&Arc<Node>) -> bool,
     ) -> bool {
-        let has_room = |it: &Arc<Node>| it.standing.has_room() || is_held(it);
+        let has_room = |it: &Arc<Node>| it.entity.has_room() || is_held(it);
         let may_enter = node.path().take(levels).all(has_room);
         if may_enter {
             self.add_turns(node, levels, 1);
@@ -343,41 +341,41 @@ impl State {
         let now = self.now;
         let mut share = COMMON;
         for node in std::iter::successors(Some(node), |it| it.parent.as_ref()) {
-            node.standing
+            node.entity
                 .threads
-                .store(node.standing.threads.load() + threads);
+                .store(node.entity.threads.load() + threads);
             if let Some(shares) = self.level_if_any(node).and_then(|it| it.shares.as_mut()) {
                 shares.add_threads(share, threads, extra, now);
             }
-            share = node.standing.share.load() as usize;
+            share = node.entity.share.load() as usize;
         }
     }
 
     pub(crate) fn set_cap(&mut self, node: &Arc<Node>, cap: usize) {
-        node.standing.cap.store(cap);
+        node.entity.cap.store(cap);
         self.has_news = true;
         self.relist(node);
     }
 
     pub(crate) fn set_weight(&mut self, node: &Arc<Node>, weight: Weight) {
-        let (Some(parent), standing, now) = (&node.parent, &node.standing, self.now) else {
+        let (Some(parent), entity, now) = (&node.parent, &node.entity, self.now) else {
             return;
         };
-        if let (id @ 1.., Some(shares)) = (standing.share.load(), &mut self.level(parent).shares) {
+        if let (id @ 1.., Some(shares)) = (entity.share.load(), &mut self.level(parent).shares) {
             return shares.set_weight(id as usize, weight, now);
         }
         self.list(node, None, false);
-        let (level, threads) = (self.level(parent), standing.threads.load());
+        let (level, threads) = (self.level(parent), entity.threads.load());
         let shares = level.shares.get_or_insert_with(|| {
             // So far, all that has run inside the parent has been its common share's.
             let mut shares = Box::new(FairShare::new());
-            shares.add_threads(COMMON, parent.standing.threads.load(), Duration::ZERO, now);
+            shares.add_threads(COMMON, parent.entity.threads.load(), Duration::ZERO, now);
             shares
         });
         let id = shares.add(weight);
         shares.add_threads(COMMON, -threads, Duration::ZERO, now);
         shares.add_threads(id, threads, Duration::ZERO, now);
-        standing.share.store(id as u32);
+        entity.share.store(id as u32);
         self.relist(node);
     }
 }

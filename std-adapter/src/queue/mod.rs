@@ -6,8 +6,8 @@
 //! that is in the intake. Whoever takes both locks takes the outlet's first.
 
 mod lane;
-mod mortals;
 mod remove;
+mod shed_index;
 mod side;
 mod slots;
 
@@ -17,7 +17,7 @@ use millpond_core::internal::Room;
 use slab::Slab;
 
 pub(crate) use self::lane::{Lane, Lanes};
-use self::mortals::Mortals;
+use self::shed_index::ShedIndex;
 use self::side::{Entry, Side, is_behind};
 use crate::scheduler::Suspended;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -46,7 +46,7 @@ pub(crate) struct Queue {
     in_outlet: AtomicU32,
     /// See [`rank`](Self::rank).
     rank: AtomicU8,
-    has_mortals: AtomicBool,
+    has_sheddable: AtomicBool,
     has_deadlines: AtomicBool,
     /// The priorities that its owner has popped since another worker last looked.
     pub(crate) served: AtomicU8,
@@ -60,7 +60,7 @@ pub(crate) struct Intake {
     side: Side,
     sequence: u64,
     rank: Priority,
-    mortals: Option<Box<Mortals>>,
+    shed_index: Option<Box<ShedIndex>>,
 }
 
 /// What few queues need.
@@ -141,8 +141,8 @@ impl Queue {
     }
 
     #[inline]
-    pub(crate) fn has_mortals(&self) -> bool {
-        self.has_mortals.load(Relaxed)
+    pub(crate) fn has_sheddable(&self) -> bool {
+        self.has_sheddable.load(Relaxed)
     }
 
     #[inline]
@@ -162,8 +162,8 @@ impl Queue {
         self.intake.with(admit)
     }
 
-    pub(crate) fn with_mortals<R>(&self, change: impl FnOnce(&mut Mortals) -> R) -> Option<R> {
-        self.with_intake(|intake| intake.mortals.as_deref_mut().map(change))
+    pub(crate) fn with_shed_index<R>(&self, change: impl FnOnce(&mut ShedIndex) -> R) -> Option<R> {
+        self.with_intake(|intake| intake.shed_index.as_deref_mut().map(change))
     }
 
     /// `intake` is this queue's. `start_by` is `Some` for a task that time or a token can end.
@@ -177,7 +177,7 @@ impl Queue {
         start_by: Option<Instant>,
         make: impl FnOnce() -> Job,
     ) -> Pushed {
-        let sweep_at = start_by.and_then(|it| self.note_mortal(intake, it));
+        let sweep_at = start_by.and_then(|it| self.note_sheddable(intake, it));
         intake.sequence += 1;
         let (sequence, entries) = (intake.sequence, intake.side.lane(lane));
         let opens_lane = entries.is_empty();
@@ -201,12 +201,12 @@ impl Queue {
 
     /// Gives `start_by` back if the queue must now be swept sooner.
     #[inline]
-    fn note_mortal(&self, intake: &mut Intake, start_by: Instant) -> Option<Instant> {
-        let mortals = intake.mortals.get_or_insert_with(|| {
-            self.has_mortals.store(true, Relaxed);
+    fn note_sheddable(&self, intake: &mut Intake, start_by: Instant) -> Option<Instant> {
+        let shed_index = intake.shed_index.get_or_insert_with(|| {
+            self.has_sheddable.store(true, Relaxed);
             Box::default()
         });
-        mortals.bring_sweep_forward(start_by).then(|| {
+        shed_index.bring_sweep_forward(start_by).then(|| {
             self.has_deadlines.store(true, Relaxed);
             start_by
         })

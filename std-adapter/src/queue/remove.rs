@@ -3,7 +3,7 @@
 use std::mem;
 
 use super::side::{Entry, Side};
-use super::{Intake, Lane, Lanes, Mortals, Queue};
+use super::{Intake, Lane, Lanes, Queue, ShedIndex};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Inline, Job, Task};
 use crate::{Instant, Priority};
@@ -30,16 +30,16 @@ impl Queue {
         })
     }
 
-    /// Brings the index of mortal tasks up to date, and calls `sweep` with it. A post that lies inline
+    /// Brings the shed index up to date, and calls `sweep` with it. A post that lies inline
     /// cannot be pointed at, so `to_task` moves it to a block of its own.
     pub(crate) fn sweep<R>(
         &self,
         to_task: impl Fn(Inline, Lane) -> Task,
-        sweep: impl FnOnce(&mut Mortals) -> R,
+        sweep: impl FnOnce(&mut ShedIndex) -> R,
     ) -> Option<R> {
         self.with_all(!Lanes::BEGUN, |outlet, intake, held| {
-            let mortals = intake.mortals.as_deref_mut()?;
-            let indexed = mem::replace(&mut mortals.indexed, intake.sequence);
+            let shed_index = intake.shed_index.as_deref_mut()?;
+            let indexed = mem::replace(&mut shed_index.indexed, intake.sequence);
             for lane in held {
                 let entries = outlet.lane(lane);
                 let first = entries.partition_point(|it| it.sequence <= indexed);
@@ -50,10 +50,10 @@ impl Queue {
                     if let Job::Inline(post) = job {
                         *job = Job::Task(to_task(mem::replace(post, Inline::new(|| ())), lane));
                     }
-                    job.task().into_iter().for_each(|task| mortals.add(task));
+                    job.task().into_iter().for_each(|task| shed_index.add(task));
                 }
             }
-            Some(sweep(mortals))
+            Some(sweep(shed_index))
         })
     }
 
@@ -118,7 +118,7 @@ impl Queue {
                 let spare = len / 4 + 4 * FEWEST_TO_COMPACT;
                 outlet.shrink(spare);
                 intake.side.shrink(spare);
-                intake.mortals.iter_mut().for_each(|it| it.prune());
+                intake.shed_index.iter_mut().for_each(|it| it.prune());
             });
         }
     }
@@ -142,15 +142,16 @@ impl Queue {
                 }
                 outlet.shrink(kept / 8);
                 intake.side.shrink(kept.max(1));
-                let mortals = intake
-                    .mortals
+                let shed_index = intake
+                    .shed_index
                     .as_mut()
                     .filter(|_| self.occupied().is_empty())?;
-                mortals.prune();
-                mortals.shrink();
-                self.has_mortals.store(!mortals.is_empty(), Relaxed);
-                self.has_deadlines.fetch_and(!mortals.is_empty(), Relaxed);
-                intake.mortals.take_if(|it| it.is_empty())
+                shed_index.prune();
+                shed_index.shrink();
+                self.has_sheddable.store(!shed_index.is_empty(), Relaxed);
+                self.has_deadlines
+                    .fetch_and(!shed_index.is_empty(), Relaxed);
+                intake.shed_index.take_if(|it| it.is_empty())
             })
         });
         drop(unused); // Its alarm takes the timer's lock.

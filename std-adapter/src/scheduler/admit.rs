@@ -56,7 +56,7 @@ impl<'a> Request<'a> {
     #[inline]
     fn start_by(&self) -> Option<Instant> {
         let expiry = match &self.terms {
-            Some(terms) => terms.is_mortal().then_some(terms.expiry),
+            Some(terms) => terms.can_be_shed().then_some(terms.expiry),
             None => self.expiry,
         };
         expiry.map(|it| it.start_by)
@@ -446,7 +446,7 @@ impl Scheduler {
     }
 }
 
-/// A job's lane and priority, and when it must start by if it is mortal.
+/// A job's lane and priority, and when it must start by if it can be shed.
 type Destination = (Lane, Priority, Option<Instant>);
 
 #[inline(always)]

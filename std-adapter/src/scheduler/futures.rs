@@ -72,7 +72,7 @@ impl Scheduler {
             },
             1,
         );
-        if task.terms().is_some_and(|it| it.is_mortal()) {
+        if task.terms().is_some_and(|it| it.can_be_shed()) {
             fence(SeqCst);
             if self.end_if_dead(&task, group) {
                 return;
@@ -87,18 +87,21 @@ impl Scheduler {
 
     #[cold]
     fn register(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
-        let watch = task.terms().filter(|it| it.is_mortal()).and_then(|terms| {
-            let reaper = Reaper(
-                Arc::downgrade(self),
-                task.clone(),
-                group.map(Arc::downgrade),
-            );
-            self.watch(
-                &Arc::new(reaper).into(),
-                terms.deadline,
-                terms.token.as_ref(),
-            )
-        });
+        let watch = task
+            .terms()
+            .filter(|it| it.can_be_shed())
+            .and_then(|terms| {
+                let reaper = Reaper(
+                    Arc::downgrade(self),
+                    task.clone(),
+                    group.map(Arc::downgrade),
+                );
+                self.watch(
+                    &Arc::new(reaper).into(),
+                    terms.deadline,
+                    terms.token.as_ref(),
+                )
+            });
         let entry = Suspended {
             task: task.clone(),
             _group: group.cloned(),

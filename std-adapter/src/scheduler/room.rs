@@ -148,11 +148,11 @@ impl Scheduler {
     /// A producer has given up its turn or its place, which may have been the first.
     fn move_line_up(self: &Arc<Self>, inlet: Inlet<'_>) {
         self.hand_out_slots(inlet, None);
-        let has_mortals = match inlet {
-            Some(home) => self.queue(home).has_mortals(),
-            None => self.queues.iter().any(|it| it.has_mortals()),
+        let has_sheddable = match inlet {
+            Some(home) => self.queue(home).has_sheddable(),
+            None => self.queues.iter().any(|it| it.has_sheddable()),
         };
-        if has_mortals {
+        if has_sheddable {
             self.nudge(inlet);
         }
     }

@@ -53,8 +53,8 @@ impl Scheduler {
     #[cold]
     pub(super) fn sweep_at(self: &Arc<Self>, home: Home<'_>, at: Instant) {
         let mut alarm = self.set_alarm(at, self.sweeper(home));
-        self.queue(home).with_mortals(|mortals| {
-            if let Some((_, kept)) = mortals.sweep.as_mut().filter(|it| it.0 == at) {
+        self.queue(home).with_shed_index(|shed_index| {
+            if let Some((_, kept)) = shed_index.sweep.as_mut().filter(|it| it.0 == at) {
                 std::mem::swap(kept, &mut alarm);
             }
         });
@@ -84,7 +84,7 @@ impl Scheduler {
         }
         let homes = self
             .reach(request)
-            .filter(|&home| self.queue(home).has_mortals());
+            .filter(|&home| self.queue(home).has_sheddable());
         (is_nested || homes.clone().next().is_some())
             && self.shed(homes, true, |has_shed| between(request, has_shed))
     }
@@ -128,12 +128,12 @@ impl Scheduler {
             let mut dead = Vec::new();
             // They are doomed under the lock, so that no other producer misses them and finds no room.
             let to_task = |post, lane| self.task_of(post, home, lane);
-            let sweep_at = self.queue(home).sweep(to_task, |mortals| {
+            let sweep_at = self.queue(home).sweep(to_task, |shed_index| {
                 if tokens_too {
-                    mortals.listen(|| self.sweeper(home), &mut dead);
+                    shed_index.listen(|| self.sweeper(home), &mut dead);
                 }
-                mortals.take_cancelled(&mut dead);
-                let sweep_at = mortals.take_expired(now, &mut dead);
+                shed_index.take_cancelled(&mut dead);
+                let sweep_at = shed_index.take_expired(now, &mut dead);
                 dead.retain(|task| {
                     let reason = task.terms().and_then(|it| it.check(false, || now).err());
                     reason.is_some_and(|it| self.doom(task, home, Outcome::of_refusal(it), true))

@@ -28,7 +28,10 @@ impl Job {
     pub(crate) fn expiry(&self) -> Option<Expiry> {
         match self {
             Self::Inline(post) => post.expiry(),
-            Self::Task(task) => task.terms().filter(|it| it.is_mortal()).map(|it| it.expiry),
+            Self::Task(task) => task
+                .terms()
+                .filter(|it| it.can_be_shed())
+                .map(|it| it.expiry),
         }
     }
 }

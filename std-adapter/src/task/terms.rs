@@ -94,7 +94,7 @@ impl Terms {
 
     /// Whether time or a token can end it while it waits.
     #[inline]
-    pub(crate) fn is_mortal(&self) -> bool {
+    pub(crate) fn can_be_shed(&self) -> bool {
         self.expiry.start_by != Instant::NEVER || self.token.is_some()
     }
 

@@ -20,7 +20,7 @@ use crate::task::{Task, Terms};
 const FEWEST_TO_PRUNE: usize = 64;
 
 #[derive(Default)]
-pub(crate) struct Mortals {
+pub(crate) struct ShedIndex {
     /// The sequence number of the last entry that has been looked at.
     pub(super) indexed: u64,
     deadlines: BinaryHeap<ByDeadline>,
@@ -38,7 +38,7 @@ pub(crate) struct Mortals {
     pub(crate) sweep: Option<(Instant, Option<Alarm>)>,
 }
 
-impl Mortals {
+impl ShedIndex {
     pub(super) fn add(&mut self, task: &Task) {
         let Some(terms) = task.terms() else { return };
         self.added += 1;
