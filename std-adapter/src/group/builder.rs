@@ -208,8 +208,8 @@ impl<P: Platform> GroupBuilder<P> {
     /// The group lasts while it has a handle, a spawner, a child or work. Then nothing of it is left, its
     /// own metrics included, and the next call builds a new one. Two groups never exist for one key.
     ///
-    /// The time that it has used is forgotten too. So unless you hold a handle to its group, a tenant
-    /// that sends one task at a time can get more than its weight.
+    /// If it ends having had more than its weight's worth, the next group with that key pays the
+    /// difference. A parent remembers the last 128 such debts.
     ///
     /// Keys are equal if they hash the same bytes, so `&str` and `String` agree, and `1_u32` and `1_u64`
     /// do not. They are kept as 128 bits of a keyed hash, so clients cannot choose two that collide.

@@ -18,6 +18,16 @@ pub(super) enum Key {
     Lane([u64; 2]),
 }
 
+impl Key {
+    /// `None` if no later group can have it.
+    pub(super) fn digest(self) -> Option<[u64; 2]> {
+        match self {
+            Self::Serial(_) => None,
+            Self::Group(digest) | Self::Lane(digest) => Some(digest),
+        }
+    }
+}
+
 /// 128 bits of SipHash under a secret of this process. Nobody can choose two keys that collide, and
 /// chance will not find them.
 pub(super) fn digest(key: impl Hash) -> [u64; 2] {

@@ -8,7 +8,7 @@
 //! still pays any debt. One that is running and has nothing more to start, as a serial lane at each
 //! task, keeps what it was owed, and earns no more.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::ops::RangeInclusive;
 use std::time::Duration;
 
@@ -38,6 +38,8 @@ impl Weight {
 }
 
 type VirtualTime = u128;
+
+const MOST_DEBTORS: usize = 128;
 
 /// In the order in which a waking share looks for one to be raised to. Fresh ones come second, or a
 /// stream of them would hold virtual time still.
@@ -87,6 +89,9 @@ pub(super) struct FairShare<T> {
     /// The most that any share has had. With none busy, nobody is owed anything.
     highest: VirtualTime,
     arrivals: u64,
+    /// The keys and virtual times of the last few shares that ended in debt. A group by key ends between
+    /// two requests, and would otherwise start afresh for each.
+    debtors: VecDeque<([u64; 2], VirtualTime)>,
 }
 
 impl<T> FairShare<T> {
@@ -96,15 +101,20 @@ impl<T> FairShare<T> {
             busy: BTreeMap::new(),
             highest: 0,
             arrivals: 0,
+            debtors: VecDeque::new(),
         };
-        this.add(Weight(1));
+        this.add(Weight(1), None);
         this
     }
 
-    pub(super) fn add(&mut self, weight: Weight) -> usize {
+    pub(super) fn add(&mut self, weight: Weight, key: Option<[u64; 2]>) -> usize {
+        let debtor = self.debtors.iter().position(|it| Some(it.0) == key);
+        let time = debtor
+            .and_then(|at| self.debtors.remove(at))
+            .map_or(0, |it| it.1);
         self.shares.insert(Share {
             weight,
-            time: 0,
+            time,
             charged: Duration::ZERO,
             threads: 0,
             since: Instant::ZERO,
@@ -115,8 +125,14 @@ impl<T> FairShare<T> {
     }
 
     /// It is idle.
-    pub(super) fn remove(&mut self, id: usize) {
-        self.shares.remove(id);
+    pub(super) fn remove(&mut self, id: usize, key: Option<[u64; 2]>, now: Instant) {
+        let (time, base) = (self.shares.remove(id).time, self.base(now));
+        if let Some(key) = key.filter(|_| time > base) {
+            if self.debtors.len() == MOST_DEBTORS {
+                self.debtors.pop_front();
+            }
+            self.debtors.push_back((key, time));
+        }
         if self.shares.len().is_power_of_two() && self.shares.len() < self.shares.capacity() / 8 {
             self.shares.shrink_to_fit();
         }

@@ -181,7 +181,9 @@ impl Tree {
     pub(super) fn forget(&self, node: &Node) {
         self.state.with(|state| {
             if let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load()) {
-                (state.level(parent).shares.iter_mut()).for_each(|it| it.remove(id as usize));
+                let now = state.now;
+                (state.level(parent).shares.iter_mut())
+                    .for_each(|it| it.remove(id as usize, node.key.digest(), now));
             }
             if let Some(key) = node.entity.level.load().checked_sub(1) {
                 state.levels.remove(key as usize);
@@ -372,7 +374,7 @@ impl State {
             shares.add_threads(COMMON, parent.entity.threads.load(), Duration::ZERO, now);
             shares
         });
-        let id = shares.add(weight);
+        let id = shares.add(weight, node.key.digest());
         shares.add_threads(COMMON, -threads, Duration::ZERO, now);
         shares.add_threads(id, threads, Duration::ZERO, now);
         entity.share.store(id as u32);

@@ -2,10 +2,10 @@
 //!
 //! | A task is | In |
 //! |---|---|
-//! | admitted, or refused | `admit`, `reject`, `room`, `placement` |
+//! | admitted, or refused | `request`, `admit`, `reject`, `room`, `placement` |
 //! | found by a worker | `worker`, `find`, `slice` |
 //! | run | `run`, `futures` |
-//! | waited for | `wait`, `stack` |
+//! | waited for | `wait`, `lend`, `join_chain`, `stack` |
 //! | ended without running | `end`, `shed` |
 //! | made to give way | `give_way`, `overtake` |
 //!
@@ -22,13 +22,16 @@ mod futures;
 mod give_way;
 pub(crate) mod inbox;
 mod inspect;
+mod join_chain;
 mod layered;
+mod lend;
 mod life;
 pub(crate) mod numbers;
 mod overtake;
 mod permits;
 mod placement;
 mod reject;
+mod request;
 mod room;
 mod run;
 mod shed;
@@ -54,7 +57,6 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use millpond_core::internal::{Gate, Policies, Searchers};
 
-pub(crate) use self::admit::{Kind, Parts, Request, maker};
 pub(crate) use self::callbacks::Callbacks;
 pub(crate) use self::counts::{Counts, Stat};
 pub(crate) use self::futures::Suspended;
@@ -62,13 +64,15 @@ pub(crate) use self::give_way::{Handover, yield_point};
 pub(crate) use self::inspect::Workers;
 pub(crate) use self::layered::Hold;
 use self::layered::Layered;
+pub(crate) use self::lend::blocking;
 use self::permits::Permits;
+pub(crate) use self::request::{Kind, Parts, Request, maker};
 pub(crate) use self::signal::Signal;
 pub(crate) use self::threads::Threads;
 pub(crate) use self::timed::Timed;
 use self::timer::Timer;
 pub(crate) use self::timer::{Alarm, Watch};
-pub(crate) use self::wait::{Wait, blocking};
+pub(crate) use self::wait::Wait;
 pub(crate) use self::wakeups::{WakeupKey, Wakeups};
 pub(crate) use self::worker::Local;
 use crate::group::{Node, Rules, Tree, TreeState};
@@ -137,6 +141,8 @@ pub(crate) struct Scheduler {
     searchers: CachePadded<Searchers>,
     is_lingering: CachePadded<atomic::AtomicBool>,
     permits: CachePadded<Mutex<Permits>>,
+    /// The parked joins of its own tasks, once it has groups.
+    joins: Mutex<slab::Slab<join_chain::Join>>,
     thread_count: AtomicUsize,
     /// When idle workers may give memory back, in nanoseconds, or 0 for at once.
     trims_at: AtomicU64,
@@ -252,6 +258,7 @@ impl Scheduler {
             permits: Mutex::new(Permits::new(&config)).into(),
             thread_count: config.thread_count.into(),
             trims_at: Default::default(),
+            joins: Default::default(),
             is_watched: Default::default(),
             ending: Default::default(),
             due: Default::default(),

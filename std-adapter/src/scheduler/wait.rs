@@ -9,9 +9,7 @@ use std::time::Duration;
 use super::context::{self, Context, Origin};
 use super::find::PAUSE;
 use super::give_way::STARVATION_PERIOD;
-use super::permits::{Absence, Kind};
-use super::{Handover, Home, Local, Scheduler, Stat};
-use crate::contain::on_drop;
+use super::{Home, Local, Scheduler, Stat};
 use crate::group::Node;
 use crate::queue::Queue;
 use crate::task::{Job, Snapshot, Task, Terms};
@@ -125,6 +123,7 @@ impl Scheduler {
         let parent = terms.and_then(|it| it.parent.as_ref());
         let (mut may_poll, mut polls_at) = (false, Instant::NEVER);
         self.without_permit(lend_to, || {
+            let _listed = self.list_join(task, group, self.shares_cap(lend_to));
             loop {
                 parent.iter().for_each(|it| it.watch_cancel(thread.waker()));
                 let state = task.add_waiter(thread.waker(), true, polls);
@@ -203,7 +202,11 @@ impl Scheduler {
     }
 
     /// The innermost such group.
-    fn shared_cap<'a>(&self, context: Context<'_>, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
+    pub(super) fn shared_cap<'a>(
+        &self,
+        context: Context<'_>,
+        group: &'a Arc<Node>,
+    ) -> Option<&'a Arc<Node>> {
         group
             .path()
             .find(|node| node.cap() != 0 && context.is_within(self, node))
@@ -363,106 +366,4 @@ impl Scheduler {
         }
         before
     }
-
-    /// Calls `wait`, which parks until something of this pool has happened. The caller gives up its
-    /// permit, in whichever pool it has one, and lends the turns that it shares with `lend_to`.
-    pub(crate) fn without_permit<R>(
-        self: &Arc<Self>,
-        lend_to: Option<&Arc<Node>>,
-        wait: impl FnOnce() -> R,
-    ) -> R {
-        context::with(|context| {
-            let lent = lend_to.and_then(|group| self.shared_cap(context, group));
-            if let Some(node) = lent {
-                self.change_tree(|tree| tree.add_lent(node, 1));
-                self.review();
-            }
-            // One task at a time is all that a serial pool's users may be counting on.
-            let is_elsewhere = context.worker_of(self).is_none();
-            let _back = context
-                .local
-                .and_then(|me| me.leave(Absence::Waiting, |it| !(is_elsewhere && it.is_serial())));
-            let _reclaim = on_drop(|| {
-                let mut waits = false;
-                let mut reclaim =
-                    |node| self.change_tree(|tree| tree.try_reclaim(node, &mut waits));
-                if let Some(node) = lent.filter(|&node| !reclaim(node)) {
-                    self.wait_until(Some(node), Instant::NEVER, &mut || reclaim(node));
-                }
-            });
-            wait()
-        })
-    }
-}
-
-impl Local {
-    /// Stops the charge, and gives up the permit if `may`, until the result is dropped.
-    fn leave(
-        &self,
-        absence: Absence,
-        may: impl FnOnce(&super::Permits) -> bool,
-    ) -> Option<impl Sized> {
-        let (pool, permit) = (&self.pool, self.permit.get()?);
-        let account = pool.charge_to(self, None);
-        let has_left = pool.change_permits(|permits| {
-            let may = may(permits) && !self.keeps_permit();
-            if may {
-                permits.release(permit);
-                permits.add_absent(absence, 1);
-            }
-            may
-        });
-        let rank = self.worker.rank();
-        if has_left {
-            self.permit.set(None);
-            self.worker.note_progress(None);
-            pool.announce(None);
-        }
-        Some(on_drop(move || {
-            if has_left {
-                self.come_back(absence, permit.kind);
-                self.worker.note_progress(rank);
-            }
-            pool.charge_to(self, account);
-            context::with(|it| self.regain_number(it));
-        }))
-    }
-
-    /// Takes a permit at once, even if none is free, except that a serial pool's waiter waits for it.
-    fn come_back(&self, absence: Absence, kind: Kind) {
-        let pool = &self.pool;
-        let take = |permits: &mut super::Permits| {
-            let must_wait =
-                absence == Absence::Waiting && permits.is_serial() && permits.free() == 0;
-            (!must_wait).then(|| {
-                permits.add_absent(absence, -1);
-                // Another of a serial pool's tasks may still be waiting.
-                let kind = if permits.is_serial() && kind != Kind::Extra {
-                    permits.next_kind()
-                } else {
-                    kind
-                };
-                permits.acquire(kind)
-            })
-        };
-        let permit = pool.change_permits(take).unwrap_or_else(|| {
-            let handover = Handover::new(pool);
-            pool.change_permits(|permits| {
-                permits.add_absent(absence, -1);
-                permits.returning.push_back(Arc::clone(&handover));
-            });
-            handover.wait(pool)
-        });
-        self.permit.set(Some(permit));
-    }
-}
-
-/// Calls `wait`, and lets the pool of the calling worker use its permit meanwhile, if it has a spare.
-pub(crate) fn blocking<T>(wait: impl FnOnce() -> T) -> T {
-    context::with(|context| {
-        let _back = context
-            .local
-            .and_then(|me| me.leave(Absence::Aside, |it| it.has_spare()));
-        wait()
-    })
 }

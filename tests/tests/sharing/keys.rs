@@ -170,3 +170,21 @@ fn a_quiet_tenant_waits_no_longer_beside_a_flood_through_a_hundred_keys_than_thr
         );
     }
 }
+
+#[test]
+fn a_tenant_whose_group_ends_between_its_requests_still_keeps_to_its_weight() {
+    on(1, |stage| {
+        let busy = stage.weighted(9);
+        (0..2_000).for_each(|_| busy.post(stage.lasting(1)).unwrap());
+        for _ in 0..10 {
+            let tenant = stage.spawner().group().weight(1).get_or_build("x").unwrap();
+            let request = tenant.submit(stage.lasting(10));
+            drop(tenant);
+            request.join().unwrap();
+            stage.lasting(2)();
+        }
+        // Each but the first has waited for the other share's 90 ms.
+        assert!((880..=940).contains(&stage.time()), "{}", stage.time());
+        busy.cancel_all();
+    });
+}

@@ -286,3 +286,27 @@ fn both_halves_of_a_join_in_a_lane_can_wait_for_a_future() {
     };
     Stage::explore(50, || workers(3), scenario);
 }
+
+#[test]
+fn a_lane_can_be_joined_again_through_tasks_that_other_workers_run() {
+    // Either end of the chain may be the last to park.
+    for (first_pause, middle_pause) in [(1, 5), (5, 1)] {
+        let scenario = move |stage: &Stage| {
+            let (lane, pool) = (stage.capped(1).spawner(), stage.spawner());
+            let [first, second, third] = [first_pause, 2, middle_pause].map(|it| stage.lasting(it));
+            let (inner, outer) = (lane.clone(), pool.clone());
+            let last = move || (third(), inner.submit(|| 7).join()).1;
+            let middle = move || {
+                let handle = pool.submit(last);
+                (second(), handle.join()).1
+            };
+            let handle = lane.submit(move || {
+                let handle = outer.submit(middle);
+                (first(), handle.join()).1
+            });
+            assert_eq!(handle.join(), Ok(Ok(Ok(Ok(7)))));
+            assert_eq!(lane.submit(|| 8).join(), Ok(8));
+        };
+        Stage::explore(50, || workers(3), scenario);
+    }
+}

@@ -1,0 +1,124 @@
+//! Lending a turn along a chain of joins.
+//!
+//! A task that joins one of its own capped group lends its turn directly. If it joins a task elsewhere,
+//! which another worker runs, and that one joins a task of the group, neither can tell. So the joins
+//! that have parked are listed, and whichever completes such a chain has the first task lend.
+
+use std::sync::Arc;
+
+use slab::Slab;
+
+use super::{Home, Scheduler, context};
+use crate::Instant;
+use crate::contain::on_drop;
+use crate::group::Node;
+use crate::task::{Job, Task};
+
+/// One of the pool's tasks, parked until `awaited` is done.
+pub(super) struct Join {
+    /// The addresses of the tasks on its stack, and the groups whose turns it could still lend.
+    stack: Vec<usize>,
+    groups: Vec<Arc<Node>>,
+    awaited: Task,
+    awaited_group: Option<Arc<Node>>,
+    lent: Option<Arc<Node>>,
+}
+
+impl Join {
+    fn waits_for(&self, other: &Self) -> bool {
+        other.stack.contains(&self.awaited.address())
+    }
+
+    /// The innermost capped group round `group` in which this holds a turn.
+    fn cap_shared_with<'a>(&self, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
+        group
+            .path()
+            .find(|node| node.cap() != 0 && self.groups.iter().any(|it| it.is_within(node)))
+    }
+}
+
+/// The keys of `start`, and of the joins that `leads_to` reaches from it.
+fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bool) -> Vec<usize> {
+    let (mut keys, mut visited) = (vec![start], 0);
+    while let Some(&from) = keys.get(visited) {
+        for (key, join) in joins {
+            if leads_to(&joins[from], join) && !keys.contains(&key) {
+                keys.push(key);
+            }
+        }
+        visited += 1;
+    }
+    keys
+}
+
+impl Scheduler {
+    /// Lists the caller's join until the result is dropped, which takes back any turn that was lent for
+    /// it. One that `has_lent` directly has no more to lend.
+    pub(super) fn list_join<'a>(
+        self: &'a Arc<Self>,
+        task: &Task,
+        group: Option<&Arc<Node>>,
+        has_lent: bool,
+    ) -> Option<impl Sized + use<'a>> {
+        let join = context::with(|it| {
+            let origins = || it.frames_of(self).map(|frame| frame.origin);
+            (self.tree.is_in_use() && origins().next().is_some()).then(|| Join {
+                stack: origins()
+                    .filter_map(|it| Some(it.task?.address()))
+                    .collect(),
+                groups: origins()
+                    .filter_map(|it| it.group.filter(|it| !has_lent && it.is_capped()).cloned())
+                    .collect(),
+                awaited: task.clone(),
+                awaited_group: group.filter(|_| !has_lent).cloned(),
+                lent: None,
+            })
+        })?;
+        let (key, served) = self.joins.with(|joins| {
+            let key = joins.insert(join);
+            (key, self.lend_through(joins, key))
+        });
+        for (task, group) in served {
+            let (home, label) = (Home::Group(&group), task.label());
+            if task.state().takes_slot() {
+                let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
+                self.announce_push(home, label.lane, pushed);
+            }
+            self.announce(None);
+            self.review();
+        }
+        Some(on_drop(move || {
+            let join = self.joins.with(|joins| joins.remove(key));
+            join.lent.iter().for_each(|node| self.reclaim(node));
+        }))
+    }
+
+    /// Lends for the chains that pass through the join at `key`. Returns the tasks that may now start.
+    fn lend_through(&self, joins: &mut Slab<Join>, key: usize) -> Vec<(Task, Arc<Node>)> {
+        let mut served = Vec::new();
+        if joins.iter().all(|(_, it)| it.groups.is_empty()) {
+            return served;
+        }
+        let firsts = reach(joins, key, |join, other| other.waits_for(join));
+        for last in reach(joins, key, Join::waits_for) {
+            let Some(group) = joins[last].awaited_group.clone() else {
+                continue;
+            };
+            let lender = firsts
+                .iter()
+                .filter(|&&first| first != last)
+                .find_map(|&first| {
+                    Some((first, Arc::clone(joins[first].cap_shared_with(&group)?)))
+                });
+            if let Some((first, node)) = lender {
+                if joins[first].lent.is_none() {
+                    self.tree
+                        .change(&self.signal, Instant::ZERO, |tree| tree.add_lent(&node, 1));
+                    joins[first].lent = Some(node);
+                }
+                served.push((joins[last].awaited.clone(), group));
+            }
+        }
+        served
+    }
+}
