@@ -95,16 +95,18 @@ impl Side {
         if self.first_lane == Some(lane) {
             return &mut self.first;
         }
-        self.other_lane(lane)
+        if lane.index() < self.rest.len() {
+            return &mut self.rest[lane.index()];
+        }
+        self.new_lane(lane)
     }
 
-    fn other_lane(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
+    #[cold]
+    fn new_lane(&mut self, lane: Lane) -> &mut VecDeque<Entry> {
         if *self.first_lane.get_or_insert(lane) == lane {
             return &mut self.first;
         }
-        if self.rest.len() <= lane.index() {
-            self.rest.resize_with(lane.index() + 1, VecDeque::new);
-        }
+        self.rest.resize_with(lane.index() + 1, VecDeque::new);
         &mut self.rest[lane.index()]
     }
 
