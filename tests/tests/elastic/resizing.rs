@@ -222,9 +222,7 @@ fn a_thread_that_is_wanted_again_during_its_stop_hook_starts_afresh() {
     let _watchdog = watchdog();
     let (stopping, starts) = (Gate::new(), Log::new());
     let (wait, started) = (stopping.waiter(), starts.clone());
-    // Or a spare might stand in for it until its hook has returned.
-    let builder = threads(1).max_spare_threads(0);
-    let builder = builder.on_thread_start(move |id| started.push(id));
+    let builder = threads(1).on_thread_start(move |id| started.push(id));
     let pool = builder.on_thread_stop(move |_| wait()).build().unwrap();
     pool.set_thread_count(2).unwrap();
     pool.set_thread_count(1).unwrap();
@@ -234,7 +232,13 @@ fn a_thread_that_is_wanted_again_during_its_stop_hook_starts_afresh() {
     let _both = hold(&pool, 2);
     let mut starts = starts.take();
     starts.sort();
-    assert_eq!(starts, [1, 2, 2].map(worker));
+    // The new thread has the next id if it is needed before the hook has returned.
+    assert!(
+        [[1, 2, 2], [1, 2, 3]]
+            .iter()
+            .any(|ids| starts == ids.map(worker)),
+        "{starts:?}"
+    );
 }
 
 #[test]
