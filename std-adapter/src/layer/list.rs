@@ -30,7 +30,7 @@ const MOST_JOBS: u32 = 256;
 /// The jobs that an empty list keeps memory for: 64 KiB.
 const KEPT_JOBS: usize = 1024;
 /// A job shorter than this costs more to move to another core than to run. A worker that has run one
-/// while others use the list stands back for a moment.
+/// while others use the list backs off for a moment.
 const TINY: Duration = Duration::from_nanos(500);
 const PAUSE: Duration = Duration::from_micros(10);
 
@@ -231,7 +231,7 @@ impl List {
 
     /// Runs jobs for the request that the caller has taken, `most` at most.
     fn work(self: &Arc<Self>, batch: &Arc<Batch>, spawner: &Spawner, me: WorkerId, most: u32) {
-        let (pool, mut changes) = (&spawner.pool, None);
+        let (pool, mut changes, mut len) = (&spawner.pool, None, 0);
         let (mut has_request, mut has_run, mut backs_off) = (true, false, false);
         for count in 0.. {
             let stays = count == 0 || (count < most && !pool.should_leave());
@@ -240,11 +240,14 @@ impl List {
                 state.is_requested &= !has_request;
                 let is_same = (state.batch.as_ref()).is_some_and(|it| Arc::ptr_eq(it, batch));
                 let has_company = changes.is_some_and(|it| it != state.changes);
+                // Only for a producer, or a worker that is running a job. Two that backed off for each
+                // other would both crawl.
+                backs_off &= state.out > 0 || state.jobs.len() > len;
                 let takes = stays && is_same && !backs_off;
                 let job = takes.then(|| state.pop(Some(me))).flatten();
-                changes = Some(state.changes);
+                (changes, len) = (Some(state.changes), state.jobs.len());
                 let has_ended = is_same && state.settle(batch);
-                // One that stands back holds the request meanwhile, so that nobody else is woken.
+                // One that backs off holds the request meanwhile, so that nobody else is woken.
                 has_request = backs_off && stays && !mem::replace(&mut state.is_requested, true);
                 (job, has_company, state.needs_request(), has_ended)
             });
