@@ -18,7 +18,8 @@ use crate::sync::atomic::fence;
 
 /// A worker that is just ending a task looks for work sooner than another could be woken.
 const GRACE: Duration = Duration::from_micros(1);
-const GRACE_LOOKS: u32 = 8;
+/// Under loom, each look multiplies the schedules to explore.
+const GRACE_LOOKS: u32 = if cfg!(loom) { 1 } else { 8 };
 
 impl Kind {
     /// What a permit of this kind may start.
