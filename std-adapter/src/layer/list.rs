@@ -17,7 +17,7 @@ use crate::contain::contain_panic;
 use crate::observe::Span;
 use crate::platform::Thread;
 use crate::platform::checked::{self, Forker};
-use crate::scheduler::{Hold, context, inbox, numbers, yield_point};
+use crate::scheduler::{context, inbox, numbers, yield_point};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::task::{Inline, Job};
@@ -162,7 +162,11 @@ impl List {
     pub(super) fn send(self: &Arc<Self>, batch: &Arc<Batch>, jobs: impl Iterator<Item = Inline>) {
         let spawner = batch.spawner.outside_group();
         let pool = &spawner.pool;
-        let Some(hold) = Hold::new(pool).filter(|_| pool.has_inboxes()).map(Arc::new) else {
+        let Some(hold) = pool
+            .hold_open()
+            .filter(|_| pool.has_inboxes())
+            .map(Arc::new)
+        else {
             return jobs.for_each(|job| self.push(&batch.spawner, Order::Fifo, job));
         };
         let jobs = Vec::from_iter(jobs.map(|job| {
@@ -190,7 +194,7 @@ impl List {
         // A pool does not close under a worker that has a permit, and that one will look before it sleeps.
         // An idle one may get here too, from a waker that it calls in the timer thread's place.
         let is_awake = context::with(|it| it.worker_of(pool)?.permit.get()).is_some();
-        let hold = (!is_awake).then(|| Hold::new(pool));
+        let hold = (!is_awake).then(|| pool.hold_open());
         if let Some(None) = hold {
             return self.request_elsewhere();
         }

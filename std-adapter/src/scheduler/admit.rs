@@ -233,6 +233,17 @@ impl Scheduler {
         )
     }
 
+    /// Queues begun work in `home`, and announces it.
+    pub(super) fn queue_begun_in(
+        self: &Arc<Self>,
+        home: Home<'_>,
+        (lane, priority): (Lane, Priority),
+        job: Job,
+    ) {
+        let pushed = self.push_begun(home, (lane, priority), job);
+        self.announce_push(home, lane, pushed);
+    }
+
     /// Queues begun work, beside the caller if that is a worker.
     pub(crate) fn queue_begun(
         self: &Arc<Self>,
@@ -243,8 +254,7 @@ impl Scheduler {
         let lane = Lane::new(group.unwrap_or(&self.root).rules.order, priority, false);
         let near = context::with(|it| it.worker_of(self).map_or(0, |me| me.home));
         let home = Home::new(near as u16, group);
-        let pushed = self.push_begun(home, (lane, priority), job);
-        self.announce_push(home, lane, pushed);
+        self.queue_begun_in(home, (lane, priority), job);
         self.wake_helpers();
     }
 
@@ -252,8 +262,7 @@ impl Scheduler {
     pub(super) fn queue_chore(self: &Arc<Self>, chore: impl FnOnce() + Send + 'static) {
         let lane = Lane::new(QueuePolicy::Fifo, Priority::Lowest, false);
         let job = Job::Inline(crate::task::Inline::new(chore));
-        let pushed = self.push_begun(Home::Due, (lane, Priority::Lowest), job);
-        self.announce_push(Home::Due, lane, pushed);
+        self.queue_begun_in(Home::Due, (lane, Priority::Lowest), job);
     }
 
     /// Queues timed work that has fallen due. The caller holds the pool open.

@@ -16,6 +16,7 @@ use crate::{Instant, Priority, QueuePolicy};
 /// A busy worker looks at one other queue after this many tasks, or sooner if its own is small.
 const PATROL_PERIOD: usize = 64;
 
+/// A worker whose batches are shorter than this takes polls from another that has a batch of them.
 const FEW_POLLS: usize = 8;
 
 /// A queue is *stalled* if its owner has taken no task of some priority between two looks, as when it

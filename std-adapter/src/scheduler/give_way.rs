@@ -119,7 +119,7 @@ impl Scheduler {
             // Somebody is on the way to that work. It may be for other work, so look again next time.
             return frame.seen.set(Reading::NONE);
         }
-        if is_overtime || !me.owns_queue || !self.has_pinned(me.home, Kind::Full) {
+        if is_overtime || !me.has_pinned_work() {
             self.give_way(context, me, frame, is_overtime);
             me.regain_number(context);
         }
@@ -289,28 +289,15 @@ impl Scheduler {
 
     /// Whether work as urgent as the running task waits, and no thread is free for it.
     pub(crate) fn has_waiting_equal(&self) -> bool {
-        let signal = self.signal.read();
-        let rank = context::with(|it| it.frame.map(|it| it.origin.rank));
-        let has_equal = || {
-            signal
-                .hints_above(None)
-                .any(|it| Some(it) >= rank && self.holder_of(it, 0).is_some())
-        };
-        let has_pinned = || {
-            context::with(|it| {
-                it.worker_of(self)
-                    .is_some_and(|me| me.owns_queue && self.has_pinned(me.home, Kind::Full))
-            })
-        };
-        let own_group = || {
-            context::with(|it| {
-                it.frame
-                    .and_then(|it| it.origin.group)
-                    .is_some_and(|it| !it.queue.occupied().is_empty())
-            })
-        };
-        has_pinned()
-            || own_group()
-            || (self.searchers.idle() == 0 && (signal.has_tree_work() || has_equal()))
+        context::with(|context| {
+            let (signal, origin) = (self.signal.read(), context.frame.map(|it| it.origin));
+            let (rank, group) = (origin.map(|it| it.rank), origin.and_then(|it| it.group));
+            let is_waiting_equal = |it| Some(it) >= rank && self.holder_of(it, 0).is_some();
+            let has_equal =
+                || signal.has_tree_work() || signal.hints_above(None).any(is_waiting_equal);
+            context.worker_of(self).is_some_and(Local::has_pinned_work)
+                || group.is_some_and(|it| !it.queue.occupied().is_empty())
+                || (!self.has_free_permit() && has_equal())
+        })
     }
 }

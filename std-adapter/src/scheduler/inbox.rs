@@ -60,8 +60,7 @@ impl Scheduler {
             Lane::new(self.root.rules.order, priority, true),
         );
         let chore = Job::Inline(Inline::new(|| _ = read_inbox()));
-        let pushed = self.push_begun(home, (lane, priority), chore);
-        self.announce_push(home, lane, pushed);
+        self.queue_begun_in(home, (lane, priority), chore);
     }
 }
 

@@ -81,8 +81,7 @@ impl Scheduler {
         for (task, group) in served {
             let (home, label) = (Home::Group(&group), task.label());
             if task.state().takes_slot() {
-                let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
-                self.announce_push(home, label.lane, pushed);
+                self.queue_begun_in(home, (label.lane, label.priority), Job::Task(task));
             }
             self.announce(None);
             self.review();

@@ -22,23 +22,6 @@ pub(crate) struct Layered {
     pub(crate) detached: OnceLock<Arc<dyn Any + Send + Sync>>,
 }
 
-/// Keeps a pool from closing, as [`hold_open`](Scheduler::hold_open) does, from any thread.
-pub(crate) struct Hold(Arc<Scheduler>);
-
-impl Hold {
-    /// `None` if `pool` has closed.
-    pub(crate) fn new(pool: &Arc<Scheduler>) -> Option<Self> {
-        (pool.permits.with(|it| it.lifecycle.hold_open())).then(|| Self(Arc::clone(pool)))
-    }
-}
-
-impl Drop for Hold {
-    fn drop(&mut self) {
-        self.0.permits.with(|it| it.lifecycle.let_close());
-        self.0.review();
-    }
-}
-
 impl Scheduler {
     #[inline]
     pub(crate) fn is_fixed(&self) -> bool {

@@ -22,6 +22,16 @@ use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::atomic::fence;
 use crate::{Instant, RejectReason, ShutdownTimeout, WouldDeadlock};
 
+/// Keeps a pool from being idle, and so from closing, until it is dropped.
+pub(crate) struct Hold(Arc<Scheduler>);
+
+impl Drop for Hold {
+    fn drop(&mut self) {
+        self.0.permits.with(|it| it.lifecycle.let_close());
+        self.0.review();
+    }
+}
+
 impl Scheduler {
     pub(crate) fn is_stopped(&self) -> bool {
         self.gate.check(false) == Err(RejectReason::Stopped)
@@ -36,14 +46,10 @@ impl Scheduler {
         self.cancels_attached.load(Relaxed)
     }
 
-    /// Keeps the pool from being idle, and so from closing. `None` if it has closed.
-    pub(super) fn hold_open(self: &Arc<Self>) -> Option<impl Sized> {
-        self.permits.with(|it| it.lifecycle.hold_open()).then(|| {
-            on_drop(|| {
-                self.permits.with(|it| it.lifecycle.let_close());
-                self.review();
-            })
-        })
+    /// `None` if the pool has closed.
+    pub(crate) fn hold_open(self: &Arc<Self>) -> Option<Hold> {
+        let is_open = self.permits.with(|it| it.lifecycle.hold_open());
+        is_open.then(|| Hold(Arc::clone(self)))
     }
 
     /// Whether nothing is queued or running.

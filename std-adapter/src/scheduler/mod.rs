@@ -62,7 +62,6 @@ pub(crate) use self::counts::{Counts, Stat};
 pub(crate) use self::futures::Suspended;
 pub(crate) use self::give_way::{Handover, yield_point};
 pub(crate) use self::inspect::Workers;
-pub(crate) use self::layered::Hold;
 use self::layered::Layered;
 pub(crate) use self::lend::blocking;
 use self::permits::Permits;
@@ -316,14 +315,18 @@ impl Scheduler {
         }
     }
 
-    /// Changes the tree, and wakes a worker if that leaves work for one.
-    pub(crate) fn change_tree<R>(self: &Arc<Self>, change: impl FnOnce(&mut TreeState) -> R) -> R {
-        let now = if self.tree.has_weights() {
+    /// Only weights need the time, so a pool that has none does not read its clock for the tree.
+    fn tree_time(&self) -> Instant {
+        if self.tree.has_weights() {
             self.now()
         } else {
             Instant::ZERO
-        };
-        let result = self.tree.change(&self.signal, now, change);
+        }
+    }
+
+    /// Changes the tree, and wakes a worker if that leaves work for one.
+    pub(crate) fn change_tree<R>(self: &Arc<Self>, change: impl FnOnce(&mut TreeState) -> R) -> R {
+        let result = self.tree.change(&self.signal, self.tree_time(), change);
         self.announce(None);
         result
     }

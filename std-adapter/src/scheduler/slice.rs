@@ -15,6 +15,7 @@ use crate::{Instant, Priority};
 
 /// A task is charged at least this, so that a share whose tasks take no time still takes turns.
 const LEAST_CHARGE: Duration = Duration::from_micros(1);
+/// A slice ends after about this many tasks, however short they are.
 const MOST_TASKS: u32 = 48;
 
 /// While tasks take less than the least charge, the clock is read after up to this many.

@@ -191,8 +191,7 @@ impl Scheduler {
                 true => label.lane.pinned(),
                 false => label.lane,
             };
-            let pushed = self.push_begun(home, (lane, label.priority), Job::Task(task.clone()));
-            self.announce_push(home, lane, pushed);
+            self.queue_begun_in(home, (lane, label.priority), Job::Task(task.clone()));
         }
     }
 
@@ -350,12 +349,7 @@ impl Scheduler {
     pub(super) fn charge_to(&self, me: &Local, account: Option<Arc<Node>>) -> Option<Arc<Node>> {
         let before = me.account.replace(account.clone());
         if before.is_some() || account.is_some() {
-            let now = if self.tree.has_weights() {
-                self.now()
-            } else {
-                Instant::ZERO
-            };
-            self.tree.change(&self.signal, now, |tree| {
+            self.tree.change(&self.signal, self.tree_time(), |tree| {
                 account
                     .iter()
                     .for_each(|it| tree.add_threads(it, 1, Duration::ZERO));

@@ -90,6 +90,11 @@ impl Local {
         }
     }
 
+    /// Whether work that only this thread may run is queued.
+    pub(super) fn has_pinned_work(&self) -> bool {
+        self.owns_queue && self.pool.has_pinned(self.home, Kind::Full)
+    }
+
     /// Whether it may run anything, and is charged to nobody.
     #[inline]
     pub(super) fn is_unrestricted(&self) -> bool {
@@ -248,10 +253,9 @@ impl<'a> Runner<'a> {
         if me.kind() != Some(Kind::Full) || pool.is_lingering.swap(true, Relaxed) {
             return false;
         }
-        let has_pinned = || me.owns_queue && pool.has_pinned(me.home, Kind::Full);
         let mut has_work = false;
         pool.os.linger(&mut || {
-            has_work = pool.has_work(Kind::Full) || has_pinned();
+            has_work = pool.has_work(Kind::Full) || me.has_pinned_work();
             has_work || pool.signal.glance().wants_permit()
         });
         pool.is_lingering.store(false, Relaxed);
