@@ -1,13 +1,17 @@
 //! What tokens can do where there is `std`: tell listeners, have children, and be awaited.
 
+use alloc::sync::Arc;
 use alloc::vec::Vec;
 use core::future::poll_fn;
 use core::task::{Poll, Waker};
 
-use portable_atomic::Ordering::Acquire;
+use portable_atomic::{AtomicUsize, Ordering::Acquire};
 
-use super::token::{CancelSource, CancelToken, Kind, UNHEARD_CANCELLATIONS};
-use super::tree::{Listener, Member, Source};
+use super::token::{CancelSource, CancelToken, Kind};
+use super::tree::{Listener, OnCancel, Source};
+
+/// How many times a static source, which has no listeners, has been cancelled.
+pub(super) static STATIC_CANCELLATIONS: AtomicUsize = AtomicUsize::new(0);
 
 impl CancelSource {
     /// A source that is cancelled when this one is, and whose own cancellation leaves this one alone.
@@ -23,7 +27,7 @@ impl CancelSource {
     /// assert!(second.is_cancelled());
     /// ```
     pub fn child(&self) -> Self {
-        Self(Source::child_of(&[&self.0], &[]))
+        Self(Source::child_of(&[&self.0], Vec::new()))
     }
 }
 
@@ -46,7 +50,12 @@ impl CancelToken {
 
     /// A token that is cancelled with either.
     pub(crate) fn or(self, other: &Self) -> Self {
-        if core::ptr::eq(self.flag(), other.flag()) {
+        let is_same = match (&self.0, &other.0) {
+            (Kind::Static(own), Kind::Static(other)) => core::ptr::eq(*own, *other),
+            (Kind::Counted(own), Kind::Counted(other)) => Arc::ptr_eq(own, other),
+            _ => false,
+        };
+        if is_same {
             return self;
         }
         let (mut parents, mut statics) = (Vec::new(), Vec::new());
@@ -56,7 +65,7 @@ impl CancelToken {
                 Kind::Counted(source) => parents.push(source),
             }
         }
-        Self(Kind::Counted(Source::child_of(&parents, &statics)))
+        Self(Kind::Counted(Source::child_of(&parents, statics)))
     }
 }
 
@@ -65,7 +74,7 @@ impl Listener {
     pub fn new(token: &CancelToken, waker: Waker) -> Option<Self> {
         match &token.0 {
             Kind::Static(_) => None,
-            Kind::Counted(source) => source.listen(Member::Waker(waker)),
+            Kind::Counted(source) => source.listen(OnCancel::Wake(waker)),
         }
     }
 
@@ -74,18 +83,18 @@ impl Listener {
     pub fn reporting(token: &CancelToken, record: Waker, waker: Waker) -> Option<Self> {
         match &token.0 {
             Kind::Static(_) => None,
-            Kind::Counted(source) => source.listen(Member::Reporter(record, waker)),
+            Kind::Counted(source) => source.listen(OnCancel::Report { record, waker }),
         }
     }
 
     /// Whether the token can be cancelled without its listeners being told.
     #[inline]
     pub fn may_miss(token: &CancelToken) -> bool {
-        !matches!(&token.0, Kind::Counted(source) if source.static_ancestors.is_empty())
+        !matches!(&token.0, Kind::Counted(source) if source.static_ancestors().is_empty())
     }
 
-    /// Moves whenever that happens to any token.
+    /// Changes whenever any token is cancelled without its listeners being told.
     pub fn unheard_cancellations() -> usize {
-        UNHEARD_CANCELLATIONS.load(Acquire)
+        STATIC_CANCELLATIONS.load(Acquire)
     }
 }

@@ -1,8 +1,5 @@
 //! Cancelling any number of tasks with one call.
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(feature = "std")))]
-mod counted;
-mod flag;
 #[cfg(feature = "std")]
 mod listener;
 mod token;

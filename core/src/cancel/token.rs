@@ -4,18 +4,34 @@
 use alloc::sync::Arc;
 use core::fmt;
 
-#[cfg(feature = "std")]
-use portable_atomic::{AtomicUsize, Ordering};
+// Not loom's: these live in statics, and no sleep depends on them.
+use portable_atomic::{AtomicBool, Ordering};
 
+#[cfg(feature = "std")]
+use super::{listener::STATIC_CANCELLATIONS, tree::Source};
+
+/// Without `std` there is no lock to keep listeners under.
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr", not(feature = "std")))]
-use super::counted::Source;
-use super::flag::Flag;
-#[cfg(feature = "std")]
-use super::tree::Source;
+type Source = Flag;
 
-/// Moves whenever a static source, which has no listeners, is cancelled.
-#[cfg(feature = "std")]
-pub(super) static UNHEARD_CANCELLATIONS: AtomicUsize = AtomicUsize::new(0);
+#[derive(Default)]
+pub(super) struct Flag(AtomicBool);
+
+impl Flag {
+    pub(super) fn cancel(&self) {
+        self.0.store(true, Ordering::Release);
+    }
+
+    #[inline]
+    pub(super) fn is_cancelled(&self) -> bool {
+        self.0.load(Ordering::Acquire)
+    }
+}
+
+/// What `Debug` prints for a source or a token.
+fn state(is_cancelled: bool) -> &'static str {
+    if is_cancelled { "cancelled" } else { "live" }
+}
 
 /// A source of cancellation that lives in a `static` and needs no allocator.
 ///
@@ -27,7 +43,7 @@ pub struct StaticCancelSource(Flag);
 impl StaticCancelSource {
     /// A source that is not yet cancelled.
     pub const fn new() -> Self {
-        Self(Flag::new())
+        Self(Flag(AtomicBool::new(false)))
     }
 
     /// A token to give to tasks.
@@ -39,7 +55,7 @@ impl StaticCancelSource {
     pub fn cancel(&self) {
         self.0.cancel();
         #[cfg(feature = "std")]
-        UNHEARD_CANCELLATIONS.fetch_add(1, Ordering::Release);
+        STATIC_CANCELLATIONS.fetch_add(1, Ordering::Release);
     }
 
     /// Whether [`cancel`](Self::cancel) has been called.
@@ -50,7 +66,7 @@ impl StaticCancelSource {
 
 impl fmt::Debug for StaticCancelSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.fmt(f)
+        f.write_str(state(self.is_cancelled()))
     }
 }
 
@@ -83,14 +99,14 @@ impl CancelSource {
 
     /// Whether [`cancel`](Self::cancel) has been called.
     pub fn is_cancelled(&self) -> bool {
-        self.0.flag.is_cancelled()
+        self.0.is_cancelled()
     }
 }
 
 #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
 impl fmt::Debug for CancelSource {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CancelSource").field(&self.0.flag).finish()
+        write!(f, "CancelSource({})", state(self.is_cancelled()))
     }
 }
 
@@ -116,19 +132,10 @@ impl CancelToken {
             Kind::Counted(source) => source.is_cancelled(),
         }
     }
-
-    #[inline]
-    pub(super) fn flag(&self) -> &Flag {
-        match &self.0 {
-            Kind::Static(flag) => flag,
-            #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-            Kind::Counted(source) => &source.flag,
-        }
-    }
 }
 
 impl fmt::Debug for CancelToken {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_tuple("CancelToken").field(self.flag()).finish()
+        write!(f, "CancelToken({})", state(self.is_cancelled()))
     }
 }

@@ -1,6 +1,7 @@
-//! What a reference-counted source and its tokens share, where there is `std`: a flag, those who
-//! listen for it, and the sources that it listens to itself.
+//! What a reference-counted source and its tokens share, where there is `std`: a flag, its listeners,
+//! and the sources that it listens to itself.
 
+use alloc::boxed::Box;
 use alloc::collections::BTreeMap;
 use alloc::sync::{Arc, Weak};
 use alloc::vec::Vec;
@@ -10,31 +11,41 @@ use core::{mem, ptr};
 use std::panic::catch_unwind;
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
-use super::flag::Flag;
+use super::token::Flag;
 
+/// A server makes one for each request, and most never have a listener or a parent. So both are boxed.
 #[derive(Default)]
 pub(super) struct Source {
-    pub(super) flag: Flag,
-    audience: Mutex<Audience>,
-    parents: Vec<Listener>,
-    /// Static ancestors tell nobody, so they are asked.
-    pub(super) static_ancestors: Vec<&'static Flag>,
+    /// Set under the lock of `listeners`.
+    flag: Flag,
+    listeners: Mutex<Option<Box<Listeners>>>,
+    ancestors: Option<Box<Ancestors>>,
 }
 
 #[derive(Default)]
-struct Audience {
-    members: BTreeMap<u64, Member>,
-    joined: u64,
+struct Listeners {
+    by_key: BTreeMap<u64, OnCancel>,
+    last_key: u64,
 }
 
-pub(super) enum Member {
-    Waker(Waker),
-    /// The first is woken under the lock, as the flag is set, so it must run no user code.
-    Reporter(Waker, Waker),
-    Child(Weak<Source>),
+struct Ancestors {
+    parents: Vec<Listener>,
+    /// A static source has no listeners, so its descendants read its flag.
+    statics: Vec<&'static Flag>,
 }
 
-/// Has somebody told when a token is cancelled, until it is dropped.
+/// What a cancellation does for one listener.
+pub(super) enum OnCancel {
+    Wake(Waker),
+    /// `record` is woken under the lock, as the flag is set, so it must run no user code.
+    Report {
+        record: Waker,
+        waker: Waker,
+    },
+    Cancel(Weak<Source>),
+}
+
+/// A registration with a token, to be told of its cancellation. Dropping it unregisters.
 pub struct Listener {
     /// `None` only while it is being dropped.
     source: Option<Arc<Source>>,
@@ -43,24 +54,22 @@ pub struct Listener {
 
 impl Source {
     /// A source that is cancelled with any of `parents` or `statics`.
-    pub(super) fn child_of(parents: &[&Arc<Self>], statics: &[&'static Flag]) -> Arc<Self> {
-        let inherited = parents.iter().flat_map(|parent| &parent.static_ancestors);
-        let mut static_ancestors: Vec<_> = inherited.chain(statics).copied().collect();
-        static_ancestors.sort_by_key(|&flag| ptr::from_ref(flag));
-        static_ancestors.dedup_by_key(|&mut flag| ptr::from_ref(flag));
+    pub(super) fn child_of(parents: &[&Arc<Self>], mut statics: Vec<&'static Flag>) -> Arc<Self> {
+        statics.extend(parents.iter().flat_map(|parent| parent.static_ancestors()));
+        statics.sort_by_key(|&flag| ptr::from_ref(flag));
+        statics.dedup_by_key(|&mut flag| ptr::from_ref(flag));
         let child = Arc::new_cyclic(|child| {
-            let listen = |parent: &&Arc<Self>| parent.listen(Member::Child(child.clone()));
+            let listen = |parent: &&Arc<Self>| parent.listen(OnCancel::Cancel(child.clone()));
             let parents = parents.iter().filter_map(listen).collect();
             Self {
-                flag: Flag::new(),
-                audience: Mutex::default(),
-                parents,
-                static_ancestors,
+                ancestors: Some(Box::new(Ancestors { parents, statics })),
+                ..Self::default()
             }
         });
-        // Until now, a parent could not reach it. The lock orders that against this look.
+        // A parent that was cancelled just now could not upgrade its `Weak`. With its lock held,
+        // either this sees its flag, or its cancellation comes later and finds the child.
         let is_cancelled = |parent: &&Arc<Self>| {
-            let _audience = parent.audience();
+            let _listeners = parent.listeners();
             parent.flag.is_cancelled()
         };
         if parents.iter().any(is_cancelled) {
@@ -70,35 +79,45 @@ impl Source {
     }
 
     #[inline]
+    pub(super) fn static_ancestors(&self) -> &[&'static Flag] {
+        match &self.ancestors {
+            Some(ancestors) => &ancestors.statics,
+            None => &[],
+        }
+    }
+
+    #[inline]
     pub(super) fn is_cancelled(&self) -> bool {
-        self.flag.is_cancelled() || self.static_ancestors.iter().any(|flag| flag.is_cancelled())
+        let statics = || self.static_ancestors().iter();
+        self.flag.is_cancelled() || statics().any(|flag| flag.is_cancelled())
     }
 
     /// `None` if it has been cancelled already.
-    pub(super) fn listen(self: &Arc<Self>, member: Member) -> Option<Listener> {
-        let mut audience = self.audience();
+    pub(super) fn listen(self: &Arc<Self>, on_cancel: OnCancel) -> Option<Listener> {
+        let mut guard = self.listeners();
         if self.flag.is_cancelled() {
-            drop(audience); // Before the member, whose drop may be user code.
+            drop(guard); // Before `on_cancel`, whose drop may be user code.
             return None;
         }
-        audience.joined += 1;
-        let key = audience.joined;
-        audience.members.insert(key, member);
+        let listeners = guard.get_or_insert_default();
+        listeners.last_key += 1;
+        listeners.by_key.insert(listeners.last_key, on_cancel);
         Some(Listener {
             source: Some(Arc::clone(self)),
-            key,
+            key: listeners.last_key,
         })
     }
 
     /// Every descendant is cancelled, in a loop, before the first waker is called.
     pub(super) fn cancel(&self) {
         let (mut children, mut wakers) = (Vec::new(), Vec::new());
-        // A source with two parents may be reached by very many paths.
-        let mut joints = BTreeMap::new();
+        // Very many paths may lead to a source that has two parents, so those are visited only once.
+        let mut visited = BTreeMap::new();
         self.cancel_alone(&mut children, &mut wakers);
         while let Some(child) = children.pop() {
             if let Some(source) = child.upgrade()
-                && (source.parents.len() < 2 || joints.insert(child.as_ptr(), child).is_none())
+                && let Some(ancestors) = &source.ancestors
+                && (ancestors.parents.len() < 2 || visited.insert(child.as_ptr(), child).is_none())
             {
                 source.cancel_alone(&mut children, &mut wakers);
             }
@@ -111,53 +130,57 @@ impl Source {
         }
     }
 
-    /// Children stay members, so that a second caller too returns only once they are cancelled.
+    /// Children stay registered, so that a second caller too returns only once they are cancelled.
     fn cancel_alone(&self, children: &mut Vec<Weak<Self>>, wakers: &mut Vec<Waker>) {
-        let mut audience = self.audience();
+        let mut guard = self.listeners();
         self.flag.cancel();
-        for (key, member) in mem::take(&mut audience.members) {
-            match member {
-                Member::Waker(waker) => wakers.push(waker),
-                Member::Reporter(record, waker) => {
+        let Some(listeners) = &mut *guard else { return };
+        for (key, on_cancel) in mem::take(&mut listeners.by_key) {
+            match on_cancel {
+                OnCancel::Wake(waker) => wakers.push(waker),
+                OnCancel::Report { record, waker } => {
                     record.wake();
                     wakers.push(waker);
                 }
-                Member::Child(ref child) => {
+                OnCancel::Cancel(ref child) => {
                     children.push(child.clone());
-                    audience.members.insert(key, member);
+                    listeners.by_key.insert(key, on_cancel);
                 }
             }
         }
     }
 
-    fn audience(&self) -> MutexGuard<'_, Audience> {
-        self.audience.lock().unwrap_or_else(PoisonError::into_inner)
+    fn listeners(&self) -> MutexGuard<'_, Option<Box<Listeners>>> {
+        self.listeners
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 /// In a loop, since each of a long line of ancestors may be kept only by its child.
-impl Drop for Source {
+impl Drop for Ancestors {
     fn drop(&mut self) {
-        let mut listeners = mem::take(&mut self.parents);
-        while let Some(mut listener) = listeners.pop() {
-            if let Some(mut parent) = listener.leave().and_then(Arc::into_inner) {
-                listeners.append(&mut parent.parents);
+        while let Some(mut listener) = self.parents.pop() {
+            if let Some(parent) = listener.unregister().and_then(Arc::into_inner)
+                && let Some(mut ancestors) = parent.ancestors
+            {
+                self.parents.append(&mut ancestors.parents);
             }
         }
     }
 }
 
 impl Listener {
-    fn leave(&mut self) -> Option<Arc<Source>> {
+    fn unregister(&mut self) -> Option<Arc<Source>> {
         let source = self.source.take()?;
-        let member = source.audience().members.remove(&self.key);
-        drop(member); // User code, so outside the lock.
+        let on_cancel = source.listeners().as_mut()?.by_key.remove(&self.key);
+        drop(on_cancel); // User code, so outside the lock.
         Some(source)
     }
 }
 
 impl Drop for Listener {
     fn drop(&mut self) {
-        self.leave();
+        self.unregister();
     }
 }
