@@ -41,7 +41,6 @@ mod polled;
 mod replay;
 mod report;
 mod runner;
-mod switch;
 pub mod sync;
 pub mod thread;
 pub mod time;

@@ -12,7 +12,7 @@ use millpond_core::{Entry, Instant, Panic, Platform, ThreadSettings};
 use super::lock::MockLock;
 use super::report;
 use crate::StdPlatform;
-use crate::platform::simulation::{Action, PARALLELISM, Role, Run};
+use crate::platform::simulation::{Action, Member, PARALLELISM, Role, Run, RunThread};
 
 /// The platform of one run. Pass a clone to `build_on`.
 ///
@@ -23,14 +23,10 @@ use crate::platform::simulation::{Action, PARALLELISM, Role, Run};
 /// started then.
 #[derive(Clone)]
 pub struct MockPlatform {
-    run: Arc<Run>,
+    pub(super) run: Arc<Run>,
 }
 
 impl MockPlatform {
-    pub(super) fn new(run: Arc<Run>) -> Self {
-        Self { run }
-    }
-
     /// Starts a thread that takes turns with the others. If it panics, the run fails.
     ///
     /// # Panics
@@ -42,9 +38,9 @@ impl MockPlatform {
         f: impl FnOnce() -> T + Send + 'static,
     ) -> MockThread<T> {
         expect_member(&self.run, "spawn_thread");
-        let thread = MockThread::start(&self.run, ("spawned", Role::Thread), f);
-        self.run.step(Action::Spawn(thread.id));
-        thread
+        let handle = MockThread::start(&self.run, "spawned", Role::Thread, f);
+        self.run.step(Action::Spawn(handle.thread.id));
+        handle
     }
 
     /// Blocks for exactly `duration` of virtual time.
@@ -104,41 +100,45 @@ unsafe impl Platform for MockPlatform {
     type SpawnError = io::Error;
 
     fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
-        if self.run.current_id().is_none() {
+        if !self.run.has_caller() {
             return Err(io::Error::other("the caller is outside the mock's run"));
         }
-        let id = self.run.spawn_worker(settings, entry)?;
-        self.run.step(Action::Spawn(id));
+        let worker = self.run.spawn_worker(settings, entry)?;
+        self.run.step(Action::Spawn(worker.id));
         Ok(())
     }
 
     fn current(&self) -> ThreadRef {
-        ThreadRef(match self.run.current_id() {
-            Some(id) => Place::Inside(self.clone(), id),
-            None => Place::Outside(StdPlatform.current()),
+        ThreadRef(match Member::with(Member::thread) {
+            Some(thread) if thread.run == self.run => AnyThread::Inside(thread),
+            _ => AnyThread::Outside(StdPlatform.current()),
         })
     }
 
     fn park(&self, thread: &ThreadRef, timeout: Option<Duration>) {
-        let Place::Outside(thread) = &thread.0 else {
+        let AnyThread::Outside(thread) = &thread.0 else {
             self.run.step(Action::Park(timeout));
             return;
         };
-        let over = self.run.world().outcome().is_some();
+        let over = self.run.world().outcome.is_some();
         match timeout {
-            Some(timeout) if over => self.run.world().pass_time(timeout),
+            // No thread of the run is left to move the clock for this wait.
+            Some(timeout) if over => {
+                let now = &mut self.run.world().now;
+                *now = *now + timeout;
+            }
             _ => StdPlatform.park(thread, timeout),
         }
     }
 
     fn unpark(thread: &ThreadRef) {
         match &thread.0 {
-            Place::Inside(Self { run }, id) => {
+            AnyThread::Inside(RunThread { run, id }) => {
                 if !run.step(Action::Unpark(*id)) {
-                    run.world().give_token(*id);
+                    run.world().threads[*id].token = true;
                 }
             }
-            Place::Outside(thread) => StdPlatform::unpark(thread),
+            AnyThread::Outside(thread) => StdPlatform::unpark(thread),
         }
     }
 
@@ -149,7 +149,7 @@ unsafe impl Platform for MockPlatform {
     }
 
     fn join(&self, thread: &ThreadRef) {
-        if let Place::Inside(Self { run }, id) = &thread.0 {
+        if let AnyThread::Inside(RunThread { run, id }) = &thread.0 {
             run.step(Action::Join(*id));
         }
     }
@@ -163,7 +163,7 @@ unsafe impl Platform for MockPlatform {
     }
 
     fn linger(&self, mut ready: impl FnMut() -> bool) -> bool {
-        if self.run.current_id().is_none() {
+        if !self.run.has_caller() {
             return false;
         }
         let polls = self.run.world().below(4);
@@ -180,34 +180,19 @@ unsafe impl Platform for MockPlatform {
 }
 
 /// A thread, as [`MockPlatform`] names it to a pool.
-#[derive(Clone, Debug)]
-pub struct ThreadRef(Place);
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ThreadRef(AnyThread);
 
-#[derive(Clone, Debug)]
-enum Place {
-    Inside(MockPlatform, usize),
+#[derive(Clone, Debug, PartialEq, Eq)]
+enum AnyThread {
+    Inside(RunThread),
     Outside(<StdPlatform as Platform>::Thread),
 }
-
-impl PartialEq for ThreadRef {
-    fn eq(&self, other: &Self) -> bool {
-        match (&self.0, &other.0) {
-            (Place::Inside(a, a_id), Place::Inside(b, b_id)) => {
-                Arc::ptr_eq(&a.run, &b.run) && a_id == b_id
-            }
-            (Place::Outside(a), Place::Outside(b)) => a == b,
-            _ => false,
-        }
-    }
-}
-
-impl Eq for ThreadRef {}
 
 /// A thread started by [`MockPlatform::spawn_thread`]. If this is dropped the thread goes on, and
 /// the run still waits for it.
 pub struct MockThread<T> {
-    run: Arc<Run>,
-    id: usize,
+    thread: RunThread,
     value: Receiver<T>,
 }
 
@@ -215,15 +200,14 @@ impl<T: Send + 'static> MockThread<T> {
     #[track_caller]
     pub(super) fn start(
         run: &Arc<Run>,
-        (name, role): (&str, Role),
+        name: &str,
+        role: Role,
         f: impl FnOnce() -> T + Send + 'static,
     ) -> Self {
         let (sender, value) = sync_channel(1);
-        let body = move || drop(sender.send(f()));
-        let spawned = run.spawn(name.to_owned(), None, (role, None), body);
-        let id = spawned.expect("the operating system refused the mock a thread");
-        let run = Arc::clone(run);
-        Self { run, id, value }
+        let spawned = run.spawn(name, role, None, move || drop(sender.send(f())));
+        let thread = spawned.expect("the operating system refused the mock a thread");
+        Self { thread, value }
     }
 }
 
@@ -236,8 +220,8 @@ impl<T> MockThread<T> {
     /// If the caller is not a thread of the same run.
     #[track_caller]
     pub fn join(self) -> T {
-        expect_member(&self.run, "join");
-        self.run.step(Action::Join(self.id));
+        expect_member(&self.thread.run, "join");
+        self.thread.run.step(Action::Join(self.thread.id));
         self.into_value()
     }
 
@@ -250,7 +234,7 @@ impl<T> MockThread<T> {
 impl<T> fmt::Debug for MockThread<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("MockThread")
-            .field("id", &self.id)
+            .field("id", &self.thread.id)
             .finish_non_exhaustive()
     }
 }
@@ -258,7 +242,7 @@ impl<T> fmt::Debug for MockThread<T> {
 #[track_caller]
 fn expect_member(run: &Run, call: &str) {
     assert!(
-        run.current_id().is_some(),
+        run.has_caller(),
         "the mock's `{call}` was called from outside its run: start threads with `spawn_thread`"
     );
 }

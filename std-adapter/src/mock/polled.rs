@@ -83,7 +83,9 @@ impl polled::Platform for PolledPlatform {
 
     fn request_poll(&self) {
         self.wants_poll.store(true, SeqCst);
-        self.poller.get().into_iter().for_each(MockPlatform::unpark);
+        if let Some(poller) = self.poller.get() {
+            MockPlatform::unpark(poller);
+        }
     }
 }
 
@@ -142,8 +144,8 @@ impl Drop for Poller {
     fn drop(&mut self) {
         self.is_dropped.store(true, SeqCst);
         polled::Platform::request_poll(self.platform);
-        if !std::thread::panicking() {
-            self.thread.take().into_iter().for_each(MockThread::join);
+        if let Some(thread) = self.thread.take_if(|_| !std::thread::panicking()) {
+            thread.join();
         }
     }
 }

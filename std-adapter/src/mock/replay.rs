@@ -1,8 +1,9 @@
-//! The environment's say in what is run.
+//! The environment variables that replay a run.
 
 use std::env;
 
 pub(super) const SEED_VARIABLE: &str = "MILLPOND_SEED";
+pub(super) const SCHEDULE_VARIABLE: &str = "MILLPOND_SCHEDULE";
 
 pub(super) fn variable(name: &str) -> Option<String> {
     let text = env::var_os(name).filter(|text| !text.is_empty())?;

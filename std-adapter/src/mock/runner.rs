@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::MockPlatform;
-use super::checker::{self, Failure, Subject};
+use super::checker::{self, Failure, Test};
 use super::platform::MockThread;
 use super::replay::{self, SEED_VARIABLE};
 use super::report;
@@ -26,23 +26,17 @@ use crate::platform::simulation::{Role, Rules, Run, World};
 #[must_use]
 pub struct Runner {
     rules: Rules,
-    watchdog: Duration,
 }
 
 impl Runner {
     /// The default limits, and no faults.
     pub fn new() -> Self {
-        Self {
-            rules: Rules {
-                step_budget: 1_000_000,
-                spurious_wakes: false,
-                failing_spawns: Vec::new(),
-                stalls: Duration::ZERO,
-                allow_task_panics: false,
-                is_quiet: false,
-            },
+        let rules = Rules {
+            step_budget: 1_000_000,
             watchdog: Duration::from_secs(10),
-        }
+            ..Rules::default()
+        };
+        Self { rules }
     }
 
     /// Fails a run that takes more than this many steps, as a livelock does. Each point at which
@@ -76,7 +70,7 @@ impl Runner {
     #[track_caller]
     pub fn watchdog(mut self, limit: Duration) -> Self {
         assert!(!limit.is_zero(), "the watchdog's limit must not be zero");
-        self.watchdog = limit;
+        self.rules.watchdog = limit;
         self
     }
 
@@ -135,12 +129,8 @@ impl Runner {
         test: impl Fn() + Send + Sync + 'static,
     ) -> Result<(), Failure> {
         assert!(!seeds.is_empty(), "no seeds to check in {seeds:?}");
-        let subject = Subject {
-            test: Arc::new(test),
-            rules: self.rules.clone(),
-            watchdog: self.watchdog,
-        };
-        checker::search(subject, seeds)
+        let (body, rules) = (Arc::new(test), self.rules.clone());
+        checker::search(Test { body, rules }, seeds)
     }
 
     /// Runs `test` on a new thread under the schedule of `seed`, and returns its value. Blocks
@@ -158,18 +148,16 @@ impl Runner {
         test: impl FnOnce(&MockPlatform) -> T + Send + 'static,
     ) -> T {
         let run = Run::new(World::new(seed, self.rules.clone(), None));
-        let platform = MockPlatform::new(Arc::clone(&run));
-        let thread = MockThread::start(&run, ("test", Role::Test), move || test(&platform));
-        match run.supervise(self.watchdog) {
-            Ok(()) => thread.into_value(),
-            Err(fault) => {
-                let report = report::thread_report(&run.world(), &fault);
-                panic!(
-                    "seed {seed} failed: {report}\n\
+        let platform = MockPlatform { run: run.clone() };
+        let thread = MockThread::start(&run, "test", Role::Test, move || test(&platform));
+        if let Err(fault) = run.supervise() {
+            let report = report::thread_report(&run.world(), &fault);
+            panic!(
+                "seed {seed} failed: {report}\n\
                  To replay it, set {SEED_VARIABLE}={seed} for `explore`, or pass {seed} to `run`."
-                )
-            }
+            );
         }
+        thread.into_value()
     }
 
     /// Calls [`run`](Self::run) for each seed in turn. If the `MILLPOND_SEED` environment variable

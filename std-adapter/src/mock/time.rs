@@ -4,8 +4,7 @@ use std::ops::{Add, AddAssign, Sub, SubAssign};
 pub use std::time::{Duration, SystemTimeError, TryFromFloatSecsError};
 use std::{fmt, time};
 
-use super::switch::Point;
-use crate::platform::simulation::{Effect, Member};
+use crate::platform::simulation::{Effect, Member, Point};
 
 /// As [`std::time::UNIX_EPOCH`].
 pub const UNIX_EPOCH: SystemTime = SystemTime::UNIX_EPOCH;
@@ -21,8 +20,7 @@ impl Instant {
     /// The time now.
     #[track_caller]
     pub fn now() -> Self {
-        let point = Point::here("Instant::now");
-        Member::with(|me| point.step(me, None, Effect::Read));
+        Point::here("Instant::now").switch(Effect::Read);
         Self::without_switching()
     }
 
@@ -73,11 +71,8 @@ impl SystemTime {
     /// The date and time now.
     #[track_caller]
     pub fn now() -> Self {
-        let point = Point::here("SystemTime::now");
-        let in_run = Member::with(|me| {
-            point.step(me, None, Effect::Read);
-            UNIX_EPOCH + FIRST_DATE + me.world().elapsed()
-        });
+        Point::here("SystemTime::now").switch(Effect::Read);
+        let in_run = Member::with(|me| UNIX_EPOCH + FIRST_DATE + me.world().elapsed());
         in_run.unwrap_or_else(|| Self(time::SystemTime::now()))
     }
 

@@ -11,7 +11,7 @@ use std::sync::Arc;
 use millpond_core::Panic;
 
 use super::run_global::RunGlobal;
-use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Operation, Run, Site};
+use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Point, Role, Run, Site};
 
 /// False in a process that has never called `check`.
 #[inline]
@@ -27,7 +27,7 @@ pub(crate) fn is_in_run() -> bool {
 /// `None` outside a run.
 #[inline]
 pub(crate) fn with_global<R>(change: impl FnOnce(&mut RunGlobal) -> R) -> Option<R> {
-    Member::checking(|me| change(&mut me.run.global()))
+    Member::checking(|me| change(&mut crate::sync::lock(&me.run.global)))
 }
 
 /// In a run, takes `main` and starts a worker's thread for it.
@@ -37,8 +37,8 @@ pub(crate) fn spawn_worker(
     main: &mut Option<Box<dyn FnOnce() + Send>>,
 ) -> Option<io::Result<()>> {
     let (run, main) = (Member::checking(|me| Arc::clone(&me.run))?, main.take()?);
-    let name = name.unwrap_or("worker").to_owned();
-    Some(run.spawn_named_worker(name, stack_size, main).map(drop))
+    let name = name.unwrap_or("worker");
+    Some(run.spawn(name, Role::Worker, stack_size, main).map(drop))
 }
 
 thread_local! {
@@ -83,6 +83,7 @@ impl Drop for Locking {
 
 /// A call from the user's code into a pool. A report can say that its caller waits there.
 pub(crate) struct Call {
+    /// False outside a run, and for a call that this crate makes.
     is_entered: bool,
 }
 
@@ -98,17 +99,15 @@ impl Call {
     #[inline]
     #[track_caller]
     pub(crate) fn on_handle(name: &'static str, key: impl FnOnce() -> Option<usize>) -> Self {
-        Self {
-            is_entered: is_possible() && enter(name, Some(Location::caller()), key()),
-        }
+        let is_entered = is_possible() && enter(name, Some(Location::caller()), key());
+        Self { is_entered }
     }
 
     /// As `enter`, for a destructor or an `async fn`, which cannot know their caller.
     #[inline]
     pub(crate) fn from_nowhere(name: &'static str) -> Self {
-        Self {
-            is_entered: is_possible() && enter(name, None, None),
-        }
+        let is_entered = is_possible() && enter(name, None, None);
+        Self { is_entered }
     }
 
     /// For a future that was made by a call which has since returned.
@@ -119,7 +118,10 @@ impl Call {
     /// The call was a poll, and has left its future suspended.
     #[inline]
     pub(crate) fn suspends(&self) {
-        Member::checking(|me| me.world().suspend(self.is_entered));
+        Member::checking(|me| {
+            let call = me.world().current_call().filter(|_| self.is_entered);
+            me.world().suspend(call);
+        });
     }
 }
 
@@ -138,22 +140,22 @@ impl Drop for Call {
 #[allow(improper_ctypes_definitions)]
 extern "C" fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
     let enter = |me: &Member| {
-        me.step(Action::Operation(Operation {
-            name,
-            object: None,
-            site,
-            effect: Effect::Call,
-        }));
+        let point = Point { name, site };
+        point.switch(Effect::Call);
         let mut world = me.world();
-        let (actor, task) = (world.actor(), key.and_then(|key| world.cast.by_key(key)));
-        (world.cast).enter_call(actor, simulation::Call { name, site, task });
+        let task = key.and_then(|key| world.actors.by_address.get(&key).copied());
+        let (actor, call) = (world.actor(), simulation::Call { point, task });
+        world.actors.enter_call(actor, call);
     };
     !site.is_some_and(is_in_this_crate) && Member::checking(enter).is_some()
 }
 
 #[cold]
 extern "C" fn leave() {
-    Member::with(|me| me.world().leave_call());
+    Member::with(|me| {
+        let actor = me.world().actor();
+        me.world().actors[actor].calls.pop();
+    });
 }
 
 /// One public method may be written with another, and only the outer call is the user's.
@@ -164,9 +166,9 @@ fn is_in_this_crate(site: Site) -> bool {
 
 /// A task or a future, as its run knows it. The last clone goes with the closure.
 #[derive(Clone)]
-pub(crate) struct Task(Arc<Part>);
+pub(crate) struct Task(Arc<TaskInRun>);
 
-struct Part {
+struct TaskInRun {
     run: Arc<Run>,
     actor: ActorId,
 }
@@ -174,50 +176,40 @@ struct Part {
 impl Task {
     /// `None` outside a run.
     pub(crate) fn new() -> Option<Self> {
-        Member::checking(|me| {
-            let (parent, origin) = me.world().parent();
-            let (run, actor) = (Arc::clone(&me.run), me.world().add_child(parent, origin));
-            Self(Arc::new(Part { run, actor }))
-        })
+        Forker::here().new_task()
     }
 
     /// The `key` is what its handle will call it.
     pub(crate) fn bind(&self, key: usize) {
-        self.0.run.world().cast.keys.insert(key, self.0.actor);
+        let TaskInRun { run, actor } = &*self.0;
+        run.world().actors.by_address.insert(key, *actor);
     }
 
     /// Gives reports its label and the name of its group.
     pub(crate) fn name(&self, label: Option<&str>, group: Option<&str>) {
-        let actor = &mut self.0.run.world().cast[self.0.actor];
-        (actor.label, actor.group) = (label.map(str::to_owned), group.map(str::to_owned));
+        let actor = &mut self.0.run.world().actors[self.0.actor];
+        actor.label = label.map(str::to_owned);
+        actor.group = group.map(str::to_owned);
     }
 
     /// Calls `f`, which must not unwind, as this task.
     pub(crate) fn run<R>(&self, f: impl FnOnce() -> R) -> R {
-        let Part { run, actor } = &*self.0;
-        if run.current_id().is_none() {
+        let TaskInRun { run, actor } = &*self.0;
+        if !run.has_caller() {
             return f();
         }
-        let step = |name, effect| {
-            run.step(Action::Operation(Operation {
-                name,
-                object: None,
-                site: None,
-                effect,
-            }))
-        };
         run.world().enter_task(*actor);
-        step("begin", Effect::Begin);
+        Point::without_site("begin").switch(Effect::Begin);
         let value = f();
-        step("return", Effect::Finish);
+        Point::without_site("return").switch(Effect::Finish);
         run.world().leave_task();
         value
     }
 }
 
-impl Drop for Part {
+impl Drop for TaskInRun {
     fn drop(&mut self) {
-        self.run.world().cast[self.actor].is_gone = true;
+        self.run.world().actors[self.actor].is_gone = true;
     }
 }
 
@@ -225,25 +217,12 @@ impl Drop for Part {
 /// canceller run.
 #[inline]
 pub(crate) fn polls(name: &'static str) {
-    note(name, Effect::Yield);
+    Member::checking(|_| Point::without_site(name).switch(Effect::Yield));
 }
 
 /// The running task is about to park, because more urgent work is waiting.
 pub(crate) fn gave_way() {
-    note("give_way", Effect::Yield);
-}
-
-#[inline]
-fn note(name: &'static str, effect: Effect) {
-    let (object, site) = (None, None);
-    Member::checking(|me| {
-        me.step(Action::Operation(Operation {
-            name,
-            object,
-            site,
-            effect,
-        }))
-    });
+    polls("give_way");
 }
 
 /// Who has offered work, by a `join` or a loop, and from which line.
@@ -257,16 +236,18 @@ impl Forker {
 
     /// Calls `f`, which must not unwind, as a task of the forker's.
     pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
-        let task = self.0.and_then(|(parent, origin)| {
-            Member::checking(|me| {
-                let (run, actor) = (Arc::clone(&me.run), me.world().add_fork(parent, origin));
-                Task(Arc::new(Part { run, actor }))
-            })
-        });
-        match task {
-            Some(task) => task.run(f),
-            None => f(),
-        }
+        let Some(task) = self.new_task() else {
+            return f();
+        };
+        task.0.run.world().actors.name_fork(task.0.actor);
+        task.run(f)
+    }
+
+    fn new_task(&self) -> Option<Task> {
+        let (parent, origin) = self.0?;
+        let run = Member::checking(|me| Arc::clone(&me.run))?;
+        let actor = run.world().add_child(Role::Task, parent, origin);
+        Some(Task(Arc::new(TaskInRun { run, actor })))
     }
 }
 
@@ -301,13 +282,15 @@ pub(crate) fn panic_stored() {
 }
 
 pub(crate) fn panic_read(panic: &Panic) {
-    Member::checking(|me| me.world().panics.read(panic.message()));
+    Member::checking(|me| me.world().read_panic(panic.message()));
 }
 
 /// Never returns, if that fails the caller's run.
 pub(crate) fn panic_lost(panic: &Panic) {
     Member::checking(|me| {
         me.world().lose_panic(panic.message());
-        me.halt_if_failed();
+        if !me.world().rules.allow_task_panics {
+            me.fail(Fault::UnreadPanic);
+        }
     });
 }

@@ -1,7 +1,6 @@
 //! An operating-system thread that can be parked, and joined by anyone.
 
 use std::cell::{Cell, OnceCell};
-use std::num::NonZeroUsize;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::{Arc, Mutex};
 use std::thread::{self, JoinHandle};
@@ -12,13 +11,13 @@ use crossbeam_utils::sync::{Parker, Unparker};
 use millpond_core::{Entry, ThreadSettings};
 
 #[cfg(feature = "mock")]
-use super::simulation::{Action, Member, Run};
+use super::simulation::{Action, Member, RunThread};
 use crate::sync::lock;
 
 thread_local! {
     static CURRENT: OnceCell<StdThread> = const { OnceCell::new() };
     /// Has no destructor, so a thread keeps its identity while its other thread-locals are dropped.
-    static IDENTITY: Cell<Option<NonZeroUsize>> = const { Cell::new(None) };
+    static IDENTITY: Cell<usize> = Cell::new(new_identity());
 }
 
 /// A thread of [`StdPlatform`](super::StdPlatform).
@@ -27,18 +26,18 @@ pub struct StdThread(Arc<Inner>);
 
 #[derive(Debug)]
 struct Inner {
-    identity: NonZeroUsize,
+    identity: usize,
     /// Not the thread's own token, which user code could take with `std::thread::park`.
     parker: Mutex<Parker>,
     unparker: Unparker,
     handle: Mutex<Option<JoinHandle<()>>>,
-    /// The run of `mock::check` that it belongs to, and its number there.
+    /// If it belongs to a run of `mock::check`.
     #[cfg(feature = "mock")]
-    seat: Option<(Arc<Run>, usize)>,
+    in_run: Option<RunThread>,
 }
 
 impl StdThread {
-    fn new(identity: NonZeroUsize) -> Self {
+    fn new(identity: usize) -> Self {
         let parker = Parker::new();
         Self(Arc::new(Inner {
             identity,
@@ -46,16 +45,12 @@ impl StdThread {
             parker: Mutex::new(parker),
             handle: Mutex::new(None),
             #[cfg(feature = "mock")]
-            seat: Member::checking(|me| (Arc::clone(&me.run), me.id)),
+            in_run: Member::checking(Member::thread),
         }))
     }
 
     pub(super) fn current() -> Self {
-        let new = || {
-            let identity = IDENTITY.get().unwrap_or_else(new_identity);
-            IDENTITY.set(Some(identity));
-            Self::new(identity)
-        };
+        let new = || Self::new(IDENTITY.get());
         // A pool may be dropped by a thread-local's destructor, after `CURRENT` has gone.
         CURRENT
             .try_with(|current| current.get_or_init(new).clone())
@@ -78,7 +73,7 @@ impl StdThread {
                 // With no `/proc`, the thread only keeps the name that the kernel has cut.
                 drop(fs::write("/proc/thread-self/comm", name));
             }
-            IDENTITY.set(Some(itself.0.identity));
+            IDENTITY.set(itself.0.identity);
             CURRENT.with(|current| drop(current.set(itself)));
             entry.run();
         })?);
@@ -95,15 +90,15 @@ impl StdThread {
 
     pub(super) fn unpark(&self) {
         #[cfg(feature = "mock")]
-        if let Some((run, id)) = &self.0.seat {
-            run.world().give_token(*id);
+        if let Some(RunThread { run, id }) = &self.0.in_run {
+            run.world().threads[*id].token = true;
         }
         self.0.unparker.unpark();
     }
 
     pub(super) fn join(&self) {
         #[cfg(feature = "mock")]
-        if let Some((run, id)) = &self.0.seat {
+        if let Some(RunThread { run, id }) = &self.0.in_run {
             run.step(Action::Join(*id));
         }
         // Held during the join, so that every other joiner waits for it too.
@@ -133,7 +128,7 @@ fn shortened_for_kernel(name: &str, number: &str) -> Option<String> {
     Some(format!("{kept}{number}"))
 }
 
-fn new_identity() -> NonZeroUsize {
+fn new_identity() -> usize {
     static TAKEN: AtomicUsize = AtomicUsize::new(0);
-    NonZeroUsize::MIN.saturating_add(TAKEN.fetch_add(1, Relaxed))
+    TAKEN.fetch_add(1, Relaxed)
 }

@@ -9,4 +9,4 @@ mod trial;
 
 pub use self::failure::Failure;
 pub(super) use self::search::search;
-pub(super) use self::trial::Subject;
+pub(super) use self::trial::Test;

@@ -3,7 +3,7 @@
 use std::sync::Once;
 use std::{panic, thread};
 
-use crate::platform::simulation::{Member, Outcry};
+use crate::platform::simulation::Member;
 
 /// The hook that was there before still gets every panic, except those of a quiet run.
 pub(super) fn install() {
@@ -16,12 +16,10 @@ pub(super) fn install() {
         panic::set_hook(Box::new(move |info| {
             let is_quiet = Member::checking(|me| {
                 let payload = info.payload();
-                let literal = payload.downcast_ref::<&str>().map(|&text| text.to_owned());
+                let formatted = payload.downcast_ref::<String>().map(String::as_str);
+                let message = formatted.or(payload.downcast_ref().copied());
                 let mut world = me.world();
-                world.raise_panic(Outcry {
-                    place: info.location().map(ToString::to_string),
-                    message: literal.or_else(|| payload.downcast_ref().cloned()),
-                });
+                world.raise_panic(info.location().map(ToString::to_string), message);
                 // A second panic during the first may abort, and then there is no report.
                 world.rules.is_quiet && !world.threads[me.id].unwinding
             });

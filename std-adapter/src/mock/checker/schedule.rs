@@ -8,8 +8,6 @@ use std::time::Duration;
 
 use crate::platform::simulation::{ActorId, Choice, Deviation, Moment};
 
-pub(super) const VARIABLE: &str = "MILLPOND_SCHEDULE";
-
 pub(super) struct Schedule {
     /// Which of the test's checks it is for, counting from 1.
     pub(super) check: u64,
@@ -30,17 +28,13 @@ impl Schedule {
 }
 
 fn parse_deviation(text: &str) -> Option<Deviation> {
-    let (moment, choice) = match text.split_once('r') {
-        Some((moment, actor)) => (moment, Choice::Run(ActorId(actor.parse().ok()?))),
-        None => {
-            let (moment, nanos) = text.split_once('s')?;
-            (
-                moment,
-                Choice::Stall(Duration::from_nanos(nanos.parse().ok()?)),
-            )
-        }
+    let (actor, rest) = text.split_once('.')?;
+    let (step, number) = rest.split_once(['r', 's'])?;
+    let choice = if rest.contains('r') {
+        Choice::Run(ActorId(number.parse().ok()?))
+    } else {
+        Choice::Stall(Duration::from_nanos(number.parse().ok()?))
     };
-    let (actor, step) = moment.split_once('.')?;
     let moment = Moment(ActorId(actor.parse().ok()?), step.parse().ok()?);
     Some(Deviation(moment, choice))
 }

@@ -3,17 +3,17 @@
 //! It leaves out deviations, in runs of halving length. That can get stuck where two of them are
 //! needed together, so it also builds short schedules up from none.
 
-use super::trial::{Subject, Trial};
-use crate::platform::simulation::{Deviation, Plan, Scene, Site};
+use super::trial::{Test, Trial};
+use crate::platform::simulation::{Deviation, Event, Plan, Site};
 
-const MOST_RUNS: u32 = 600;
+const MAX_RUNS: u32 = 600;
 /// Each run that fails leaks its threads.
-const MOST_FAILURES: u32 = 40;
-const MOST_STEPS: u64 = 500_000;
+const MAX_FAILURES: u32 = 40;
+const MAX_STEPS: u64 = 500_000;
 
-pub(super) fn shrink(subject: &Subject, seed: u64, failed: Trial) -> Trial {
+pub(super) fn shrink(test: &Test, seed: u64, failed: Trial) -> Trial {
     let mut shrinker = Shrinker {
-        subject,
+        test,
         seed,
         best: failed,
         runs: 0,
@@ -26,7 +26,7 @@ pub(super) fn shrink(subject: &Subject, seed: u64, failed: Trial) -> Trial {
 }
 
 struct Shrinker<'a> {
-    subject: &'a Subject,
+    test: &'a Test,
     seed: u64,
     best: Trial,
     runs: u32,
@@ -34,22 +34,22 @@ struct Shrinker<'a> {
     steps: u64,
 }
 
-type Openings = Vec<(Deviation, Option<Site>)>;
+type Alternatives = Vec<(Deviation, Option<Site>)>;
 
 impl Shrinker<'_> {
     fn search(&mut self) -> Option<()> {
-        let openings = self.attempt(&[])?;
+        let alternatives = self.attempt(&[])?;
         self.leave_out()?;
         let mut second_round = Vec::new();
-        for first in self.likeliest_first(openings) {
-            if self.best.preemptions <= 1 && self.best.deviations.len() <= 1 {
+        for first in self.likeliest_first(alternatives) {
+            if let (..=1, ..=1) = cost(&self.best) {
                 return Some(());
             }
             second_round.push((first, self.attempt(&[first])?));
         }
-        for (first, openings) in second_round {
-            for second in self.likeliest_first(openings) {
-                if self.best.preemptions <= 1 || self.best.deviations.len() <= 2 {
+        for (first, alternatives) in second_round {
+            for second in self.likeliest_first(alternatives) {
+                if let (..=1, _) | (_, ..=2) = cost(&self.best) {
                     return Some(());
                 }
                 self.attempt(&[first, second])?;
@@ -59,16 +59,16 @@ impl Shrinker<'_> {
     }
 
     fn leave_out(&mut self) -> Option<()> {
-        let mut length = self.best.deviations.len().div_ceil(2);
+        let mut length = self.best.choices.deviations.len().div_ceil(2);
         while length > 0 {
-            let (before, mut end) = (cost(&self.best), self.best.deviations.len());
+            let (before, mut end) = (cost(&self.best), self.best.choices.deviations.len());
             // From the end, since what came after the harm was done is the least likely to matter.
             while end > 0 {
-                let mut script = self.best.deviations.clone();
+                let mut script = self.best.choices.deviations.clone();
                 let start = end.saturating_sub(length);
                 script.drain(start..end);
                 self.attempt(&script)?;
-                end = start.min(self.best.deviations.len());
+                end = start.min(self.best.choices.deviations.len());
             }
             if length > 1 || cost(&self.best) == before {
                 length /= 2;
@@ -78,37 +78,38 @@ impl Shrinker<'_> {
     }
 
     /// Those at a line where the best schedule has a preemption.
-    fn likeliest_first(&self, mut openings: Openings) -> Vec<Deviation> {
+    fn likeliest_first(&self, mut alternatives: Alternatives) -> Vec<Deviation> {
         let world = self.best.run.world();
-        let preempted = world.story.iter().filter_map(|(_, scene)| match scene {
-            Scene::Preempted(operation) => operation.site,
+        let preempted = world.history.iter().filter_map(|entry| match entry.event {
+            Event::Preempted(operation) => operation.point.site,
             _ => None,
         });
-        let suspects = Vec::from_iter(preempted.take(MOST_RUNS as usize));
-        openings.sort_by_key(|(_, site)| !site.is_some_and(|site| suspects.contains(&site)));
-        openings.into_iter().map(|(it, _)| it).collect()
+        let suspects = Vec::from_iter(preempted.take(MAX_RUNS as usize));
+        alternatives.sort_by_key(|(_, site)| !site.is_some_and(|site| suspects.contains(&site)));
+        alternatives.into_iter().map(|(first, _)| first).collect()
     }
 
     /// Keeps the run if it is the best so far, and returns where else it could have deviated.
-    fn attempt(&mut self, script: &[Deviation]) -> Option<Openings> {
-        if self.runs == MOST_RUNS || self.failures == MOST_FAILURES || self.steps > MOST_STEPS {
+    fn attempt(&mut self, script: &[Deviation]) -> Option<Alternatives> {
+        if self.runs == MAX_RUNS || self.failures == MAX_FAILURES || self.steps > MAX_STEPS {
             return None;
         }
-        let mut trial = self.subject.attempt(self.seed, Plan::Scripted(script));
+        let mut trial = self.test.attempt(self.seed, Plan::Scripted(script));
         self.runs += 1;
         self.failures += u32::from(trial.failure.is_some());
-        self.steps += trial.steps;
+        self.steps += trial.run.world().steps;
         if trial.hung() {
             return None;
         }
-        let openings = std::mem::take(&mut trial.openings);
+        let alternatives = std::mem::take(&mut trial.choices.alternatives);
         if trial.fails_as(&self.best) && cost(&trial) < cost(&self.best) {
             self.best = trial;
         }
-        Some(openings)
+        Some(alternatives)
     }
 }
 
+/// Its preemptions, and then its deviations.
 fn cost(trial: &Trial) -> (usize, usize) {
-    (trial.preemptions, trial.deviations.len())
+    (trial.choices.preemptions, trial.choices.deviations.len())
 }

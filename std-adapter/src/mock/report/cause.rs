@@ -1,13 +1,12 @@
 //! The first thing that went wrong.
 
-use std::fmt;
-use std::mem::{Discriminant, discriminant};
+use std::mem::discriminant;
 
 use super::words;
 use crate::platform::simulation::{Fault, PanicRecord, World};
 
 /// What `unwrap` or a scope prints of a panic that it was handed, or of a lock that one has poisoned.
-const ECHOES: [&str; 5] = [
+const SIGNS_OF_AN_EARLIER_PANIC: [&str; 5] = [
     "Panicked(",
     "task panicked",
     "scoped thread panicked",
@@ -15,105 +14,81 @@ const ECHOES: [&str; 5] = [
     "PoisonError",
 ];
 
-/// Two are equal if they are, as far as can be told, the same bug.
 pub(in crate::mock) struct Cause {
-    kind: Kind,
-    text: String,
-}
-
-#[derive(PartialEq)]
-enum Kind {
-    Panic { place: Option<String> },
-    Other(Discriminant<Fault>),
+    /// What ended the run.
+    pub(in crate::mock) fault: Fault,
+    /// If a panic led to that, where it began, as far as is known.
+    panic: Option<Option<String>>,
+    pub(in crate::mock) text: String,
 }
 
 impl Cause {
-    pub(in crate::mock) fn of(world: &World, fault: &Fault) -> Self {
+    pub(in crate::mock) fn of(world: &World, fault: Fault) -> Self {
         let who = words::actor_and_origin(world, world.actor());
-        let Some((first, last)) = first_panic(world, fault) else {
-            return Self {
-                kind: Kind::Other(discriminant(fault)),
-                text: describe(world, fault, &who),
-            };
-        };
-        let mut text = describe_panic(world, first);
-        if !std::ptr::eq(first, last) {
-            text += &format!("\nAs a result, {}", describe_panic(world, last));
-        } else if first.is_unread() {
-            text += "\nNothing read that panic. If it is meant, use `Runner::allow_task_panics`.";
+        let (mut panic, mut text) = (None, describe(world, &fault, &who));
+        if let Some((first, last)) = first_panic(world, &fault) {
+            let mut story = describe_panic(world, first);
+            if !std::ptr::eq(first, last) {
+                story += &format!("\nAs a result, {}", describe_panic(world, last));
+            } else if first.is_unread() {
+                story += "\nNothing read that panic. \
+                    If it is meant, use `Runner::allow_task_panics`.";
+            }
+            if !matches!(fault, Fault::Panicked(_) | Fault::UnreadPanic) {
+                story += &format!("\nWhat followed: {text}");
+            }
+            (panic, text) = (Some(first.location.clone()), story);
         }
-        if !matches!(fault, Fault::Panicked(_) | Fault::UnreadPanic) {
-            text += &format!("\nWhat followed: {}", describe(world, fault, &who));
-        }
-        let place = first.place.clone();
-        Self {
-            kind: Kind::Panic { place },
-            text,
-        }
+        Self { fault, panic, text }
     }
-}
 
-impl PartialEq for Cause {
-    fn eq(&self, other: &Self) -> bool {
-        self.kind == other.kind
-    }
-}
-
-impl fmt::Display for Cause {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.text)
+    /// As far as can be told.
+    pub(in crate::mock) fn is_same_bug(&self, other: &Self) -> bool {
+        self.panic == other.panic
+            && (self.panic.is_some() || discriminant(&self.fault) == discriminant(&other.fault))
     }
 }
 
 /// The panic that began it, and the one that passed it on or ended the run, which may be the same.
 fn first_panic<'a>(world: &'a World, fault: &Fault) -> Option<(&'a PanicRecord, &'a PanicRecord)> {
-    let all = world.panics.all();
-    let is_unhandled = |it: &PanicRecord| match it.is_unread() {
-        true => !world.rules.allow_task_panics,
-        false => it.is_unwinding(&world.threads) || it.is_on_its_way(&world.cast),
-    };
+    let all = &world.panics;
     let fatal = match fault {
-        Fault::Panicked(_) => all.iter().rposition(|it| it.actor == world.actor()),
+        Fault::Panicked(_) => all.iter().rposition(|panic| panic.actor == world.actor()),
         _ => None,
     };
-    let unhandled = all
-        .iter()
-        .position(is_unhandled)
-        .into_iter()
-        .chain(fatal)
-        .min()?;
-    let mut first = unhandled;
-    while let Some(source) = (0..first).rfind(|&earlier| echoes(&all[first], &all[earlier])) {
+    let unhandled = all.iter().position(|panic| panic.is_unhandled(world));
+    let mut first = [unhandled, fatal].into_iter().flatten().min()?;
+    let last = &all[fatal.unwrap_or(first)];
+    while let Some(source) = (0..first).rfind(|&earlier| follows_from(&all[first], &all[earlier])) {
         first = source;
     }
-    let last = &all[fatal.unwrap_or(unhandled)];
+    let first = &all[first];
     // One that was resumed has nothing to add.
-    let is_resumed = (&last.place, &last.message) == (&all[first].place, &all[first].message);
-    Some((&all[first], if is_resumed { &all[first] } else { last }))
+    Some((first, if resumes(last, first) { first } else { last }))
 }
 
-fn echoes(later: &PanicRecord, earlier: &PanicRecord) -> bool {
+fn resumes(later: &PanicRecord, earlier: &PanicRecord) -> bool {
+    later.location == earlier.location && later.message == earlier.message
+}
+
+fn follows_from(later: &PanicRecord, earlier: &PanicRecord) -> bool {
     let message = later.message.as_deref().unwrap_or_default();
-    (later.place == earlier.place && later.message == earlier.message)
-        || ECHOES.iter().any(|echo| message.contains(echo))
+    let mut signs = SIGNS_OF_AN_EARLIER_PANIC.iter();
+    resumes(later, earlier) || signs.any(|sign| message.contains(sign))
 }
 
 fn describe_panic(world: &World, panic: &PanicRecord) -> String {
     let who = words::actor_and_origin(world, panic.actor);
-    let place = (panic.place.as_ref()).map_or_else(String::new, |place| format!(" at {place}"));
-    let message = panic.message.as_deref();
-    let message = message.unwrap_or("(the payload is not text)");
-    format!(
-        "{who} panicked{place}:\n    {}",
-        message.replace('\n', "\n    ")
-    )
+    let at = panic.location.as_ref().map(|line| format!(" at {line}"));
+    let message = words::message(&panic.message).replace('\n', "\n    ");
+    format!("{who} panicked{}:\n    {message}", at.unwrap_or_default())
 }
 
 /// `who` names the running thread.
 pub(super) fn describe(world: &World, fault: &Fault, who: &str) -> String {
     match fault {
         Fault::Panicked(_) | Fault::UnreadPanic => "a panic was never read".to_owned(),
-        Fault::Deadlock if world.threads[0].need.is_none() => "deadlock: the test has returned, \
+        Fault::Deadlock if world.threads[0].has_ended() => "deadlock: the test has returned, \
             but other threads can never end. Shut every pool down inside the test"
             .to_owned(),
         Fault::Deadlock => "deadlock: every thread is waiting, and none has a timeout".to_owned(),
@@ -123,21 +98,17 @@ pub(super) fn describe(world: &World, fault: &Fault, who: &str) -> String {
              polls without sleeping, or raise `Runner::step_budget`",
             world.rules.step_budget
         ),
-        Fault::Unresponsive(limit) => format!(
-            "{who} has not come back to the mock for {limit:?} of real time. It is probably \
+        Fault::Unresponsive => format!(
+            "{who} has not come back to the mock for {:?} of real time. It is probably \
              blocked outside the mock, on a std lock, a channel or I/O, where no other thread gets \
-             a turn: use `millpond::mock::sync`. If it is only slow, raise `Runner::watchdog`"
+             a turn: use `millpond::mock::sync`. If it is only slow, raise `Runner::watchdog`",
+            world.rules.watchdog
         ),
         Fault::SleptUnderLock => format!("{who} went to sleep with a platform lock held"),
         Fault::ForeignPool => format!(
             "{who} gave work{} to a pool that was built outside this run, and that the mock \
              therefore cannot schedule. Build it inside the test",
-            words::at(
-                world.cast[world.actor()]
-                    .calls
-                    .last()
-                    .and_then(|it| it.site)
-            ),
+            words::at(world.current_call().and_then(|call| call.point.site)),
         ),
         Fault::AbandonedLock(lock) => format!(
             "{who} needs {}, which was held when an earlier run failed. Make it inside the test",

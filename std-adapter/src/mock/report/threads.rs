@@ -4,42 +4,38 @@ use millpond_core::Instant;
 
 use super::cause::{self, Cause};
 use super::words;
-use crate::platform::simulation::{Action, Event, Fault, LockId, Need, START, World};
+use crate::platform::simulation::{Action, Fault, Need, START, TraceLine, World};
 
-const EVENTS_IN_A_REPORT: usize = 12;
+const LINES_IN_A_REPORT: usize = 12;
 
 pub(in crate::mock) fn trace(world: &World) -> String {
-    let lines = world.events.iter().map(|&it| event(world, it) + "\n");
+    let lines = world.trace.iter().map(|&line| event(world, line) + "\n");
     lines.collect()
 }
 
 pub(in crate::mock) fn thread_report(world: &World, fault: &Fault) -> String {
-    let (steps, elapsed) = (world.steps(), world.elapsed());
+    let (steps, elapsed) = (world.steps, world.elapsed());
     let cause = headline(world, fault);
     let mut report = format!("{cause}\nAfter {steps} steps and {elapsed:?} of virtual time:");
-    for id in world.threads.ids() {
-        let thread = &world.threads[id];
+    for (id, thread) in world.threads.all.iter().enumerate() {
         report += &format!("\n  thread {id} ({}) {}", thread.name, state(world, id));
         if thread.unwinding && thread.need != Some(Need::Nothing) {
             report += ", while unwinding from a panic";
         }
     }
     report += "\nThe last events:";
-    for &it in &world.events[world.events.len().saturating_sub(EVENTS_IN_A_REPORT)..] {
-        report += &format!("\n  {}", event(world, it));
+    for &line in &world.trace[world.trace.len().saturating_sub(LINES_IN_A_REPORT)..] {
+        report += &format!("\n  {}", event(world, line));
     }
     report
 }
 
 fn headline(world: &World, fault: &Fault) -> String {
-    let id = world.running();
+    let id = world.running;
     let who = format!("thread {id} ({})", world.threads[id].name);
     match fault {
-        Fault::Panicked(message) => {
-            let message = message.as_deref().unwrap_or("(the payload is not text)");
-            format!("{who} panicked: {message}")
-        }
-        Fault::UnreadPanic => Cause::of(world, fault).to_string(),
+        Fault::Panicked(message) => format!("{who} panicked: {}", words::message(message)),
+        Fault::UnreadPanic => Cause::of(world, Fault::UnreadPanic).text,
         _ => cause::describe(world, fault, &who),
     }
 }
@@ -52,14 +48,14 @@ fn state(world: &World, id: usize) -> String {
     let thread = &world.threads[id];
     match thread.need {
         None => "has ended".to_owned(),
-        Some(Need::Nothing) if id == world.running() => "is running".to_owned(),
+        Some(Need::Nothing) if id == world.running => "is running".to_owned(),
         Some(Need::Nothing) => "is ready to run".to_owned(),
         Some(Need::Lock(lock, _)) => {
-            let name = match lock {
-                LockId::Platform(number) => format!("lock {number}"),
-                LockId::User(object) => words::object_and_origin(world, object),
+            let name = match thread.operation {
+                Some(_) => words::object_and_origin(world, lock),
+                None => words::object(world, lock),
             };
-            match world.threads.locks.holds(lock).next() {
+            match world.threads.holds_on(lock).next() {
                 Some(hold) => format!("waits for {name}, held by thread {}", hold.thread),
                 None => format!("is about to take {name}"),
             }
@@ -75,11 +71,11 @@ fn state(world: &World, id: usize) -> String {
     }
 }
 
-fn event(world: &World, event: Event) -> String {
-    match event {
-        Event::Step(thread, it) => format!("thread {thread} {}", action(world, it)),
-        Event::SpuriousWake(thread) => format!("thread {thread} wakes spuriously"),
-        Event::ClockJump(elapsed) => format!("the clock jumps to {elapsed:?}"),
+fn event(world: &World, line: TraceLine) -> String {
+    match line {
+        TraceLine::Step(thread, step) => format!("thread {thread} {}", action(world, step)),
+        TraceLine::SpuriousWake(thread) => format!("thread {thread} wakes spuriously"),
+        TraceLine::ClockJump(elapsed) => format!("the clock jumps to {elapsed:?}"),
     }
 }
 
@@ -87,8 +83,8 @@ fn action(world: &World, action: Action) -> String {
     match action {
         Action::Spawn(thread) => format!("spawns thread {thread}"),
         Action::RefusedSpawn => "is refused a thread".to_owned(),
-        Action::Lock(lock) => format!("asks for lock {lock}"),
-        Action::Unlock(lock) => format!("releases lock {lock}"),
+        Action::Lock(lock) => format!("asks for {}", words::object(world, lock)),
+        Action::Unlock(lock) => format!("releases {}", words::object(world, lock)),
         Action::Park(None) => "parks".to_owned(),
         Action::Park(Some(timeout)) => format!("parks for up to {timeout:?}"),
         Action::Unpark(thread) => format!("unparks thread {thread}"),
@@ -100,12 +96,6 @@ fn action(world: &World, action: Action) -> String {
         Action::Pause => "pauses".to_owned(),
         Action::Yield => "yields".to_owned(),
         Action::End => "ends".to_owned(),
-        Action::Operation(it) => {
-            format!(
-                "calls {}{}",
-                words::operation(world, it),
-                words::at(it.site)
-            )
-        }
+        Action::Operation(op) => format!("calls {}", words::operation_and_site(world, op)),
     }
 }

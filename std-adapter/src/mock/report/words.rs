@@ -21,22 +21,30 @@ pub(super) fn at(site: Option<Site>) -> String {
     (site.and_then(line)).map_or_else(String::new, |line| format!(" at {line}"))
 }
 
+pub(super) fn message(of_panic: &Option<String>) -> &str {
+    of_panic.as_deref().unwrap_or("(the payload is not text)")
+}
+
 pub(super) fn actor(world: &World, id: ActorId) -> String {
-    let actor = &world.cast[id];
+    let actor = &world.actors[id];
     let mut name = match actor.role {
         Role::Test => "the test".to_owned(),
         Role::Thread => format!("thread {}", actor.number),
         Role::Task => format!("task {}", actor.number),
         Role::Worker => format!("worker {}", actor.number),
     };
-    name.extend(actor.label.iter().map(|label| format!(" {label:?}")));
-    name.extend(actor.group.iter().map(|it| format!(" in group {it:?}")));
+    if let Some(label) = &actor.label {
+        name += &format!(" {label:?}");
+    }
+    if let Some(group) = &actor.group {
+        name += &format!(" in group {group:?}");
+    }
     name
 }
 
 pub(super) fn actor_and_origin(world: &World, id: ActorId) -> String {
-    let (name, it) = (actor(world, id), &world.cast[id]);
-    match (it.role, it.origin.and_then(line)) {
+    let (name, actor) = (actor(world, id), &world.actors[id]);
+    match (actor.role, actor.origin.and_then(line)) {
         (Role::Thread, Some(line)) => format!("{name} (spawned at {line})"),
         (_, Some(line)) => format!("{name} (posted at {line})"),
         (_, None) => name,
@@ -44,22 +52,18 @@ pub(super) fn actor_and_origin(world: &World, id: ActorId) -> String {
 }
 
 pub(super) fn object(world: &World, id: ObjectId) -> String {
-    format!("{} {}", world.objects[id].kind, world.objects.number(id))
+    format!("{} {}", world.objects[id].kind, world.objects[id].number)
 }
 
 pub(super) fn object_and_origin(world: &World, id: ObjectId) -> String {
-    match made_at(world, id) {
+    match line(world.objects[id].made_at) {
         Some(site) => format!("{} (made at {site})", object(world, id)),
         None => object(world, id),
     }
 }
 
-pub(super) fn made_at(world: &World, id: ObjectId) -> Option<String> {
-    line(world.objects[id].made_at)
-}
-
 pub(super) fn operation(world: &World, operation: Operation) -> String {
-    let name = operation.name;
+    let name = operation.point.name;
     match (operation.effect, operation.object) {
         (Effect::Finish, _) => "the end of its work".to_owned(),
         (Effect::Sleep(duration), _) => format!("`{name}` for {duration:?}"),
@@ -71,9 +75,17 @@ pub(super) fn operation(world: &World, operation: Operation) -> String {
     }
 }
 
+pub(super) fn operation_and_site(world: &World, op: Operation) -> String {
+    operation(world, op) + &at(op.point.site)
+}
+
+pub(super) fn call_and_site(world: &World, call: Call) -> String {
+    self::call(world, call) + &at(call.point.site)
+}
+
 pub(super) fn call(world: &World, call: Call) -> String {
     match call.task {
-        Some(task) => format!("`{}` on {}", call.name, actor(world, task)),
-        None => format!("`{}`", call.name),
+        Some(task) => format!("`{}` on {}", call.point.name, actor(world, task)),
+        None => format!("`{}`", call.point.name),
     }
 }

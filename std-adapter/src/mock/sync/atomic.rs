@@ -9,8 +9,7 @@ use std::sync::atomic;
 #[allow(deprecated)]
 pub use std::sync::atomic::{Ordering, compiler_fence, fence, spin_loop_hint};
 
-use crate::mock::switch::{Identity, Point};
-use crate::platform::simulation::{Effect, Member, Scene, Value};
+use crate::platform::simulation::{Effect, Identity, Member, Point, Value};
 
 /// Methods that are a switch point, and then std's.
 macro_rules! operations {
@@ -38,7 +37,7 @@ macro_rules! atomic {
             #[track_caller]
             pub const fn new(value: $value) -> Self {
                 Self {
-                    identity: Identity::new(),
+                    identity: Identity::new(stringify!($name)),
                     inner: atomic::$name::new(value),
                 }
             }
@@ -86,7 +85,9 @@ macro_rules! atomic {
             #[track_caller]
             pub fn compare_and_swap(&self, current: $value, new: $value, order: Ordering) -> $value {
                 let point = Point::here("compare_and_swap");
-                self.operate(point, Effect::Write, |it| it.compare_and_swap(current, new, order))
+                self.operate(point, Effect::Write, |inner| {
+                    inner.compare_and_swap(current, new, order)
+                })
             }
 
             /// Replaces the value with what `f` makes of it, and tries again if it has changed.
@@ -120,12 +121,12 @@ macro_rules! atomic {
                 effect: Effect,
                 operation: impl FnOnce(&atomic::$name$(<$pointee>)?) -> R,
             ) -> R {
-                self.identity.touch(stringify!($name), point, effect);
+                self.identity.switch(point, effect);
                 let result = operation(&self.inner);
                 Member::with(|me| {
                     let shown: fn($value) -> Option<Value> = $shown;
-                    if let Some(value) = shown(self.inner.load(Ordering::Relaxed)) {
-                        me.world().tell(Scene::Left(value));
+                    if let Some(entry) = me.world().history.last_mut() {
+                        entry.value = shown(self.inner.load(Ordering::Relaxed));
                     }
                 });
                 result
@@ -161,8 +162,8 @@ macro_rules! updates {
 }
 
 macro_rules! integers {
-    ($shown:ident: $($name:ident $value:ty),+) => {$(
-        atomic!($name, $value, |value| Some(Value::$shown(value as _)));
+    ($($name:ident $value:ty),+) => {$(
+        atomic!($name, $value, |value| Some(Value::Number(value as i128)));
 
         impl $name {
             updates!($value: fetch_add fetch_sub fetch_max fetch_min);
@@ -171,12 +172,10 @@ macro_rules! integers {
     )+};
 }
 
-integers!(Signed: AtomicI8 i8, AtomicI16 i16, AtomicI32 i32, AtomicIsize isize);
-integers!(Unsigned: AtomicU8 u8, AtomicU16 u16, AtomicU32 u32, AtomicUsize usize);
+integers!(AtomicI8 i8, AtomicI16 i16, AtomicI32 i32, AtomicIsize isize);
+integers!(AtomicU8 u8, AtomicU16 u16, AtomicU32 u32, AtomicUsize usize);
 #[cfg(target_has_atomic = "64")]
-integers!(Signed: AtomicI64 i64);
-#[cfg(target_has_atomic = "64")]
-integers!(Unsigned: AtomicU64 u64);
+integers!(AtomicI64 i64, AtomicU64 u64);
 
 // An address would make two reports of one seed differ.
 atomic!(AtomicPtr<T>, *mut T, |_| None);

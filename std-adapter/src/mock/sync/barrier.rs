@@ -1,9 +1,10 @@
 //! A meeting point.
 
 use std::fmt;
+use std::time::Duration;
 
 use super::monitor::Monitor;
-use crate::mock::switch::Point;
+use crate::platform::simulation::Point;
 
 /// As [`std::sync::Barrier`].
 pub struct Barrier {
@@ -48,7 +49,8 @@ impl Barrier {
         if is_leader {
             self.arrivals.notify();
         }
-        (self.arrivals).wait_for(point, None, |&mut now| (now >= last).then_some(()));
+        let all_here = |arrivals: &mut u64| (*arrivals >= last).then_some(());
+        self.arrivals.wait_for(point, Duration::MAX, all_here);
         BarrierWaitResult { is_leader }
     }
 }

@@ -3,114 +3,47 @@
 
 use std::sync::{LockResult, PoisonError, TryLockError, TryLockResult};
 
-use crate::mock::switch::{Identity, Point};
-use crate::platform::simulation::{Access, Effect, Fault, Member, ObjectId, is_abandoned};
+use crate::platform::simulation::{Access, Effect, Identity, Member, ObjectId, Point};
 
-/// One way of taking one lock.
-#[derive(Clone, Copy)]
-pub(super) struct Request<'a> {
-    pub(super) identity: &'a Identity,
-    pub(super) kind: &'static str,
-    pub(super) access: Access,
-}
+/// The run's record that this thread holds a lock. It is empty outside a run.
+///
+/// A guard declares it before std's guard, so that it is dropped first: its switch point comes while
+/// the lock is still held, which a `try_lock` can notice, and none comes between the two releases.
+pub(super) struct Claim(Option<ObjectId>);
 
-/// std's guard, and the run's record of it. The fields are dropped in order, with no switch between.
-pub(super) struct Held<G> {
-    last_chance: LastChance,
-    pub(super) guard: G,
-    _record: Record,
-}
-
-/// A switch point while the lock is still held, which a `try_lock` can notice.
-struct LastChance(Option<ObjectId>);
-
-struct Record(Option<ObjectId>);
-
-impl Request<'_> {
-    pub(super) fn take<G>(
-        self,
-        point: Point,
-        try_lock: impl FnOnce() -> TryLockResult<G>,
-        lock: impl FnOnce() -> LockResult<G>,
-    ) -> LockResult<Held<G>> {
-        let in_run = Member::with(|me| {
-            let id = self.identity.id(me, self.kind);
-            point.step(me, Some(id), Effect::Acquire(self.access));
-            id
-        });
-        let Some(id) = in_run else {
-            return map(lock(), |guard| Held::new(guard, None));
-        };
-        let locked = match try_lock() {
-            Ok(guard) => Ok(guard),
-            Err(TryLockError::Poisoned(error)) => Err(error),
-            // It is in a static, and another run has it.
-            Err(TryLockError::WouldBlock) => {
-                Member::with(|me| {
-                    let object = me.world().objects[id];
-                    if is_abandoned(object) {
-                        me.fail(Fault::AbandonedLock(id));
-                    }
-                });
-                lock()
-            }
-        };
-        map(locked, |guard| Held::new(guard, in_run))
+impl Claim {
+    pub(super) fn take(lock: &Identity, point: Point, access: Access) -> Self {
+        let id = lock.switch(point, Effect::Acquire(access));
+        lock.in_run(|me, id| me.expect_not_abandoned(id, access));
+        Self(id)
     }
 
-    pub(super) fn try_take<G>(
-        self,
-        point: Point,
-        try_lock: impl FnOnce() -> TryLockResult<G>,
-    ) -> TryLockResult<Held<G>> {
-        let in_run = Member::with(|me| {
-            let id = self.identity.id(me, self.kind);
-            point.step(me, Some(id), Effect::Write);
-            let is_free = me.world().try_acquire(id, self.access, point.site);
-            is_free.then_some(id).ok_or(TryLockError::WouldBlock)
+    pub(super) fn try_take(lock: &Identity, point: Point, access: Access) -> Option<Self> {
+        let id = lock.switch(point, Effect::Write);
+        let is_taken = lock.in_run(|me, id| {
+            let threads = &mut me.world().threads;
+            let is_free = threads.blockers(id, access).next().is_none();
+            if is_free {
+                threads.acquire(me.id, id, access, point.site);
+            }
+            is_free
         });
-        let id = in_run.transpose()?;
-        match try_lock() {
-            Ok(guard) => Ok(Held::new(guard, id)),
-            Err(TryLockError::Poisoned(error)) => {
-                Err(PoisonError::new(Held::new(error.into_inner(), id)).into())
-            }
-            Err(TryLockError::WouldBlock) => {
-                drop(Record(id));
-                Err(TryLockError::WouldBlock)
-            }
+        (is_taken != Some(false)).then(|| Self(id))
+    }
+
+    /// Gives the claim up with no switch point.
+    pub(super) fn release(&mut self) {
+        if let Some(id) = self.0.take() {
+            Member::with(|me| me.world().threads.release(me.id, id));
         }
     }
 }
 
-impl<G> Held<G> {
-    pub(super) fn new(guard: G, id: Option<ObjectId>) -> Self {
-        Self {
-            last_chance: LastChance(id),
-            guard,
-            _record: Record(id),
-        }
-    }
-
-    /// Gives up the run's record, with no switch point.
-    pub(super) fn into_guard(mut self) -> G {
-        self.last_chance.0 = None;
-        self.guard
-    }
-}
-
-impl Drop for LastChance {
+impl Drop for Claim {
     fn drop(&mut self) {
         if self.0.is_some() {
-            Member::with(|me| Point::in_destructor("unlock").step(me, self.0, Effect::Release));
-        }
-    }
-}
-
-impl Drop for Record {
-    fn drop(&mut self) {
-        if let Some(id) = self.0 {
-            Member::with(|me| me.world().release(id));
+            Point::without_site("unlock").switch_on(self.0, Effect::Release);
+            self.release();
         }
     }
 }
@@ -140,7 +73,7 @@ macro_rules! lock_methods {
             #[track_caller]
             pub const fn new(value: T) -> Self {
                 Self {
-                    identity: Identity::new(),
+                    identity: Identity::new(stringify!($lock)),
                     inner: std::sync::$lock::new(value),
                 }
             }
@@ -168,25 +101,17 @@ macro_rules! lock_methods {
             /// Whether a thread has panicked while it had the value to itself.
             #[track_caller]
             pub fn is_poisoned(&self) -> bool {
-                let point = Point::here("is_poisoned");
-                (self.identity).touch(stringify!($lock), point, Effect::Read);
+                self.identity
+                    .switch(Point::here("is_poisoned"), Effect::Read);
                 self.inner.is_poisoned()
             }
 
             /// Forgets any such panic.
             #[track_caller]
             pub fn clear_poison(&self) {
-                let point = Point::here("clear_poison");
-                (self.identity).touch(stringify!($lock), point, Effect::Write);
+                self.identity
+                    .switch(Point::here("clear_poison"), Effect::Write);
                 self.inner.clear_poison();
-            }
-
-            fn request(&self, access: Access) -> Request<'_> {
-                Request {
-                    identity: &self.identity,
-                    kind: stringify!($lock),
-                    access,
-                }
             }
         }
 
@@ -213,14 +138,14 @@ macro_rules! lock_methods {
 }
 pub(super) use lock_methods;
 
-/// For a guard with a field `held`.
+/// For a guard with std's as its field `inner`.
 macro_rules! guard_traits {
     ($guard:ident) => {
         impl<T: ?Sized> Deref for $guard<'_, T> {
             type Target = T;
 
             fn deref(&self) -> &T {
-                &self.held.guard
+                &self.inner
             }
         }
 

@@ -4,13 +4,10 @@ use std::fmt;
 use std::sync::{self, LockResult};
 use std::time::Duration;
 
-use super::claim::{self, Held};
+use super::claim;
 use super::mutex::MutexGuard;
-use crate::mock::switch::{Identity, Point};
 use crate::mock::time::Instant;
-use crate::platform::simulation::{Effect, Member};
-
-const KIND: &str = "Condvar";
+use crate::platform::simulation::{Effect, Identity, Member, Point};
 
 /// As [`std::sync::Condvar`]. Inside a run it wakes for no reason only under
 /// [`spurious_wakes`](crate::mock::Runner::spurious_wakes).
@@ -37,7 +34,7 @@ impl Condvar {
     #[track_caller]
     pub const fn new() -> Self {
         Self {
-            identity: Identity::new(),
+            identity: Identity::new("Condvar"),
             inner: sync::Condvar::new(),
         }
     }
@@ -49,7 +46,8 @@ impl Condvar {
     /// If the mutex is poisoned by then. The error holds the guard.
     #[track_caller]
     pub fn wait<'a, T>(&self, guard: MutexGuard<'a, T>) -> LockResult<MutexGuard<'a, T>> {
-        claim::map(self.wait_at(Point::here("wait"), guard, None), |it| it.0)
+        let woken = self.wait_at(Point::here("wait"), guard, Duration::MAX);
+        claim::map(woken, |(guard, _)| guard)
     }
 
     /// Waits for as long as `condition` holds.
@@ -79,7 +77,7 @@ impl Condvar {
     /// As [`wait`](Self::wait).
     #[track_caller]
     pub fn wait_timeout<'a, T>(&self, guard: MutexGuard<'a, T>, limit: Duration) -> Timed<'a, T> {
-        self.wait_at(Point::here("wait_timeout"), guard, Some(limit))
+        self.wait_at(Point::here("wait_timeout"), guard, limit)
     }
 
     /// As [`wait_timeout`](Self::wait_timeout), in milliseconds. Gives false if the time was up.
@@ -127,52 +125,36 @@ impl Condvar {
     /// Wakes one waiting thread, if there is any. Inside a run, the seed says which.
     #[track_caller]
     pub fn notify_one(&self) {
-        (self.identity).touch(KIND, Point::here("notify_one"), Effect::Write);
-        Member::with(|me| {
-            let id = self.identity.id(me, KIND);
-            me.world().signal_one(id);
-        });
+        let point = Point::here("notify_one");
+        self.identity.switch(point, Effect::Write);
+        self.identity.in_run(|me, id| me.world().signal_one(id));
         self.inner.notify_one();
     }
 
     /// Wakes every waiting thread.
     #[track_caller]
     pub fn notify_all(&self) {
-        (self.identity).touch(KIND, Point::here("notify_all"), Effect::Write);
-        self.identity.signal_all(KIND);
+        let point = Point::here("notify_all");
+        self.identity.switch(point, Effect::Write);
+        self.identity.in_run(|me, id| me.world().signal_all(id));
         self.inner.notify_all();
     }
 
-    fn wait_at<'a, T>(
-        &self,
-        point: Point,
-        guard: MutexGuard<'a, T>,
-        limit: Option<Duration>,
-    ) -> Timed<'a, T> {
+    fn wait_at<'a, T>(&self, at: Point, guard: MutexGuard<'a, T>, limit: Duration) -> Timed<'a, T> {
         // A notification that comes here, from a thread that took no lock, is lost.
-        self.identity.touch(KIND, point, Effect::Write);
-        let (mutex, guard) = (guard.mutex, guard.held.into_guard());
-        if Member::with(|_| ()).is_none() {
-            let woken = match limit {
-                None => claim::map(self.inner.wait(guard), |guard| (guard, false)),
-                Some(limit) => claim::map(self.inner.wait_timeout(guard, limit), |(guard, it)| {
-                    (guard, it.timed_out())
-                }),
-            };
-            return claim::map(woken, |(guard, timed_out)| {
-                let held = Held::new(guard, None);
-                (MutexGuard { mutex, held }, WaitTimeoutResult(timed_out))
+        self.identity.switch(at, Effect::Write);
+        let (mutex, mut claim, inner) = (guard.mutex, guard.claim, guard.inner);
+        let Some(is_spurious) = Member::with(|me| me.world().wakes_spuriously()) else {
+            return claim::map(self.inner.wait_timeout(inner, limit), |(inner, wait)| {
+                let result = WaitTimeoutResult(wait.timed_out());
+                (mutex.guard(claim, inner), result)
             });
-        }
-        drop(guard);
-        let timed_out = Member::with(|me| {
-            let is_spurious = me.world().wakes_spuriously();
-            !is_spurious && !self.identity.await_signal(me, KIND, point, limit)
-        });
-        let result = WaitTimeoutResult(timed_out == Some(true));
-        claim::map(mutex.lock_at(point.renamed("lock")), |guard| {
-            (guard, result)
-        })
+        };
+        claim.release();
+        drop(inner);
+        let result = WaitTimeoutResult(!is_spurious && !self.identity.await_signal(at, limit));
+        let locked = mutex.lock_at(Point { name: "lock", ..at });
+        claim::map(locked, |guard| (guard, result))
     }
 }
 

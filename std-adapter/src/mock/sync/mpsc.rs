@@ -8,7 +8,7 @@ use std::time::Duration;
 use std::{fmt, mem};
 
 use super::monitor::Monitor;
-use crate::mock::switch::Point;
+use crate::platform::simulation::Point;
 
 type Channel<T> = Arc<Monitor<State<T>>>;
 
@@ -24,12 +24,12 @@ struct State<T> {
 
 impl<T> State<T> {
     fn receive(&mut self) -> Result<T, TryRecvError> {
+        self.receiver_waits = false;
         let message = self.queue.pop_front().ok_or(match self.senders {
             0 => TryRecvError::Disconnected,
             _ => TryRecvError::Empty,
         })?;
         self.received += 1;
-        self.receiver_waits = false;
         Ok(message)
     }
 }
@@ -55,10 +55,8 @@ pub fn sync_channel<T>(bound: usize) -> (SyncSender<T>, Receiver<T>) {
         receiver_waits: false,
     };
     let channel = Arc::new(Monitor::new("channel", state));
-    (
-        SyncSender(Arc::clone(&channel)),
-        Receiver(channel, PhantomData),
-    )
+    let sender = SyncSender(Arc::clone(&channel));
+    (sender, Receiver(channel, PhantomData))
 }
 
 /// As [`std::sync::mpsc::Sender`].
@@ -96,7 +94,7 @@ impl<T> SyncSender<T> {
         let (channel, point) = (&self.0, Point::here("send"));
         channel.switch(point);
         let (mut unsent, mut awaited) = (Some(message), None);
-        channel.wait_for(point, None, |state| {
+        channel.wait_for(point, Duration::MAX, |state| {
             if state.has_receiver && state.queue.len() < state.bound.max(1) {
                 state.queue.extend(unsent.take());
                 awaited = (state.bound == 0).then_some(state.received + 1);
@@ -105,7 +103,7 @@ impl<T> SyncSender<T> {
         });
         channel.notify();
         if let Some(count) = awaited {
-            channel.wait_for(point, None, |state| {
+            channel.wait_for(point, Duration::MAX, |state| {
                 if state.received < count && !state.has_receiver {
                     unsent = state.queue.pop_front();
                 }
@@ -149,7 +147,7 @@ impl<T> Drop for SyncSender<T> {
     fn drop(&mut self) {
         // Nobody can tell that any but the last has gone.
         if self.0.with(|state| state.senders == 1) {
-            self.0.switch(Point::in_destructor("drop(sender)"));
+            self.0.switch(Point::without_site("drop(sender)"));
         }
         let was_last = self.0.with(|state| {
             state.senders -= 1;
@@ -172,7 +170,8 @@ impl<T> Receiver<T> {
     /// If there is none, and every sender has gone.
     #[track_caller]
     pub fn recv(&self) -> Result<T, RecvError> {
-        self.receive(Point::here("recv"), None).or(Err(RecvError))
+        let received = self.receive(Point::here("recv"), Duration::MAX);
+        received.or(Err(RecvError))
     }
 
     /// As [`recv`](Self::recv), for `limit` at most.
@@ -182,7 +181,7 @@ impl<T> Receiver<T> {
     /// If the time is up, or every sender has gone.
     #[track_caller]
     pub fn recv_timeout(&self, limit: Duration) -> Result<T, RecvTimeoutError> {
-        let received = self.receive(Point::here("recv_timeout"), Some(limit));
+        let received = self.receive(Point::here("recv_timeout"), limit);
         received.map_err(|error| match error {
             TryRecvError::Empty => RecvTimeoutError::Timeout,
             TryRecvError::Disconnected => RecvTimeoutError::Disconnected,
@@ -196,7 +195,7 @@ impl<T> Receiver<T> {
     /// If there is no message.
     #[track_caller]
     pub fn try_recv(&self) -> Result<T, TryRecvError> {
-        self.receive(Point::here("try_recv"), Some(Duration::ZERO))
+        self.receive(Point::here("try_recv"), Duration::ZERO)
     }
 
     /// The messages, until every sender has gone. It blocks for each.
@@ -211,30 +210,23 @@ impl<T> Receiver<T> {
         TryIter(self, Point::here("try_recv"))
     }
 
-    fn receive(&self, point: Point, limit: Option<Duration>) -> Result<T, TryRecvError> {
+    fn receive(&self, point: Point, limit: Duration) -> Result<T, TryRecvError> {
         self.0.switch(point);
-        let received = self
-            .0
-            .wait_for(point, limit, |state| match state.receive() {
-                Err(TryRecvError::Empty) => {
-                    state.receiver_waits = limit != Some(Duration::ZERO);
-                    None
-                }
-                received => Some(received),
-            });
+        let received = self.0.wait_for(point, limit, |state| {
+            let received = state.receive();
+            let is_empty = matches!(received, Err(TryRecvError::Empty));
+            state.receiver_waits = is_empty && !limit.is_zero();
+            (!is_empty).then_some(received)
+        });
         // A `try_send` may have counted on this wait just as it ended.
-        let last_look = |state: &mut State<T>| {
-            state.receiver_waits = false;
-            state.receive()
-        };
-        let received = received.unwrap_or_else(|| self.0.with(last_look));
+        let received = received.unwrap_or_else(|| self.0.with(State::receive));
         received.inspect(|_| self.0.notify())
     }
 }
 
 impl<T> Drop for Receiver<T> {
     fn drop(&mut self) {
-        self.0.switch(Point::in_destructor("drop(receiver)"));
+        self.0.switch(Point::without_site("drop(receiver)"));
         let unread = self.0.with(|state| {
             state.has_receiver = false;
             (state.bound > 0).then(|| mem::take(&mut state.queue))
@@ -257,7 +249,7 @@ impl<T> Iterator for Iter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.receive(self.1, None).ok()
+        self.0.receive(self.1, Duration::MAX).ok()
     }
 }
 
@@ -265,7 +257,7 @@ impl<T> Iterator for TryIter<'_, T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.receive(self.1, Some(Duration::ZERO)).ok()
+        self.0.receive(self.1, Duration::ZERO).ok()
     }
 }
 
@@ -273,7 +265,7 @@ impl<T> Iterator for IntoIter<T> {
     type Item = T;
 
     fn next(&mut self) -> Option<T> {
-        self.0.receive(self.1, None).ok()
+        self.0.receive(self.1, Duration::MAX).ok()
     }
 }
 

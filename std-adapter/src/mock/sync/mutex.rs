@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::{self, LockResult, TryLockResult};
+use std::sync::{self, LockResult, TryLockError, TryLockResult};
 
-use super::claim::{self, Held, Request, guard_traits, lock_methods};
-use crate::mock::switch::{Identity, Point};
-use crate::platform::simulation::{Access, Effect};
+use super::claim::{self, Claim, guard_traits, lock_methods};
+use crate::platform::simulation::{Access, Effect, Identity, Point};
 
 /// As [`std::sync::Mutex`].
 pub struct Mutex<T: ?Sized> {
@@ -18,7 +17,8 @@ pub struct Mutex<T: ?Sized> {
 #[must_use = "the lock is released as soon as this is dropped"]
 pub struct MutexGuard<'a, T: ?Sized> {
     pub(super) mutex: &'a Mutex<T>,
-    pub(super) held: Held<sync::MutexGuard<'a, T>>,
+    pub(super) claim: Claim,
+    pub(super) inner: sync::MutexGuard<'a, T>,
 }
 
 lock_methods!(Mutex);
@@ -42,20 +42,31 @@ impl<T: ?Sized> Mutex<T> {
     /// If it is held, or poisoned.
     #[track_caller]
     pub fn try_lock(&self) -> TryLockResult<MutexGuard<'_, T>> {
-        let request = self.request(Access::Exclusive);
-        let held = request.try_take(Point::here("try_lock"), || self.inner.try_lock());
-        claim::try_map(held, |held| MutexGuard { mutex: self, held })
+        let claim = Claim::try_take(&self.identity, Point::here("try_lock"), Access::Exclusive);
+        let claim = claim.ok_or(TryLockError::WouldBlock)?;
+        claim::try_map(self.inner.try_lock(), |inner| self.guard(claim, inner))
     }
 
     pub(super) fn lock_at(&self, point: Point) -> LockResult<MutexGuard<'_, T>> {
-        let request = self.request(Access::Exclusive);
-        let held = request.take(point, || self.inner.try_lock(), || self.inner.lock());
-        claim::map(held, |held| MutexGuard { mutex: self, held })
+        let claim = Claim::take(&self.identity, point, Access::Exclusive);
+        claim::map(self.inner.lock(), |inner| self.guard(claim, inner))
+    }
+
+    pub(super) fn guard<'a>(
+        &'a self,
+        claim: Claim,
+        inner: sync::MutexGuard<'a, T>,
+    ) -> MutexGuard<'a, T> {
+        MutexGuard {
+            mutex: self,
+            claim,
+            inner,
+        }
     }
 }
 
 impl<T: ?Sized> DerefMut for MutexGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.held.guard
+        &mut self.inner
     }
 }

@@ -2,11 +2,10 @@
 
 use std::fmt;
 use std::ops::{Deref, DerefMut};
-use std::sync::{self, LockResult, TryLockResult};
+use std::sync::{self, LockResult, TryLockError, TryLockResult};
 
-use super::claim::{self, Held, Request, guard_traits, lock_methods};
-use crate::mock::switch::{Identity, Point};
-use crate::platform::simulation::{Access, Effect};
+use super::claim::{self, Claim, guard_traits, lock_methods};
+use crate::platform::simulation::{Access, Effect, Identity, Point};
 
 /// As [`std::sync::RwLock`]. Inside a run, a writer that waits for readers keeps new ones out, as
 /// on Linux.
@@ -18,13 +17,15 @@ pub struct RwLock<T: ?Sized> {
 /// As [`std::sync::RwLockReadGuard`].
 #[must_use = "the lock is released as soon as this is dropped"]
 pub struct RwLockReadGuard<'a, T: ?Sized> {
-    held: Held<sync::RwLockReadGuard<'a, T>>,
+    _claim: Claim,
+    inner: sync::RwLockReadGuard<'a, T>,
 }
 
 /// As [`std::sync::RwLockWriteGuard`].
 #[must_use = "the lock is released as soon as this is dropped"]
 pub struct RwLockWriteGuard<'a, T: ?Sized> {
-    held: Held<sync::RwLockWriteGuard<'a, T>>,
+    _claim: Claim,
+    inner: sync::RwLockWriteGuard<'a, T>,
 }
 
 lock_methods!(RwLock);
@@ -39,9 +40,8 @@ impl<T: ?Sized> RwLock<T> {
     /// If it is poisoned. The error holds the guard.
     #[track_caller]
     pub fn read(&self) -> LockResult<RwLockReadGuard<'_, T>> {
-        let (request, point) = (self.request(Access::Shared), Point::here("read"));
-        let held = request.take(point, || self.inner.try_read(), || self.inner.read());
-        claim::map(held, |held| RwLockReadGuard { held })
+        let _claim = Claim::take(&self.identity, Point::here("read"), Access::Shared);
+        claim::map(self.inner.read(), |inner| RwLockReadGuard { _claim, inner })
     }
 
     /// As [`read`](Self::read), without blocking.
@@ -51,9 +51,10 @@ impl<T: ?Sized> RwLock<T> {
     /// If that would block, or it is poisoned.
     #[track_caller]
     pub fn try_read(&self) -> TryLockResult<RwLockReadGuard<'_, T>> {
-        let (request, point) = (self.request(Access::Shared), Point::here("try_read"));
-        let held = request.try_take(point, || self.inner.try_read());
-        claim::try_map(held, |held| RwLockReadGuard { held })
+        let claim = Claim::try_take(&self.identity, Point::here("try_read"), Access::Shared);
+        let _claim = claim.ok_or(TryLockError::WouldBlock)?;
+        let locked = self.inner.try_read();
+        claim::try_map(locked, |inner| RwLockReadGuard { _claim, inner })
     }
 
     /// Blocks until the caller has the value to itself.
@@ -63,9 +64,11 @@ impl<T: ?Sized> RwLock<T> {
     /// If it is poisoned. The error holds the guard.
     #[track_caller]
     pub fn write(&self) -> LockResult<RwLockWriteGuard<'_, T>> {
-        let (request, point) = (self.request(Access::Exclusive), Point::here("write"));
-        let held = request.take(point, || self.inner.try_write(), || self.inner.write());
-        claim::map(held, |held| RwLockWriteGuard { held })
+        let _claim = Claim::take(&self.identity, Point::here("write"), Access::Exclusive);
+        claim::map(self.inner.write(), |inner| RwLockWriteGuard {
+            _claim,
+            inner,
+        })
     }
 
     /// As [`write`](Self::write), without blocking.
@@ -75,14 +78,15 @@ impl<T: ?Sized> RwLock<T> {
     /// If that would block, or it is poisoned.
     #[track_caller]
     pub fn try_write(&self) -> TryLockResult<RwLockWriteGuard<'_, T>> {
-        let (request, point) = (self.request(Access::Exclusive), Point::here("try_write"));
-        let held = request.try_take(point, || self.inner.try_write());
-        claim::try_map(held, |held| RwLockWriteGuard { held })
+        let claim = Claim::try_take(&self.identity, Point::here("try_write"), Access::Exclusive);
+        let _claim = claim.ok_or(TryLockError::WouldBlock)?;
+        let locked = self.inner.try_write();
+        claim::try_map(locked, |inner| RwLockWriteGuard { _claim, inner })
     }
 }
 
 impl<T: ?Sized> DerefMut for RwLockWriteGuard<'_, T> {
     fn deref_mut(&mut self) -> &mut T {
-        &mut self.held.guard
+        &mut self.inner
     }
 }

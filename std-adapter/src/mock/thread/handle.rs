@@ -3,18 +3,22 @@
 use std::{fmt, thread};
 
 use super::park::Thread;
-use crate::mock::switch::Point;
-use crate::platform::simulation::Effect;
+use crate::platform::simulation::{Effect, Point, RunThread};
 
 macro_rules! handle {
     ($name:ident $(<$scope:lifetime>)?) => {
         #[doc = concat!("As [`std::thread::", stringify!($name), "`].")]
         pub struct $name<$($scope,)? T> {
-            pub(super) real: thread::$name<$($scope,)? T>,
-            pub(super) thread: Thread,
+            real: thread::$name<$($scope,)? T>,
+            thread: Thread,
         }
 
         impl<$($scope,)? T> $name<$($scope,)? T> {
+            pub(super) fn new(real: thread::$name<$($scope,)? T>, in_run: Option<RunThread>) -> Self {
+                let thread = Thread { real: real.thread().clone(), in_run };
+                Self { real, thread }
+            }
+
             /// Blocks until the thread has ended, and gives its value.
             ///
             /// # Errors
@@ -26,9 +30,9 @@ macro_rules! handle {
             /// If the thread belongs to a run and has not ended, and the caller is outside that run.
             #[track_caller]
             pub fn join(self) -> thread::Result<T> {
-                if let Some((run, id)) = &self.thread.seat {
-                    Point::here("join").step_in(run, Effect::Join(*id));
-                    let has_ended = run.world().threads[*id].need.is_none();
+                if let Some(RunThread { run, id }) = &self.thread.in_run {
+                    self.thread.switch(Point::here("join"), Effect::Join(*id));
+                    let has_ended = run.world().threads[*id].has_ended();
                     assert!(has_ended, "a thread of a run was joined from outside that run");
                     run.world().read_panic_of(*id);
                 }
@@ -38,9 +42,7 @@ macro_rules! handle {
             /// Whether the thread's closure has returned or panicked.
             #[track_caller]
             pub fn is_finished(&self) -> bool {
-                if let Some((run, _)) = &self.thread.seat {
-                    Point::here("is_finished").step_in(run, Effect::Read);
-                }
+                self.thread.switch(Point::here("is_finished"), Effect::Read);
                 self.real.is_finished()
             }
 

@@ -15,15 +15,13 @@ pub use self::handle::{JoinHandle, ScopedJoinHandle};
 pub use self::park::{Thread, current, park, park_timeout, park_timeout_ms};
 pub use self::scope::{Scope, scope};
 pub use self::spawn::{Builder, spawn};
-use super::switch::Point;
-use crate::platform::simulation::{Effect, Member, PARALLELISM};
+use crate::platform::simulation::{Effect, Member, PARALLELISM, Point};
 
 /// As [`std::thread::sleep`]. Inside a run it blocks for that much virtual time.
 #[track_caller]
 pub fn sleep(duration: Duration) {
-    let point = Point::here("sleep");
-    Member::with(|me| point.step(me, None, Effect::Sleep(duration)))
-        .unwrap_or_else(|| thread::sleep(duration));
+    let in_run = Point::here("sleep").switch(Effect::Sleep(duration));
+    in_run.unwrap_or_else(|| thread::sleep(duration));
 }
 
 /// As [`sleep`], in milliseconds.
@@ -36,8 +34,8 @@ pub fn sleep_ms(ms: u32) {
 /// As [`std::thread::yield_now`]. Inside a run it is a switch point, and the clock does not move.
 #[track_caller]
 pub fn yield_now() {
-    let point = Point::here("yield_now");
-    Member::with(|me| point.step(me, None, Effect::Yield)).unwrap_or_else(thread::yield_now);
+    let in_run = Point::here("yield_now").switch(Effect::Yield);
+    in_run.unwrap_or_else(thread::yield_now);
 }
 
 /// As [`std::thread::available_parallelism`]. Inside a run it is 4, so that a seed replays on any

@@ -1,30 +1,34 @@
 //! Naming a thread, parking it and waking it.
 
 use std::ops::Deref;
-use std::sync::Arc;
 use std::time::Duration;
 use std::{fmt, thread};
 
-use crate::mock::switch::Point;
-use crate::platform::simulation::{Effect, Member, Run};
+use crate::platform::simulation::{Effect, Member, Point, RunThread};
 
 /// As [`std::thread::Thread`], which gives it `id` and `name`.
 #[derive(Clone)]
 pub struct Thread {
     pub(super) real: thread::Thread,
-    /// The run that it belongs to, and its number there.
-    pub(super) seat: Option<(Arc<Run>, usize)>,
+    pub(super) in_run: Option<RunThread>,
 }
 
 impl Thread {
     /// Ends the thread's [`park`], or else its next one.
     #[track_caller]
     pub fn unpark(&self) {
-        if let Some((run, id)) = &self.seat {
-            Point::here("unpark").step_in(run, Effect::Write);
+        self.switch(Point::here("unpark"), Effect::Write);
+        if let Some(RunThread { run, id }) = &self.in_run {
             run.world().threads[*id].user_token = true;
         }
         self.real.unpark();
+    }
+
+    /// A switch point, if this thread and the caller belong to one run.
+    pub(super) fn switch(&self, point: Point, effect: Effect) {
+        if matches!(&self.in_run, Some(thread) if thread.run.has_caller()) {
+            point.switch(effect);
+        }
     }
 }
 
@@ -47,7 +51,7 @@ impl fmt::Debug for Thread {
 pub fn current() -> Thread {
     Thread {
         real: thread::current(),
-        seat: Member::with(|me| (Arc::clone(&me.run), me.id)),
+        in_run: Member::with(Member::thread),
     }
 }
 
@@ -55,16 +59,15 @@ pub fn current() -> Thread {
 /// [`spurious_wakes`](crate::mock::Runner::spurious_wakes).
 #[track_caller]
 pub fn park() {
-    let point = Point::here("park");
-    Member::with(|me| point.step(me, None, Effect::Park(None))).unwrap_or_else(thread::park);
+    let in_run = Point::here("park").switch(Effect::Park(None));
+    in_run.unwrap_or_else(thread::park);
 }
 
 /// As [`park`], for `limit` at most. Inside a run that is virtual time.
 #[track_caller]
 pub fn park_timeout(limit: Duration) {
-    let point = Point::here("park_timeout");
-    Member::with(|me| point.step(me, None, Effect::Park(Some(limit))))
-        .unwrap_or_else(|| thread::park_timeout(limit));
+    let in_run = Point::here("park_timeout").switch(Effect::Park(Some(limit)));
+    in_run.unwrap_or_else(|| thread::park_timeout(limit));
 }
 
 /// As [`park_timeout`], in milliseconds.

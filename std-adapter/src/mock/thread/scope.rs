@@ -1,13 +1,13 @@
 //! Threads that borrow. std's scope keeps that safe, but would wait for them without giving up its
 //! turn, so the run waits for them first.
 
+use std::cell::Cell;
 use std::{fmt, io, ptr, thread};
 
 use super::handle::ScopedJoinHandle;
-use super::park::Thread;
 use super::spawn::{Builder, REFUSED};
-use crate::mock::switch::Point;
-use crate::platform::simulation::{Effect, Member};
+use crate::contain::on_drop;
+use crate::platform::simulation::{Effect, Member, Point, RunThread};
 
 /// As [`std::thread::scope`]. Inside a run its threads take turns with the others.
 ///
@@ -24,13 +24,17 @@ where
         // SAFETY: `Scope` is a transparent wrapper of std's, and the lifetimes are the same.
         #[allow(unsafe_code)]
         let scope = unsafe { &*ptr::from_ref(real).cast::<Scope<'_, 'env>>() };
-        let mut end = End {
-            scope: scope.address(),
-            point,
-            has_returned: false,
-        };
+        let has_returned = Cell::new(false);
+        let _wait = on_drop(|| {
+            while let Some(id) = Member::with(|me| scope.wait_for_one(me, point)).flatten() {
+                // std passes a thread's panic on, unless the closure has one of its own.
+                if has_returned.get() {
+                    Member::with(|me| me.world().read_panic_of(id));
+                }
+            }
+        });
         let value = f(scope);
-        end.has_returned = true;
+        has_returned.set(true);
         value
     })
 }
@@ -53,6 +57,19 @@ impl<'scope> Scope<'scope, '_> {
         T: Send + 'scope,
     {
         Builder::new().spawn_scoped(self, f).expect(REFUSED)
+    }
+
+    /// Waits for one of its threads and returns it, if any is left. That thread may start more.
+    fn wait_for_one(&self, me: &Member, point: Point) -> Option<usize> {
+        let mut world = me.world();
+        let mut threads = world.threads.all.iter();
+        let id = threads.position(|thread| thread.scope == Some(self.address()))?;
+        world.threads[id].scope = None;
+        if !world.threads[id].has_ended() {
+            drop(world);
+            point.switch(Effect::Join(id));
+        }
+        Some(id)
     }
 
     /// What a run knows it by, until it ends.
@@ -83,39 +100,10 @@ impl Builder {
         F: FnOnce() -> T + Send + 'scope,
         T: Send + 'scope,
     {
-        let (handle, seat) = self.start(f, |real, main| real.spawn_scoped(&scope.0, main))?;
-        if let Some((run, id)) = &seat {
+        let (handle, in_run) = self.start(f, |real, main| real.spawn_scoped(&scope.0, main))?;
+        if let Some(RunThread { run, id }) = &in_run {
             run.world().threads[*id].scope = Some(scope.address());
         }
-        let real = handle.thread().clone();
-        Ok(ScopedJoinHandle {
-            real: handle,
-            thread: Thread { real, seat },
-        })
-    }
-}
-
-/// Waits for a scope's threads when it is dropped, whether its closure has returned or panicked.
-struct End {
-    scope: usize,
-    point: Point,
-    has_returned: bool,
-}
-
-impl Drop for End {
-    fn drop(&mut self) {
-        Member::with(|me| {
-            // One at a time, since each may start more.
-            let next = || me.world().threads.take_from_scope(self.scope);
-            while let Some(id) = next() {
-                if me.world().threads[id].need.is_some() {
-                    self.point.step(me, None, Effect::Join(id));
-                }
-                // std passes a thread's panic on, unless the closure has one of its own.
-                if self.has_returned {
-                    me.world().read_panic_of(id);
-                }
-            }
-        });
+        Ok(ScopedJoinHandle::new(handle, in_run))
     }
 }

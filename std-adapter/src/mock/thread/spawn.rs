@@ -1,15 +1,13 @@
 //! Starting a thread. It is always one of std's, and inside a run it waits for its turns.
 
-use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
+use std::panic::{AssertUnwindSafe, Location, catch_unwind, resume_unwind};
 use std::sync::Arc;
 use std::{io, thread};
 
 use millpond_core::Panic;
 
 use super::handle::JoinHandle;
-use super::park::Thread;
-use crate::mock::switch::Point;
-use crate::platform::simulation::{Effect, Main, Member, Role, Run};
+use crate::platform::simulation::{Effect, Main, Member, Point, Role, RunThread};
 
 pub(super) const REFUSED: &str = "the operating system refused a thread";
 
@@ -67,7 +65,8 @@ impl Builder {
         F: FnOnce() -> T + Send + 'static,
         T: Send + 'static,
     {
-        self.start(f, thread::Builder::spawn).map(joinable)
+        let (handle, in_run) = self.start(f, thread::Builder::spawn)?;
+        Ok(JoinHandle::new(handle, in_run))
     }
 
     /// As [`spawn`](Self::spawn), for a closure that borrows.
@@ -87,49 +86,39 @@ impl Builder {
         T: Send,
     {
         // SAFETY: `main` borrows only what `f` does, and the caller answers for that.
-        let started = self.start(f, |real, main| unsafe { real.spawn_unchecked(main) });
-        started.map(joinable)
+        let (handle, in_run) = self.start(f, |real, main| unsafe { real.spawn_unchecked(main) })?;
+        Ok(JoinHandle::new(handle, in_run))
     }
 
-    /// Has `launch` start a thread that calls `f`, and gives it a seat in the caller's run, if any.
+    /// Has `launch` start a thread that calls `f`, and adds it to the caller's run, if any.
     #[track_caller]
     pub(super) fn start<'a, T: 'a, H>(
         self,
         f: impl FnOnce() -> T + Send + 'a,
         launch: impl FnOnce(thread::Builder, Main<'a, T>) -> io::Result<H>,
-    ) -> io::Result<(H, Seat)> {
-        let (Self { real, name }, site) = (self, Point::here("spawn").site);
+    ) -> io::Result<(H, Option<RunThread>)> {
+        let (Self { real, name }, origin) = (self, Some(Location::caller()));
         let Some(run) = Member::with(|me| Arc::clone(&me.run)) else {
             return Ok((launch(real, Box::new(f))?, None));
         };
-        let title = name.clone().unwrap_or_else(|| "spawned".to_owned());
-        let (body, launch) = (|| live(f), |main| launch(real, main));
-        let (id, handle) = run.spawn_with(title, (Role::Thread, site), body, launch)?;
-        let actor = run.world().threads[id].owner;
-        run.world().cast[actor].label = name;
-        Ok((handle, Some((run, id))))
-    }
-}
-
-type Seat = Option<(Arc<Run>, usize)>;
-
-fn joinable<T>((handle, seat): (thread::JoinHandle<T>, Seat)) -> JoinHandle<T> {
-    let real = handle.thread().clone();
-    JoinHandle {
-        real: handle,
-        thread: Thread { real, seat },
+        let title = name.as_deref().unwrap_or("spawned");
+        let (body, launch) = (|| report_end_of(f), |main| launch(real, main));
+        let (handle, thread) = run.spawn_with(title, Role::Thread, origin, body, launch)?;
+        let actor = run.world().threads[thread.id].owner;
+        run.world().actors[actor].label = name;
+        Ok((handle, Some(thread)))
     }
 }
 
 /// Tells the run how `f` ends, and then ends in the same way, for std's handle to keep.
-fn live<T>(f: impl FnOnce() -> T) -> T {
+fn report_end_of<T>(f: impl FnOnce() -> T) -> T {
     let ended = catch_unwind(AssertUnwindSafe(f)).map_err(Panic::from);
-    Member::with(|me| {
-        if let Err(panic) = &ended {
+    if let Err(panic) = &ended {
+        Member::with(|me| {
             me.world().catch_panic(panic.message());
             me.world().store_panic();
-        }
-        Point::in_destructor("return").step(me, None, Effect::Finish);
-    });
+        });
+    }
+    Point::without_site("return").switch(Effect::Finish);
     ended.unwrap_or_else(|panic| resume_unwind(panic.into_payload()))
 }

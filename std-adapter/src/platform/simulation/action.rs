@@ -5,20 +5,20 @@ use std::time::Duration;
 
 use millpond_core::Instant;
 
-use super::objects::ObjectId;
+use super::{Member, ObjectId};
 
 /// A line of the user's code.
 pub(crate) type Site = &'static Location<'static>;
 
-/// One step. All but the last are a platform's. Threads and locks are numbered as they appear.
+/// One step. All but the last are a platform's. Threads are numbered as they start.
 #[derive(Clone, Copy)]
 pub(crate) enum Action {
     Spawn(usize),
     RefusedSpawn,
     /// A hosted pool is about to take a lock, or to change a task's state.
     Share,
-    Lock(u32),
-    Unlock(u32),
+    Lock(ObjectId),
+    Unlock(ObjectId),
     Park(Option<Duration>),
     Unpark(usize),
     Sleep(Duration),
@@ -31,15 +31,55 @@ pub(crate) enum Action {
     Operation(Operation),
 }
 
+impl Action {
+    pub(super) fn sleeps(self) -> bool {
+        matches!(self, Self::Park(_) | Self::Sleep(_) | Self::Join(_))
+    }
+}
+
 /// A step of the user's own code. It takes place when its thread is next chosen.
 #[derive(Clone, Copy)]
 pub(crate) struct Operation {
+    pub(crate) point: Point,
+    pub(crate) object: Option<ObjectId>,
+    pub(crate) effect: Effect,
+}
+
+/// A switch point in the user's code.
+#[derive(Clone, Copy)]
+pub(crate) struct Point {
     /// As a rule, the name of the method that was called.
     pub(crate) name: &'static str,
-    pub(crate) object: Option<ObjectId>,
-    /// A destructor has none.
     pub(crate) site: Option<Site>,
-    pub(crate) effect: Effect,
+}
+
+impl Point {
+    #[track_caller]
+    pub(crate) fn here(name: &'static str) -> Self {
+        let site = Some(Location::caller());
+        Self { name, site }
+    }
+
+    /// For code that cannot know its caller, such as a destructor.
+    pub(crate) fn without_site(name: &'static str) -> Self {
+        Self { name, site: None }
+    }
+
+    /// Lets the other threads run, and returns when `effect` is to take place. Outside a run it
+    /// returns `None` at once.
+    pub(crate) fn switch(self, effect: Effect) -> Option<()> {
+        self.switch_on(None, effect)
+    }
+
+    /// As `switch`, for an effect on an object.
+    pub(crate) fn switch_on(self, object: Option<ObjectId>, effect: Effect) -> Option<()> {
+        let operation = Operation {
+            point: self,
+            object,
+            effect,
+        };
+        Member::with(|me| me.step(Action::Operation(operation)))
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -69,10 +109,8 @@ pub(crate) enum Access {
     Exclusive,
 }
 
-/// A line of the trace that `run` and `explore` keep.
-#[derive(Clone, Copy)]
-pub(crate) enum Event {
-    Step(usize, Action),
-    SpuriousWake(usize),
-    ClockJump(Duration),
+impl Access {
+    pub(super) fn conflicts_with(self, other: Self) -> bool {
+        self == Self::Exclusive || other == Self::Exclusive
+    }
 }

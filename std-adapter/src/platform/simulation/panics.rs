@@ -1,13 +1,10 @@
 //! The panics of a run, and what became of each.
+//!
+//! A payload has no identity, so a record is found by its message. Of two panics with one message,
+//! the wrong one may be marked.
 
-use super::cast::{ActorId, CallId, Cast};
-use super::threads::Threads;
-
-/// What the process's panic hook was told.
-pub(crate) struct Outcry {
-    pub(crate) place: Option<String>,
-    pub(crate) message: Option<String>,
-}
+use super::actors::CallId;
+use super::{ActorId, Event, World};
 
 #[derive(Clone, Copy, PartialEq)]
 enum Stage {
@@ -25,7 +22,7 @@ enum Stage {
 pub(crate) struct PanicRecord {
     pub(crate) actor: ActorId,
     /// `None` if the mock's panic hook has been replaced.
-    pub(crate) place: Option<String>,
+    pub(crate) location: Option<String>,
     pub(crate) message: Option<String>,
     thread: usize,
     stage: Stage,
@@ -38,94 +35,82 @@ impl PanicRecord {
         matches!(self.stage, Stage::Stored | Stage::Lost)
     }
 
-    /// Whether it has yet to reach the end of its task or thread, which are still running.
-    pub(crate) fn is_unwinding(&self, threads: &Threads) -> bool {
-        let thread = &threads[self.thread];
-        self.stage == Stage::Raised && thread.unwinding && thread.need.is_some()
+    /// Whether it would fail the run, as things stand.
+    pub(crate) fn is_unhandled(&self, world: &World) -> bool {
+        let thread = &world.threads[self.thread];
+        match self.stage {
+            Stage::Raised => thread.unwinding && !thread.has_ended(),
+            // A call that has yet to return, such as a scope, will hand it to its caller.
+            Stage::Caught => self.within.is_some_and(|call| world.actors.is_active(call)),
+            Stage::Stored | Stage::Lost => !world.rules.allow_task_panics,
+            Stage::Read => false,
+        }
     }
 
-    /// Whether a call that has yet to return, such as a scope, will hand it to its caller.
-    pub(crate) fn is_on_its_way(&self, cast: &Cast) -> bool {
-        match (self.stage, self.within) {
-            (Stage::Caught, Some(call)) => cast.is_active(call),
-            _ => false,
-        }
+    fn says(&self, message: Option<&str>) -> bool {
+        self.message.as_deref() == message
     }
 }
 
-#[derive(Default)]
-pub(crate) struct Panics(Vec<PanicRecord>);
-
-impl Panics {
-    pub(crate) fn all(&self) -> &[PanicRecord] {
-        &self.0
-    }
-
-    /// Returns the index of the new record.
-    pub(super) fn raise(
-        &mut self,
-        thread: usize,
-        actor: ActorId,
-        outcry: Outcry,
-        cast: &Cast,
-    ) -> usize {
-        self.0.push(PanicRecord {
-            actor,
-            place: outcry.place,
-            message: outcry.message,
-            thread,
+impl World {
+    /// The running thread has begun to panic.
+    pub(crate) fn raise_panic(&mut self, location: Option<String>, message: Option<&str>) {
+        self.record(Event::Panicked(self.panics.len()));
+        self.panics.push(PanicRecord {
+            actor: self.actor(),
+            location,
+            message: message.map(str::to_owned),
+            thread: self.running,
             stage: Stage::Raised,
-            within: cast.enclosing_call(actor),
+            within: self.actors.enclosing_call(self.actor()),
         });
-        self.0.len() - 1
     }
 
-    /// Returns false unless `actor` has raised such a panic.
-    pub(super) fn catch(&mut self, actor: ActorId, message: Option<&str>) -> bool {
-        let raised = self.latest(message, |it| it.actor == actor && it.stage == Stage::Raised);
-        raised.map(|it| it.stage = Stage::Caught).is_some()
-    }
-
-    /// Where a panic with this message began. One that is resumed does not pass the hook again.
-    pub(super) fn place_of(&mut self, message: Option<&str>) -> Option<String> {
-        self.latest(message, |_| true)?.place.clone()
-    }
-
-    pub(super) fn store(&mut self, thread: usize) {
-        let is_it = |it: &&mut PanicRecord| it.thread == thread && it.stage == Stage::Caught;
-        if let Some(record) = self.0.iter_mut().rfind(is_it) {
-            record.stage = Stage::Stored;
+    /// A panic has ended the running task or thread.
+    pub(crate) fn catch_panic(&mut self, message: Option<&str>) {
+        let actor = self.actor();
+        let is_raised = |panic: &PanicRecord| panic.actor == actor && panic.says(message);
+        if !self.advance(Stage::Raised, Stage::Caught, is_raised) {
+            // A panic that is resumed does not pass the hook again.
+            let original = self.panics.iter().rfind(|panic| panic.says(message));
+            self.raise_panic(original.and_then(|panic| panic.location.clone()), message);
+            self.advance(Stage::Raised, Stage::Caught, is_raised);
         }
     }
 
-    /// A payload has no identity, so of two with one message this may mark the other.
-    pub(crate) fn read(&mut self, message: Option<&str>) {
-        if let Some(record) = self.latest(message, |it| it.stage == Stage::Stored) {
-            record.stage = Stage::Read;
+    /// The panic that the running thread has just caught now waits in a handle.
+    pub(crate) fn store_panic(&mut self) {
+        let thread = self.running;
+        self.advance(Stage::Caught, Stage::Stored, |panic| panic.thread == thread);
+    }
+
+    pub(crate) fn read_panic(&mut self, message: Option<&str>) {
+        self.advance(Stage::Stored, Stage::Read, |panic| panic.says(message));
+    }
+
+    /// Somebody has been given the panic that ended `thread`, if one did.
+    pub(crate) fn read_panic_of(&mut self, thread: usize) {
+        let actor = self.threads[thread].owner;
+        self.advance(Stage::Stored, Stage::Read, |panic| panic.actor == actor);
+    }
+
+    /// A panic that was caught has nobody left to read it.
+    pub(crate) fn lose_panic(&mut self, message: Option<&str>) {
+        let is_caught = |panic: &&mut PanicRecord| {
+            matches!(panic.stage, Stage::Caught | Stage::Stored) && panic.says(message)
+        };
+        if let Some(panic) = self.panics.iter_mut().rfind(is_caught) {
+            panic.stage = Stage::Lost;
+        } else {
+            self.catch_panic(message);
+            self.advance(Stage::Caught, Stage::Lost, |panic| panic.says(message));
         }
     }
 
-    pub(super) fn read_from(&mut self, actor: ActorId) {
-        let is_it = |it: &&mut PanicRecord| it.actor == actor && it.stage == Stage::Stored;
-        if let Some(record) = self.0.iter_mut().rfind(is_it) {
-            record.stage = Stage::Read;
-        }
-    }
-
-    /// Returns false if this run has caught no such panic.
-    pub(super) fn lose(&mut self, message: Option<&str>) -> bool {
-        let caught = self.latest(message, |it| {
-            matches!(it.stage, Stage::Caught | Stage::Stored)
-        });
-        caught.map(|it| it.stage = Stage::Lost).is_some()
-    }
-
-    fn latest(
-        &mut self,
-        message: Option<&str>,
-        is_wanted: impl Fn(&PanicRecord) -> bool,
-    ) -> Option<&mut PanicRecord> {
-        let mut records = self.0.iter_mut();
-        records.rfind(|it| it.message.as_deref() == message && is_wanted(it))
+    /// Moves the latest panic that `matches` from one stage to another. False if there is none.
+    fn advance(&mut self, from: Stage, to: Stage, matches: impl Fn(&PanicRecord) -> bool) -> bool {
+        let mut panics = self.panics.iter_mut();
+        let found = panics.rfind(|panic| panic.stage == from && matches(panic));
+        found.map(|panic| panic.stage = to).is_some()
     }
 }

@@ -1,23 +1,20 @@
-//! Real threads that take turns. A thread runs only while it holds the run's one baton.
+//! Real threads that take turns. Each is parked until the one before it hands the turn on.
 
 use std::cell::OnceCell;
+use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
-use std::time::{Duration, Instant};
+use std::time::Instant;
 use std::{fmt, io, thread};
 
 use crossbeam_utils::sync::Parker;
 use millpond_core::{Entry, Panic, ThreadSettings};
 
-use super::action::{Action, Site};
-use super::cast::Role;
-use super::locks::LockId;
-use super::objects::Object;
-use super::world::{Fault, World};
+use super::{Access, Action, Fault, ObjectId, Role, Site, World};
 use crate::platform::run_global::RunGlobal;
-use crate::sync;
+use crate::sync::lock;
 
 thread_local! {
     /// Set before the thread does anything else. Thread-locals are dropped newest first, so the
@@ -32,12 +29,8 @@ pub(crate) const PARALLELISM: NonZeroUsize = NonZeroUsize::new(4).unwrap();
 static HAS_CHECKED: AtomicBool = AtomicBool::new(false);
 static HAS_EXPLORED: AtomicBool = AtomicBool::new(false);
 
-/// The keys of the user's locks that leaked threads hold.
-static ABANDONED: Mutex<Vec<usize>> = Mutex::new(Vec::new());
-
-pub(crate) fn is_abandoned(lock: Object) -> bool {
-    sync::lock(&ABANDONED).contains(&lock.key)
-}
+/// The locks that the leaked threads of failed runs hold, by key.
+static ABANDONED: Mutex<BTreeMap<usize, Access>> = Mutex::new(BTreeMap::new());
 
 /// All that a thread does.
 pub(crate) type Main<'a, T> = Box<dyn FnOnce() -> T + Send + 'a>;
@@ -50,138 +43,143 @@ pub(crate) struct Run {
     pub(crate) began: Instant,
     /// Whether it schedules the pools that are built on `StdPlatform`.
     pub(crate) is_check: bool,
+    pub(crate) global: Mutex<RunGlobal>,
     world: Mutex<World>,
-    global: Mutex<RunGlobal>,
     over: Condvar,
 }
 
 impl Run {
     pub(crate) fn new(world: World) -> Arc<Self> {
         static SERIAL: AtomicU32 = AtomicU32::new(1);
-        let is_check = world.director().is_some();
+        let is_check = world.is_check();
         HAS_CHECKED.fetch_or(is_check, Relaxed);
         HAS_EXPLORED.fetch_or(!is_check, Relaxed);
         Arc::new(Self {
             serial: SERIAL.fetch_add(1, Relaxed),
             began: Instant::now(),
             is_check,
-            world: Mutex::new(world),
             global: Mutex::default(),
+            world: Mutex::new(world),
             over: Condvar::new(),
         })
     }
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
-        self.world.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.world)
     }
 
-    pub(crate) fn global(&self) -> MutexGuard<'_, RunGlobal> {
-        sync::lock(&self.global)
-    }
-
-    /// The calling thread's number, if it belongs to this run.
-    pub(crate) fn current_id(&self) -> Option<usize> {
-        Member::with(|me| (me.run.serial == self.serial).then_some(me.id)).flatten()
+    /// Whether the calling thread belongs to this run.
+    pub(crate) fn has_caller(&self) -> bool {
+        Member::with(|me| me.run.serial) == Some(self.serial)
     }
 
     /// Takes a step, if the calling thread belongs to this run, and returns whether it does.
     pub(crate) fn step(&self, action: Action) -> bool {
-        self.current_id().is_some() && Member::with(|me| me.step(action)).is_some()
+        self.has_caller() && Member::with(|me| me.step(action)).is_some()
     }
 
-    /// Adds a thread that waits for its first turn, and fails the run if it panics. Only the
-    /// baton's holder may call this.
+    /// Adds a thread that waits for its first turn, and fails the run if it panics. Only the thread
+    /// whose turn it is may call this.
     pub(crate) fn spawn(
         self: &Arc<Self>,
-        name: String,
+        name: &str,
+        role: Role,
         stack_size: Option<usize>,
-        part: (Role, Option<Site>),
         body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<usize> {
-        let mut builder = thread::Builder::new().name(name.clone());
+    ) -> io::Result<RunThread> {
+        if role == Role::Worker && self.refuses_worker() {
+            return Err(io::Error::other("the mock was told to fail this spawn"));
+        }
+        let mut builder = thread::Builder::new().name(name.to_owned());
         if let Some(bytes) = stack_size {
             builder = builder.stack_size(bytes);
         }
-        let body = || Member::with(|me| me.live(body));
-        let (id, _) = self.spawn_with(name, part, body, |main| builder.spawn(main))?;
-        Ok(id)
+        let body = || {
+            if let Err(panic) = catch_unwind(AssertUnwindSafe(body)).map_err(Panic::from) {
+                Member::with(|me| {
+                    me.world().catch_panic(panic.message());
+                    me.fail(Fault::Panicked(panic.message().map(str::to_owned)));
+                });
+            }
+        };
+        let (_, thread) = self.spawn_with(name, role, None, body, |main| builder.spawn(main))?;
+        Ok(thread)
     }
 
     /// As `spawn`, but `launch` starts the real thread, and a panic is left to that.
     pub(crate) fn spawn_with<'a, T, H>(
         self: &Arc<Self>,
-        name: String,
-        part: (Role, Option<Site>),
+        name: &str,
+        role: Role,
+        origin: Option<Site>,
         body: impl FnOnce() -> T + Send + 'a,
         launch: impl FnOnce(Main<'a, T>) -> io::Result<H>,
-    ) -> io::Result<(usize, H)> {
-        let (run, turn) = (Arc::clone(self), Parker::new());
-        let baton = turn.unparker().clone();
-        let id = self.world().threads.ids().end;
+    ) -> io::Result<(H, RunThread)> {
+        let (run, id, turn) = (self.clone(), self.world().threads.all.len(), Parker::new());
+        let unparker = turn.unparker().clone();
         let handle = launch(Box::new(move || {
             turn.park();
-            MEMBER.with(|member| _ = member.get_or_init(|| Member { run, id, turn }));
+            MEMBER.with(|member| _ = member.set(Member { run, id, turn }));
             body()
         }))?;
-        self.world().add_thread(name, part, baton);
-        Ok((id, handle))
+        self.world().add_thread(name, role, origin, unparker);
+        let run = Arc::clone(self);
+        Ok((handle, RunThread { run, id }))
     }
 
-    /// As `spawn`, for a pool. The rules may refuse it.
     pub(crate) fn spawn_worker(
         self: &Arc<Self>,
         settings: &ThreadSettings<'_>,
         entry: Entry,
-    ) -> io::Result<usize> {
+    ) -> io::Result<RunThread> {
         let name = format!("{}-{}", settings.name, entry.worker());
-        self.spawn_named_worker(name, settings.stack_size, || entry.run())
+        self.spawn(&name, Role::Worker, settings.stack_size, || entry.run())
     }
 
-    pub(crate) fn spawn_named_worker(
-        self: &Arc<Self>,
-        name: String,
-        stack_size: Option<usize>,
-        body: impl FnOnce() + Send + 'static,
-    ) -> io::Result<usize> {
-        if self.world().refuses_spawn() {
-            if !self.is_check {
-                self.step(Action::RefusedSpawn);
-            }
-            return Err(io::Error::other("the mock was told to fail this spawn"));
-        }
-        self.spawn(name, stack_size, (Role::Worker, None), body)
-    }
-
-    /// Gives the first thread the baton, and waits until the run has an outcome.
-    pub(crate) fn supervise(&self, watchdog: Duration) -> Result<(), Fault> {
+    /// Counts a pool's request for a thread, and says whether the rules refuse it.
+    fn refuses_worker(&self) -> bool {
         let mut world = self.world();
-        world.baton(0).unpark();
+        let refuses = world.rules.failing_spawns.contains(&world.pool_spawns);
+        world.pool_spawns += 1;
+        drop(world);
+        if refuses && !self.is_check {
+            self.step(Action::RefusedSpawn);
+        }
+        refuses
+    }
+
+    /// Gives the first thread its turn, and waits until the run has an outcome.
+    pub(crate) fn supervise(&self) -> Result<(), Fault> {
+        let mut world = self.world();
+        world.threads[0].unparker.unpark();
         loop {
-            let steps = world.steps();
+            let (steps, watchdog) = (world.steps, world.rules.watchdog);
             (world, _) = self
                 .over
-                .wait_timeout_while(world, watchdog, |world| world.outcome().is_none())
+                .wait_timeout_while(world, watchdog, |world| world.outcome.is_none())
                 .unwrap_or_else(PoisonError::into_inner);
-            if world.steps() == steps {
-                world.fail(Fault::Unresponsive(watchdog));
+            if world.steps == steps {
+                world.fail(Fault::Unresponsive);
             }
-            if let Some(outcome) = world.outcome() {
-                for hold in world
-                    .threads
-                    .locks
-                    .all()
-                    .iter()
-                    .filter(|_| outcome.is_err())
-                {
-                    if let LockId::User(lock) = hold.lock {
-                        sync::lock(&ABANDONED).push(world.objects[lock].key);
-                    }
+            if let Some(Err(_)) = world.outcome {
+                for hold in &world.threads.holds {
+                    lock(&ABANDONED).insert(world.objects[hold.lock].key, hold.access);
                 }
+            }
+            if let Some(outcome) = &world.outcome {
                 return outcome.clone();
             }
         }
     }
 }
+
+impl PartialEq for Run {
+    fn eq(&self, other: &Self) -> bool {
+        self.serial == other.serial
+    }
+}
+
+impl Eq for Run {}
 
 impl fmt::Debug for Run {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -189,7 +187,14 @@ impl fmt::Debug for Run {
     }
 }
 
-/// A thread's place in its run.
+/// Names a thread of a run, for other threads.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RunThread {
+    pub(crate) run: Arc<Run>,
+    pub(crate) id: usize,
+}
+
+/// What a thread of a run knows about itself.
 pub(crate) struct Member {
     pub(crate) run: Arc<Run>,
     pub(crate) id: usize,
@@ -225,10 +230,9 @@ impl Member {
         HAS_EXPLORED.load(Relaxed)
     }
 
-    /// Never returns: this thread's destructors might wait for the others.
-    pub(crate) fn fail(&self, fault: Fault) {
-        self.world().fail(fault);
-        self.halt_if_failed();
+    pub(crate) fn thread(&self) -> RunThread {
+        let run = Arc::clone(&self.run);
+        RunThread { run, id: self.id }
     }
 
     pub(crate) fn world(&self) -> MutexGuard<'_, World> {
@@ -237,44 +241,45 @@ impl Member {
 
     /// Returns when this thread is next chosen: never, if the run has failed.
     pub(crate) fn step(&self, action: Action) {
-        if !self.keeps_baton(action) {
+        if self.hand_on_turn(action) != Some(self.id) {
             self.turn.park();
         }
     }
 
-    /// Never returns, if the run has failed.
-    pub(crate) fn halt_if_failed(&self) {
-        if self.world().outcome().is_some() {
-            self.step(Action::End);
+    /// Never returns: this thread's destructors might wait for the others.
+    pub(crate) fn fail(&self, fault: Fault) {
+        self.world().fail(fault);
+        self.step(Action::End);
+    }
+
+    /// Fails the run if the real lock would never come free, as can happen to one in a `static`.
+    pub(crate) fn expect_not_abandoned(&self, id: ObjectId, access: Access) {
+        let key = self.world().objects[id].key;
+        let held = lock(&ABANDONED).get(&key).copied();
+        if held.is_some_and(|held| held.conflicts_with(access)) {
+            self.fail(Fault::AbandonedLock(id));
         }
     }
 
-    fn keeps_baton(&self, action: Action) -> bool {
-        let mut world = self.run.world();
+    /// Takes the step, wakes whoever is to run next, and returns who that is.
+    fn hand_on_turn(&self, action: Action) -> Option<usize> {
+        let mut world = self.world();
         let next = world.step(action);
-        if next == Some(self.id) {
-            return true;
-        }
-        let baton = next.map(|next| world.baton(next));
-        drop(world); // Or the thread we wake would block on it at once.
-        match baton {
-            Some(baton) => baton.unpark(),
+        match next {
+            Some(next) if next == self.id => {}
+            Some(next) => {
+                let unparker = world.threads[next].unparker.clone();
+                drop(world); // Or the thread that wakes would block on it at once.
+                unparker.unpark();
+            }
             None => self.run.over.notify_one(),
         }
-        false
-    }
-
-    fn live(&self, body: impl FnOnce()) {
-        if let Err(payload) = catch_unwind(AssertUnwindSafe(body)) {
-            let panic = Panic::from(payload);
-            self.world().catch_panic(panic.message());
-            self.fail(Fault::Panicked(panic.message().map(str::to_owned)));
-        }
+        next
     }
 }
 
 impl Drop for Member {
     fn drop(&mut self) {
-        self.keeps_baton(Action::End);
+        self.hand_on_turn(Action::End);
     }
 }

@@ -1,24 +1,31 @@
-//! What each thread waits for, and so which can go on.
+//! What each thread waits for and which locks it holds, and so which threads can go on.
 
 use std::ops::{Index, IndexMut, Range};
 
 use crossbeam_utils::sync::Unparker;
 use millpond_core::Instant;
 
-use super::action::{Access, Operation};
-use super::cast::ActorId;
-use super::locks::{LockId, Locks};
-use super::objects::ObjectId;
+use super::{Access, ActorId, ObjectId, Operation, Site};
 
 /// What a thread needs before it can go on.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Need {
     Nothing,
-    Lock(LockId, Access),
+    Lock(ObjectId, Access),
     Token { until: Instant, spurious: bool },
     Signal { of: ObjectId, until: Instant },
     Time(Instant),
     EndOf(usize),
+}
+
+impl Need {
+    /// When the wait ends by itself, which may be never.
+    fn timeout(self) -> Instant {
+        match self {
+            Self::Token { until, .. } | Self::Signal { until, .. } | Self::Time(until) => until,
+            _ => Instant::NEVER,
+        }
+    }
 }
 
 pub(crate) struct Thread {
@@ -32,28 +39,45 @@ pub(crate) struct Thread {
     pub(crate) operation: Option<Operation>,
     /// Whether its task, or else the thread, has yet to do anything that the mock can see.
     pub(super) is_fresh: bool,
+    /// For how many choices in a row it has been passed over.
+    pub(super) waited: u32,
     /// A pool's parks and the user's have a token each, so that neither takes the other's.
-    pub(super) token: bool,
+    pub(crate) token: bool,
     pub(crate) user_token: bool,
     /// The address of the scope that has yet to wait for it.
     pub(crate) scope: Option<usize>,
     pub(crate) unwinding: bool,
-    /// Whether its last wait for a signal got none.
+    /// Whether its last park, or wait for a signal, ended at its timeout.
     pub(super) timed_out: bool,
-    pub(super) baton: Unparker,
+    /// Gives the real thread its turn.
+    pub(super) unparker: Unparker,
 }
 
 impl Thread {
+    pub(crate) fn has_ended(&self) -> bool {
+        self.need.is_none()
+    }
+
     /// Whether the park that it has come to would find a token.
     pub(crate) fn has_token(&self) -> bool {
         self.operation.map_or(self.token, |_| self.user_token)
     }
 }
 
+/// One thread's hold on one lock.
+pub(crate) struct Hold {
+    pub(super) lock: ObjectId,
+    pub(crate) access: Access,
+    pub(crate) thread: usize,
+    pub(crate) actor: ActorId,
+    /// Where the user's code took it. `None` for a platform's lock.
+    pub(crate) site: Option<Site>,
+}
+
 #[derive(Default)]
 pub(crate) struct Threads {
-    all: Vec<Thread>,
-    pub(crate) locks: Locks,
+    pub(crate) all: Vec<Thread>,
+    pub(super) holds: Vec<Hold>,
 }
 
 impl Threads {
@@ -61,25 +85,27 @@ impl Threads {
         0..self.all.len()
     }
 
-    pub(super) fn add(&mut self, name: String, actor: ActorId, baton: Unparker) {
+    pub(super) fn add(&mut self, name: &str, actor: ActorId, unparker: Unparker) {
         self.all.push(Thread {
-            name,
+            name: name.to_owned(),
             owner: actor,
             actor,
             need: Some(Need::Nothing),
             operation: None,
             is_fresh: true,
+            waited: 0,
             token: false,
             user_token: false,
             scope: None,
             unwinding: false,
             timed_out: false,
-            baton,
+            unparker,
         });
     }
 
-    pub(crate) fn take_from_scope(&mut self, scope: usize) -> Option<usize> {
-        (self.all.iter_mut()).position(|thread| thread.scope.take_if(|it| *it == scope).is_some())
+    /// The thread that acts for `actor` now, if any does.
+    pub(crate) fn acting_for(&self, actor: ActorId) -> Option<usize> {
+        self.all.iter().position(|thread| thread.actor == actor)
     }
 
     pub(crate) fn is_ready(&self, id: usize, now: Instant) -> bool {
@@ -88,68 +114,78 @@ impl Threads {
             Need::Lock(lock, access) => self.blockers(lock, access).next().is_none(),
             Need::Token { until, spurious } => self[id].has_token() || spurious || now >= until,
             Need::Signal { until, .. } | Need::Time(until) => now >= until,
-            Need::EndOf(other) => self[other].need.is_none(),
+            Need::EndOf(other) => self[other].has_ended(),
         })
     }
 
     /// The earliest timeout that is still to come.
-    pub(crate) fn next_alarm(&self, now: Instant) -> Option<Instant> {
-        let alarms = self.all.iter().filter_map(|thread| match thread.need? {
-            Need::Token { until, .. } | Need::Signal { until, .. } | Need::Time(until) => {
-                Some(until)
-            }
-            _ => None,
-        });
-        let to_come = alarms.filter(|&alarm| alarm > now && alarm != Instant::NEVER);
-        to_come.min()
+    pub(super) fn next_timeout(&self, now: Instant) -> Option<Instant> {
+        let needs = self.all.iter().filter_map(|thread| thread.need);
+        let earliest = needs.map(Need::timeout).filter(|&at| at > now).min();
+        earliest.filter(|&at| at != Instant::NEVER)
     }
 
-    pub(super) fn awaiting(&self, object: ObjectId) -> impl Iterator<Item = usize> {
-        self.ids().filter(
-            move |&id| matches!(self[id].need, Some(Need::Signal { of, .. }) if of == object),
-        )
+    pub(crate) fn holds_on(&self, lock: ObjectId) -> impl Iterator<Item = &Hold> {
+        self.holds.iter().filter(move |hold| hold.lock == lock)
+    }
+
+    pub(crate) fn acquire(
+        &mut self,
+        id: usize,
+        lock: ObjectId,
+        access: Access,
+        site: Option<Site>,
+    ) {
+        self.holds.push(Hold {
+            lock,
+            access,
+            thread: id,
+            actor: self.all[id].actor,
+            site,
+        });
+    }
+
+    pub(crate) fn release(&mut self, id: usize, lock: ObjectId) {
+        let is_released = |hold: &Hold| hold.lock == lock && hold.thread == id;
+        if let Some(index) = self.holds.iter().rposition(is_released) {
+            self.holds.remove(index);
+        }
     }
 
     /// The threads that keep a lock from being taken. As with std's on Linux, a writer that waits
     /// for readers keeps new ones out.
-    pub(crate) fn blockers(&self, lock: LockId, access: Access) -> impl Iterator<Item = usize> {
-        let holders = (self.locks.holds(lock))
-            .filter(move |hold| access == Access::Exclusive || hold.access == Access::Exclusive)
-            .map(|hold| hold.thread);
-        let behind_writers = access == Access::Shared
-            && (self.locks.holds(lock)).any(|hold| hold.access == Access::Shared);
-        let writer = Some(Need::Lock(lock, Access::Exclusive));
-        let waiters = if behind_writers { self.ids() } else { 0..0 };
-        holders.chain(waiters.filter(move |&id| self[id].need == writer))
+    pub(crate) fn blockers(&self, lock: ObjectId, access: Access) -> impl Iterator<Item = usize> {
+        let conflicts = move |hold: &&Hold| access.conflicts_with(hold.access);
+        let holders = self.holds_on(lock).filter(conflicts);
+        let joins_readers = self.holds_on(lock).any(|hold| !conflicts(&hold));
+        let writing = Some(Need::Lock(lock, Access::Exclusive));
+        let is_ahead = move |&id: &usize| joins_readers && self[id].need == writing;
+        let writers = self.ids().filter(is_ahead);
+        holders.map(|hold| hold.thread).chain(writers)
     }
 
-    /// Threads, from `first` on, that each wait for a lock because of the next, the last because of
-    /// `first`.
+    /// Threads, from `first` on, that each wait for one of the user's locks because of the next, and
+    /// the last because of `first`.
     pub(super) fn cycle_from(&self, first: usize) -> Option<Vec<usize>> {
-        let (mut path, mut seen) = (Vec::new(), Vec::new());
-        self.leads_to(first, first, &mut path, &mut seen)
-            .then_some(path)
+        let mut cycle = self.path_back(first, first, &mut Vec::new())?;
+        cycle.reverse();
+        Some(cycle)
     }
 
-    fn leads_to(
-        &self,
-        from: usize,
-        goal: usize,
-        path: &mut Vec<usize>,
-        seen: &mut Vec<usize>,
-    ) -> bool {
-        let Some(Need::Lock(lock @ LockId::User(_), access)) = self[from].need else {
-            return false;
+    /// The waiters that lead `from` one thread to `goal`, the last first.
+    fn path_back(&self, from: usize, goal: usize, seen: &mut Vec<usize>) -> Option<Vec<usize>> {
+        let (Some(Need::Lock(lock, access)), Some(_)) = (self[from].need, self[from].operation)
+        else {
+            return None;
         };
-        path.push(from);
         seen.push(from);
-        let found = self.blockers(lock, access).any(|next| {
-            next == goal || (!seen.contains(&next) && self.leads_to(next, goal, path, seen))
-        });
-        if !found {
-            path.pop();
-        }
-        found
+        let mut path = self.blockers(lock, access).find_map(|next| match next {
+            _ if next == goal => Some(Vec::new()),
+            _ if seen.contains(&next) => None,
+            _ => self.path_back(next, goal, seen),
+        })?;
+        path.push(from);
+        Some(path)
     }
 }
 

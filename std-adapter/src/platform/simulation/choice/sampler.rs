@@ -6,14 +6,14 @@
 
 use oorandom::Rand32;
 
-use super::super::action::Effect;
-use super::super::cast::ActorId;
-use super::candidate::Candidate;
+use super::Candidate;
+use crate::platform::simulation::{ActorId, Effect};
 
 enum Style {
     /// The running task is preempted at one step in `patience`, for any other.
     Walk { patience: u32 },
-    /// PCT: the task of the highest rank runs, and at each of these choices it drops to the lowest.
+    /// Probabilistic concurrency testing (PCT): the task of the highest rank runs, and at each of
+    /// these choices it drops to the lowest.
     Ranked { demotions: [u32; 2] },
     /// Partial-order sampling: each step has a rank, drawn again when a conflicting one is taken.
     PartialOrder,
@@ -33,7 +33,7 @@ pub(super) struct Sampler {
     /// If so, every task that can start has, before any is chosen.
     pools_go_first: bool,
     /// Only a `try_lock` can tell that a task was preempted just before it released a lock.
-    minds_releases: bool,
+    preempts_releases: bool,
     /// Of each actor. Those that are drawn are above all that demotion gives.
     ranks: Vec<i64>,
     lowest_rank: i64,
@@ -67,7 +67,7 @@ impl Sampler {
         Self {
             style,
             pools_go_first: below(2) == 0 || !matches!(focus, Focus::Everything),
-            minds_releases: below(4) == 0,
+            preempts_releases: below(4) == 0,
             focus,
             ranks: Vec::new(),
             lowest_rank: 0,
@@ -79,17 +79,17 @@ impl Sampler {
 
     /// Both `current` and the result index `ready`.
     pub(super) fn choose(&mut self, ready: &[Candidate], current: Option<usize>) -> usize {
-        if ready.iter().any(|it| it.waited > self.tolerance) {
+        if ready.iter().any(|other| other.waited > self.tolerance) {
             // The others may be spinning until it has run, as they could on any real system.
             (self.style, self.focus) = (Style::Walk { patience: 4 }, Focus::Everything);
         }
-        if let Some(current) = current.filter(|&it| !self.is_in_focus(&ready[it])) {
+        if let Some(current) = current.filter(|&at| !self.is_in_focus(&ready[at])) {
             return current;
         }
         // From any start, so that the order of threads favours none.
         let start = self.below(ready.len() as u32) as usize;
         let mut all = (start..ready.len()).chain(0..start);
-        all.find(|&it| !self.is_in_focus(&ready[it]))
+        all.find(|&at| !self.is_in_focus(&ready[at]))
             .unwrap_or_else(|| self.choose_in_style(ready, current))
     }
 
@@ -99,7 +99,7 @@ impl Sampler {
         };
         match (candidate.effect(), &self.focus) {
             (None | Some(Effect::Begin), _) => !self.pools_go_first,
-            (Some(Effect::Release), _) if !self.minds_releases => false,
+            (Some(Effect::Release), _) if !self.preempts_releases => false,
             (Some(Effect::Yield), _) | (_, Focus::Everything) => true,
             (_, &Focus::Objects(salt)) => is_picked(salt, candidate.family.unwrap_or(u32::MAX), 2),
             (_, &Focus::Actors(salt)) => is_picked(salt, candidate.actor.0, 3),
@@ -109,11 +109,11 @@ impl Sampler {
     fn choose_in_style(&mut self, ready: &[Candidate], current: Option<usize>) -> usize {
         match self.style {
             Style::Walk { patience } => match current {
-                Some(it) if ready[it].is_under_way() && self.below(patience) != 0 => it,
+                Some(at) if ready[at].is_under_way() && self.below(patience) != 0 => at,
                 _ => self.below(ready.len() as u32) as usize,
             },
             Style::Ranked { demotions } => {
-                if let Some(current) = current.map(|it| &ready[it]) {
+                if let Some(current) = current.map(|at| &ready[at]) {
                     if demotions.contains(&self.choices) || current.is_yielding() {
                         self.lowest_rank -= 1;
                         *self.rank(current.actor) = self.lowest_rank;
@@ -135,7 +135,7 @@ impl Sampler {
     }
 
     fn highest(&mut self, ready: &[Candidate]) -> usize {
-        let highest = (0..ready.len()).max_by_key(|&it| *self.rank(ready[it].actor));
+        let highest = (0..ready.len()).max_by_key(|&at| *self.rank(ready[at].actor));
         highest.unwrap_or_default()
     }
 

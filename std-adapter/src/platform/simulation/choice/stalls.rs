@@ -28,12 +28,12 @@ impl Stalls {
     /// rest are for deadlines that nobody sleeps on, and for code that reads the clock.
     pub(crate) fn draw(
         &mut self,
-        until_alarm: impl FnOnce() -> Option<Duration>,
+        until_timeout: impl FnOnce() -> Option<Duration>,
     ) -> Option<Duration> {
         if self.left.is_zero() || self.random.rand_range(0..self.odds) != 0 {
             return None;
         }
-        match (until_alarm(), self.random.rand_range(0..8)) {
+        match (until_timeout(), self.random.rand_range(0..8)) {
             (Some(wait), 2..) if wait <= self.left => Some(wait),
             (_, 0) => Some(self.left),
             (_, 1) => Some(self.left / 2),

@@ -3,14 +3,13 @@
 //! No one way of choosing finds every race. Frequent switches find narrow windows; rare ones, and
 //! ranks, find the races that need one thread to fall far behind. So the seed picks the way too.
 
-use std::cmp::Reverse;
-
 use oorandom::Rand32;
 
-use super::candidate::Candidate;
+use super::Candidate;
+use crate::platform::simulation::Action;
 
 /// Every random choice of a run. All draws are 32 bits wide, so they are the same on any machine.
-pub(crate) struct Strategy {
+pub(crate) struct ThreadChooser {
     random: Rand32,
     /// A thread that could go on is preempted at one step in this many.
     patience: u32,
@@ -21,7 +20,7 @@ pub(crate) struct Strategy {
     worst_rank: u64,
 }
 
-impl Strategy {
+impl ThreadChooser {
     pub(crate) fn new(seed: u64) -> Self {
         let mut random = Rand32::new(seed);
         let ranked = random.rand_range(0..3) == 0;
@@ -43,21 +42,24 @@ impl Strategy {
         self.ranks.push(self.random.rand_u32().into());
     }
 
-    /// Chooses among the `ready` threads, of which there is at least one.
-    pub(crate) fn choose(&mut self, ready: &[Candidate], current: usize, yielding: bool) -> usize {
+    /// Chooses among the `ready` threads, of which there is at least one. `current` has just
+    /// announced `action`.
+    pub(crate) fn choose(&mut self, ready: &[Candidate], current: usize, action: Action) -> usize {
         if let [only] = ready {
             return only.thread;
         }
-        let preempt = self.below(if yielding { 2 } else { self.patience }) == 0;
+        let yields =
+            action.sleeps() || matches!(action, Action::Yield | Action::Linger | Action::Pause);
+        let preempt = self.below(if yields { 2 } else { self.patience }) == 0;
+        let mut threads = ready.iter().map(|candidate| candidate.thread);
         if self.ranked {
             if preempt {
                 self.worst_rank += 1;
                 self.ranks[current] = self.worst_rank;
             }
-            let best = ready.iter().max_by_key(|it| Reverse(self.ranks[it.thread]));
-            return best.map_or(current, |it| it.thread);
+            return threads.min_by_key(|&id| self.ranks[id]).unwrap_or(current);
         }
-        if !preempt && ready.iter().any(|it| it.thread == current) {
+        if !preempt && threads.any(|id| id == current) {
             return current;
         }
         ready[self.below(ready.len() as u32) as usize].thread

@@ -1,16 +1,18 @@
-//! Who acts in a run. A thread acts for the innermost task on its stack, or else for itself.
+//! The threads and tasks that a report can name. A thread acts for the innermost task on its stack,
+//! or else for itself.
 
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
 
-use super::action::Site;
+use super::{Point, Site};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct ActorId(pub(crate) u32);
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) enum Role {
+    #[default]
     Test,
     Thread,
     Task,
@@ -21,16 +23,23 @@ pub(crate) enum Role {
 /// A call into a pool.
 #[derive(Clone, Copy)]
 pub(crate) struct Call {
-    pub(crate) name: &'static str,
-    pub(crate) site: Option<Site>,
+    pub(crate) point: Point,
     /// The task whose handle it was made on.
     pub(crate) task: Option<ActorId>,
+}
+
+impl Call {
+    /// Whether the two call one method on one handle, from whatever line.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        self.point.name == other.point.name && self.task == other.task
+    }
 }
 
 /// Names one outermost call: its caller, and how many such calls that had made by then.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) struct CallId(ActorId, u32);
 
+#[derive(Default)]
 pub(crate) struct Actor {
     pub(crate) role: Role,
     /// Counts from 1, among the actors of its role.
@@ -45,8 +54,8 @@ pub(crate) struct Actor {
     pub(crate) calls: Vec<Call>,
     /// What a future was waiting for when its last poll ended.
     pub(crate) awaits: Option<Call>,
-    /// The actor whose thread it is running on.
-    pub(crate) host: Option<ActorId>,
+    /// While a task runs, the actor below it on the thread's stack.
+    pub(crate) runs_inside: Option<ActorId>,
     pub(crate) has_begun: bool,
     /// Its closure or future has been dropped, or its thread has ended.
     pub(crate) is_gone: bool,
@@ -57,71 +66,59 @@ pub(crate) struct Actor {
 }
 
 #[derive(Default)]
-pub(crate) struct Cast {
-    actors: Vec<Actor>,
-    counts: [u32; 4],
-    /// What handles call their tasks. These are addresses, and are reused once a task has gone.
-    pub(crate) keys: FxHashMap<usize, ActorId>,
+pub(crate) struct Actors {
+    all: Vec<Actor>,
+    count_by_role: [u32; 4],
+    /// Tasks by the address that their handles know. An address is reused once its task has gone.
+    pub(crate) by_address: FxHashMap<usize, ActorId>,
 }
 
-impl Cast {
+impl Actors {
     pub(super) fn add(
         &mut self,
         role: Role,
         origin: Option<Site>,
         parent: Option<ActorId>,
     ) -> ActorId {
-        let id = ActorId(self.actors.len() as u32);
-        self.counts[role as usize] += 1;
-        self.actors.push(Actor {
-            role,
-            number: self.counts[role as usize],
-            label: None,
-            group: None,
-            origin,
-            calls: Vec::new(),
-            awaits: None,
-            host: None,
-            has_begun: false,
-            is_gone: false,
-            steps: 0,
-            outermost_calls: 0,
-            parent,
-            started_in: parent.and_then(|parent| {
-                let inherited = self[parent].started_in.filter(|&call| self.is_active(call));
-                inherited.or_else(|| self.outermost_call(parent))
-            }),
+        let started_in = parent.and_then(|parent| {
+            let inherited = self[parent].started_in.filter(|&call| self.is_active(call));
+            inherited.or_else(|| self.outermost_call(parent))
         });
-        id
+        self.count_by_role[role as usize] += 1;
+        self.all.push(Actor {
+            role,
+            number: self.count_by_role[role as usize],
+            origin,
+            has_begun: role != Role::Task,
+            parent,
+            started_in,
+            ..Actor::default()
+        });
+        ActorId(self.all.len() as u32 - 1)
     }
 
     /// Work that is forked has no options of its own. It is named as the last task that its parent
     /// started from that line, such as the one that leads a loop, or else as its parent.
-    pub(super) fn name_fork(&mut self, id: ActorId) {
-        let (parent, origin) = (self[id].parent, self[id].origin);
-        let is_sibling = |it: &ActorId| (self[*it].parent, self[*it].origin) == (parent, origin);
-        let namesake = (0..id.0).map(ActorId).rfind(is_sibling).or(parent);
-        if let Some(it) = namesake
-            .map(|it| &self[it])
-            .filter(|it| it.role == Role::Task)
+    pub(crate) fn name_fork(&mut self, fork: ActorId) {
+        let (parent, origin) = (self[fork].parent, self[fork].origin);
+        let is_sibling = |&id: &ActorId| self[id].parent == parent && self[id].origin == origin;
+        if let Some(source) = (0..fork.0).map(ActorId).rfind(is_sibling).or(parent)
+            && self[source].role == Role::Task
         {
-            (self[id].label, self[id].group) = (it.label.clone(), it.group.clone());
+            self[fork].label = self[source].label.clone();
+            self[fork].group = self[source].group.clone();
         }
     }
 
-    pub(crate) fn by_key(&self, key: usize) -> Option<ActorId> {
-        self.keys.get(&key).copied()
-    }
-
     pub(crate) fn ids(&self) -> impl Iterator<Item = ActorId> + use<> {
-        (0..self.actors.len() as u32).map(ActorId)
+        (0..self.all.len() as u32).map(ActorId)
     }
 
     pub(crate) fn enter_call(&mut self, id: ActorId, call: Call) {
         let actor = &mut self[id];
         actor.outermost_calls += u32::from(actor.calls.is_empty());
-        // It is polled again, and may be ready this time.
-        (actor.awaits).take_if(|it| (it.name, it.task) == (call.name, call.task));
+        // The future is polled again, and may be ready this time.
+        actor.awaits.take_if(|awaited| call.repeats(awaited));
         actor.calls.push(call);
     }
 
@@ -140,16 +137,16 @@ impl Cast {
     }
 }
 
-impl Index<ActorId> for Cast {
+impl Index<ActorId> for Actors {
     type Output = Actor;
 
     fn index(&self, id: ActorId) -> &Actor {
-        &self.actors[id.0 as usize]
+        &self.all[id.0 as usize]
     }
 }
 
-impl IndexMut<ActorId> for Cast {
+impl IndexMut<ActorId> for Actors {
     fn index_mut(&mut self, id: ActorId) -> &mut Actor {
-        &mut self.actors[id.0 as usize]
+        &mut self.all[id.0 as usize]
     }
 }
