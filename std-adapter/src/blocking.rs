@@ -68,5 +68,5 @@ pub fn blocking<T>(f: impl FnOnce() -> T) -> T {
 pub fn checkpoint() -> Result<(), TaskError> {
     checked::polls("checkpoint");
     scheduler::yield_point();
-    context::with(|it| it.frame.map_or(Ok(()), |frame| frame.origin.check()))
+    context::with(|context| context.frame.map_or(Ok(()), |frame| frame.origin.check()))
 }

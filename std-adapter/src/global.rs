@@ -63,20 +63,21 @@ impl Spawner {
 }
 
 pub(crate) fn get() -> Option<Spawner> {
-    checked::with_global(|it| it.spawner.as_ref()?.downcast_ref().cloned())
-        .unwrap_or_else(|| GLOBAL.get().map(|it| it.0.clone()))
+    let in_run = checked::with_global(|global| global.spawner.as_ref()?.downcast_ref().cloned());
+    in_run.unwrap_or_else(|| GLOBAL.get().map(|(spawner, _)| spawner.clone()))
 }
 
 pub(crate) fn set(spawner: Spawner, owner: Owner) -> Result<(), Spawner> {
-    let mut offer = Some((spawner, owner));
-    let in_run = checked::with_global(|global| {
-        if let Some((spawner, owner)) = offer.take_if(|_| global.spawner.is_none()) {
-            global.spawner = Some(Box::new(spawner));
-            global.owner = Some(owner);
-        }
-    });
-    if in_run.is_none() {
-        offer = offer.and_then(|it| GLOBAL.set(it).err());
+    if !checked::is_in_run() {
+        return GLOBAL.set((spawner, owner)).map_err(|(spawner, _)| spawner);
     }
-    offer.map_or(Ok(()), |(spawner, _)| Err(spawner))
+    // Threads take turns in a run, so no other can set one between this look and the change.
+    if get().is_some() {
+        return Err(spawner);
+    }
+    checked::with_global(|global| {
+        global.spawner = Some(Box::new(spawner));
+        global.owner = Some(owner);
+    });
+    Ok(())
 }

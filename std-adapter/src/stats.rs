@@ -142,7 +142,6 @@ impl Timing {
     }
 
     /// Durations in nanoseconds, rounded down by less than 1%, each with how often it occurred.
-    #[cfg(feature = "prometheus")]
     pub(crate) fn counts(&self) -> impl Iterator<Item = (u64, u64)> {
         self.histogram.iter().flat_map(|histogram| {
             histogram.iter_recorded().map(|bucket| {
@@ -158,42 +157,25 @@ impl Timing {
     }
 
     fn select(by_priority: &[Self; PRIORITIES], priority: Option<Priority>) -> Self {
-        match priority {
-            Some(priority) => by_priority[priority as usize].clone(),
-            None => {
-                let mut all = Self::default();
-                by_priority.iter().for_each(|one| all.merge(one));
-                all
-            }
+        if let Some(priority) = priority {
+            return by_priority[priority as usize].clone();
         }
+        let mut all = Self::default();
+        for one in by_priority {
+            all.add(one.counts(), one.total_nanos, one.max);
+        }
+        all
     }
 
     fn since(&self, earlier: &Self) -> Self {
-        let count_before = |nanos| {
-            (earlier.histogram.as_ref()).map_or(0, |all| {
-                // Past its range, a histogram answers for its last bucket.
-                if nanos <= all.max() {
-                    all.count_at(nanos)
-                } else {
-                    0
-                }
-            })
-        };
-        let buckets = self.histogram.iter().flat_map(Histogram::iter_recorded);
-        let counts = buckets.map(|bucket| {
-            let nanos = bucket.value_iterated_to();
-            (
-                nanos,
-                bucket.count_at_value().saturating_sub(count_before(nanos)),
-            )
-        });
-        let mut between = Self::default();
-        let total_nanos = self.total_nanos.saturating_sub(earlier.total_nanos);
-        between.add(
-            counts.filter(|&(_, count)| count > 0),
-            total_nanos,
-            self.max,
-        );
+        let mut between = self.clone();
+        if let Some(histogram) = &earlier.histogram
+            && between.histogram().subtract(histogram).is_err()
+        {
+            // `earlier` has tasks that this lacks, so it is the later of the two.
+            return Self::default();
+        }
+        between.total_nanos = self.total_nanos.saturating_sub(earlier.total_nanos);
         // If the longest of all has grown, it is among these, and may be past the histogram's range.
         if self.max <= earlier.max {
             between.max = between.percentile(100.0);
@@ -221,15 +203,6 @@ impl Timing {
         }
         self.total_nanos += total_nanos;
         self.max = self.max.max(max);
-    }
-
-    fn merge(&mut self, other: &Self) {
-        if let Some(histogram) = &other.histogram {
-            let merged = self.histogram().add(histogram);
-            merged.expect("the histogram grows to fit");
-            self.total_nanos += other.total_nanos;
-            self.max = self.max.max(other.max);
-        }
     }
 }
 

@@ -9,12 +9,10 @@ use crate::stats::PRIORITIES;
 use crate::sync::Mutex;
 use crate::{QueuePolicy, RejectReason, Rejected, TaskId, TaskInfo, TaskStatus};
 
-type Stored = Tagged<Box<dyn FnOnce() + Send>>;
-
 /// A closure with an id and a priority, for a [`TaskQueue`].
 ///
 /// Running it consumes it, so a finished task cannot be queued.
-pub struct Task(Stored);
+pub struct Task(Tagged<Box<dyn FnOnce() + Send>>);
 
 impl Task {
     /// A task of normal priority.
@@ -57,7 +55,7 @@ pub struct TaskQueue {
 #[derive(Default)]
 struct State {
     /// By priority, or all in the first where the policy ignores that.
-    lanes: [VecDeque<Stored>; PRIORITIES],
+    lanes: [VecDeque<Task>; PRIORITIES],
     max_size: usize,
 }
 
@@ -67,11 +65,11 @@ impl State {
     }
 
     fn is_full(&self) -> bool {
-        (1..=self.len()).contains(&self.max_size)
+        self.max_size != 0 && self.len() >= self.max_size
     }
 
     /// The lane that the next task is at the front of.
-    fn next(&mut self) -> Option<&mut VecDeque<Stored>> {
+    fn next(&mut self) -> Option<&mut VecDeque<Task>> {
         self.lanes.iter_mut().rfind(|lane| !lane.is_empty())
     }
 }
@@ -102,12 +100,12 @@ impl TaskQueue {
                 return Err(rejected(RejectReason::QueueFull, task));
             }
             task.0.info.status = TaskStatus::Queued;
-            let lane = &mut state.lanes
-                [Lane::new(self.policy, task.0.info.priority, false).priority() as usize];
+            let priority = Lane::new(self.policy, task.0.info.priority, false).priority();
+            let lane = &mut state.lanes[priority as usize];
             if self.policy.is_lifo() {
-                lane.push_front(task.0)
+                lane.push_front(task);
             } else {
-                lane.push_back(task.0)
+                lane.push_back(task);
             }
             Ok(())
         })
@@ -120,7 +118,7 @@ impl TaskQueue {
             if lane.len() < lane.capacity() / 4 {
                 lane.shrink_to((2 * lane.len()).max(1024));
             }
-            lane.pop_front().map(Task)
+            lane.pop_front()
         })
     }
 
@@ -132,7 +130,7 @@ impl TaskQueue {
 
     /// Describes the task that [`pop`](Self::pop) would take.
     pub fn peek(&self) -> Option<TaskInfo> {
-        self.state.with(|state| Some(state.next()?.front()?.info))
+        self.state.with(|state| Some(state.next()?.front()?.0.info))
     }
 
     /// How many tasks are queued.

@@ -3,6 +3,7 @@
 use std::fmt;
 use std::time::Duration;
 
+use humantime::DurationError;
 use serde::de::{self, Deserializer, Visitor};
 
 use super::Setting;
@@ -57,23 +58,18 @@ fn parse_limit(text: &str) -> Result<Duration, String> {
 
 /// humantime knows its units only in lower case, and those under a second only by short names.
 fn parse(text: &str) -> Result<Duration, String> {
-    if text.split(|c: char| !c.is_alphabetic()).any(|it| it == "M") {
+    let mut units = text.split(|c: char| !c.is_alphabetic());
+    if units.any(|unit| unit == "M") {
         return Err("`M` is ambiguous: write `min` or `months`".to_owned());
     }
     let mut text = text.to_ascii_lowercase();
-    for (long, short) in [
-        ("millisecond", "ms"),
-        ("microsecond", "us"),
-        ("nanosecond", "ns"),
-    ] {
-        text = text
-            .replace(&format!("{long}s"), short)
-            .replace(long, short);
+    for (prefix, short) in [("milli", "ms"), ("micro", "us"), ("nano", "ns")] {
+        text = text.replace(&format!("{prefix}seconds"), short);
+        text = text.replace(&format!("{prefix}second"), short);
     }
     humantime::parse_duration(&text).map_err(|error| match error {
         // Its own message has an offset into the respelled text.
-        humantime::DurationError::InvalidCharacter(_)
-        | humantime::DurationError::NumberExpected(_) => {
+        DurationError::InvalidCharacter(_) | DurationError::NumberExpected(_) => {
             r#"expected numbers with units, such as "1.5s" or "1m 30s""#.to_owned()
         }
         error => error.to_string(),

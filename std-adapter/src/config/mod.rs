@@ -20,11 +20,7 @@ pub(crate) trait Configurable: Default {
     const KEYS: &[&str];
 
     /// Reads the value of `key`, which is one of `KEYS`, from `table`.
-    fn set<'de, A: MapAccess<'de>>(
-        self,
-        key: &'static str,
-        table: &mut A,
-    ) -> Result<Self, A::Error>;
+    fn set<'de, A: MapAccess<'de>>(self, key: &str, table: &mut A) -> Result<Self, A::Error>;
 }
 
 /// How a setting's value is written.
@@ -34,7 +30,8 @@ pub(crate) trait Setting {
     fn read<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Self::Value, D::Error>;
 }
 
-macro_rules! as_serde_has_them {
+/// For types that are written as serde reads them.
+macro_rules! plain_settings {
     ($($Type:ty),+) => {$(
         impl Setting for $Type {
             type Value = Self;
@@ -46,8 +43,8 @@ macro_rules! as_serde_has_them {
     )+};
 }
 
-as_serde_has_them!(bool, u32, usize, String);
-as_serde_has_them!(Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy);
+plain_settings!(bool, u32, usize, String);
+plain_settings!(Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy);
 
 /// Implements `Deserialize` for a type that has a method like a builder's for each key.
 macro_rules! configurable {
@@ -55,11 +52,10 @@ macro_rules! configurable {
         impl $crate::config::Configurable for $Type {
             const KEYS: &[&str] = &[$(stringify!($key)),+];
 
-            fn set<'de, A: serde::de::MapAccess<'de>>(
-                self,
-                key: &'static str,
-                table: &mut A,
-            ) -> Result<Self, A::Error> {
+            fn set<'de, A>(self, key: &str, table: &mut A) -> Result<Self, A::Error>
+            where
+                A: serde::de::MapAccess<'de>,
+            {
                 Ok(match key {
                     $(stringify!($key) => match $crate::config::value::<$Value, A>(key, table)? {
                         Some(value) => self.$key(value),
@@ -97,7 +93,7 @@ pub(crate) fn table<'de, T: Configurable, D: Deserializer<'de>>(
 }
 
 pub(crate) fn value<'de, T: Setting, A: MapAccess<'de>>(
-    key: &'static str,
+    key: &str,
     table: &mut A,
 ) -> Result<Option<T::Value>, A::Error> {
     table.next_value_seed(ValueOf(key, PhantomData::<T>))
@@ -150,24 +146,17 @@ impl Visitor<'_> for KeyAmong {
     }
 }
 
-struct ValueOf<T>(&'static str, PhantomData<T>);
+struct ValueOf<'a, T>(&'a str, PhantomData<T>);
 
-impl<'de, T: Setting> DeserializeSeed<'de> for ValueOf<T> {
+impl<'de, T: Setting> DeserializeSeed<'de> for ValueOf<'_, T> {
     type Value = Option<T::Value>;
 
-    fn deserialize<D: Deserializer<'de>>(
-        self,
-        deserializer: D,
-    ) -> Result<Option<T::Value>, D::Error> {
-        let value = Option::<Read<T>>::deserialize(deserializer);
-        value.map(|it| Some(it?.0)).map_err(|error| {
-            let cause = error.to_string();
-            de::Error::custom(format_args!(
-                "bad value for `{}`: {}",
-                self.0,
-                cause.trim_end()
-            ))
-        })
+    fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Self::Value, D::Error> {
+        let read = Option::<Read<T>>::deserialize(deserializer).map_err(|error| {
+            let (key, cause) = (self.0, error.to_string());
+            de::Error::custom(format_args!("bad value for `{key}`: {}", cause.trim_end()))
+        })?;
+        Ok(read.map(|Read(value)| value))
     }
 }
 

@@ -26,15 +26,11 @@ use crate::{CpuPool, Sleep, StdPlatform};
 /// ```
 #[derive(Clone)]
 pub struct ContextHandle<P: Platform + Clone = StdPlatform> {
-    queue: Arc<ReadyQueue<P>>,
-    pool: Arc<LazyPool<P>>,
+    pub(super) queue: Arc<ReadyQueue<P>>,
+    pub(super) pool: Arc<LazyPool<P>>,
 }
 
 impl<P: Platform + Clone> ContextHandle<P> {
-    pub(super) fn new(queue: Arc<ReadyQueue<P>>, pool: Arc<LazyPool<P>>) -> Self {
-        Self { queue, pool }
-    }
-
     /// The context's pool. See [`IoContext::cpu_pool`](crate::IoContext::cpu_pool).
     ///
     /// # Panics

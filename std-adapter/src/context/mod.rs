@@ -22,6 +22,7 @@ use self::lazy_pool::LazyPool;
 use self::ready_queue::{Ready, ReadyQueue, Until};
 pub use self::task::JoinHandle;
 pub use self::when_all::when_all;
+use crate::contain::on_drop;
 use crate::platform::checked::Call;
 use crate::{CpuPool, Sleep, StdPlatform};
 
@@ -158,6 +159,7 @@ impl<P: Platform + Clone> IoContext<P> {
         let mut future = pin!(future);
         let waker = Waker::from(Arc::clone(&self.queue));
         let output = Cell::new(None);
+        // A shutdown may call this again after the future has finished.
         let mut finished = false;
         let mut poll_root = || {
             if !finished
@@ -227,17 +229,19 @@ impl<P: Platform + Clone> IoContext<P> {
 
     /// A handle for other threads, and for tasks, which cannot borrow the context.
     pub fn handle(&self) -> ContextHandle<P> {
-        ContextHandle::new(Arc::clone(&self.queue), Arc::clone(&self.pool))
+        let (queue, pool) = (Arc::clone(&self.queue), Arc::clone(&self.pool));
+        ContextHandle { queue, pool }
     }
 
+    /// Marks the context as running until the result is dropped, on a panic too.
     #[track_caller]
-    fn enter(&self, method: &str) -> Entered<'_> {
+    fn enter(&self, method: &str) -> impl Sized {
         assert!(
             !self.entered.replace(true),
             "IoContext::{method} called from code that the same context is running; \
              await or spawn the work instead"
         );
-        Entered(&self.entered)
+        on_drop(|| self.entered.set(false))
     }
 
     /// Runs the oldest ready work, sleeping until there is some. False if `until` came first.
@@ -321,14 +325,5 @@ impl<P: Platform + Clone> fmt::Debug for IoContext<P> {
         f.debug_struct("IoContext")
             .field("phase", &self.phase.get())
             .finish_non_exhaustive()
-    }
-}
-
-/// Marks the context as left, on a panic too.
-struct Entered<'a>(&'a Cell<bool>);
-
-impl Drop for Entered<'_> {
-    fn drop(&mut self) {
-        self.0.set(false);
     }
 }

@@ -13,7 +13,7 @@ use millpond_core::{Platform, RejectReason, Rejected, TaskError};
 
 use super::ready_queue::{ReadyQueue, Registration};
 use crate::StdPlatform;
-use crate::contain::contain_panic;
+use crate::contain::{catch_panic, contain_panic};
 use crate::platform::checked::{self, Call};
 
 /// The result of a future spawned on an [`IoContext`](crate::IoContext), to await on any executor.
@@ -158,16 +158,12 @@ impl<F: Future, P: Platform> Future for Spawned<F, P> {
     type Output = ();
 
     fn poll(mut self: Pin<&mut Self>, cx: &mut Context<'_>) -> Poll<()> {
-        let Self {
-            future: Some(future),
-            checked,
-            ..
-        } = &mut *self
-        else {
+        let this = &mut *self;
+        let Some(future) = &mut this.future else {
             return Poll::Ready(());
         };
-        let mut poll = || StdPlatform.catch_panic(|| future.as_mut().poll(cx));
-        let polled = match checked {
+        let mut poll = || catch_panic(|| future.as_mut().poll(cx));
+        let polled = match &this.checked {
             Some(task) => task.run(poll),
             None => poll(),
         };

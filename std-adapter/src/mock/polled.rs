@@ -1,8 +1,8 @@
 //! Driving a polled scheduler on the virtual clock, so that firmware's logic can be tested on a host.
 
 use std::fmt;
+use std::sync::OnceLock;
 use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
-use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use millpond_core::polled::{self, Scheduler};
@@ -38,6 +38,7 @@ pub struct PolledPlatform {
     mock: MockPlatform,
     tick: Duration,
     wants_poll: AtomicBool,
+    poller_is_dropped: AtomicBool,
     poller: OnceLock<<MockPlatform as Platform>::Thread>,
 }
 
@@ -48,6 +49,7 @@ impl PolledPlatform {
             mock: mock.clone(),
             tick: Duration::ZERO,
             wants_poll: AtomicBool::new(false),
+            poller_is_dropped: AtomicBool::new(false),
             poller: OnceLock::new(),
         }
     }
@@ -103,7 +105,6 @@ impl fmt::Debug for PolledPlatform {
 #[must_use = "dropping it stops the polling"]
 pub struct Poller {
     platform: &'static PolledPlatform,
-    is_dropped: Arc<AtomicBool>,
     thread: Option<MockThread<()>>,
 }
 
@@ -117,32 +118,28 @@ impl Poller {
     pub fn spawn<const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMERS: usize>(
         scheduler: &'static Scheduler<PolledPlatform, CAPACITY, CLOSURE_BYTES, TIMERS>,
     ) -> Self {
-        let (platform, is_dropped) = (scheduler.platform(), Arc::new(AtomicBool::new(false)));
-        let must_end = Arc::clone(&is_dropped);
+        let platform = scheduler.platform();
         let thread = platform.mock.spawn_thread(move || {
             let (me, mut due) = (platform.mock.current(), None);
             let is_first = platform.poller.set(me.clone()).is_ok();
             assert!(is_first, "the scheduler has had a poller already");
-            while !must_end.load(SeqCst) {
+            while !platform.poller_is_dropped.load(SeqCst) {
                 let timeout = due.map(|due| platform.time_until(due));
                 if platform.wants_poll.swap(false, SeqCst) || timeout == Some(Duration::ZERO) {
                     due = scheduler.poll_once();
-                } else if !must_end.load(SeqCst) {
+                } else if !platform.poller_is_dropped.load(SeqCst) {
                     platform.mock.park(&me, timeout);
                 }
             }
         });
-        Self {
-            platform,
-            is_dropped,
-            thread: Some(thread),
-        }
+        let thread = Some(thread);
+        Self { platform, thread }
     }
 }
 
 impl Drop for Poller {
     fn drop(&mut self) {
-        self.is_dropped.store(true, SeqCst);
+        self.platform.poller_is_dropped.store(true, SeqCst);
         polled::Platform::request_poll(self.platform);
         if let Some(thread) = self.thread.take_if(|_| !std::thread::panicking()) {
             thread.join();

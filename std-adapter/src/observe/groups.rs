@@ -34,9 +34,16 @@ struct Registry {
 
 impl Registry {
     fn live_with_name(&self, name: &Arc<str>) -> impl Iterator<Item = &Weak<Node>> {
-        self.live
-            .range((Arc::clone(name), 0)..=(Arc::clone(name), u64::MAX))
-            .map(|it| it.1)
+        let keys = (Arc::clone(name), 0)..=(Arc::clone(name), u64::MAX);
+        self.live.range(keys).map(|(_, node)| node)
+    }
+
+    /// Returns the names that live groups have, and forgets all others.
+    #[cfg(feature = "prometheus")]
+    fn begin_scrape(&mut self) -> BTreeSet<Arc<str>> {
+        self.last_scrape = self.live.keys().map(|(name, _)| Arc::clone(name)).collect();
+        self.ended.retain(|name, _| self.last_scrape.contains(name));
+        self.last_scrape.clone()
     }
 }
 
@@ -55,21 +62,18 @@ impl Totals {
         self.queued += node.queue.len();
         self.admitted += node.queue.admitted();
         self.busy += busy;
-        node.record
-            .iter()
-            .flat_map(|it| &it.recorder)
-            .for_each(|it| it.add_to(&mut self.stats));
+        if let Some(recorder) = node.record.as_ref().and_then(|own| own.recorder.as_ref()) {
+            recorder.add_to(&mut self.stats);
+        }
     }
 }
 
 impl GroupRecord {
     pub(crate) fn new(pool: &Scheduler, name: &str, serial: u64, node: &Weak<Node>) -> Box<Self> {
         let (name, names) = (Arc::<str>::from(name), pool.names.clone());
-        (names.0).with(|all| all.live.insert((Arc::clone(&name), serial), node.clone()));
-        let is_timed = pool
-            .monitor
-            .as_ref()
-            .is_some_and(|it| it.collects_timings());
+        let key = (Arc::clone(&name), serial);
+        names.0.with(|all| all.live.insert(key, node.clone()));
+        let is_timed = matches!(&pool.monitor, Some(monitor) if monitor.collects_timings());
         let recorder = is_timed.then(Recorder::for_group);
         Box::new(Self {
             name,
@@ -81,17 +85,14 @@ impl GroupRecord {
     /// Its group is being dropped.
     pub(crate) fn retire(&self, node: &Node) {
         let busy = node.tree().busy_time(node, || Instant::ZERO);
+        let name = &self.name;
         self.names.0.with(|all| {
-            all.live.remove(&(Arc::clone(&self.name), node.serial));
-            match all.live_with_name(&self.name).next().is_some()
-                || all.last_scrape.contains(&self.name)
-            {
-                true => all
-                    .ended
-                    .entry(Arc::clone(&self.name))
-                    .or_default()
-                    .add(node, busy),
-                false => drop(all.ended.remove(&self.name)),
+            all.live.remove(&(Arc::clone(name), node.serial));
+            if all.live_with_name(name).next().is_some() || all.last_scrape.contains(name) {
+                let ended = all.ended.entry(Arc::clone(name)).or_default();
+                ended.add(node, busy);
+            } else {
+                all.ended.remove(name);
             }
         });
     }
@@ -101,39 +102,28 @@ impl GroupRecord {
 impl Names {
     /// Each name, with the sums of its groups.
     pub(crate) fn totals(&self, pool: &Scheduler) -> Vec<(Arc<str>, Totals)> {
-        let names = self.0.with(
-            |Registry {
-                 live,
-                 ended,
-                 last_scrape,
-             }| {
-                *last_scrape = live.keys().map(|it| Arc::clone(&it.0)).collect();
-                ended.retain(|name, _| last_scrape.contains(name));
-                last_scrape.clone()
-            },
-        );
         let totals_of = |name: Arc<str>| loop {
-            let (live, mut totals) = self.0.with(|all| {
-                let mut totals = Totals::default();
+            let mut totals = Totals::default();
+            // Every group that is upgraded leaves the lock, since dropping one may take it.
+            let live: Vec<_> = self.0.with(|all| {
                 if let Some(ended) = all.ended.get(&name) {
                     totals.counts.absorb(&ended.counts);
-                    (totals.admitted, totals.busy, totals.stats) =
-                        (ended.admitted, ended.busy, ended.stats.clone());
+                    totals.admitted = ended.admitted;
+                    totals.busy = ended.busy;
+                    totals.stats = ended.stats.clone();
                 }
-                (
-                    Vec::from_iter(all.live_with_name(&name).map(Weak::upgrade)),
-                    totals,
-                )
+                all.live_with_name(&name).map(Weak::upgrade).collect()
             });
             if live.iter().all(Option::is_some) {
-                live.iter()
-                    .flatten()
-                    .for_each(|node| totals.add(node, pool.tree.busy_time(node, || pool.now())));
+                for node in live.iter().flatten() {
+                    totals.add(node, pool.tree.busy_time(node, || pool.now()));
+                }
                 return (name, totals);
             }
             // A group is being built or dropped, so it is in neither sum. Try again.
             pool.os().yield_now();
         };
+        let names = self.0.with(Registry::begin_scrape);
         names.into_iter().map(totals_of).collect()
     }
 }

@@ -8,7 +8,7 @@ use std::cell::Cell;
 use std::mem;
 
 use tracing::Dispatch;
-use tracing::dispatcher::{self, DefaultGuard};
+use tracing::dispatcher::{DefaultGuard, get_default, set_default};
 use tracing::level_filters::LevelFilter;
 use tracing::span::EnteredSpan;
 use tracing::subscriber::NoSubscriber;
@@ -50,7 +50,7 @@ impl Span {
     }
 
     pub(crate) fn enter(mut self) -> Entered {
-        let _subscriber = self.0.with_subscriber(|(_, its)| Loan::new(its));
+        let _subscriber = self.0.with_subscriber(|(_, sub)| Loan::new(sub));
         let _span = self.take().entered();
         Entered { _span, _subscriber }
     }
@@ -62,7 +62,7 @@ impl Span {
 
 impl Drop for Span {
     fn drop(&mut self) {
-        let _subscriber = (self.0).with_subscriber(|(_, its)| dispatcher::set_default(its));
+        let _subscriber = self.0.with_subscriber(|(_, sub)| set_default(sub));
         drop(self.take());
     }
 }
@@ -75,8 +75,8 @@ struct Loan {
 
 impl Loan {
     fn new(subscriber: &Dispatch) -> Self {
-        let before = dispatcher::get_default(Dispatch::clone);
-        let _default = dispatcher::set_default(subscriber);
+        let before = get_default(Dispatch::clone);
+        let _default = set_default(subscriber);
         let own = replace_own(None);
         let is_outermost = own.is_none();
         replace_own(own.or(Some(before)));
@@ -115,9 +115,9 @@ impl Suspended {
         // Inside a subscriber's own methods the default reads as `NoSubscriber`, and setting one
         // would panic.
         if let Some(own) = &this.own
-            && !dispatcher::get_default(|default| default.is::<NoSubscriber>())
+            && !get_default(|default| default.is::<NoSubscriber>())
         {
-            this.default = Some(dispatcher::set_default(own));
+            this.default = Some(set_default(own));
             // The task may have had spans here too, and then set a subscriber of its own.
             this.leave_spans();
         }
@@ -132,7 +132,7 @@ impl Suspended {
                 if !span.is_disabled() {
                     has_more = true;
                     self.spans.push(span.clone());
-                    span.with_subscriber(|(id, its)| its.exit(id));
+                    span.with_subscriber(|(id, sub)| sub.exit(id));
                 }
             });
         }
@@ -145,7 +145,7 @@ impl Drop for Suspended {
         self.default = None;
         replace_own(self.own.take());
         while let Some(span) = self.spans.pop() {
-            contain_panic(move || _ = span.with_subscriber(|(id, its)| its.enter(id)));
+            contain_panic(move || _ = span.with_subscriber(|(id, sub)| sub.enter(id)));
         }
     }
 }

@@ -141,7 +141,7 @@ macro_rules! builder_methods {
             self,
             platform: P,
         ) -> Result<$Pool<P>, $crate::BuildError> {
-            self.0.start(platform).map($Pool)
+            $crate::pool::common::Pool::start(self.0, platform).map($Pool)
         }
     };
 }

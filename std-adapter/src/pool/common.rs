@@ -6,9 +6,11 @@ use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::Duration;
 
-use crate::error::MAX_THREADS;
+use super::settings::Settings;
+use crate::error::{MAX_THREADS, MIN_STACK_SIZE};
+use crate::observe::Monitor;
 use crate::platform::checked::Call;
-use crate::scheduler::{Callbacks, Scheduler, Workers};
+use crate::scheduler::{Callbacks, Config, Scheduler, Workers};
 use crate::{BuildError, Platform, ShutdownTimeout, Spawner};
 
 /// Owns a scheduler's life: dropping it shuts the scheduler down.
@@ -35,28 +37,49 @@ impl<P: Platform> Deref for Pool<P> {
 }
 
 impl<P: Platform> Pool<P> {
-    pub(super) fn new(
-        scheduler: Arc<Scheduler>,
-        platform: Arc<P>,
-        callbacks: Arc<Callbacks>,
-    ) -> Self {
-        Self {
+    pub(super) fn start(settings: Settings, platform: P) -> Result<Self, BuildError> {
+        let thread_count = checked_count(settings.thread_count, &platform)?;
+        if settings.threads.name.contains('\0') {
+            return Err(BuildError::InvalidThreadName(settings.threads.name));
+        }
+        if let Some(bytes @ ..MIN_STACK_SIZE) = settings.threads.stack_size {
+            return Err(BuildError::StackTooSmall(bytes));
+        }
+        let config = Config {
+            policies: settings.policies,
+            thread_count,
+            is_serial: settings.thread_count == Some(1),
+            max_spare_threads: settings.max_spare_threads.min(MAX_THREADS),
+            max_queue_size: settings.max_queue_size,
+            max_queue_delay: settings.max_queue_delay,
+            overtake_after: settings.overtake_after,
+            threads: settings.threads,
+            monitor: Monitor::new(settings.monitoring),
+        };
+        let (platform, callbacks) = (Arc::new(platform), Arc::new(settings.callbacks));
+        let scheduler = Scheduler::new(Arc::clone(&platform) as _, config, &callbacks);
+        let pool = Self {
             workers: Workers(Arc::clone(&scheduler)),
             spawner: Spawner::new(scheduler),
             platform,
             _callbacks: callbacks,
             timed_out: AtomicBool::new(false),
-        }
+        };
+        // On failure, dropping the pool joins the threads that did start.
+        pool.pool.start().map_err(BuildError::Spawn)?;
+        Ok(pool)
     }
 
     /// `None` asks for one thread for each core.
     pub(super) fn set_thread_count(&self, count: Option<usize>) -> Result<(), BuildError> {
-        self.pool
-            .set_thread_count(checked_count(count, &*self.platform)?)
+        let count = checked_count(count, &*self.platform)?;
+        self.pool.set_thread_count(count)
     }
 
     pub(super) fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
-        (self.pool.shutdown_timeout(limit)).inspect_err(|_| self.timed_out.store(true, Relaxed))
+        let result = self.pool.shutdown_timeout(limit);
+        self.timed_out.fetch_or(result.is_err(), Relaxed);
+        result
     }
 
     /// The `Debug` output of a pool called `name`.
@@ -70,10 +93,7 @@ impl<P: Platform> Pool<P> {
 }
 
 /// `None` asks for one thread for each core.
-pub(super) fn checked_count(
-    count: Option<usize>,
-    platform: &impl Platform,
-) -> Result<usize, BuildError> {
+fn checked_count(count: Option<usize>, platform: &impl Platform) -> Result<usize, BuildError> {
     match count.unwrap_or_else(|| platform.parallelism().get().min(MAX_THREADS)) {
         count if count > MAX_THREADS => Err(BuildError::TooManyThreads(count)),
         count => Ok(count),
@@ -89,7 +109,7 @@ impl<P: Platform> Drop for Pool<P> {
     }
 }
 
-/// The methods of a pool type that wraps a [`Pool`] as `.0`.
+/// The methods of a pool type that wraps a [`Pool`] as `.0`. [`Call`] must be in scope.
 macro_rules! pool_methods {
     () => {
         $crate::pool::forward::spawner_methods!();
@@ -109,7 +129,7 @@ macro_rules! pool_methods {
         /// How many tasks are queued, in its groups too. Running tasks and timed work are not among them.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn pending(&self) -> usize {
-            let _call = $crate::platform::checked::Call::enter("pending");
+            let _call = Call::enter("pending");
             self.0.pool.metrics().pending
         }
 
@@ -117,14 +137,14 @@ macro_rules! pool_methods {
         /// [pending](Self::pending) instead.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn suspended(&self) -> usize {
-            let _call = $crate::platform::checked::Call::enter("suspended");
+            let _call = Call::enter("suspended");
             self.0.pool.suspended()
         }
 
         /// A snapshot of the counters. It stays readable after shutdown.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn metrics(&self) -> $crate::Metrics {
-            let _call = $crate::platform::checked::Call::enter("metrics");
+            let _call = Call::enter("metrics");
             self.0.pool.metrics()
         }
 
@@ -134,7 +154,7 @@ macro_rules! pool_methods {
         /// task's context read as cancelled. A running future goes after its poll. The pool stays open.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn cancel_all(&self) -> usize {
-            let _call = $crate::platform::checked::Call::enter("cancel_all");
+            let _call = Call::enter("cancel_all");
             self.0.pool.cancel_all(&self.0.pool.root)
         }
 
@@ -146,7 +166,7 @@ macro_rules! pool_methods {
         /// If called by one of this pool's workers.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn wait_idle(&self) -> Result<(), $crate::WouldDeadlock> {
-            let _call = $crate::platform::checked::Call::enter("wait_idle");
+            let _call = Call::enter("wait_idle");
             self.0.pool.wait_idle(&self.0.pool.root)
         }
 
@@ -158,7 +178,7 @@ macro_rules! pool_methods {
         /// is left are cancelled.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn stop(&self) {
-            let _call = $crate::platform::checked::Call::enter("stop");
+            let _call = Call::enter("stop");
             self.0.pool.stop();
         }
 
@@ -166,7 +186,7 @@ macro_rules! pool_methods {
         #[doc(alias = "stopped")]
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn is_stopped(&self) -> bool {
-            let _call = $crate::platform::checked::Call::enter("is_stopped");
+            let _call = Call::enter("is_stopped");
             self.0.pool.is_stopped()
         }
 
@@ -176,7 +196,7 @@ macro_rules! pool_methods {
         /// it only stops.
         #[cfg_attr(feature = "mock", track_caller)]
         pub fn shutdown(&self) {
-            let _call = $crate::platform::checked::Call::enter("shutdown");
+            let _call = Call::enter("shutdown");
             self.0.pool.shutdown();
         }
 
@@ -193,7 +213,7 @@ macro_rules! pool_methods {
             &self,
             limit: std::time::Duration,
         ) -> Result<(), $crate::ShutdownTimeout> {
-            let _call = $crate::platform::checked::Call::enter("shutdown_timeout");
+            let _call = Call::enter("shutdown_timeout");
             self.0.shutdown_timeout(limit)
         }
 

@@ -1,6 +1,23 @@
 //! A spawner's methods, for the pools. With `Deref`, `pool.clone()` would compile, and give something
 //! that keeps no pool alive. Their examples are run once, as the spawner's.
 
+/// Gives each signature the spawner's documentation, and a body that calls the spawner. Generic
+/// parameters go in square brackets, since a macro cannot match angle brackets.
+macro_rules! forward {
+    ($(
+        $(#[$attribute:meta])*
+        fn $name:ident $([$($generics:tt)*])? ($($argument:ident: $type:ty),* $(,)?) -> $result:ty;
+    )+) => {$(
+        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!($name))]
+        #[cfg_attr(feature = "mock", track_caller)]
+        $(#[$attribute])*
+        pub fn $name $(<$($generics)*>)? (&self, $($argument: $type),*) -> $result {
+            self.0.$name($($argument),*)
+        }
+    )+};
+}
+pub(super) use forward;
+
 /// For a type whose `.0` derefs to a [`Spawner`](crate::Spawner).
 macro_rules! spawner_methods {
     () => {
@@ -9,238 +26,113 @@ macro_rules! spawner_methods {
             self.0.root()
         }
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(with))]
-        #[must_use]
-        pub fn with(&self, options: impl Into<$crate::TaskOptions>) -> $crate::Spawner<P> {
-            self.0.with(options)
-        }
+        $crate::pool::forward::forward! {
+            #[must_use]
+            fn with(options: impl Into<$crate::TaskOptions>) -> $crate::Spawner<P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(lane))]
-        #[must_use]
-        pub fn lane(&self, key: impl std::hash::Hash) -> $crate::Spawner<P> {
-            self.0.lane(key)
-        }
+            #[must_use]
+            fn lane(key: impl std::hash::Hash) -> $crate::Spawner<P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(install))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn install<T: Send>(&self, f: impl FnOnce() -> T + Send) -> T {
-            self.0.install(f)
-        }
+            fn install[T: Send](f: impl FnOnce() -> T + Send) -> T;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(now))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn now(&self) -> $crate::Instant {
-            self.0.now()
-        }
+            fn now() -> $crate::Instant;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(post))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn post<F>(&self, f: F) -> Result<(), $crate::Rejected<F>>
-        where
-            F: FnOnce() + Send + 'static,
-        {
-            self.0.post(f)
-        }
+            #[inline]
+            fn post[F: FnOnce() + Send + 'static](f: F) -> Result<(), $crate::Rejected<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(post_with))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn post_with<F>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: F,
-        ) -> Result<(), $crate::Rejected<F>>
-        where
-            F: FnOnce() + Send + 'static,
-        {
-            self.0.post_with(options, f)
-        }
+            #[inline]
+            fn post_with[F: FnOnce() + Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: F,
+            ) -> Result<(), $crate::Rejected<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(try_post))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn try_post<F>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: F,
-        ) -> Result<(), $crate::Rejected<F>>
-        where
-            F: FnOnce() + Send + 'static,
-        {
-            self.0.try_post(options, f)
-        }
+            #[inline]
+            fn try_post[F: FnOnce() + Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: F,
+            ) -> Result<(), $crate::Rejected<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(submit))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn submit<T: Send + 'static>(
-            &self,
-            f: impl FnOnce() -> T + Send + 'static,
-        ) -> $crate::TaskHandle<T, P> {
-            self.0.submit(f)
-        }
+            #[inline]
+            fn submit[T: Send + 'static](
+                f: impl FnOnce() -> T + Send + 'static,
+            ) -> $crate::TaskHandle<T, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(submit_with))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn submit_with<T: Send + 'static>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: impl FnOnce() -> T + Send + 'static,
-        ) -> $crate::TaskHandle<T, P> {
-            self.0.submit_with(options, f)
-        }
+            #[inline]
+            fn submit_with[T: Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: impl FnOnce() -> T + Send + 'static,
+            ) -> $crate::TaskHandle<T, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(try_submit))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn try_submit<T: Send + 'static, F: FnOnce() -> T + Send + 'static>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: F,
-        ) -> Result<$crate::TaskHandle<T, P>, $crate::Rejected<F>> {
-            self.0.try_submit(options, f)
-        }
+            fn try_submit[T: Send + 'static, F: FnOnce() -> T + Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: F,
+            ) -> Result<$crate::TaskHandle<T, P>, $crate::Rejected<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(handle))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn handle<T: Send + 'static>(
-            &self,
-            f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
-        ) -> $crate::TaskHandle<T, P> {
-            self.0.handle(f)
-        }
+            fn handle[T: Send + 'static](
+                f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
+            ) -> $crate::TaskHandle<T, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(handle_with))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn handle_with<T: Send + 'static>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
-        ) -> $crate::TaskHandle<T, P> {
-            self.0.handle_with(options, f)
-        }
+            fn handle_with[T: Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
+            ) -> $crate::TaskHandle<T, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(submit_when_ready))]
-        #[must_use = "nothing is submitted until the future is awaited"]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn submit_when_ready<T: Send + 'static>(
-            &self,
-            options: impl Into<$crate::TaskOptions>,
-            f: impl FnOnce() -> T + Send + 'static,
-        ) -> impl Future<Output = $crate::TaskHandle<T, P>> + Send {
-            self.0.submit_when_ready(options, f)
-        }
+            #[must_use = "nothing is submitted until the future is awaited"]
+            fn submit_when_ready[T: Send + 'static](
+                options: impl Into<$crate::TaskOptions>,
+                f: impl FnOnce() -> T + Send + 'static,
+            ) -> impl Future<Output = $crate::TaskHandle<T, P>> + Send;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(spawn_future))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn spawn_future<F>(&self, future: F) -> $crate::TaskHandle<F::Output, P>
-        where
-            F: Future<Output: Send> + Send + 'static,
-        {
-            self.0.spawn_future(future)
-        }
+            fn spawn_future[F: Future<Output: Send> + Send + 'static](
+                future: F,
+            ) -> $crate::TaskHandle<F::Output, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(sleep))]
-        pub fn sleep(&self, duration: std::time::Duration) -> $crate::Sleep<P> {
-            self.0.sleep(duration)
-        }
+            fn sleep(duration: std::time::Duration) -> $crate::Sleep<P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(post_after))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn post_after<F>(
-            &self,
-            delay: std::time::Duration,
-            f: F,
-        ) -> Result<$crate::Timer, $crate::TimerError<F>>
-        where
-            F: FnOnce() + Send + 'static,
-        {
-            self.0.post_after(delay, f)
-        }
+            fn post_after[F: FnOnce() + Send + 'static](
+                delay: std::time::Duration,
+                f: F,
+            ) -> Result<$crate::Timer, $crate::TimerError<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(post_every))]
-        #[doc(alias = "schedule_every")]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn post_every<F>(
-            &self,
-            period: std::time::Duration,
-            f: F,
-        ) -> Result<$crate::Timer, $crate::TimerError<F>>
-        where
-            F: FnMut() + Send + 'static,
-        {
-            self.0.post_every(period, f)
-        }
+            #[doc(alias = "schedule_every")]
+            fn post_every[F: FnMut() + Send + 'static](
+                period: std::time::Duration,
+                f: F,
+            ) -> Result<$crate::Timer, $crate::TimerError<F>>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(scope))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn scope<'env, T>(
-            &self,
-            body: impl for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env, P>) -> T,
-        ) -> Result<T, $crate::TaskError> {
-            self.0.scope(body)
-        }
+            fn scope['env, T](
+                body: impl for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env, P>) -> T,
+            ) -> Result<T, $crate::TaskError>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(join))]
-        #[inline]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn join<A: Send, B: Send>(
-            &self,
-            a: impl FnOnce() -> A + Send,
-            b: impl FnOnce() -> B + Send,
-        ) -> (A, B) {
-            self.0.join(a, b)
-        }
+            #[inline]
+            fn join[A: Send, B: Send](
+                a: impl FnOnce() -> A + Send,
+                b: impl FnOnce() -> B + Send,
+            ) -> (A, B);
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(pipeline))]
-        pub fn pipeline<I: IntoIterator<Item: Send>>(
-            &self,
-            input: I,
-        ) -> $crate::Pipeline<'_, I, P> {
-            self.0.pipeline(input)
-        }
+            fn pipeline[I: IntoIterator<Item: Send>](input: I) -> $crate::Pipeline<'_, I, P>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(parallel_for_each_mut))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn parallel_for_each_mut<I: Send>(
-            &self,
-            items: &mut [I],
-            f: impl Fn(&mut I) + Sync,
-        ) -> Result<(), $crate::TaskError> {
-            self.0.parallel_for_each_mut(items, f)
-        }
+            fn parallel_for_each_mut[I: Send](
+                items: &mut [I],
+                f: impl Fn(&mut I) + Sync,
+            ) -> Result<(), $crate::TaskError>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(parallel_for))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn parallel_for(
-            &self,
-            range: std::ops::Range<usize>,
-            f: impl Fn(usize) + Sync,
-        ) -> Result<(), $crate::TaskError> {
-            self.0.parallel_for(range, f)
-        }
+            fn parallel_for(
+                range: std::ops::Range<usize>,
+                f: impl Fn(usize) + Sync,
+            ) -> Result<(), $crate::TaskError>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(parallel_map))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn parallel_map<'a, I: Sync, T: Send>(
-            &self,
-            items: &'a [I],
-            f: impl Fn(&'a I) -> T + Sync,
-        ) -> Result<Vec<T>, $crate::TaskError> {
-            self.0.parallel_map(items, f)
-        }
+            fn parallel_map['a, I: Sync, T: Send](
+                items: &'a [I],
+                f: impl Fn(&'a I) -> T + Sync,
+            ) -> Result<Vec<T>, $crate::TaskError>;
 
-        #[cfg_attr(not(doctest), doc = $crate::spawner::doc_of!(parallel_reduce))]
-        #[cfg_attr(feature = "mock", track_caller)]
-        pub fn parallel_reduce<'a, I: Sync, T: Send>(
-            &self,
-            items: &'a [I],
-            initial: T,
-            map: impl Fn(&'a I) -> T + Sync,
-            combine: impl Fn(T, T) -> T + Sync,
-        ) -> Result<T, $crate::TaskError> {
-            self.0.parallel_reduce(items, initial, map, combine)
+            fn parallel_reduce['a, I: Sync, T: Send](
+                items: &'a [I],
+                initial: T,
+                map: impl Fn(&'a I) -> T + Sync,
+                combine: impl Fn(T, T) -> T + Sync,
+            ) -> Result<T, $crate::TaskError>;
         }
     };
 }

@@ -1,16 +1,13 @@
-//! What both builders collect, and starting a pool from it.
+//! What both builders collect.
 
 use std::fmt;
-use std::sync::Arc;
 use std::time::Duration;
 
 use millpond_core::internal::Policies;
 
-use super::common::{Pool, checked_count};
-use crate::error::{BuildError, MAX_THREADS, MIN_STACK_SIZE};
-use crate::observe::{Monitor, Monitoring};
-use crate::scheduler::{Callbacks, Config, Scheduler, Threads};
-use crate::{Platform, ThreadSettings};
+use crate::observe::Monitoring;
+use crate::scheduler::{Callbacks, Threads};
+use crate::{BuildError, ThreadSettings};
 
 pub(super) struct Settings {
     /// `None` for the platform's parallelism.
@@ -42,33 +39,6 @@ impl Settings {
             monitoring: Monitoring::default(),
             callbacks: Callbacks::default(),
         }
-    }
-
-    pub(super) fn start<P: Platform>(self, platform: P) -> Result<Pool<P>, BuildError> {
-        let thread_count = checked_count(self.thread_count, &platform)?;
-        if self.threads.name.contains('\0') {
-            return Err(BuildError::InvalidThreadName(self.threads.name));
-        }
-        if let Some(bytes @ ..MIN_STACK_SIZE) = self.threads.stack_size {
-            return Err(BuildError::StackTooSmall(bytes));
-        }
-        let config = Config {
-            policies: self.policies,
-            thread_count,
-            is_serial: self.thread_count == Some(1),
-            max_spare_threads: self.max_spare_threads.min(MAX_THREADS),
-            max_queue_size: self.max_queue_size,
-            max_queue_delay: self.max_queue_delay,
-            overtake_after: self.overtake_after,
-            threads: self.threads,
-            monitor: Monitor::new(self.monitoring),
-        };
-        let (platform, callbacks) = (Arc::new(platform), Arc::new(self.callbacks));
-        let scheduler = Scheduler::new(Arc::clone(&platform) as _, config, &callbacks);
-        // On failure, dropping the pool joins the threads that did start.
-        let pool = Pool::new(scheduler, platform, callbacks);
-        pool.pool.start().map_err(BuildError::Spawn)?;
-        Ok(pool)
     }
 }
 
