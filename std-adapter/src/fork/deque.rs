@@ -1,17 +1,18 @@
 //! One thread's forks on a pool: when to queue a steal request, how long a thief keeps trying, and
 //! how the owner waits for a stolen fork.
 
-use std::ops::Deref;
+use std::cell::RefCell;
+use std::ptr;
 use std::sync::{Arc, Weak};
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use super::cache::{Cache, Key};
-use super::stack::{Epoch, Left, Loan, Probe, Stack, Thief};
+use super::recheck::Recheck;
+use super::stack::{Epoch, Hooks, Left, Loan, Probe, Stack, Thief};
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::observe::Span;
-use crate::platform::Thread;
+use crate::platform::{Thread, checked};
 use crate::scheduler::context::{self, Origin};
 use crate::scheduler::{Scheduler, inbox, yield_point};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
@@ -21,14 +22,18 @@ use crate::task::{Inline, Job};
 use crate::{Instant, Priority};
 
 /// A fork that its owner takes back sooner than this is not worth moving to another core.
-const MIN_STEAL_AGE: Duration = Duration::from_micros(2);
+const MIN_STEAL_AGE: Duration = Duration::from_micros(1);
 /// After this many failed probes, thieves stop spinning and back off on a timer.
 const SPIN_LIMIT: u32 = if cfg!(loom) { 2 } else { 16 };
 const FIRST_BACKOFF: Duration = Duration::from_micros(50);
 const BACKOFF_DOUBLINGS: u32 = 4;
 
+/// A joiner that helps needs one deque for each level of nesting.
+const MOST_UNUSED: usize = 32;
+
 local! {
-    static CACHE: Cache<Deque> = Cache::new();
+    /// This thread's unused deques, the latest last, so that a task's first fork seldom allocates.
+    static UNUSED: RefCell<Vec<Arc<Deque>>> = RefCell::new(Vec::new());
 }
 
 /// Who owns the forks. While it waits for a thief, only a `Task` may run that thief's own forks.
@@ -38,15 +43,18 @@ pub(crate) enum Role {
     External,
 }
 
-struct Deque {
+pub(super) struct Deque {
     stack: Stack<Borrower>,
-    pool: Weak<Scheduler>,
     thread: Thread,
-    /// Where its steal requests wait.
-    queue: Mutex<(Option<Weak<Node>>, Priority)>,
+    /// These three name the queue that its steal requests wait in.
+    pool: Weak<Scheduler>,
+    group: Option<Weak<Node>>,
+    priority: Priority,
+    /// `None` if its pushes are fenced instead.
+    recheck: Option<Arc<Recheck>>,
     /// Failed probes since the last steal, or since a backoff found the deque idle.
     misses: AtomicU32,
-    /// The thread that waits for the fork which this deque's owner has stolen.
+    /// The deque of the thread that waits for the fork which this deque's owner has stolen.
     watcher: Mutex<Weak<Deque>>,
     events: AtomicU8,
 }
@@ -68,22 +76,88 @@ impl PartialEq for Borrower {
     }
 }
 
+/// Why a thief has nothing to run.
+#[derive(PartialEq, Eq)]
+enum Miss {
+    /// Forks come and go too quickly.
+    TooQuick,
+    /// The next fork will be announced.
+    Idle,
+}
+
+/// Calls `run`, in which work can be offered to the pool of `origin`.
+pub(crate) fn forking(origin: Origin<'_>, role: Role, run: &mut dyn FnMut()) {
+    let priority = origin.priority.unwrap_or(origin.rank);
+    Deque::with(origin.pool, origin.group, priority, |deque| {
+        deque.own(origin, role, run);
+    });
+}
+
+/// Calls `run` as a part of the task that `origin` and `span` are taken from.
+pub(crate) fn as_part_of(origin: Origin<'_>, span: Option<&Span>, run: &mut dyn FnMut()) {
+    context::enter(origin, false, |_| {
+        // A subscriber that panics on the way in must not cost the work its run.
+        let mut entered = None;
+        contain_panic(|| entered = span.cloned().map(Span::enter));
+        run();
+        contain_panic(|| _ = entered.take());
+    });
+}
+
 impl Deque {
+    /// Lends `run` a deque of the calling thread's, whose steal requests go to the queue named.
+    fn with<R>(
+        pool: &Arc<Scheduler>,
+        group: Option<&Arc<Node>>,
+        priority: Priority,
+        run: impl FnOnce(&Arc<Self>) -> R,
+    ) -> R {
+        let suits = |deque: &Arc<Self>| {
+            ptr::eq(deque.pool.as_ptr(), Arc::as_ptr(pool))
+                && deque.group.as_ref().map(Weak::as_ptr) == group.map(Arc::as_ptr)
+                && deque.priority == priority
+        };
+        let unused = UNUSED.try_with(|unused| {
+            let mut unused = unused.borrow_mut();
+            let index = unused.iter().rposition(suits)?;
+            Some(unused.remove(index))
+        });
+        let deque = (unused.ok().flatten()).unwrap_or_else(|| Self::new(pool, group, priority));
+        let result = run(&deque);
+        let _oldest = UNUSED.try_with(|unused| {
+            let mut unused = unused.borrow_mut();
+            unused.push(deque);
+            (unused.len() > MOST_UNUSED).then(|| unused.remove(0))
+        });
+        result
+    }
+
+    fn new(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>, priority: Priority) -> Arc<Self> {
+        // A recheck's alarm would move a simulated clock.
+        let has_real_time = pool.os().is_std() && !checked::is_in_run();
+        Arc::new_cyclic(|this| Self {
+            stack: Stack::new(),
+            thread: pool.current_thread(),
+            pool: Arc::downgrade(pool),
+            group: group.map(Arc::downgrade),
+            priority,
+            recheck: has_real_time.then(|| Recheck::new(this.clone())),
+            misses: AtomicU32::new(0),
+            watcher: Mutex::default(),
+            events: AtomicU8::new(0),
+        })
+    }
+
     /// Calls `run` on this deque's thread. Forks made inside it go to this deque.
     fn own(self: &Arc<Self>, origin: Origin<'_>, role: Role, run: impl FnOnce()) {
         let span = Span::may_exist().then(Span::current).flatten();
-        let inherit = |run: &mut dyn FnMut()| {
-            context::enter(origin, false, |_| {
-                // A subscriber that panics on the way in must not cost the work its run.
-                let mut entered = None;
-                contain_panic(|| entered = span.clone().map(Span::enter));
-                run();
-                contain_panic(|| _ = entered.take());
-            });
+        let hooks = Hooks {
+            is_fenced: self.recheck.is_none(),
+            announce: &|| self.announce(),
+            inherit: &|run| as_part_of(origin, span.as_ref(), run),
         };
         let wait_for = |borrower| self.wait_for(origin, &borrower, role);
-        self.stack
-            .own(&|| self.announce(), &wait_for, &inherit, run);
+        self.stack.own(hooks, &wait_for, run);
     }
 
     fn announce(self: &Arc<Self>) {
@@ -95,44 +169,46 @@ impl Deque {
         }
     }
 
+    pub(super) fn announce_if_missed(self: &Arc<Self>) {
+        if self.stack.has_unannounced() {
+            self.announce();
+        }
+    }
+
     fn request_steal(self: &Arc<Self>) {
         let Some(pool) = self.pool.upgrade() else {
             return;
         };
-        let (group, priority) = self
-            .queue
-            .with(|(group, priority)| (group.as_ref().map(Weak::upgrade), *priority));
-        if let Some(None) = group {
-            // The group was dropped, so its forks are over. The timer will find the deque idle.
-            return self.back_off(&pool);
-        }
+        let group = match self.group.as_ref().map(Weak::upgrade) {
+            // The group was dropped, so its forks are over.
+            Some(None) => return,
+            group => group.flatten(),
+        };
         let deque = Arc::clone(self);
         let request = move || {
             context::with(|context| {
-                if let Some(pool) = context.local.map(|it| &it.pool)
-                    && deque.help(pool, Thief::Request) == Help::NotYet
+                if let Some(me) = context.local
+                    && deque.help(&me.pool, Thief::Request) == Err(Miss::TooQuick)
                 {
-                    deque.back_off(pool);
+                    deque.back_off();
                 }
             });
         };
-        pool.queue_begun(
-            group.flatten().as_ref(),
-            priority,
-            Job::Inline(Inline::new(request)),
-        );
+        let request = Job::Inline(Inline::new(request));
+        pool.queue_begun(group.as_ref(), self.priority, request);
     }
 
-    /// Sets a timer that looks at this deque again, so that no worker is held meanwhile.
-    fn back_off(self: &Arc<Self>, pool: &Arc<Scheduler>) {
-        let until = pool.now() + self.backoff();
-        if pool
-            .timer()
-            .alarms
-            .set(until, Waker::from(Arc::clone(self)))
-            .is_some()
-        {
-            pool.expect_wakeup(until);
+    /// Has the timer look at this deque again, so that no worker is held meanwhile.
+    fn back_off(self: &Arc<Self>) {
+        self.set_alarm(self.backoff(), Arc::clone(self).into());
+    }
+
+    pub(super) fn set_alarm(&self, delay: Duration, waker: Waker) {
+        if let Some(pool) = self.pool.upgrade() {
+            let at = pool.now() + delay;
+            if pool.timer().alarms.set(at, waker).is_some() {
+                pool.expect_wakeup(at);
+            }
         }
     }
 
@@ -141,119 +217,128 @@ impl Deque {
         FIRST_BACKOFF * (1 << doublings.min(BACKOFF_DOUBLINGS))
     }
 
-    fn miss(&self) {
-        let misses = self
-            .misses
-            .load(Relaxed)
-            .min(SPIN_LIMIT + BACKOFF_DOUBLINGS);
-        self.misses.store(misses + 1, Relaxed);
+    fn note_miss(&self) {
+        let misses = self.misses.load(Relaxed) + 1;
+        let most = SPIN_LIMIT + BACKOFF_DOUBLINGS;
+        self.misses.store(misses.min(most), Relaxed);
+    }
+
+    /// As [`Stack::unwatch`].
+    fn unwatch(&self, thief: Thief) -> bool {
+        let is_idle = self.stack.unwatch(thief);
+        if is_idle {
+            self.recheck_later();
+        }
+        is_idle
+    }
+
+    fn recheck_later(&self) {
+        if let Some(recheck) = &self.recheck {
+            recheck.schedule(self);
+        }
     }
 
     /// Runs one piece of this deque's work on the calling thread, if there is one worth taking.
-    fn help(self: &Arc<Self>, pool: &Arc<Scheduler>, thief: Thief) -> Help {
-        let (group, priority) = self
-            .queue
-            .with(|(group, priority)| (group.as_ref().and_then(Weak::upgrade), *priority));
-        let own = check_out(pool, group.as_ref(), priority);
-        let borrower = Borrower {
-            deque: Arc::clone(&own),
-            epoch: own.stack.epoch(),
-        };
-        let loan = match self.search(pool, thief, &borrower) {
-            Probe::Work(loan) => loan,
-            Probe::Retry => return Help::NotYet,
-            Probe::Idle => return Help::NotNeeded,
-        };
-        let mut left = Left::Nothing;
-        loan.inherit(&mut || {
-            context::with(|context| {
-                let origin = context.frame.expect("it has just been entered").origin;
-                own.own(origin, Role::Task, || left = loan.run());
+    fn help(self: &Arc<Self>, pool: &Arc<Scheduler>, thief: Thief) -> Result<(), Miss> {
+        let group = self.group.as_ref().and_then(Weak::upgrade);
+        Self::with(pool, group.as_ref(), self.priority, |own| {
+            let borrower = Borrower {
+                deque: Arc::clone(own),
+                epoch: own.stack.epoch(),
+            };
+            let loan = self.search(pool, thief, &borrower)?;
+            self.misses.store(0, Relaxed);
+            if loan.needs_request {
+                self.request_steal();
+            } else if !loan.has_more {
+                self.recheck_later();
+            }
+            let mut left = Left::Nothing;
+            loan.inherit(&mut || {
+                context::with(|context| {
+                    let origin = context.frame.expect("it has just been entered").origin;
+                    own.own(origin, Role::Task, || left = loan.run());
+                });
             });
-        });
-        own.stack.end_epoch();
-        if loan.give_back(left) {
-            self.notify(RETURNED);
-        }
-        Help::Given
+            own.stack.end_epoch();
+            if loan.give_back(left) {
+                self.notify(RETURNED);
+            }
+            Ok(())
+        })
     }
 
     fn search(
-        self: &Arc<Self>,
+        &self,
         pool: &Scheduler,
         thief: Thief,
         borrower: &Borrower,
-    ) -> Probe<Loan<'_, Borrower>> {
+    ) -> Result<Loan<'_, Borrower>, Miss> {
         let mut has_paused = false;
         loop {
-            let may_spin = self.misses.load(Relaxed) < SPIN_LIMIT;
-            // Once it has stopped spinning, a thief may not mark the deque unwatched after just one
-            // short pause. The owner's next fork would queue a new steal request, again and again.
-            let may_go_on = may_spin || !has_paused;
-            match self.stack.probe(thief, borrower, may_go_on) {
-                Probe::Work((loan, needs_request)) => {
-                    self.misses.store(0, Relaxed);
-                    if needs_request {
-                        self.request_steal();
-                    }
-                    return Probe::Work(loan);
-                }
-                Probe::Retry if may_go_on => {
-                    self.miss();
-                    pool.os().pause(MIN_STEAL_AGE);
-                    has_paused = true;
-                }
-                Probe::Retry => return Probe::Retry,
-                Probe::Idle => {
-                    if !may_spin {
+            let has_backed_off = self.misses.load(Relaxed) >= SPIN_LIMIT;
+            match self.stack.probe(thief, borrower) {
+                Probe::Work(loan) => return Ok(loan),
+                Probe::Over => return Err(Miss::Idle),
+                // Here one quiet pause is too little to stop watching on. The owner's next fork would
+                // queue a new steal request, again and again.
+                _ if has_backed_off && has_paused => return Err(Miss::TooQuick),
+                Probe::Quiet if self.unwatch(thief) => {
+                    if has_backed_off {
                         self.misses.store(0, Relaxed);
                     }
-                    return Probe::Idle;
+                    return Err(Miss::Idle);
                 }
+                Probe::Quiet | Probe::Busy => self.note_miss(),
             }
+            pool.os().pause(MIN_STEAL_AGE);
+            has_paused = true;
         }
     }
 
-    /// Runs one of the borrower's own forks, or else parks until the borrower forks or finishes.
-    fn wait_for(
-        self: &Arc<Self>,
-        origin: Origin<'_>,
-        Borrower { deque, epoch }: &Borrower,
-        role: Role,
-    ) {
-        let (pool, mut until) = (origin.pool, Instant::NEVER);
+    /// Runs one of the borrower's own forks, or else waits until the borrower forks or finishes.
+    fn wait_for(self: &Arc<Self>, origin: Origin<'_>, borrower: &Borrower, role: Role) {
+        let (pool, mut retry_at) = (origin.pool, Instant::NEVER);
         if role == Role::Task {
             yield_point();
+            let Borrower { deque, epoch } = borrower;
             deque.watcher.replace(Arc::downgrade(self));
             match deque.help(pool, Thief::Joiner(*epoch)) {
-                Help::Given => return,
-                Help::NotYet => until = pool.now() + deque.backoff(),
-                Help::NotNeeded => {}
+                Ok(()) => return,
+                Err(Miss::TooQuick) => retry_at = pool.now() + deque.backoff(),
+                Err(Miss::Idle) => {}
             }
         }
-        let events = || self.events.load(Relaxed);
-        if events() == 0 && !pool.os().linger(&mut || events() != 0) {
-            // Once this thread has handed on its permit, it leaves the borrower's forks to steal
-            // requests.
-            let park = |has_permit: bool, has_message: &dyn Fn() -> bool| {
-                let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
-                let mut has_timed_out = false;
-                while events() & RETURNED == 0
-                    && !((has_timed_out || events() != 0) && may_help())
-                    && !has_message()
-                {
-                    let until = if has_timed_out { Instant::NEVER } else { until };
-                    has_timed_out |= !self.thread.park_until(until);
-                }
-            };
-            // The borrower may be waiting for a turn that it has lent, and that this task has taken back.
-            inbox::listening(|has_message| {
-                pool.keeping_number(|keeps| {
-                    pool.without_permit(origin.group, || park(keeps, has_message))
-                });
-            });
+        let mut has_event = || self.events.load(Relaxed) != 0;
+        if !has_event() && !pool.os().linger(&mut has_event) {
+            self.park(origin, retry_at);
         }
         self.events.swap(0, Acquire);
+    }
+
+    fn park(&self, origin: Origin<'_>, mut retry_at: Instant) {
+        let pool = origin.pool;
+        let mut wait = |has_permit: bool, has_mail: &dyn Fn() -> bool| {
+            // Once this thread has handed on its permit, it leaves the borrower's forks to steal requests.
+            let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
+            let mut is_due = false;
+            loop {
+                let events = self.events.load(Relaxed);
+                let may_have_forked = is_due || events & FORKED != 0;
+                if events & RETURNED != 0 || (may_have_forked && may_help()) || has_mail() {
+                    return;
+                }
+                if !self.thread.park_until(retry_at) {
+                    (is_due, retry_at) = (true, Instant::NEVER);
+                }
+            }
+        };
+        // The borrower may be waiting for a turn that it has lent, and that this task has taken back.
+        inbox::listening(|has_mail| {
+            pool.keeping_number(|keeps| {
+                pool.without_permit(origin.group, || wait(keeps, has_mail))
+            });
+        });
     }
 
     fn notify(&self, events: u8) {
@@ -262,79 +347,16 @@ impl Deque {
     }
 }
 
-#[derive(PartialEq, Eq)]
-enum Help {
-    Given,
-    /// Forks come and go too quickly.
-    NotYet,
-    NotNeeded,
-}
-
 /// Called by the timer when a backoff ends.
 impl Wake for Deque {
     fn wake(self: Arc<Self>) {
         match self.stack.peek() {
-            Probe::Work(()) => self.request_steal(),
-            Probe::Retry => {
-                self.miss();
-                self.pool
-                    .upgrade()
-                    .iter()
-                    .for_each(|pool| self.back_off(pool));
+            Probe::Quiet if self.unwatch(Thief::Request) => self.misses.store(0, Relaxed),
+            Probe::Busy => {
+                self.note_miss();
+                self.back_off();
             }
-            Probe::Idle => self.misses.store(0, Relaxed),
+            _ => self.request_steal(),
         }
-    }
-}
-
-/// Calls `run`, in which work can be offered to the pool of `origin`.
-pub(crate) fn forking(origin: Origin<'_>, role: Role, run: &mut dyn FnMut()) {
-    check_out(
-        origin.pool,
-        origin.group,
-        origin.priority.unwrap_or(origin.rank),
-    )
-    .own(origin, role, run);
-}
-
-/// A deque for the calling thread, which returns to the cache when this is dropped.
-struct CheckedOut(Option<(Key, Arc<Deque>)>);
-
-fn check_out(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>, priority: Priority) -> CheckedOut {
-    let key = Key {
-        pool: pool.id,
-        group: group.map_or(0, |it| it.serial),
-        priority,
-    };
-    let cached = CACHE.try_with(|cache| cache.take(key)).ok().flatten();
-    let is_set = cached.as_ref().is_some_and(|it| it.0 == key);
-    let deque = cached.map(|it| it.1).unwrap_or_else(|| {
-        Arc::new(Deque {
-            stack: Stack::new(),
-            pool: Arc::downgrade(pool),
-            thread: pool.current_thread(),
-            queue: Mutex::default(),
-            misses: AtomicU32::new(0),
-            watcher: Mutex::default(),
-            events: AtomicU8::new(0),
-        })
-    });
-    if !is_set {
-        deque.queue.replace((group.map(Arc::downgrade), priority));
-    }
-    CheckedOut(Some((key, deque)))
-}
-
-impl Deref for CheckedOut {
-    type Target = Arc<Deque>;
-
-    fn deref(&self) -> &Arc<Deque> {
-        &self.0.as_ref().expect("it is taken only by `drop`").1
-    }
-}
-
-impl Drop for CheckedOut {
-    fn drop(&mut self) {
-        let _oldest = CACHE.try_with(|cache| cache.put(self.0.take()?));
     }
 }

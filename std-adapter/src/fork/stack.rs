@@ -1,22 +1,25 @@
 //! Work that stays on its owner's stack while other threads borrow it.
 //!
-//! Forks form a list, from a root to the newest. The owner pushes one on the last link with a swap,
-//! and pops it with another. Thieves hold a lock, and work at the *head*: the first link whose fork has
+//! Forks form a list, from a root to the newest. The owner pushes one on the last link with a store,
+//! and pops it with a swap. Thieves hold a lock, and work at the *head*: the first link whose fork has
 //! not been stolen.
 //!
 //! Why it is sound:
-//! 1. `TAIL` and `ROOT` are null, or point into calls that are still running on this thread.
+//! 1. `TAIL` and `OWNER` are null, or point into calls that are still running on this thread.
 //! 2. A fork's address is followed only by the thief that replaced it with `STOLEN`, and after that
 //!    through the `Theft` which that thief recorded without letting go of the lock.
 //! 3. An owner that finds `STOLEN` neither returns nor unwinds until it has removed that `Theft`, which
 //!    it does only when no `Loan` of it is left.
+//! 4. A fork is pushed only on an empty link, so that store cannot overwrite a `STOLEN`.
 #![allow(unsafe_code)]
 
 use std::cell::Cell;
+use std::sync::atomic::compiler_fence;
 use std::{mem, process, ptr};
 
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
-use crate::sync::atomic::{AtomicBool, AtomicPtr};
+use crate::contain::on_drop;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
+use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
 use crate::sync::{Mutex, local};
 
 /// What a thread offers to others.
@@ -39,8 +42,8 @@ pub(crate) enum Left {
 local! {
     /// The link that this thread's next fork is pushed on.
     static TAIL: Cell<*const Link> = Cell::new(ptr::null());
-    /// The root of the list that `TAIL` is in, if `TAIL` is not null.
-    static ROOT: Cell<*const Root<'static>> = Cell::new(ptr::null());
+    /// The owner of the list that `TAIL` is in, if `TAIL` is not null.
+    static OWNER: Cell<*const Owner<'static>> = Cell::new(ptr::null());
 }
 
 #[repr(align(8))]
@@ -49,57 +52,87 @@ struct Fork<'a> {
     work: &'a dyn Work,
 }
 
-/// A fork, perhaps marked `SEEN`, or else one of the four values below.
-struct Link(AtomicPtr<Fork<'static>>);
+struct Link {
+    /// A fork, perhaps marked `SEEN`, or else `EMPTY`, `QUIET` or `STOLEN`.
+    fork: AtomicPtr<Fork<'static>>,
+    /// No thief will look here again, so the next fork must be announced.
+    is_unwatched: AtomicBool,
+}
 
 const EMPTY: usize = 0;
 /// Empty, and no fork has been pushed here since a thief last looked.
 const QUIET: usize = 2;
-/// Empty, and no thief will look again, so the next fork must be announced.
-const UNWATCHED: usize = 4;
-const STOLEN: usize = 6;
+const STOLEN: usize = 4;
 /// A bit in a fork's address: a thief has seen this fork once, and the next probe steals it.
 const SEEN: usize = 1;
 
 impl Link {
     #[inline(always)]
-    fn new(mark: usize) -> Self {
-        Self(AtomicPtr::new(ptr::without_provenance_mut(mark)))
+    fn new() -> Self {
+        Self {
+            fork: AtomicPtr::new(ptr::null_mut()),
+            is_unwatched: AtomicBool::new(false),
+        }
     }
 
-    /// Returns whether the fork must be announced.
+    /// Returns whether the fork must be announced. `is_fenced` is the [owner's](Hooks::is_fenced).
     #[inline(always)]
-    fn push(&self, fork: &Fork<'_>) -> bool {
+    fn push(&self, fork: &Fork<'_>, is_fenced: bool) -> bool {
         let fork = ptr::from_ref(fork).cast_mut().cast();
-        self.0.swap(fork, Release).addr() == UNWATCHED
+        self.fork.store(fork, Release);
+        // With the fence in `unwatch`: either this sees the flag, or that sees the fork.
+        if is_fenced {
+            fence(SeqCst);
+        } else {
+            compiler_fence(SeqCst);
+        }
+        self.is_unwatched.load(Relaxed)
+    }
+
+    /// Has the next fork announced. Returns false if there is a fork already.
+    fn unwatch(&self) -> bool {
+        self.is_unwatched.store(true, Relaxed);
+        fence(SeqCst);
+        !self.has_fork()
+    }
+
+    fn has_fork(&self) -> bool {
+        self.fork.load(Relaxed).addr() > STOLEN
     }
 
     /// Returns what it held before. A mark keeps a fork's provenance, which does no harm.
-    fn change(&self, mut change: impl FnMut(usize) -> usize) -> *const Fork<'static> {
-        let change = |held: *mut Fork<'static>| Some(held.map_addr(&mut change));
-        let (Ok(held) | Err(held)) = self.0.fetch_update(Acquire, Relaxed, change);
+    fn change(&self, change: impl Fn(usize) -> usize) -> *const Fork<'static> {
+        let change = |held: *mut Fork<'static>| {
+            Some(held.map_addr(&change)).filter(|&changed| changed != held)
+        };
+        let (Ok(held) | Err(held)) = self.fork.fetch_update(Acquire, Relaxed, change);
         held
     }
 }
 
-fn is_fork(held: usize) -> bool {
-    held > STOLEN
-}
-
-/// The owner's slow paths.
-struct Root<'a> {
-    announce: &'a (dyn Fn() + Sync),
+/// The call that owns a [`Stack`], as its forks and their thieves see it.
+struct Owner<'a> {
+    hooks: Hooks<'a>,
+    /// Returns once nobody is running the fork that was stolen from this link.
     take_back: &'a dyn Fn(&Link),
-    inherit: Inherit<'a>,
 }
 
-/// Calls its argument as the owner's task: in its pool and group, with its options and its span.
-pub(super) type Inherit<'a> = &'a (dyn Fn(&mut dyn FnMut()) + Sync);
+#[derive(Clone, Copy)]
+pub(super) struct Hooks<'a> {
+    /// Whether a push pays for a fence. If not, it may miss that a link has just become unwatched.
+    pub(super) is_fenced: bool,
+    /// Called for a fork on an unwatched link.
+    pub(super) announce: &'a (dyn Fn() + Sync),
+    /// Calls its argument as the owner's task: in its pool and group, with its options and its span.
+    pub(super) inherit: &'a (dyn Fn(&mut dyn FnMut()) + Sync),
+}
 
-fn with_root<R>(look: impl FnOnce(&Root<'_>) -> R) -> R {
+/// The caller [is forking](is_forking).
+#[inline(always)]
+fn with_owner<R>(look: impl FnOnce(&Owner<'_>) -> R) -> R {
     // SAFETY: rule 1.
-    let root = unsafe { ROOT.with(Cell::get).as_ref() };
-    look(root.expect("a fork has a root"))
+    let owner = unsafe { OWNER.with(Cell::get).as_ref() };
+    look(owner.expect("a fork has an owner"))
 }
 
 /// Whether work that is offered now can be taken.
@@ -108,92 +141,91 @@ pub(crate) fn is_forking() -> bool {
     !TAIL.with(Cell::get).is_null()
 }
 
-/// Puts `TAIL` back when dropped.
-struct Tail(*const Link);
-
-impl Tail {
-    #[inline(always)]
-    fn replace(link: *const Link) -> Self {
-        Self(TAIL.with(|tail| tail.replace(link)))
-    }
-}
-
-impl Drop for Tail {
-    #[inline(always)]
-    fn drop(&mut self) {
-        TAIL.with(|tail| tail.set(self.0));
-    }
+/// Sets `TAIL` until the result is dropped.
+#[inline(always)]
+fn set_tail(link: *const Link) -> impl Sized {
+    let outer = TAIL.with(|tail| tail.replace(link));
+    on_drop(move || TAIL.with(|tail| tail.set(outer)))
 }
 
 /// Calls `run`, whose forks have nothing to do with the caller's.
 #[inline(always)]
 pub(crate) fn apart(run: impl FnOnce()) {
-    let _tail = Tail::replace(ptr::null());
+    let _tail = set_tail(ptr::null());
     run();
 }
 
-/// Pops a fork when dropped. If the fork was stolen, that waits for its borrowers.
-struct Pushed<'a>(&'a Link);
+/// Calls `body` with a fork for `work`, and the link to push it on, at most once. Afterwards it pops
+/// the fork, which waits for any borrowers.
+#[inline(always)]
+fn with_fork<R>(work: &dyn Work, body: impl FnOnce(&Link, &Fork<'_>) -> R) -> R {
+    struct Pop<'a>(&'a Link);
 
-impl Drop for Pushed<'_> {
-    #[inline(always)]
-    fn drop(&mut self) {
-        #[cold]
-        #[inline(never)]
-        fn take_back(link: &Link) {
-            with_root(|root| (root.take_back)(link));
+    impl Drop for Pop<'_> {
+        #[inline(always)]
+        fn drop(&mut self) {
+            TAIL.with(|tail| tail.set(self.0));
+            if self.0.fork.swap(ptr::null_mut(), Relaxed).addr() == STOLEN {
+                take_back(self.0);
+            }
         }
+    }
 
-        if self.0.0.swap(ptr::null_mut(), Relaxed).addr() == STOLEN {
-            take_back(self.0);
-        }
+    #[cold]
+    #[inline(never)]
+    fn take_back(link: &Link) {
+        let _tail = set_tail(ptr::null());
+        let abort_on_unwind = on_drop(|| process::abort());
+        with_owner(|owner| (owner.take_back)(link));
+        mem::forget(abort_on_unwind);
+    }
+
+    // SAFETY: rule 1.
+    let link = unsafe { TAIL.with(Cell::get).as_ref() }.expect("work is offered while forking");
+    let next = Link::new();
+    let fork = Fork { next, work };
+    let _pop = Pop(link);
+    TAIL.with(|tail| tail.set(&fork.next));
+    body(link, &fork)
+}
+
+#[inline(always)]
+fn publish(link: &Link, fork: &Fork<'_>, hooks: &Hooks<'_>) {
+    #[cold]
+    #[inline(never)]
+    fn announce(link: &Link, hooks: &Hooks<'_>) {
+        link.is_unwatched.store(false, Relaxed);
+        (hooks.announce)();
+    }
+
+    if link.push(fork, hooks.is_fenced) {
+        announce(link, hooks);
     }
 }
 
 /// Calls `body`, while others may run `work`, and then waits for any that are.
 #[inline(always)]
 pub(crate) fn offer<R>(work: &dyn Work, body: impl FnOnce() -> R) -> R {
-    #[cold]
-    #[inline(never)]
-    fn announce() {
-        with_root(|root| (root.announce)());
-    }
-
-    let link = TAIL.with(Cell::get);
-    // SAFETY: rule 1.
-    let link = unsafe { link.as_ref() }.expect("work is offered while forking");
-    let next = Link::new(EMPTY);
-    let fork = Fork { next, work };
-    let _pushed = Pushed(link);
-    let _tail = Tail::replace(&fork.next);
-    if link.push(&fork) {
-        announce();
-    }
-    body()
+    with_fork(
+        work,
+        #[inline(always)]
+        |link, fork| {
+            with_owner(|owner| publish(link, fork, &owner.hooks));
+            body()
+        },
+    )
 }
 
 /// As [`offer`], but `work` is pushed only when some thread calls the closure that `body` is given.
 pub(crate) fn offer_later(work: &dyn Work, body: impl FnOnce(&(dyn Fn() + Sync))) {
-    struct MaybePushed<'a>(&'a Link, AtomicBool);
-
-    impl Drop for MaybePushed<'_> {
-        fn drop(&mut self) {
-            drop(self.1.load(Relaxed).then(|| Pushed(self.0)));
-        }
-    }
-
-    let link = TAIL.with(Cell::get);
-    // SAFETY: rule 1.
-    let link = unsafe { link.as_ref() }.expect("work is offered while forking");
-    let next = Link::new(EMPTY);
-    let fork = Fork { next, work };
-    let pushed = MaybePushed(link, AtomicBool::new(false));
-    let _tail = Tail::replace(&fork.next);
-    with_root(|&Root { announce, .. }| {
-        body(&|| {
-            if !pushed.1.swap(true, Relaxed) && link.push(&fork) {
-                announce();
-            }
+    let is_pushed = AtomicBool::new(false);
+    with_fork(work, |link, fork| {
+        with_owner(|Owner { hooks, .. }| {
+            body(&|| {
+                if !is_pushed.swap(true, Relaxed) {
+                    publish(link, fork, hooks);
+                }
+            });
         });
     });
 }
@@ -201,12 +233,11 @@ pub(crate) fn offer_later(work: &dyn Work, body: impl FnOnce(&(dyn Fn() + Sync))
 /// One thread's forks, and who has borrowed them. A `B` identifies a borrower.
 ///
 /// While there may be something to steal, `is_requested` is set, and exactly one steal request is
-/// queued, running or backing off. That request either queues the next or leaves the head
-/// `UNWATCHED`.
+/// queued, running or backing off. That request either queues the next or leaves the head unwatched.
 pub(super) struct Stack<B> {
     root: Link,
     /// Null while it has no owner.
-    owner: AtomicPtr<Root<'static>>,
+    owner: AtomicPtr<Owner<'static>>,
     state: Mutex<State<B>>,
 }
 
@@ -245,14 +276,20 @@ pub(super) enum Thief {
 
 pub(super) enum Probe<T> {
     Work(T),
-    /// Nothing is worth taking yet.
-    Retry,
-    /// The next fork will be announced.
-    Idle,
+    /// There have been forks since the last probe, but none that is worth taking yet.
+    Busy,
+    /// There has been no fork since the last probe.
+    Quiet,
+    /// A joiner's epoch has ended.
+    Over,
 }
 
 impl<B: Clone + PartialEq> Stack<B> {
     pub(super) fn new() -> Self {
+        let root = Link {
+            fork: AtomicPtr::new(ptr::without_provenance_mut(QUIET)),
+            is_unwatched: AtomicBool::new(true),
+        };
         let state = State {
             thefts: Vec::new(),
             borrowers: Vec::new(),
@@ -260,61 +297,30 @@ impl<B: Clone + PartialEq> Stack<B> {
             epoch: Epoch::default(),
         };
         Self {
-            root: Link::new(UNWATCHED),
+            root,
             owner: AtomicPtr::new(ptr::null_mut()),
             state: Mutex::new(state),
         }
     }
 
-    /// Calls `run`, whose forks are pushed here. `announce` is called for a fork on an `UNWATCHED`
-    /// link. When a stolen fork is popped, `wait_for` is called with one of its borrowers until
-    /// none is left.
-    pub(super) fn own(
-        &self,
-        announce: &(dyn Fn() + Sync),
-        wait_for: &dyn Fn(B),
-        inherit: Inherit<'_>,
-        run: impl FnOnce(),
-    ) {
-        struct Owning<'a>(&'a AtomicPtr<Root<'static>>, *const Root<'static>);
-
-        impl Drop for Owning<'_> {
-            fn drop(&mut self) {
-                ROOT.with(|root| root.set(self.1));
-                self.0.store(ptr::null_mut(), Release);
-            }
-        }
-
-        struct AbortOnUnwind;
-
-        impl Drop for AbortOnUnwind {
-            fn drop(&mut self) {
-                process::abort();
-            }
-        }
-
+    /// Calls `run`, whose forks are pushed here. When a stolen fork is popped, `wait_for` is called
+    /// with one of its borrowers until none is left.
+    pub(super) fn own(&self, hooks: Hooks<'_>, wait_for: &dyn Fn(B), run: impl FnOnce()) {
         let take_back = &|link: &Link| {
-            let (guard, _tail) = (AbortOnUnwind, Tail::replace(ptr::null()));
             while let Some(borrower) = self.try_take_back(link) {
                 wait_for(borrower);
             }
-            mem::forget(guard);
         };
-        let root = Root {
-            announce,
-            take_back,
-            inherit,
-        };
-        let owned = self.owner.compare_exchange(
-            ptr::null_mut(),
-            ptr::from_ref(&root).cast_mut().cast(),
-            Acquire,
-            Relaxed,
-        );
-        assert!(owned.is_ok(), "a stack has one owner");
-        let outer = ROOT.with(|cell| cell.replace(ptr::from_ref(&root).cast()));
-        let _owning = Owning(&self.owner, outer);
-        let _tail = Tail::replace(&self.root);
+        let owner = Owner { hooks, take_back };
+        let owner = ptr::from_ref(&owner).cast_mut().cast();
+        let claimed = (self.owner).compare_exchange(ptr::null_mut(), owner, Acquire, Relaxed);
+        assert!(claimed.is_ok(), "a stack has one owner");
+        let outer = OWNER.with(|current| current.replace(owner));
+        let _release = on_drop(|| {
+            OWNER.with(|current| current.set(outer));
+            self.owner.store(ptr::null_mut(), Release);
+        });
+        let _tail = set_tail(&self.root);
         run();
     }
 
@@ -323,11 +329,15 @@ impl<B: Clone + PartialEq> Stack<B> {
     fn try_take_back(&self, link: &Link) -> Option<B> {
         self.state.with(|state| {
             let index = state.thefts.len() - 1;
-            (state.thefts[index].is_open, state.thefts[index].is_awaited) = (false, true);
-            if let Some((_, borrower)) = state.borrowers.iter().rfind(|it| it.0 == index) {
+            state.thefts[index].is_open = false;
+            state.thefts[index].is_awaited = true;
+            if let Some((_, borrower)) = state.borrowers.iter().rfind(|(of, _)| *of == index) {
                 return Some(borrower.clone());
             }
-            link.0.store(self.head(state).0.load(Relaxed), Relaxed);
+            // `link` becomes the head again, and carries on from the old one.
+            let head = self.head(state);
+            link.fork.store(head.fork.load(Relaxed), Relaxed);
+            (link.is_unwatched).store(head.is_unwatched.load(Relaxed), Relaxed);
             state.thefts.pop();
             None
         })
@@ -351,89 +361,91 @@ impl<B: Clone + PartialEq> Stack<B> {
         self.state.with(|state| state.epoch.0 += 1);
     }
 
+    /// Whether a fork waits on an unwatched link.
+    pub(super) fn has_unannounced(&self) -> bool {
+        self.state.with(|state| {
+            let head = self.head(state);
+            head.has_fork() && head.is_unwatched.load(Relaxed)
+        })
+    }
+
+    /// Ends the watch of a `thief` that has found it quiet. Returns false if there is work after all.
+    pub(super) fn unwatch(&self, thief: Thief) -> bool {
+        self.state.with(|state| {
+            let is_idle = state.open_theft().is_none() && self.head(state).unwatch();
+            if is_idle && thief == Thief::Request {
+                state.is_requested = false;
+            }
+            is_idle
+        })
+    }
+
     /// As a steal request's [`probe`](Self::probe), without taking anything.
     pub(super) fn peek(&self) -> Probe<()> {
         self.state.with(|state| {
-            if state.thefts.iter().any(|theft| theft.is_open) {
+            if state.open_theft().is_some() {
                 return Probe::Work(());
             }
-            let held = self.head(state).change(|held| match held {
-                EMPTY => QUIET,
-                QUIET => UNWATCHED,
-                _ => held,
-            });
-            state.is_requested = !matches!(held.addr(), QUIET | UNWATCHED);
-            match held.addr() {
-                EMPTY => Probe::Retry,
-                QUIET | UNWATCHED => Probe::Idle,
+            let head = self.head(state);
+            match (head.change(|held| if held == EMPTY { QUIET } else { held })).addr() {
+                EMPTY => Probe::Busy,
+                QUIET => Probe::Quiet,
                 _ => Probe::Work(()),
             }
         })
     }
 
-    /// Borrows shared work, or else a fork that was already there at the last probe. With a loan, it also
-    /// returns whether the caller must queue a steal request.
-    pub(super) fn probe(
-        &self,
-        thief: Thief,
-        borrower: &B,
-        may_give_up: bool,
-    ) -> Probe<(Loan<'_, B>, bool)> {
+    /// Borrows shared work, or else a fork that was already there at the last probe.
+    pub(super) fn probe(&self, thief: Thief, borrower: &B) -> Probe<Loan<'_, B>> {
         self.state.with(|state| {
             if matches!(thief, Thief::Joiner(epoch) if epoch != state.epoch) {
-                return Probe::Idle;
+                return Probe::Over;
             }
-            let open = state.thefts.iter().position(|theft| theft.is_open);
-            let index = match open.map_or_else(|| self.steal(state, may_give_up), Probe::Work) {
-                Probe::Work(index) => index,
-                Probe::Retry => return Probe::Retry,
-                Probe::Idle => {
-                    state.is_requested &= thief != Thief::Request;
-                    return Probe::Idle;
-                }
-            };
-            let unwatch = |held| if is_fork(held) { held } else { UNWATCHED };
-            let has_more =
-                state.thefts[index].is_open || is_fork(self.head(state).change(unwatch).addr());
-            let has_request = state.is_requested && thief != Thief::Request;
-            state.is_requested = has_request || has_more;
-            state.borrowers.push((index, borrower.clone()));
-            let loan = Loan {
-                stack: self,
-                fork: state.thefts[index].fork,
-                entry: (index, borrower.clone()),
-            };
-            Probe::Work((loan, has_more && !has_request))
+            // Nothing may fail between a steal and its record.
+            state.thefts.reserve(1);
+            if let Some(index) = state.open_theft() {
+                return Probe::Work(self.lend(state, index, thief, borrower));
+            }
+            let held = self.head(state).change(|held| match held {
+                EMPTY | QUIET => QUIET,
+                _ if held & SEEN == 0 => held | SEEN,
+                _ => STOLEN,
+            });
+            if held.addr() == QUIET {
+                return Probe::Quiet;
+            } else if held.addr() & SEEN == 0 {
+                return Probe::Busy;
+            }
+            let (fork, index) = (held.map_addr(|addr| addr & !SEEN), state.thefts.len());
+            state.thefts.push(Theft {
+                fork,
+                // SAFETY: rules 2 and 3. The owner now needs the lock to leave.
+                is_open: unsafe { (*fork).work }.is_shared(),
+                is_awaited: false,
+            });
+            Probe::Work(self.lend(state, index, thief, borrower))
         })
     }
 
-    /// Gives the index of the new theft.
-    fn steal(&self, state: &mut State<B>, may_give_up: bool) -> Probe<usize> {
-        state.thefts.reserve(1);
-        let held = self.head(state).change(|held| match held {
-            EMPTY => QUIET,
-            QUIET if may_give_up => UNWATCHED,
-            QUIET | UNWATCHED => held,
-            _ if held & SEEN == 0 => held | SEEN,
-            _ => STOLEN,
-        });
-        match held.addr() {
-            UNWATCHED => Probe::Idle,
-            QUIET if may_give_up => Probe::Idle,
-            mark if mark & SEEN == 0 => Probe::Retry,
-            _ => {
-                let fork = held.map_addr(|addr| addr & !SEEN);
-                let index = state.thefts.len();
-                state.thefts.push(Theft {
-                    fork,
-                    is_open: false,
-                    is_awaited: false,
-                });
-                // SAFETY: rules 2 and 3. The owner now needs the lock to leave.
-                state.thefts[index].is_open = unsafe { (*fork).work }.is_shared();
-                Probe::Work(index)
-            }
+    fn lend(&self, state: &mut State<B>, index: usize, thief: Thief, borrower: &B) -> Loan<'_, B> {
+        let head = self.head(state);
+        let has_more = state.thefts[index].is_open || head.has_fork() || !head.unwatch();
+        let has_request = state.is_requested && thief != Thief::Request;
+        state.is_requested = has_request || has_more;
+        state.borrowers.push((index, borrower.clone()));
+        Loan {
+            stack: self,
+            fork: state.thefts[index].fork,
+            entry: (index, borrower.clone()),
+            has_more,
+            needs_request: has_more && !has_request,
         }
+    }
+}
+
+impl<B> State<B> {
+    fn open_theft(&self) -> Option<usize> {
+        self.thefts.iter().position(|theft| theft.is_open)
     }
 }
 
@@ -443,14 +455,19 @@ pub(super) struct Loan<'a, B> {
     stack: &'a Stack<B>,
     fork: *const Fork<'static>,
     entry: (usize, B),
+    /// Whether there is more to steal. If not, the head has been left unwatched.
+    pub(super) has_more: bool,
+    /// Whether the borrower must queue a steal request for it.
+    pub(super) needs_request: bool,
 }
 
 impl<B: PartialEq> Loan<'_, B> {
     /// Calls `run` as the owner's task.
     pub(super) fn inherit(&self, run: &mut dyn FnMut()) {
         // SAFETY: by rule 3 the fork is still offered, inside the call that owns the stack. That call
-        // set the pointer before the fork was pushed, and `inherit` is `Sync`.
-        (unsafe { (*self.stack.owner.load(Relaxed)).inherit })(run);
+        // set the pointer before the fork was pushed, and the hooks are `Sync`.
+        let hooks = unsafe { (*self.stack.owner.load(Relaxed)).hooks };
+        (hooks.inherit)(run);
     }
 
     pub(super) fn run(&self) -> Left {
@@ -461,10 +478,9 @@ impl<B: PartialEq> Loan<'_, B> {
     /// Returns whether the owner is waiting.
     pub(super) fn give_back(self, left: Left) -> bool {
         self.stack.state.with(|state| {
-            let own = state.borrowers.iter().position(|it| *it == self.entry);
-            state
-                .borrowers
-                .swap_remove(own.expect("a loan is on record"));
+            let borrowers = &mut state.borrowers;
+            let own = borrowers.iter().position(|entry| *entry == self.entry);
+            borrowers.swap_remove(own.expect("a loan is on record"));
             let theft = &mut state.thefts[self.entry.0];
             theft.is_open &= left == Left::More;
             theft.is_awaited

@@ -21,7 +21,7 @@ use crate::scheduler::{context, inbox, numbers, yield_point};
 use crate::sync::Mutex;
 use crate::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use crate::task::{Inline, Job};
-use crate::{Instant, Panic, Spawner, WorkerId};
+use crate::{Instant, Panic, Spawner, WorkerId, fork};
 
 /// How far from the newest job a worker looks for one that it spawned itself.
 const LOOK_BACK: usize = 16;
@@ -67,14 +67,8 @@ impl Batch {
 
     /// Calls `run`, numbered, with the priority of `spawner` and in its group.
     fn enter(&self, spawner: &Spawner, run: &mut dyn FnMut()) {
-        context::enter(spawner.origin(), false, |_| {
-            let mut entered = None;
-            if let Some(span) = &self.span {
-                contain_panic(|| entered = Some(span.clone().enter()));
-            }
-            numbers::numbered(run);
-            contain_panic(|| _ = entered.take());
-        });
+        let run = &mut || numbers::numbered(run);
+        fork::as_part_of(spawner.origin(), self.span.as_ref(), run);
     }
 }
 

@@ -4,21 +4,21 @@ use std::ptr;
 use std::sync::Arc;
 
 use crate::fork::{self, Role};
-use crate::scheduler::context::{self, Origin};
+use crate::scheduler::context::{self, Frame, Origin};
 use crate::{CancelToken, Platform, Priority, Spawner};
 
 impl<P: Platform> Spawner<P> {
     /// Whether the caller may run this spawner's work itself: it is a worker, in a task of the same group.
     pub(crate) fn is_callers_group(&self) -> bool {
-        context::with(|it| {
-            it.worker_of(&self.pool).is_some()
-                && it.frame.is_some_and(|it| self.has_same_group(&it.origin))
+        context::with(|context| {
+            context.worker_of(&self.pool).is_some()
+                && (context.frame).is_some_and(|frame| self.has_same_group(&frame.origin))
         })
     }
 
     /// Whether the caller runs this spawner's waiting tasks itself, when it waits for them.
     pub(crate) fn may_help(&self) -> bool {
-        context::with(|it| it.worker_of(&self.pool).is_some())
+        context::with(|context| context.worker_of(&self.pool).is_some())
             || self.pool.shares_cap(self.group.as_ref())
     }
 
@@ -27,7 +27,7 @@ impl<P: Platform> Spawner<P> {
     pub(super) fn is_callers_own(&self) -> bool {
         let address = |token: Option<&CancelToken>| token.map_or(ptr::null(), ptr::from_ref);
         context::with(|context| {
-            context.frame.map(|it| &it.origin).is_some_and(|task| {
+            context.frame.is_some_and(|Frame { origin: task, .. }| {
                 self.has_same_group(task)
                     && address(task.token) == address(self.token())
                     && task.priority.is_none_or(|own| own == self.priority())
@@ -45,16 +45,11 @@ impl<P: Platform> Spawner<P> {
             return run();
         }
         context::with(|context| {
-            let origin = match context.frame.map(|it| it.origin) {
-                Some(Origin {
-                    task, generation, ..
-                }) => Origin {
-                    task,
-                    generation,
-                    ..self.origin()
-                },
-                None => self.origin(),
-            };
+            let mut origin = self.origin();
+            if let Some(frame) = context.frame {
+                origin.task = frame.origin.task;
+                origin.generation = frame.origin.generation;
+            }
             context::enter(origin, false, |_| fork::forking(origin, Role::Task, run));
         });
     }
@@ -73,7 +68,7 @@ impl<P: Platform> Spawner<P> {
     }
 
     fn priority(&self) -> Priority {
-        let own = self.defaults().and_then(|it| it.priority);
+        let own = self.defaults().and_then(|defaults| defaults.priority);
         own.unwrap_or(self.pool.policies.default_priority)
     }
 

@@ -73,17 +73,16 @@ pub(super) trait Chunks: Sync {
 }
 
 pub(super) struct Loop<I, F> {
-    /// No chunk has more than this part of the items that are left, so that a slow tail is shared.
-    parts: usize,
+    /// No chunk has more than one thread's part of the items that are left, so that a slow tail is shared.
+    threads: usize,
     rest: Mutex<I>,
     body: F,
 }
 
 impl<I: Items, F: Fn(I) + Sync> Loop<I, F> {
     pub(super) fn new(items: I, threads: usize, body: F) -> Self {
-        let parts = if threads == 1 { 1 } else { 2 * threads };
         Self {
-            parts,
+            threads,
             rest: Mutex::new(items),
             body,
         }
@@ -92,9 +91,10 @@ impl<I: Items, F: Fn(I) + Sync> Loop<I, F> {
 
 impl<I: Items, F: Fn(I) + Sync> Chunks for Loop<I, F> {
     fn run_next(&self, most: usize) -> usize {
-        let chunk = self
-            .rest
-            .with(|rest| rest.take_front(most.min(rest.len().div_ceil(self.parts))));
+        let chunk = self.rest.with(|rest| {
+            let fair_part = rest.len().div_ceil(self.threads);
+            rest.take_front(most.min(fair_part))
+        });
         let len = chunk.len();
         if len > 0 {
             (self.body)(chunk);

@@ -35,18 +35,18 @@ enum Until {
 }
 
 impl<'a, P: Platform> Driver<'a, P> {
-    /// Runs all the `chunks`, whose lengths start at 1 and grow to `longest`.
+    /// Runs all the `chunks`.
     pub(super) fn run(
         spawner: &'a Spawner<P>,
         limits: &'a Limits<'a, P>,
         chunks: &'a dyn Chunks,
-        longest: usize,
+        pace: Pace,
     ) -> Result<(), TaskError> {
         let driver = Self {
             spawner,
             limits,
             chunks,
-            pace: Pace::new(longest),
+            pace,
             failure: Mutex::new(Failure::default()),
             requeued: Mutex::new(None),
             forker: Forker::here(),
@@ -104,10 +104,8 @@ impl<'a, P: Platform> Driver<'a, P> {
                 self.stop(error);
                 return Left::Nothing;
             }
-            match catch_panic(|| {
-                self.pace
-                    .step(pool, &mut since, |most| self.chunks.run_next(most))
-            }) {
+            let run_next = |most| self.chunks.run_next(most);
+            match catch_panic(|| self.pace.step(pool, &mut since, run_next)) {
                 Ok(0) => return Left::Nothing,
                 Ok(_) => {}
                 Err(panic) => {
@@ -130,7 +128,8 @@ impl<'a, P: Platform> Driver<'a, P> {
     }
 
     fn fail(&self, error: TaskError) {
-        if let Some(TaskError::Panicked(unseen)) = self.failure.with(|it| it.note(error)) {
+        let unseen = self.failure.with(|failure| failure.note(error));
+        if let Some(TaskError::Panicked(unseen)) = unseen {
             self.spawner.pool.report(unseen);
         }
     }

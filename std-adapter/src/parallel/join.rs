@@ -1,7 +1,7 @@
 //! Two halves, of which another worker may take the second.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Mutex;
+use std::sync::{Mutex, PoisonError};
 use std::{mem, thread};
 
 use crate::contain::{call_through, contain_panic};
@@ -65,9 +65,13 @@ pub fn join<A: Send, B: Send>(
 #[inline(always)]
 fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
     yield_point();
-    let half = Half(Mutex::new(Stage::Offered(b)), Forker::here());
+    let half = Half {
+        stage: Mutex::new(Stage::Offered(b)),
+        forker: Forker::here(),
+    };
     let a = fork::offer(&half, || catch_unwind(AssertUnwindSafe(a)));
-    finish(a, half.into_stage())
+    let b = half.stage.into_inner();
+    finish(a, b.unwrap_or_else(PoisonError::into_inner))
 }
 
 /// The outermost join of a task.
@@ -95,7 +99,10 @@ fn finish<A, B>(a: thread::Result<A>, b: Stage<impl FnOnce() -> B, B>) -> (A, B)
 
 /// The second half of a join. Only a thief locks the mutex, so a join that is not stolen takes no
 /// lock.
-struct Half<F, T>(Mutex<Stage<F, T>>, Forker);
+struct Half<F, T> {
+    stage: Mutex<Stage<F, T>>,
+    forker: Forker,
+}
 
 enum Stage<F, T> {
     Offered(F),
@@ -103,18 +110,12 @@ enum Stage<F, T> {
     Ended(thread::Result<T>),
 }
 
-impl<F, T> Half<F, T> {
-    #[inline(always)]
-    fn into_stage(self) -> Stage<F, T> {
-        (self.0.into_inner()).unwrap_or_else(|poisoned| poisoned.into_inner())
-    }
-}
-
 impl<F: FnOnce() -> T + Send, T: Send> Work for Half<F, T> {
     fn run(&self) -> Left {
-        let stage = mem::replace(&mut *lock(&self.0), Stage::Taken);
-        let result = (self.1).lend(|| catch_unwind(AssertUnwindSafe(|| stage.finish())));
-        *lock(&self.0) = Stage::Ended(result);
+        let stage = mem::replace(&mut *lock(&self.stage), Stage::Taken);
+        let run = || catch_unwind(AssertUnwindSafe(|| stage.finish()));
+        let result = self.forker.lend(run);
+        *lock(&self.stage) = Stage::Ended(result);
         Left::Nothing
     }
 }

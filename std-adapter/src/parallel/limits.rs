@@ -14,7 +14,7 @@ pub(crate) struct Limits<'a, P: Platform> {
 impl<'a, P: Platform> Limits<'a, P> {
     /// A `deadline_in` counts from now.
     pub(crate) fn new(spawner: &'a Spawner<P>) -> Self {
-        let deadline = match spawner.defaults().and_then(|it| it.deadline) {
+        let deadline = match spawner.defaults().and_then(|defaults| defaults.deadline) {
             Some(Due::In(delay)) => spawner.pool.now() + delay,
             Some(Due::At(instant)) => instant,
             None => Instant::NEVER,

@@ -13,9 +13,6 @@ use crate::scheduler::yield_point;
 use crate::sync::Mutex;
 use crate::{Platform, Spawner, TaskError};
 
-/// Enough that uneven items even out, and that an urgent task need not wait long for a worker.
-const CHUNKS_PER_WORKER: usize = 16;
-
 /// A reduction cuts its items into about as many runs as the square root of their number, within these.
 const FEWEST_RUNS: usize = 32;
 const MOST_RUNS: usize = 1024;
@@ -29,7 +26,7 @@ impl<P: Platform> Spawner<P> {
         f: impl Fn(usize) + Sync,
     ) -> Result<(), TaskError> {
         let _call = Call::enter("parallel_for");
-        self.run_loop(range, |indices| call_each(indices, &f))
+        self.run_loop(&Limits::new(self), range, |indices| call_each(indices, &f))
     }
 
     #[doc = crate::spawner::doc_of!(parallel_for_each_mut)]
@@ -40,7 +37,9 @@ impl<P: Platform> Spawner<P> {
         f: impl Fn(&mut I) + Sync,
     ) -> Result<(), TaskError> {
         let _call = Call::enter("parallel_for_each_mut");
-        self.run_loop(items, |items| call_each(items.iter_mut(), &f))
+        self.run_loop(&Limits::new(self), items, |items| {
+            call_each(items.iter_mut(), &f)
+        })
     }
 
     #[doc = crate::spawner::doc_of!(parallel_map)]
@@ -53,7 +52,7 @@ impl<P: Platform> Spawner<P> {
         let _call = Call::enter("parallel_map");
         fill::in_parts(items.len(), |whole| {
             let parts = Mutex::new(Vec::new());
-            self.run_loop((whole, items), |(part, items)| {
+            self.run_loop(&Limits::new(self), (whole, items), |(part, items)| {
                 let part = part.fill(items.iter().map(&f));
                 parts.with(|parts| parts.push(part));
             })?;
@@ -71,62 +70,64 @@ impl<P: Platform> Spawner<P> {
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, TaskError> {
         let _call = Call::enter("parallel_reduce");
-        let (limits, stopped) = (Limits::new(self), Mutex::new(Ok(())));
-        let run_len = items
-            .len()
-            .div_ceil(items.len().isqrt().clamp(FEWEST_RUNS, MOST_RUNS))
-            .max(1);
-        let mut partials = Vec::from_iter(items.chunks(run_len).map(|run| (run, None)));
-        let pace = Pace::new(run_len);
-        let reduce = |runs: &mut [(&'a [I], Option<T>)]| {
-            let mut since = None;
-            for (rest, partial) in runs {
-                // A run is folded by one thread, from left to right, however often it stops on the way.
+        let run_count = items.len().isqrt().clamp(FEWEST_RUNS, MOST_RUNS);
+        let run_len = items.len().div_ceil(run_count).max(1);
+        let mut runs = Vec::from_iter(items.chunks(run_len).map(|rest| Run { rest, value: None }));
+        let (limits, pace) = (Limits::new(self), Pace::up_to(run_len));
+        let stopped = Mutex::new(Ok(()));
+        self.run_loop(&limits, &mut *runs, |runs| {
+            for run in runs {
+                let mut since = None;
                 loop {
                     pace.step(&self.pool, &mut since, |most| {
-                        let piece = rest.take_front(most.min(rest.len()));
-                        let mut values = piece.iter().map(&map);
-                        *partial = partial
-                            .take()
-                            .or_else(|| values.next())
-                            .map(|it| values.fold(it, &combine));
-                        piece.len()
+                        run.fold(most, &map, &combine)
                     });
-                    if rest.is_empty() {
+                    if run.rest.is_empty() {
                         break;
-                    } else if let error @ Err(_) = limits.check() {
-                        return drop(stopped.replace(error));
+                    } else if let Err(error) = limits.check() {
+                        return drop(stopped.replace(Err(error)));
                     }
                     yield_point();
                 }
             }
-        };
-        let longest = self.longest_chunk(partials.len());
-        Driver::run(
-            self,
-            &limits,
-            &Loop::new(&mut *partials, self.thread_count(), reduce),
-            longest,
-        )?;
+        })?;
         stopped.into_inner()?;
-        let partials = partials.into_iter().filter_map(|(_, partial)| partial);
-        catch_panic(|| partials.fold(initial, combine)).map_err(TaskError::Panicked)
+        let values = runs.into_iter().filter_map(|run| run.value);
+        catch_panic(|| values.fold(initial, combine)).map_err(TaskError::Panicked)
     }
 
-    fn longest_chunk(&self, items: usize) -> usize {
-        items
-            .div_ceil(self.thread_count() * CHUNKS_PER_WORKER)
-            .max(1)
+    fn run_loop<I: Items>(
+        &self,
+        limits: &Limits<'_, P>,
+        items: I,
+        body: impl Fn(I) + Sync,
+    ) -> Result<(), TaskError> {
+        let threads = self.thread_count();
+        let pace = Pace::for_loop(items.len(), threads);
+        Driver::run(self, limits, &Loop::new(items, threads, body), pace)
     }
+}
 
-    fn run_loop<I: Items>(&self, items: I, body: impl Fn(I) + Sync) -> Result<(), TaskError> {
-        let longest = self.longest_chunk(items.len());
-        Driver::run(
-            self,
-            &Limits::new(self),
-            &Loop::new(items, self.thread_count(), body),
-            longest,
-        )
+/// Consecutive items of a reduction. One thread folds them, from left to right, however often it stops
+/// on the way.
+struct Run<'a, I, T> {
+    rest: &'a [I],
+    value: Option<T>,
+}
+
+impl<'a, I: Sync, T> Run<'a, I, T> {
+    /// Folds in the next items, `most` at most, and returns how many there were.
+    fn fold(
+        &mut self,
+        most: usize,
+        map: &impl Fn(&'a I) -> T,
+        combine: &impl Fn(T, T) -> T,
+    ) -> usize {
+        let items = self.rest.take_front(most.min(self.rest.len()));
+        let mut values = items.iter().map(map);
+        let first = self.value.take().or_else(|| values.next());
+        self.value = first.map(|first| values.fold(first, combine));
+        items.len()
     }
 }
 

@@ -52,15 +52,18 @@ impl<I, T> Buffer<I, T> {
     /// How many items may still be claimed.
     pub(super) fn claimable(&self) -> usize {
         self.end.map_or(self.waiting.len(), |end| {
-            self.waiting.partition_point(|it| it.0 < end)
+            self.waiting
+                .partition_point(|(position, _)| *position < end)
         })
     }
 
-    /// Ends the pipeline before `position`. Returns false if it is unordered, and so must stop at
-    /// once.
-    pub(super) fn end_at(&mut self, position: Position) -> bool {
-        self.end = Some(self.end.map_or(position, |end| end.min(position)));
+    pub(super) fn is_ordered(&self) -> bool {
         matches!(self.order, Order::Input)
+    }
+
+    /// Ends an ordered pipeline before `position`.
+    pub(super) fn end_at(&mut self, position: Position) {
+        self.end = Some(self.end.map_or(position, |end| end.min(position)));
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -70,13 +73,8 @@ impl<I, T> Buffer<I, T> {
     /// Moves up to `most` consecutive items `into` a batch, and gives the position of the first.
     pub(super) fn claim(&mut self, most: usize, into: &mut VecDeque<I>) -> Option<Position> {
         let first = self.waiting.front()?.0;
-        let is_next =
-            |(index, (position, _)): &(usize, &(Position, I))| *position == first.after(*index);
-        let len = self
-            .waiting
-            .iter()
-            .take(most)
-            .enumerate()
+        let is_next = |&index: &usize| self.waiting[index].0 == first.after(index);
+        let len = (0..most.min(self.waiting.len()))
             .take_while(is_next)
             .count();
         into.extend(self.waiting.drain(..len).map(|(_, item)| item));
@@ -94,13 +92,13 @@ impl<I, T> Buffer<I, T> {
     }
 
     pub(super) fn finish(&mut self, first: Position, results: Vec<T>) {
-        let turn = match self.order {
+        let place = match self.order {
             Order::Input => first,
             Order::Finish => self.finished,
         };
         self.finished = self.finished.after(results.len());
         if !results.is_empty() {
-            self.mapped.insert(turn, results);
+            self.mapped.insert(place, results);
         }
     }
 

@@ -51,16 +51,18 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
 fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
     mappers: &'s Mappers<'_, I, T, S, P>,
     scope: &'s Scope<'s, '_, P>,
-    input: impl Iterator<Item = I>,
+    mut input: impl Iterator<Item = I>,
     window: Option<NonZeroUsize>,
     mut sink: impl FnMut(T) -> Result<(), E>,
 ) -> Fed<E> {
-    let (mut input, mut in_flight) = (Some(input), 0);
+    let (mut has_input, mut in_flight) = (true, 0);
     let must_stop = || {
-        (mappers.limits.check()).unwrap_or_else(|error| mappers.fail(error));
+        if let Err(error) = mappers.limits.check() {
+            mappers.fail(error);
+        }
         mappers.is_stopped()
     };
-    while input.is_some() || in_flight > 0 {
+    while has_input || in_flight > 0 {
         let window = window.map_or_else(|| mappers.default_window(), NonZeroUsize::get);
         if must_stop() {
             return Fed::UntilStopped;
@@ -75,16 +77,12 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
             }
         } else if mappers.has_ended() {
             return Fed::UntilStopped;
-        } else if let Some(items) = input
-            .as_mut()
-            .filter(|_| in_flight < window && !mappers.is_ending())
-        {
-            match items.next() {
-                None => input = None,
-                item => {
-                    in_flight += 1;
-                    mappers.supply(scope, item);
-                }
+        } else if has_input && in_flight < window && !mappers.is_ending() {
+            if let Some(item) = input.next() {
+                in_flight += 1;
+                mappers.supply(scope, Some(item));
+            } else {
+                has_input = false;
             }
         } else {
             mappers.supply(scope, None);

@@ -7,7 +7,7 @@ use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::time::Duration;
 
 use super::buffer::{Buffer, Order, Position};
-use crate::contain::catch_panic;
+use crate::contain::{catch_panic, on_drop};
 use crate::parallel::Limits;
 use crate::platform::Thread;
 use crate::scheduler::yield_point;
@@ -91,7 +91,9 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     /// Adds `item` to the buffer, and spawns a mapper if there is work for one more.
     pub(super) fn supply<'s>(&'s self, scope: &'s Scope<'s, '_, P>, item: Option<I>) {
         let needs_mapper = self.shared.with(|shared| {
-            item.into_iter().for_each(|item| shared.buffer.push(item));
+            if let Some(item) = item {
+                shared.buffer.push(item);
+            }
             let needs_mapper = shared.needs_mapper(self.spawner.thread_count());
             shared.active += usize::from(needs_mapper);
             needs_mapper
@@ -128,7 +130,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// Whether every result before the item that panicked has been taken.
     pub(super) fn has_ended(&self) -> bool {
-        self.is_ending() && self.shared.with(|it| it.buffer.has_ended())
+        self.is_ending() && self.shared.with(|shared| shared.buffer.has_ended())
     }
 
     pub(super) fn stop(&self) {
@@ -158,7 +160,10 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// Called by a mapper as it exits. The last one wakes a caller that waits in `close`.
     fn notify_if_last(&self) {
-        if self.shared.with(|it| it.is_closing && it.active == 0) {
+        if self
+            .shared
+            .with(|shared| shared.is_closing && shared.active == 0)
+        {
             self.caller.unpark();
         }
     }
@@ -169,7 +174,8 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     }
 
     fn note(&self, error: TaskError) {
-        if let Some(TaskError::Panicked(unseen)) = self.failure.with(|it| it.note(error)) {
+        let unseen = self.failure.with(|failure| failure.note(error));
+        if let Some(TaskError::Panicked(unseen)) = unseen {
             self.spawner.pool.report(unseen);
         }
     }
@@ -180,16 +186,8 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// `requeued` is the time at which the mapper that this one continues gave way.
     fn spawn<'s>(&'s self, scope: &'s Scope<'s, '_, P>, requeued: Option<Instant>) {
-        /// Stops the pipeline if the pool drops the task. The scope then says why.
-        struct Unstarted<F: Fn()>(F);
-
-        impl<F: Fn()> Drop for Unstarted<F> {
-            fn drop(&mut self) {
-                self.0();
-            }
-        }
-
-        let unstarted = Unstarted(|| self.stop());
+        // If the pool drops the task, the pipeline stops, and the scope says why.
+        let unstarted = on_drop(|| self.stop());
         scope.spawn_with(self.limits.options(), move || {
             mem::forget(unstarted);
             match catch_panic(|| self.work(requeued)) {
@@ -207,7 +205,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         let slice_end = requeued.map_or(Instant::ZERO, |since| {
             pool.now() + (pool.now() - since).min(LONGEST_SLICE)
         });
-        let me = self.spawner.pool.current_thread();
+        let me = pool.current_thread();
         let (mut state, mut items) = (None, VecDeque::new());
         let exit = loop {
             let Some(first) = self.claim(&mut items) else {
@@ -224,7 +222,9 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
                 break self.give_way();
             }
         };
-        (self.states).with(|states| states.extend(state.map(|state| (me, state))));
+        if let Some(state) = state {
+            self.states.with(|states| states.push((me, state)));
+        }
         exit
     }
 
@@ -242,7 +242,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     fn state_of(&self, thread: &Thread) -> S {
         let kept = self.states.with(|states| {
-            let index = states.iter().position(|(its, _)| its == thread)?;
+            let index = states.iter().position(|(owner, _)| owner == thread)?;
             Some(states.swap_remove(index).1)
         });
         kept.unwrap_or_else(self.init)
@@ -254,13 +254,14 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         let mut has_work = false;
         let first = self.shared.with(|Shared { buffer, active, .. }| {
             has_work = buffer.claimable() > 0 && !self.is_stopped();
-            let most = (self.batch_len.load(Relaxed))
-                .min(buffer.claimable().div_ceil(self.spawner.thread_count()));
-            let may_claim = has_work && verdict.is_ok();
-            *active -= usize::from(!may_claim);
-            may_claim.then(|| buffer.claim(most, into))?
+            if !has_work || verdict.is_err() {
+                *active -= 1;
+                return None;
+            }
+            let fair_part = buffer.claimable().div_ceil(self.spawner.thread_count());
+            buffer.claim(self.batch_len.load(Relaxed).min(fair_part), into)
         });
-        if let (true, Err(error)) = (has_work, verdict) {
+        if has_work && let Err(error) = verdict {
             self.fail(error);
         }
         first
@@ -269,37 +270,33 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     /// Returns the time at its end.
     fn map_batch(&self, state: &mut S, first: Position, items: &mut VecDeque<I>) -> Instant {
         let (pool, mut results) = (&self.spawner.pool, Vec::with_capacity(items.len()));
-        let (start, between_readings) = (
-            pool.now(),
-            (self.batch_len.load(Relaxed) / CLOCK_READINGS).max(1),
-        );
+        let between_readings = (self.batch_len.load(Relaxed) / CLOCK_READINGS).max(1);
+        let start = pool.now();
         let mapped = catch_panic(|| {
             while !self.is_stopped()
                 && !self.limits.is_cancelled()
                 && let Some(item) = items.pop_front()
             {
                 results.push((self.map)(state, item));
-                if self.is_ending()
-                    || (results.len() % between_readings == 0
-                        && pool.now() - start > 2 * BATCH_TIME)
-                {
+                let reads_clock = results.len() % between_readings == 0;
+                if self.is_ending() || (reads_clock && pool.now() - start > 2 * BATCH_TIME) {
                     break;
                 }
             }
         });
         let (now, next, has_panicked) = (pool.now(), first.after(results.len()), mapped.is_err());
         self.resize_batches(results.len(), now - start);
-        mapped.unwrap_or_else(|panic| self.note(TaskError::Panicked(panic)));
+        if let Err(panic) = mapped {
+            self.note(TaskError::Panicked(panic));
+        }
         let wakes_caller = self.shared.with(|Shared { buffer, .. }| {
             buffer.put_back(next.after(has_panicked.into()), items);
             buffer.finish(first, results);
-            if has_panicked {
-                let flag = if buffer.end_at(next) {
-                    &self.is_ending
-                } else {
-                    &self.is_stopped
-                };
-                flag.store(true, Relaxed);
+            if has_panicked && buffer.is_ordered() {
+                buffer.end_at(next);
+                self.is_ending.store(true, Relaxed);
+            } else if has_panicked {
+                self.is_stopped.store(true, Relaxed);
             }
             (buffer.has_results() && !self.has_results.swap(true, Relaxed)) || has_panicked
         });
