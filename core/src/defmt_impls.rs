@@ -5,9 +5,9 @@ use defmt::{Format, Formatter, write};
 use crate::conformance::Suite;
 use crate::scheduler::StaticScheduler;
 use crate::{
-    CancelToken, Entry, Handle, Lock, Platform, ResultSlot, Scheduler, SlotInUse, SpinLock,
-    StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, TrySubmitError, WorkItem,
-    Worker, polled,
+    CancelToken, Entry, Handle, Lock, Panic, Platform, Rejected, ResultSlot, Scheduler, SlotInUse,
+    SpinLock, StaticCancelSource, Task, TaskContext, TaskQueue, Timer, TimerError, TrySubmitError,
+    WorkItem, Worker, polled,
 };
 
 /// Each line is `[generics] type => |self| format string and arguments;`.
@@ -26,6 +26,8 @@ formats! {
     [] CancelToken => |token| "CancelToken(cancelled: {})", token.is_cancelled();
     [] Entry => |entry| "Entry({})", entry.worker();
     [P: Platform, T] Handle<P, T> => |task| "Handle({}, {})", task.id(), task.status();
+    [] Panic => |panic| "Panic({})", panic.message();
+    [F] Rejected<F> => |error| "Rejected({})", error.reason();
     [P: Platform, T] ResultSlot<P, T> => |_| "ResultSlot";
     [P: Platform, const W: usize, const C: usize, const B: usize, const T: usize]
     Scheduler<P, W, C, B, T> => |pool| "Scheduler(threads: {}, pending: {}, stopped: {})",

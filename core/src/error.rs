@@ -71,6 +71,8 @@ impl<F> From<Rejected<F>> for TaskError {
 /// A refusal, holding the closure that was refused.
 ///
 /// It is `Debug` and `Sync` whatever `F` is, so `?` turns it into any boxed error.
+#[derive(thiserror::Error)]
+#[error("{}", TaskError::Rejected(self.reason))]
 pub struct Rejected<F> {
     reason: RejectReason,
     refused: SyncWrapper<F>,
@@ -102,21 +104,6 @@ impl<F> fmt::Debug for Rejected<F> {
     }
 }
 
-impl<F> fmt::Display for Rejected<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        TaskError::Rejected(self.reason).fmt(f)
-    }
-}
-
-impl<F> core::error::Error for Rejected<F> {}
-
-#[cfg(feature = "defmt")]
-impl<F> defmt::Format for Rejected<F> {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Rejected({})", self.reason);
-    }
-}
-
 /// A worker asked to wait until its own pool is idle, which it never is while that worker waits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
@@ -136,6 +123,8 @@ pub struct ShutdownTimeout {
 }
 
 /// Timed work that was not accepted, with its closure.
+#[derive(thiserror::Error)]
+#[error("{kind}")]
 pub struct TimerError<F> {
     kind: TimerErrorKind,
     refused: SyncWrapper<F>,
@@ -182,14 +171,6 @@ impl<F> fmt::Debug for TimerError<F> {
         f.debug_tuple("TimerError").field(&self.kind).finish()
     }
 }
-
-impl<F> fmt::Display for TimerError<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.kind.fmt(f)
-    }
-}
-
-impl<F> core::error::Error for TimerError<F> {}
 
 /// Why a pool did not start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

@@ -1,52 +1,20 @@
 //! How a hosted pool makes and opens the public types whose insides are private.
 
-use alloc::sync::Arc;
-use core::time::Duration;
-
-use crate::options::Deadline;
+use crate::maybe_arc::MaybeArc;
+use crate::options::Options;
 use crate::platform::Runnable;
-use crate::shared::Shared;
-use crate::timer::{CancelTimer, TimerId};
+use crate::timer::CancelTimer;
 use crate::worker::Inspect;
 use crate::{
-    CancelToken, Entry, Instant, Priority, ShutdownTimeout, TaskContext, TaskId, TaskOptions,
-    Timer, TimerError, TimerErrorKind, Worker, WorkerId,
+    Entry, ShutdownTimeout, TaskContext, TaskId, TaskOptions, Timer, TimerError, TimerErrorKind,
+    Worker, WorkerId,
 };
-
-/// [`TaskOptions`], open to the pool.
-#[derive(Clone, Debug, Default)]
-pub struct Options {
-    pub priority: Option<Priority>,
-    pub affinity: Option<WorkerId>,
-    pub token: Option<CancelToken>,
-    pub deadline: Option<Due>,
-    pub run_budget: Option<Duration>,
-    pub allow_after_stop: Option<bool>,
-    pub label: Option<&'static str>,
-}
-
-/// A deadline, as it was given.
-#[derive(Clone, Copy, Debug)]
-pub enum Due {
-    In(Duration),
-    At(Instant),
-}
+use alloc::sync::Arc;
 
 impl From<TaskOptions> for Options {
     #[inline]
     fn from(options: TaskOptions) -> Self {
-        Self {
-            priority: options.priority,
-            affinity: options.affinity,
-            token: options.token,
-            deadline: options.deadline.map(|deadline| match deadline {
-                Deadline::In(delay) => delay.finite().map_or(Due::At(Instant::NEVER), Due::In),
-                Deadline::At(instant) => Due::At(instant),
-            }),
-            run_budget: (options.run_budget).map(|it| it.finite().unwrap_or(Duration::MAX)),
-            allow_after_stop: options.allow_after_stop,
-            label: options.label,
-        }
+        options.0
     }
 }
 
@@ -69,20 +37,18 @@ impl Options {
 }
 
 pub fn entry(body: Arc<dyn Runnable>, worker: WorkerId) -> Entry {
-    Entry::new(Shared::Counted(body), worker)
+    Entry::new(MaybeArc::Counted(body), worker)
 }
 
-/// A timer that is all of `work`, and so needs no id.
-pub fn timer(work: Arc<dyn Fn() -> bool + Send + Sync>) -> Timer {
-    struct Whole(Arc<dyn Fn() -> bool + Send + Sync>);
-    impl CancelTimer for Whole {
-        fn cancel_timer(&self, _: TimerId) -> bool {
-            self.0()
-        }
-    }
-    Timer {
-        engine: Shared::Counted(Arc::new(Whole(work))),
-        id: TimerId(0),
+/// A timer whose `cancel` calls the function given, and so needs no id.
+pub fn timer(cancel: Arc<dyn Fn() -> bool + Send + Sync>) -> Timer {
+    let scheduler = MaybeArc::Counted(Arc::new(cancel) as _);
+    Timer { scheduler, id: 0 }
+}
+
+impl CancelTimer for Arc<dyn Fn() -> bool + Send + Sync> {
+    fn cancel_timer(&self, _: u64) -> bool {
+        self()
     }
 }
 
@@ -91,7 +57,7 @@ pub fn timer_error<F>(kind: TimerErrorKind, refused: F) -> TimerError<F> {
 }
 
 pub fn worker(pool: &dyn Inspect, id: WorkerId) -> Worker<'_> {
-    Worker { engine: pool, id }
+    Worker { pool, id }
 }
 
 pub fn shutdown_timeout(pending: usize, active: usize) -> ShutdownTimeout {

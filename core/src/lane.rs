@@ -3,7 +3,7 @@
 //! With five priorities, a priority queue needs no sifting. Each priority has one lane for pinned
 //! tasks and one for the rest; a lane is in arrival order; and a bit mask finds the best lane.
 
-use core::ops::{BitAnd, BitOr, Not};
+use core::ops::BitAnd;
 
 use crate::{Priority, QueuePolicy};
 
@@ -12,7 +12,7 @@ use crate::{Priority, QueuePolicy};
 pub struct Lane(u8);
 
 impl Lane {
-    pub const COUNT: usize = 2 * Priority::ALL.len();
+    pub(crate) const COUNT: usize = 2 * Priority::ALL.len();
 
     /// Under an order that ignores priority, all tasks count as the lowest.
     #[inline]
@@ -26,8 +26,13 @@ impl Lane {
     }
 
     #[inline]
-    pub const fn unpinned(priority: Priority) -> Self {
+    pub(crate) const fn unpinned(priority: Priority) -> Self {
         Self(2 * priority as u8)
+    }
+
+    #[inline]
+    pub(crate) const fn pinned(priority: Priority) -> Self {
+        Self(2 * priority as u8 + 1)
     }
 
     #[inline]
@@ -41,7 +46,7 @@ impl Lane {
     }
 
     #[inline]
-    pub const fn is_pinned(self) -> bool {
+    pub(crate) const fn is_pinned(self) -> bool {
         self.0 & 1 != 0
     }
 
@@ -62,77 +67,38 @@ impl Lane {
     }
 }
 
-/// A set of lanes. It iterates from the highest.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Lanes(u16);
+/// A set of lanes.
+#[derive(Clone, Copy)]
+pub(crate) struct Lanes(u16);
 
 impl Lanes {
-    pub const NONE: Self = Self(0);
-    pub const ALL: Self = Self((1 << Lane::COUNT) - 1);
-    pub const UNPINNED: Self = Self(Self::ALL.0 & 0x5555);
-
-    /// The two lanes of `priority`.
-    #[inline]
-    pub const fn of(priority: Priority) -> Self {
-        Self(0b11 << (2 * priority as u8))
-    }
+    pub(crate) const NONE: Self = Self(0);
+    pub(crate) const ALL: Self = Self(u16::MAX);
+    pub(crate) const UNPINNED: Self = Self(0b01_01_01_01_01);
+    pub(crate) const PINNED: Self = Self(Self::UNPINNED.0 << 1);
 
     #[inline]
-    pub const fn at_least(priority: Priority) -> Self {
-        Self(Self::ALL.0 & (u16::MAX << (2 * priority as u8)))
-    }
-
-    #[inline]
-    pub const fn is_empty(self) -> bool {
+    pub(crate) fn is_empty(self) -> bool {
         self.0 == 0
     }
 
     #[inline]
-    pub const fn contains(self, lane: Lane) -> bool {
-        self.0 & (1 << lane.0) != 0
+    pub(crate) fn insert(&mut self, lane: Lane) {
+        self.0 |= 1 << lane.0;
     }
 
     #[inline]
-    pub fn highest(mut self) -> Option<Priority> {
-        self.next().map(Lane::priority)
+    pub(crate) fn remove(&mut self, lane: Lane) {
+        self.0 &= !(1 << lane.0);
     }
-
-    pub fn lowest(self) -> Option<Priority> {
-        self.last().map(Lane::priority)
-    }
-
-    /// Which of these lanes, all occupied, has the task that `order` takes first. `sequence` gives
-    /// the number of the one that it would take from a lane. This is what gives pinned and unpinned
-    /// tasks one order.
-    #[inline]
-    pub fn first_in(
-        mut self,
-        order: QueuePolicy,
-        sequence: impl Fn(Lane) -> Option<u64>,
-    ) -> Option<Lane> {
-        let highest = self.next()?;
-        let twin = Lane(highest.0 ^ 1);
-        let twin_is_first =
-            self.contains(twin) && (sequence(twin) < sequence(highest)) != order.is_lifo();
-        Some(if twin_is_first { twin } else { highest })
-    }
-}
-
-impl Iterator for Lanes {
-    type Item = Lane;
 
     #[inline]
-    fn next(&mut self) -> Option<Lane> {
-        let lane = Lane(self.0.checked_ilog2()? as u8);
-        *self = *self & !Self::from(lane);
-        Some(lane)
+    pub(crate) fn highest(self) -> Option<Lane> {
+        Some(Lane(self.0.checked_ilog2()? as u8))
     }
-}
 
-impl From<Lane> for Lanes {
-    #[inline]
-    fn from(lane: Lane) -> Self {
-        Self(1 << lane.0)
+    pub(crate) fn lowest(self) -> Option<Lane> {
+        (!self.is_empty()).then(|| Lane(self.0.trailing_zeros() as u8))
     }
 }
 
@@ -142,23 +108,5 @@ impl BitAnd for Lanes {
     #[inline]
     fn bitand(self, other: Self) -> Self {
         Self(self.0 & other.0)
-    }
-}
-
-impl BitOr for Lanes {
-    type Output = Self;
-
-    #[inline]
-    fn bitor(self, other: Self) -> Self {
-        Self(self.0 | other.0)
-    }
-}
-
-impl Not for Lanes {
-    type Output = Self;
-
-    #[inline]
-    fn not(self) -> Self {
-        Self(Self::ALL.0 & !self.0)
     }
 }

@@ -46,6 +46,7 @@ mod hosted;
 mod id;
 #[allow(missing_docs, reason = "internal")]
 mod lane;
+mod maybe_arc;
 mod metrics;
 mod name;
 mod options;
@@ -55,7 +56,6 @@ mod platform;
 mod policies;
 mod policy;
 mod scheduler;
-mod shared;
 #[allow(
     missing_docs,
     clippy::missing_errors_doc,
@@ -103,10 +103,9 @@ pub mod internal {
     pub use crate::cancel::Listener;
     pub use crate::error::rejected;
     #[cfg(feature = "std")]
-    pub use crate::hosted::{
-        Due, Options, entry, shutdown_timeout, task_context, timer, timer_error, worker,
-    };
-    pub use crate::lane::{Lane, Lanes};
+    pub use crate::hosted::{entry, shutdown_timeout, task_context, timer, timer_error, worker};
+    pub use crate::lane::Lane;
+    pub use crate::options::{Due, Options};
     pub use crate::platform::Runnable;
     pub use crate::policies::{Placement, Policies, Verdict};
     pub use crate::state::{

@@ -2,7 +2,6 @@
 
 use core::time::Duration;
 
-use crate::time::Nanos;
 use crate::{CancelToken, Instant, Priority, WorkerId};
 
 /// Settings for one task: how urgent it is, where it runs, and when it is no longer wanted.
@@ -29,21 +28,29 @@ use crate::{CancelToken, Instant, Priority, WorkerId};
 #[derive(Clone, Debug, Default)]
 #[must_use]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct TaskOptions {
-    pub(crate) priority: Option<Priority>,
-    pub(crate) affinity: Option<WorkerId>,
-    pub(crate) token: Option<CancelToken>,
-    pub(crate) deadline: Option<Deadline>,
-    pub(crate) run_budget: Option<Nanos>,
-    pub(crate) allow_after_stop: Option<bool>,
+pub struct TaskOptions(pub(crate) Options);
+
+/// The fields of [`TaskOptions`], open to the pools.
+#[derive(Clone, Debug, Default)]
+#[cfg_attr(feature = "defmt", derive(defmt::Format))]
+#[allow(missing_docs, reason = "internal")]
+pub struct Options {
+    pub priority: Option<Priority>,
+    pub affinity: Option<WorkerId>,
+    pub token: Option<CancelToken>,
+    pub deadline: Option<Due>,
+    pub run_budget: Option<Duration>,
+    pub allow_after_stop: Option<bool>,
     #[cfg(feature = "alloc")]
-    pub(crate) label: Option<&'static str>,
+    pub label: Option<&'static str>,
 }
 
+/// A deadline, as it was given.
 #[derive(Clone, Copy, Debug)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub(crate) enum Deadline {
-    In(Nanos),
+#[allow(missing_docs, reason = "internal")]
+pub enum Due {
+    In(Duration),
     At(Instant),
 }
 
@@ -57,7 +64,7 @@ impl TaskOptions {
     /// Sets the priority, in place of the pool's default.
     #[inline]
     pub fn priority(mut self, priority: Priority) -> Self {
-        self.priority = Some(priority);
+        self.0.priority = Some(priority);
         self
     }
 
@@ -72,7 +79,7 @@ impl TaskOptions {
     /// even if it is pinned.
     #[inline]
     pub fn affinity(mut self, worker: WorkerId) -> Self {
-        self.affinity = Some(worker);
+        self.0.affinity = Some(worker);
         self
     }
 
@@ -83,7 +90,7 @@ impl TaskOptions {
     #[inline]
     #[doc(alias = "cancellation")]
     pub fn cancel_token(mut self, token: CancelToken) -> Self {
-        self.token = Some(token);
+        self.0.token = Some(token);
         self
     }
 
@@ -91,7 +98,10 @@ impl TaskOptions {
     /// Replaces any earlier deadline. `Duration::MAX` means never.
     #[inline]
     pub fn deadline_in(mut self, duration: Duration) -> Self {
-        self.deadline = Some(Deadline::In(Nanos::new(duration)));
+        self.0.deadline = Some(match duration {
+            Duration::MAX => Due::At(Instant::NEVER),
+            _ => Due::In(duration),
+        });
         self
     }
 
@@ -99,7 +109,7 @@ impl TaskOptions {
     /// deadline.
     #[inline]
     pub fn deadline_at(mut self, instant: Instant) -> Self {
-        self.deadline = Some(Deadline::At(instant));
+        self.0.deadline = Some(Due::At(instant));
         self
     }
 
@@ -109,7 +119,7 @@ impl TaskOptions {
     #[inline]
     #[doc(alias = "timeout")]
     pub fn run_budget(mut self, budget: Duration) -> Self {
-        self.run_budget = Some(Nanos::new(budget));
+        self.0.run_budget = Some(budget);
         self
     }
 
@@ -117,7 +127,7 @@ impl TaskOptions {
     /// does not drain.
     #[inline]
     pub fn allow_after_stop(mut self, allow: bool) -> Self {
-        self.allow_after_stop = Some(allow);
+        self.0.allow_after_stop = Some(allow);
         self
     }
 
@@ -127,7 +137,7 @@ impl TaskOptions {
     #[inline]
     #[doc(alias = "name")]
     pub fn label(mut self, label: &'static str) -> Self {
-        self.label = Some(label);
+        self.0.label = Some(label);
         self
     }
 }

@@ -90,10 +90,3 @@ impl fmt::Display for Panic {
 }
 
 impl core::error::Error for Panic {}
-
-#[cfg(feature = "defmt")]
-impl defmt::Format for Panic {
-    fn format(&self, f: defmt::Formatter<'_>) {
-        defmt::write!(f, "Panic({})", self.message());
-    }
-}

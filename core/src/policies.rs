@@ -79,16 +79,18 @@ impl Policies {
 
     #[cfg(feature = "std")]
     pub fn default_run_budget(&self) -> Option<Duration> {
-        self.default_run_budget.finite()
+        let budget = self.default_run_budget;
+        (budget != Nanos::FOR_EVER).then(|| Duration::from_nanos(budget.0))
     }
 
     /// Which queue a task with this `affinity` goes to first.
     #[inline]
     pub fn placement(&self, affinity: Option<WorkerId>) -> Placement {
-        match affinity {
-            Some(worker) if self.scheduling.honours_affinity() => Placement::Worker(worker),
-            _ if self.scheduling.takes_turns() => Placement::InTurn,
-            _ => Placement::Shortest,
+        use SchedulingPolicy::{Affinity, AffinityThenLeastLoaded, LeastLoaded, RoundRobin};
+        match (self.scheduling, affinity) {
+            (Affinity | AffinityThenLeastLoaded, Some(worker)) => Placement::Worker(worker),
+            (Affinity | RoundRobin, _) => Placement::InTurn,
+            (AffinityThenLeastLoaded | LeastLoaded, _) => Placement::Shortest,
         }
     }
 

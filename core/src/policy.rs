@@ -78,16 +78,6 @@ named_enum! {
     }
 }
 
-impl SchedulingPolicy {
-    pub(crate) const fn honours_affinity(self) -> bool {
-        matches!(self, Self::Affinity | Self::AffinityThenLeastLoaded)
-    }
-
-    pub(crate) const fn takes_turns(self) -> bool {
-        matches!(self, Self::RoundRobin | Self::Affinity)
-    }
-}
-
 named_enum! {
     /// What happens to a task that finds the queue full, or the pool stopped or not yet started.
     #[derive(Default)]

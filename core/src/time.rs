@@ -29,9 +29,10 @@ impl Instant {
     /// The time from `earlier` to `self`, or zero if `earlier` is later.
     pub const fn duration_since(self, earlier: Self) -> Duration {
         let nanos = self.0.saturating_sub(earlier.0);
-        match cfg!(target_pointer_width = "64") {
-            true => Duration::from_nanos(nanos),
-            false => without_division(nanos),
+        if cfg!(target_pointer_width = "64") {
+            Duration::from_nanos(nanos)
+        } else {
+            without_division(nanos)
         }
     }
 
@@ -62,7 +63,7 @@ const fn without_division(mut nanos: u64) -> Duration {
 /// A [`Duration`] in half the space, saturating at "for ever".
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[cfg_attr(feature = "defmt", derive(defmt::Format))]
-pub struct Nanos(pub(crate) u64);
+pub(crate) struct Nanos(pub(crate) u64);
 
 impl Nanos {
     pub(crate) const ZERO: Self = Self(0);
@@ -71,13 +72,6 @@ impl Nanos {
     pub(crate) const fn new(duration: Duration) -> Self {
         let whole_seconds = duration.as_secs().saturating_mul(1_000_000_000);
         Self(whole_seconds.saturating_add(duration.subsec_nanos() as u64))
-    }
-
-    /// `None` for [`FOR_EVER`](Self::FOR_EVER).
-    #[cfg(feature = "std")]
-    #[inline]
-    pub(crate) fn finite(self) -> Option<Duration> {
-        (self != Self::FOR_EVER).then(|| Duration::from_nanos(self.0))
     }
 
     /// The instant this long from now. Reads no clock for [`FOR_EVER`](Self::FOR_EVER).

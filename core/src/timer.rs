@@ -2,22 +2,19 @@
 
 use core::fmt;
 
-use crate::shared::Shared;
-
-/// Tells a scheduler's timers apart.
-#[derive(Clone, Copy)]
-pub(crate) struct TimerId(pub(crate) u64);
+use crate::maybe_arc::MaybeArc;
 
 /// A scheduler, as a [`Timer`] sees it.
 pub(crate) trait CancelTimer: Send + Sync {
-    fn cancel_timer(&self, id: TimerId) -> bool;
+    fn cancel_timer(&self, id: u64) -> bool;
 }
 
 /// Cancels work given to `post_after` or `post_every`. Dropping it leaves the work scheduled.
 #[derive(Clone)]
 pub struct Timer {
-    pub(crate) engine: Shared<dyn CancelTimer>,
-    pub(crate) id: TimerId,
+    pub(crate) scheduler: MaybeArc<dyn CancelTimer>,
+    /// Tells a scheduler's timers apart.
+    pub(crate) id: u64,
 }
 
 impl Timer {
@@ -26,14 +23,14 @@ impl Timer {
     /// The closure is dropped before this returns, unless it is running: that run is finished
     /// first, without this call waiting for it.
     pub fn cancel(&self) -> bool {
-        self.engine.cancel_timer(self.id)
+        self.scheduler.cancel_timer(self.id)
     }
 }
 
 impl fmt::Debug for Timer {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Timer")
-            .field("id", &self.id.0)
+            .field("id", &self.id)
             .finish_non_exhaustive()
     }
 }

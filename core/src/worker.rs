@@ -14,7 +14,7 @@ pub trait Inspect: Sync {
 /// One worker of a pool, and its queue.
 #[derive(Clone, Copy)]
 pub struct Worker<'a> {
-    pub(crate) engine: &'a dyn Inspect,
+    pub(crate) pool: &'a dyn Inspect,
     pub(crate) id: WorkerId,
 }
 
@@ -27,7 +27,7 @@ impl Worker<'_> {
     /// How many tasks wait in its queue. A running task is not among them.
     #[doc(alias = "size")]
     pub fn len(&self) -> usize {
-        self.engine.len(self.id)
+        self.pool.len(self.id)
     }
 
     /// Whether no task waits in its queue.
@@ -42,18 +42,18 @@ impl Worker<'_> {
 
     /// The bound of its queue, or 0 if it has none.
     pub fn max_queue_size(&self) -> usize {
-        self.engine.bound(self.id)
+        self.pool.bound(self.id)
     }
 
     /// Changes the bound. Shrinking keeps what is queued, and refuses more until the length is
     /// below the new bound. 0 lifts the bound; fixed storage never holds more than its capacity.
     pub fn set_max_queue_size(&self, max_queue_size: usize) {
-        self.engine.set_bound(self.id, max_queue_size);
+        self.pool.set_bound(self.id, max_queue_size);
     }
 
     /// The worker's own counters.
     pub fn metrics(&self) -> Metrics {
-        self.engine.metrics(self.id)
+        self.pool.metrics(self.id)
     }
 }
 

@@ -13,8 +13,8 @@ use spin::mutex::SpinMutex;
 
 use super::alone::{PATIENCE, TOO_LONG, nap, time_a_park};
 use super::{Check, Finding};
+use crate::maybe_arc::MaybeArc;
 use crate::platform::Runnable;
-use crate::shared::Shared;
 use crate::{Entry, Instant, Lock, Platform, ThreadSettings, WorkerId};
 
 const CALLER: usize = 0;
@@ -85,10 +85,10 @@ impl<P: Platform> Pair<P> {
     pub(super) fn spawn(&'static self) -> Result<Side<'static, P>, &'static str> {
         let me = self.platform.current();
         self.threads[CALLER].put(me.clone());
-        let entry = Entry::new(Shared::Static(self), WorkerId::from_index(0));
+        let entry = Entry::new(MaybeArc::Static(self), WorkerId::from_index(0));
         if self
             .platform
-            .spawn(&ThreadSettings::DEFAULT, entry)
+            .spawn(&ThreadSettings::default(), entry)
             .is_err()
         {
             return Err("spawn returned an error");
@@ -101,16 +101,12 @@ impl<P: Platform> Pair<P> {
             return Err("the spawned thread did not run its entry");
         };
         self.meetings[CALLER].store(1, SeqCst);
-        Ok(self.side(CALLER, me, other))
-    }
-
-    fn side(&self, role: usize, me: P::Thread, other: P::Thread) -> Side<'_, P> {
-        Side {
+        Ok(Side {
             pair: self,
-            role,
+            role: CALLER,
             me,
             other,
-        }
+        })
     }
 
     fn wait_for_partner(&self, me: &P::Thread, meeting: u32) -> Finding {
@@ -154,7 +150,12 @@ impl<P: Platform> Runnable for Pair<P> {
         };
         let me = self.platform.current();
         self.threads[PARTNER].put(me.clone());
-        let side = self.side(PARTNER, me, caller);
+        let side = Side {
+            pair: self,
+            role: PARTNER,
+            me,
+            other: caller,
+        };
         side.arrive();
         for (_, part) in script() {
             if part(&side).is_err() {

@@ -3,7 +3,7 @@
 use core::fmt;
 
 use crate::WorkerId;
-use crate::shared::Shared;
+use crate::maybe_arc::MaybeArc;
 
 /// Something that threads are started to run.
 pub trait Runnable: Send + Sync {
@@ -13,12 +13,12 @@ pub trait Runnable: Send + Sync {
 
 /// The body of a thread, handed to [`Platform::spawn`](super::Platform::spawn).
 pub struct Entry {
-    body: Shared<dyn Runnable>,
+    body: MaybeArc<dyn Runnable>,
     worker: WorkerId,
 }
 
 impl Entry {
-    pub(crate) fn new(body: Shared<dyn Runnable>, worker: WorkerId) -> Self {
+    pub(crate) fn new(body: MaybeArc<dyn Runnable>, worker: WorkerId) -> Self {
         Self { body, worker }
     }
 
@@ -52,15 +52,11 @@ pub struct ThreadSettings<'a> {
     pub stack_size: Option<usize>,
 }
 
-impl ThreadSettings<'_> {
-    pub(crate) const DEFAULT: Self = Self {
-        name: "millpond",
-        stack_size: None,
-    };
-}
-
 impl Default for ThreadSettings<'_> {
     fn default() -> Self {
-        Self::DEFAULT
+        Self {
+            name: "millpond",
+            stack_size: None,
+        }
     }
 }

@@ -2,34 +2,25 @@
 
 use core::time::Duration;
 
-use super::engine::{Driver, Engine, Request, StaticScheduler, Timers};
-use super::handle::{Owner, RawHandle};
-use super::result_slot::{Claim, Plain, Slot, WithContext};
-use super::storage::{Posted, Repeating, Staged, Work};
+use super::engine::{Admission, Driver, Engine, Request, StaticScheduler, add_timer};
+use super::handle::Submitted;
+use super::result_slot::{Claim, Slot, WithResult};
+use super::storage::{Posted, Repeating, Staged};
 use super::{SlotInUse, TrySubmitError};
 use crate::error::rejected;
 use crate::time::Nanos;
 use crate::{Rejected, TaskContext, TaskOptions, Timer, TimerError, TimerErrorKind};
 
-type PlatformOf<S> = <<S as StaticScheduler>::Driver as Driver>::Platform;
-
-/// With `IS_TRY`, the rejection policy does not apply.
+/// `admit` is [`Engine::submit`] or [`Engine::try_submit`].
 #[inline(always)]
-pub(super) fn post<const IS_TRY: bool, F: FnOnce() + Send + 'static>(
-    scheduler: &impl StaticScheduler,
+pub(super) fn post<'a, D: Driver + ?Sized, F: FnOnce() + Send + 'static>(
+    engine: Engine<'a, D>,
     options: TaskOptions,
     f: F,
+    admit: impl FnOnce(&Engine<'a, D>, &mut Request<'_, D>) -> Admission,
 ) -> Result<(), Rejected<F>> {
-    let engine = scheduler.engine();
     let (terms, mut staged) = (engine.terms(options), Staged::new(Posted(f), &()));
-    let admission = {
-        let request = &mut Request::new(staged.source(), terms);
-        if IS_TRY {
-            engine.try_submit(request)
-        } else {
-            engine.submit(request)
-        }
-    };
+    let admission = admit(&engine, &mut Request::new(staged.source(), terms));
     (staged.hand_back(admission)).map_err(|(reason, Posted(f))| rejected(reason, f))
 }
 
@@ -57,87 +48,89 @@ fn claim_after_shedding<D: Driver + ?Sized, T>(
         .or_else(|| engine.shed().then(|| slot.claim())?)
 }
 
-/// `owner` is `scheduler`, as its handles hold it.
+/// `call` calls `f`, with the context or without.
 #[inline(always)]
-pub(super) fn submit<S: StaticScheduler, O: Owner + ?Sized, T: Send, F, G>(
-    scheduler: &S,
-    owner: &'static O,
+pub(super) fn submit<D: Driver + ?Sized, T: Send, F: Send + 'static>(
+    engine: Engine<'_, D>,
     options: TaskOptions,
-    slot: &'static Slot<PlatformOf<S>, T>,
+    slot: &'static Slot<D::Platform, T>,
     f: F,
-    body: impl FnOnce(F) -> G,
-) -> Result<RawHandle<PlatformOf<S>, T, O>, SlotInUse<F>>
-where
-    G: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
-{
-    let engine = scheduler.engine();
+    call: impl FnOnce(F, &TaskContext<'_>) -> T + Send + 'static,
+) -> Result<Submitted<D::Platform, T>, SlotInUse<F>> {
     let Some(claim) = claim_after_shedding(&engine, slot) else {
         return Err(SlotInUse::new(f));
     };
-    let (terms, mut staged) = (
-        engine.terms(options),
-        Staged::new(WithContext::new(body(f)), slot),
-    );
-    let (deadline, job) = (terms.deadline(), staged.source());
-    let request = &mut Request::new(job, terms);
-    (engine.submit(request)).unwrap_or_else(|reason| engine.refuse(request, reason));
-    Ok(RawHandle::new(owner, claim, request.ticket(), deadline))
+    let terms = engine.terms(options);
+    let mut staged = Staged::new(WithResult::new(f, call), slot);
+    let deadline = terms.deadline();
+    let request = &mut Request::new(staged.source(), terms);
+    if let Err(reason) = engine.submit(request) {
+        engine.refuse(request, reason);
+    }
+    let key = request.key();
+    Ok(Submitted {
+        claim,
+        key,
+        deadline,
+    })
 }
 
 #[inline(always)]
-pub(super) fn try_submit<S: StaticScheduler, O: Owner + ?Sized, T: Send, F>(
-    scheduler: &S,
-    owner: &'static O,
+pub(super) fn try_submit<D: Driver + ?Sized, T: Send, F: FnOnce() -> T + Send + 'static>(
+    engine: Engine<'_, D>,
     options: TaskOptions,
-    slot: &'static Slot<PlatformOf<S>, T>,
+    slot: &'static Slot<D::Platform, T>,
     f: F,
-) -> Result<RawHandle<PlatformOf<S>, T, O>, TrySubmitError<F>>
-where
-    F: FnOnce() -> T + Send + 'static,
-{
+) -> Result<Submitted<D::Platform, T>, TrySubmitError<F>> {
     let Some(claim) = slot.claim() else {
         return Err(TrySubmitError::SlotInUse(SlotInUse::new(f)));
     };
-    let engine = scheduler.engine();
     engine.link_context();
-    let (terms, mut staged) = (engine.terms(options), Staged::new(Plain::new(f), slot));
-    let (deadline, job) = (terms.deadline(), staged.source());
+    let terms = engine.terms(options);
+    let mut staged = Staged::new(WithResult::new(f, |f, _| f()), slot);
+    let deadline = terms.deadline();
     let admission = {
-        let request = &mut Request::new(job, terms);
-        engine.try_submit(request).map(|()| request.ticket())
+        let request = &mut Request::new(staged.source(), terms);
+        engine.try_submit(request).map(|()| request.key())
     };
     match staged.hand_back(admission) {
-        Ok(ticket) => Ok(RawHandle::new(owner, claim, ticket, deadline)),
+        Ok(key) => Ok(Submitted {
+            claim,
+            key,
+            deadline,
+        }),
         Err((reason, work)) => Err(TrySubmitError::Rejected(rejected(reason, work.f))),
     }
 }
 
-#[expect(
-    clippy::async_yields_async,
-    reason = "room and the result are two waits"
-)]
-pub(super) fn submit_when_ready<S: StaticScheduler, O: Owner + ?Sized, T: Send, F, H: Future>(
-    scheduler: &'static S,
-    owner: &'static O,
+/// `into_handle` is given the task once it is queued or refused.
+pub(super) fn submit_when_ready<D: Driver + ?Sized, T: Send, F, H>(
+    engine: Engine<'static, D>,
     options: TaskOptions,
-    slot: &'static Slot<PlatformOf<S>, T>,
+    slot: &'static Slot<D::Platform, T>,
     f: F,
-    wrap: fn(RawHandle<PlatformOf<S>, T, O>) -> H,
+    into_handle: impl FnOnce(Submitted<D::Platform, T>) -> H + Send,
 ) -> Result<impl Future<Output = H> + Send, SlotInUse<F>>
 where
     F: FnOnce() -> T + Send + 'static,
 {
-    let engine = scheduler.engine();
     let Some(claim) = claim_after_shedding(&engine, slot) else {
         return Err(SlotInUse::new(f));
     };
-    let (terms, mut staged) = (engine.terms(options), Staged::new(Plain::new(f), slot));
+    let terms = engine.terms(options);
+    let mut staged = Staged::new(WithResult::new(f, |f, _| f()), slot);
     Ok(async move {
-        let (deadline, job) = (terms.deadline(), staged.source());
-        let request = &mut Request::new(job, terms);
-        let admission = engine.await_room(request).await;
-        admission.unwrap_or_else(|reason| engine.refuse(request, reason));
-        wrap(RawHandle::new(owner, claim, request.ticket(), deadline))
+        let deadline = terms.deadline();
+        let request = &mut Request::new(staged.source(), terms);
+        if let Err(reason) = engine.await_room(request).await {
+            engine.refuse(request, reason);
+        }
+        let key = request.key();
+        into_handle(Submitted {
+            claim,
+            key,
+            deadline,
+        })
     })
 }
 
@@ -146,8 +139,9 @@ pub(super) fn post_after<F: FnOnce() + Send + 'static>(
     delay: Duration,
     f: F,
 ) -> Result<Timer, TimerError<F>> {
-    add_timer(scheduler, Posted(f), delay, Duration::ZERO)
-        .map_err(|(kind, Posted(f))| TimerError::new(kind, f))
+    let mut staged = Staged::new(Posted(f), &());
+    let added = add_timer(scheduler, staged.source(), Nanos::new(delay), Nanos::ZERO);
+    (staged.hand_back(added)).map_err(|(kind, Posted(f))| TimerError::new(kind, f))
 }
 
 pub(super) fn post_every<F: FnMut() + Send + 'static>(
@@ -158,18 +152,7 @@ pub(super) fn post_every<F: FnMut() + Send + 'static>(
     if period.is_zero() {
         return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
     }
-    add_timer(scheduler, Repeating(f), period, period)
-        .map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
-}
-
-#[inline]
-fn add_timer<W: Work<Result = ()>>(
-    scheduler: &'static impl StaticScheduler,
-    work: W,
-    delay: Duration,
-    period: Duration,
-) -> Result<Timer, (TimerErrorKind, W)> {
-    let mut staged = Staged::new(work, &());
-    let added = scheduler.add_timer(staged.source(), Nanos::new(delay), Nanos::new(period));
-    staged.hand_back(added)
+    let (period, mut staged) = (Nanos::new(period), Staged::new(Repeating(f), &()));
+    let added = add_timer(scheduler, staged.source(), period, period);
+    (staged.hand_back(added)).map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
 }

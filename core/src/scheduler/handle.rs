@@ -2,35 +2,29 @@
 
 use core::task::{Context, Poll};
 
-use super::engine::{StaticScheduler, Ticket};
+use super::engine::{StaticScheduler, TaskKey};
 use super::result_slot::{Claim, Slot};
-use super::storage::Supervisor;
+use super::storage::PanicHandler;
 use crate::{Instant, Panic, Platform, TaskError, TaskStatus};
 
 /// A scheduler, as a handle sees it.
-pub(super) trait Owner: Supervisor + Sync + 'static {
-    fn cancel(&self, ticket: Ticket) -> bool;
+pub(super) trait Owner: PanicHandler + Sync + 'static {
+    fn cancel(&self, key: TaskKey) -> bool;
 
-    fn end_if_dead(&self, ticket: Ticket, deadline: Instant) -> bool;
-
-    fn as_supervisor(&self) -> &dyn Supervisor;
+    fn end_if_dead(&self, key: TaskKey, deadline: Instant) -> bool;
 }
 
 impl<S: StaticScheduler> Owner for S {
-    fn cancel(&self, ticket: Ticket) -> bool {
-        self.engine().cancel(ticket)
+    fn cancel(&self, key: TaskKey) -> bool {
+        self.engine().cancel(key)
     }
 
-    fn end_if_dead(&self, ticket: Ticket, deadline: Instant) -> bool {
-        self.engine().end_if_dead(ticket, deadline)
-    }
-
-    fn as_supervisor(&self) -> &dyn Supervisor {
-        self
+    fn end_if_dead(&self, key: TaskKey, deadline: Instant) -> bool {
+        self.engine().end_if_dead(key, deadline)
     }
 }
 
-impl<S: StaticScheduler> Supervisor for S {
+impl<S: StaticScheduler> PanicHandler for S {
     fn contain(&self, f: &mut dyn FnMut()) {
         self.engine().contain(f);
     }
@@ -40,10 +34,30 @@ impl<S: StaticScheduler> Supervisor for S {
     }
 }
 
+/// A task that has been queued or has ended, and has yet to be given a handle.
+pub(super) struct Submitted<P: Platform, T: 'static> {
+    pub(super) claim: Claim<P, T>,
+    pub(super) key: TaskKey,
+    pub(super) deadline: Instant,
+}
+
+impl<P: Platform, T> Submitted<P, T> {
+    pub(super) fn into_handle<O: Owner + ?Sized>(self, owner: &'static O) -> RawHandle<P, T, O> {
+        RawHandle {
+            owner,
+            slot: self.claim.into_slot(),
+            key: self.key,
+            deadline: self.deadline,
+            taken: None,
+            cancel_on_drop: false,
+        }
+    }
+}
+
 pub(super) struct RawHandle<P: Platform, T: 'static, O: Owner + ?Sized> {
     pub(super) owner: &'static O,
     pub(super) slot: &'static Slot<P, T>,
-    pub(super) ticket: Ticket,
+    pub(super) key: TaskKey,
     pub(super) deadline: Instant,
     /// How the task ended, once its outcome has been taken. The slot is then no longer ours.
     pub(super) taken: Option<TaskStatus>,
@@ -51,22 +65,6 @@ pub(super) struct RawHandle<P: Platform, T: 'static, O: Owner + ?Sized> {
 }
 
 impl<P: Platform, T, O: Owner + ?Sized> RawHandle<P, T, O> {
-    pub(super) fn new(
-        owner: &'static O,
-        claim: Claim<P, T>,
-        ticket: Ticket,
-        deadline: Instant,
-    ) -> Self {
-        Self {
-            owner,
-            slot: claim.into_slot(),
-            ticket,
-            deadline,
-            taken: None,
-            cancel_on_drop: false,
-        }
-    }
-
     pub(super) fn status(&self) -> TaskStatus {
         self.taken.unwrap_or_else(|| self.slot.status())
     }
@@ -74,13 +72,13 @@ impl<P: Platform, T, O: Owner + ?Sized> RawHandle<P, T, O> {
     pub(super) fn cancel(&self) -> bool {
         !self.status().is_final() && {
             self.slot.request_cancel();
-            self.owner.cancel(self.ticket)
+            self.owner.cancel(self.key)
         }
     }
 
     /// Every worker may be busy, so a task that dies while it waits is ours to end.
     pub(super) fn end_if_dead(&self) -> bool {
-        self.status() == TaskStatus::Queued && self.owner.end_if_dead(self.ticket, self.deadline)
+        self.status() == TaskStatus::Queued && self.owner.end_if_dead(self.key, self.deadline)
     }
 
     pub(super) fn try_join(&mut self) -> Option<Result<T, TaskError>> {
@@ -111,7 +109,7 @@ impl<P: Platform, T, O: Owner + ?Sized> Drop for RawHandle<P, T, O> {
             if self.cancel_on_drop {
                 self.cancel();
             }
-            self.slot.detach(self.owner.as_supervisor());
+            self.slot.detach(self.owner);
         }
     }
 }
@@ -172,7 +170,7 @@ macro_rules! shared_handle_impls {
 
             /// The task's id, unique in its scheduler.
             pub fn id(&self) -> $crate::TaskId {
-                self.0.ticket.id()
+                self.0.key.id()
             }
 
             /// Cancels the task, and returns whether that kept it from starting.

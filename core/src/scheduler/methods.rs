@@ -25,7 +25,7 @@ macro_rules! shared_methods {
             options: impl Into<TaskOptions>,
             f: F,
         ) -> Result<(), Rejected<F>> {
-            calls::post::<false, F>(self, options.into(), f)
+            calls::post(self.engine(), options.into(), f, Engine::submit)
         }
 
         /// Queues `f` if there is room now, whatever the rejection policy. It never blocks, and never
@@ -40,7 +40,7 @@ macro_rules! shared_methods {
             options: impl Into<TaskOptions>,
             f: F,
         ) -> Result<(), Rejected<F>> {
-            calls::post::<true, F>(self, options.into(), f)
+            calls::post(self.engine(), options.into(), f, Engine::try_submit)
         }
 
         /// Queues `f`, with its result going to `slot`. A refused task gives a finished handle. The
@@ -76,8 +76,8 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            let work = |f: F| move |_: &TaskContext<'_>| f();
-            calls::submit(self, self as _, options.into(), &slot.0, f, work).map(Handle)
+            let task = calls::submit(self.engine(), options.into(), &slot.0, f, |f, _| f())?;
+            Ok(Handle(task.into_handle(self as _)))
         }
 
         /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -112,7 +112,10 @@ macro_rules! shared_methods {
         where
             F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
         {
-            calls::submit(self, self as _, options.into(), &slot.0, f, |f| f).map(Handle)
+            let task = calls::submit(self.engine(), options.into(), &slot.0, f, |f, context| {
+                f(context)
+            })?;
+            Ok(Handle(task.into_handle(self as _)))
         }
 
         /// As [`try_post`](Self::try_post), with the result going to `slot`. An interrupt handler may
@@ -131,7 +134,8 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            calls::try_submit(self, self as _, options.into(), &slot.0, f).map(Handle)
+            let task = calls::try_submit(self.engine(), options.into(), &slot.0, f)?;
+            Ok(Handle(task.into_handle(self as _)))
         }
 
         /// Queues `f` once there is room, whatever the rejection policy. Producers are let in by
@@ -164,7 +168,9 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            calls::submit_when_ready(self, self as _, options.into(), &slot.0, f, Handle)
+            calls::submit_when_ready(self.engine(), options.into(), &slot.0, f, |task| {
+                Handle(task.into_handle(self as _))
+            })
         }
 
         /// Runs `f` once, as soon after `delay` as a worker is free. Due work and queued tasks take
@@ -216,7 +222,8 @@ macro_rules! shared_methods {
 
         /// How many tasks of `priority` have been rejected or discarded. The count wraps.
         pub fn refusals(&self, priority: Priority) -> u32 {
-            self.engine().refusals(priority)
+            self.engine()
+                .lock(|state| state.refusals[priority as usize])
         }
 
         /// The most tasks that have waited in one queue at once.
@@ -242,12 +249,12 @@ macro_rules! shared_methods {
         /// Cancels every queued task, and returns how many. Running tasks, timed work and work
         /// items go on.
         pub fn clear(&self) -> usize {
-            self.engine().clear(false)
+            self.engine().clear()
         }
 
         /// As [`clear`](Self::clear), and every running task's context reads as cancelled.
         pub fn cancel_all(&self) -> usize {
-            self.engine().clear(true)
+            self.engine().cancel_all()
         }
 
         /// Whether it has been stopped. It may still be draining.

@@ -7,6 +7,8 @@ use sync_wrapper::SyncWrapper;
 use crate::Rejected;
 
 /// A [`ResultSlot`](crate::ResultSlot) still belonged to an earlier task. Nothing was submitted or counted.
+#[derive(thiserror::Error)]
+#[error("the result slot is still in use by an earlier task or its handle")]
 pub struct SlotInUse<F>(SyncWrapper<F>);
 
 impl<F> SlotInUse<F> {
@@ -26,15 +28,9 @@ impl<F> fmt::Debug for SlotInUse<F> {
     }
 }
 
-impl<F> fmt::Display for SlotInUse<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str("the result slot is still in use by an earlier task or its handle")
-    }
-}
-
-impl<F> core::error::Error for SlotInUse<F> {}
-
 /// Why `try_submit` did not queue a task. It holds the closure.
+#[derive(thiserror::Error)]
+#[error("{}", self.cause())]
 #[non_exhaustive]
 pub enum TrySubmitError<F> {
     /// The result slot was not free.
@@ -65,11 +61,3 @@ impl<F> fmt::Debug for TrySubmitError<F> {
         fmt::Debug::fmt(self.cause(), f)
     }
 }
-
-impl<F> fmt::Display for TrySubmitError<F> {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        fmt::Display::fmt(self.cause(), f)
-    }
-}
-
-impl<F> core::error::Error for TrySubmitError<F> {}

@@ -5,7 +5,7 @@ use core::mem;
 use core::task::Waker;
 
 use super::engine::wake_task;
-use super::storage::{Receipt, Supervisor, Work};
+use super::storage::{Completion, PanicHandler, Work};
 use crate::sync::{Mutex, WaitList, const_fn};
 use crate::{Platform, RejectReason, TaskContext, TaskError, TaskStatus};
 
@@ -105,13 +105,13 @@ impl<P: Platform, T> Slot<P, T> {
     }
 
     /// The handle has gone without the outcome.
-    pub(super) fn detach(&self, supervisor: &dyn Supervisor) {
+    pub(super) fn detach(&self, panics: &(impl PanicHandler + ?Sized)) {
         let (unread, _waker) = self.state.with(|state| {
             state.has_handle = false;
             let unread = state.outcome.take_if(|_| state.status.is_final());
             (unread, state.waker.take())
         });
-        discard(unread, supervisor);
+        discard(unread, panics);
     }
 
     fn store(&self, value: T) {
@@ -120,23 +120,25 @@ impl<P: Platform, T> Slot<P, T> {
             .with(|state| mem::forget(state.outcome.replace(Ok(value))));
     }
 
-    fn wake_all(&self, waker: Option<Waker>, supervisor: &dyn Supervisor) {
+    fn wake_all(&self, waker: Option<Waker>, panics: &dyn PanicHandler) {
         if !self.sleepers.is_empty() {
-            self.sleepers.wake_threads();
+            self.sleepers.wake_all(&drop); // Only threads wait there.
         }
-        waker.into_iter().for_each(|it| wake_task(supervisor, it));
+        if let Some(waker) = waker {
+            wake_task(panics, waker);
+        }
     }
 }
 
-fn discard<T>(mut unread: Option<Result<T, TaskError>>, supervisor: &dyn Supervisor) {
+fn discard<T>(mut unread: Option<Result<T, TaskError>>, panics: &(impl PanicHandler + ?Sized)) {
     match unread {
-        Some(Err(TaskError::Panicked(panic))) => supervisor.report(panic),
-        Some(Ok(_)) => supervisor.contain(&mut || unread = None),
+        Some(Err(TaskError::Panicked(panic))) => panics.report(panic),
+        Some(Ok(_)) => panics.contain(&mut || unread = None),
         _ => {}
     }
 }
 
-impl<P: Platform, T: Send> Receipt for Slot<P, T> {
+impl<P: Platform, T: Send> Completion for Slot<P, T> {
     fn start(&self) {
         self.state.with(|state| state.status = TaskStatus::Running);
     }
@@ -145,11 +147,11 @@ impl<P: Platform, T: Send> Receipt for Slot<P, T> {
         self.state.with(|state| state.is_cancel_requested)
     }
 
-    fn wake(&self, supervisor: &dyn Supervisor) {
-        self.wake_all(self.state.with(|state| state.waker.take()), supervisor);
+    fn wake(&self, panics: &dyn PanicHandler) {
+        self.wake_all(self.state.with(|state| state.waker.take()), panics);
     }
 
-    fn resolve(&self, outcome: Result<(), TaskError>, supervisor: &dyn Supervisor) {
+    fn resolve(&self, outcome: Result<(), TaskError>, panics: &dyn PanicHandler) {
         let status = TaskError::status_of(&outcome);
         let (unread, waker) = self.state.with(|state| {
             if let Err(error) = outcome {
@@ -160,50 +162,40 @@ impl<P: Platform, T: Send> Receipt for Slot<P, T> {
             let unread = state.outcome.take_if(|_| !state.has_handle);
             (unread, state.waker.take())
         });
-        self.wake_all(waker, supervisor);
-        discard(unread, supervisor);
+        self.wake_all(waker, panics);
+        discard(unread, panics);
     }
 }
 
-/// Declares a kind of [`Work`] whose value goes to a [`Slot`].
-macro_rules! with_result {
-    ($(#[$doc:meta])* $name:ident: FnOnce($($context:ty)?), |$f:ident, $argument:pat_param| $call:expr) => {
-        $(#[$doc])*
-        pub(super) struct $name<F, P, T> {
-            pub(super) f: F,
-            slot: PhantomData<fn() -> (P, T)>,
-        }
-
-        impl<F, P, T> $name<F, P, T> {
-            pub(super) fn new(f: F) -> Self {
-                Self { f, slot: PhantomData }
-            }
-        }
-
-        impl<F, P: Platform, T: Send + 'static> Work for $name<F, P, T>
-        where
-            F: FnOnce($($context)?) -> T + Send + 'static,
-        {
-            type Result = Slot<P, T>;
-
-            fn run(self, slot: &Slot<P, T>, $argument: &TaskContext<'_>) {
-                let $f = self.f;
-                slot.store($call);
-            }
-
-            fn receipt(slot: &'static Slot<P, T>) -> Option<&'static dyn Receipt> {
-                Some(slot)
-            }
-        }
-    };
+/// A closure whose value goes to a [`Slot`].
+pub(super) struct WithResult<F, C, P, T> {
+    pub(super) f: F,
+    /// Calls `f`, with the context or without. It takes no bytes.
+    call: C,
+    slot: PhantomData<fn() -> (P, T)>,
 }
 
-with_result! {
-    /// A closure that takes nothing.
-    Plain: FnOnce(), |f, _| f()
+impl<F, C: FnOnce(F, &TaskContext<'_>) -> T, P, T> WithResult<F, C, P, T> {
+    pub(super) fn new(f: F, call: C) -> Self {
+        Self {
+            f,
+            call,
+            slot: PhantomData,
+        }
+    }
 }
 
-with_result! {
-    /// A closure that takes its context.
-    WithContext: FnOnce(&TaskContext<'_>), |f, context| f(context)
+impl<F: Send + 'static, C, P: Platform, T: Send + 'static> Work for WithResult<F, C, P, T>
+where
+    C: FnOnce(F, &TaskContext<'_>) -> T + Send + 'static,
+{
+    type Result = Slot<P, T>;
+
+    fn run(self, slot: &Slot<P, T>, context: &TaskContext<'_>) {
+        slot.store((self.call)(self.f, context));
+    }
+
+    fn completion(slot: &'static Slot<P, T>) -> Option<&'static dyn Completion> {
+        Some(slot)
+    }
 }

@@ -4,10 +4,12 @@ use core::fmt;
 
 use super::storage::{Job, Posted, Queue, Slot, Vacant};
 use crate::error::rejected;
-use crate::lane::{Lane, Lanes};
+use crate::lane::Lane;
 use crate::sync::Mutex;
 use crate::task_info::Tagged;
-use crate::{Lock, QueuePolicy, RejectReason, Rejected, TaskContext, TaskId, TaskInfo, TaskStatus};
+use crate::{
+    Lock, Priority, QueuePolicy, RejectReason, Rejected, TaskContext, TaskId, TaskInfo, TaskStatus,
+};
 
 type Slots<const BYTES: usize> = [Slot<Option<Task<BYTES>>>];
 
@@ -99,7 +101,7 @@ impl<L: Lock, const CAPACITY: usize, const CLOSURE_BYTES: usize>
     /// Takes the next task, if there is one.
     pub fn pop(&self) -> Option<Task<CLOSURE_BYTES>> {
         self.with(|queue| {
-            let (index, _) = queue.first(self.order, Lanes::ALL)?;
+            let (index, _) = queue.head(self.order, queue.occupied().highest()?)?;
             queue.remove(index)?.take()
         })
     }
@@ -110,18 +112,22 @@ impl<L: Lock, const CAPACITY: usize, const CLOSURE_BYTES: usize>
         let last = self.contents.with(|contents| contents.accepted);
         let remove_oldest = |lane: Lane| {
             self.with(|queue| {
-                let oldest = queue.first(QueuePolicy::Fifo, lane.into());
+                let oldest = queue.head(QueuePolicy::Fifo, lane);
                 let (index, _) = oldest.filter(|(_, slot)| slot.sequence() <= last)?;
                 queue.remove(index)?.take()
             })
         };
-        let drain = |lane| core::iter::from_fn(move || remove_oldest(lane));
-        Lanes::UNPINNED.flat_map(drain).count()
+        let drain =
+            |&priority| core::iter::from_fn(move || remove_oldest(Lane::unpinned(priority)));
+        Priority::ALL.iter().rev().flat_map(drain).count()
     }
 
     /// Describes the task that [`pop`](Self::pop) would take.
     pub fn peek(&self) -> Option<TaskInfo> {
-        self.with(|queue| Some(queue.first(self.order, Lanes::ALL)?.1.item.as_ref()?.0.info))
+        self.with(|queue| {
+            let (_, slot) = queue.head(self.order, queue.occupied().highest()?)?;
+            Some(slot.item.as_ref()?.0.info)
+        })
     }
 
     /// How many tasks are queued.

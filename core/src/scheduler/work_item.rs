@@ -4,9 +4,9 @@ use core::fmt;
 use core::time::Duration;
 
 use super::Scheduler;
-use super::engine::{Driver, Item, Schedule, StaticScheduler, wait_until};
+use super::engine::{Driver, Item, Schedule, StaticScheduler};
 use super::storage::{Fields, Node, NodeOwner};
-use crate::sync::{Late, WaitList, const_fn};
+use crate::sync::{OnceRef, WaitList, const_fn};
 use crate::time::Nanos;
 use crate::{Instant, Platform, Priority, TimerErrorKind, WouldDeadlock};
 
@@ -56,7 +56,7 @@ pub struct WorkItem<S: StaticScheduler> {
     run: fn(),
     waiters: WaitList<<S::Driver as Driver>::Platform>,
     /// Set by the first to wait, so that firmware which never does links no way to wake them.
-    wake: Late<fn(&Self)>,
+    wake: OnceRef<fn(&Self)>,
 }
 
 #[expect(private_bounds, reason = "it is either scheduler, and nothing else")]
@@ -72,7 +72,7 @@ impl<S: StaticScheduler> WorkItem<S> {
                 priority,
                 run,
                 waiters: WaitList::new(),
-                wake: Late::new(),
+                wake: OnceRef::new(),
             }
         }
     }
@@ -150,7 +150,7 @@ impl<S: StaticScheduler> WorkItem<S> {
     /// Completes once the run that it waits for at this call has ended or been cancelled, and so has any
     /// that is in progress. For a periodic item that is one run.
     pub fn finished(&self) -> impl Future<Output = ()> + Send {
-        wait_until(&self.waiters, self.watch())
+        self.waiters.until(self.watch())
     }
 
     fn item(&'static self) -> Item {
@@ -166,6 +166,7 @@ impl<S: StaticScheduler> WorkItem<S> {
         self.arm_for(self.scheduler.engine().after(delay), how)
     }
 
+    /// Apart from `arm`, so that only the arithmetic on the delay is inlined into each caller.
     fn arm_for(&'static self, due: Instant, how: Schedule) -> Result<bool, TimerErrorKind> {
         (self.scheduler.engine()).schedule_item(&self.item(), due, how)
     }

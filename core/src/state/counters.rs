@@ -18,10 +18,8 @@ pub enum Counter {
     Unqueued,
 }
 
-const COUNT: usize = Counter::Unqueued as usize + 1;
-
 impl Counter {
-    pub const COUNT: usize = COUNT;
+    pub const COUNT: usize = Self::Unqueued as usize + 1;
 
     pub fn of_outcome(status: TaskStatus) -> Self {
         match status {
@@ -37,7 +35,7 @@ impl Counter {
 }
 
 /// `counts` is indexed by [`Counter`].
-pub fn add_counts(counts: &[u64; COUNT], metrics: &mut Metrics) {
+pub fn add_counts(counts: &[u64; Counter::COUNT], metrics: &mut Metrics) {
     let count = |counter: Counter| counts[counter as usize];
     metrics.completed += count(Counter::Completed);
     metrics.panicked += count(Counter::Panicked);

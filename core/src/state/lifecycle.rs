@@ -28,15 +28,31 @@ impl Gate {
     /// A caller that [holds the pool open](Lifecycle::hold_open) gets past a stop.
     #[inline]
     pub fn check(&self, holds_open: bool) -> Result<(), RejectReason> {
+        self.check_with(|| holds_open)
+    }
+
+    /// As [`check`](Self::check), but asks only after a stop.
+    #[inline]
+    pub(crate) fn check_with(&self, holds_open: impl FnOnce() -> bool) -> Result<(), RejectReason> {
         let state = self.0.load(Acquire);
         if state == Self::OPEN {
             return Ok(());
         }
         match state {
             Self::NOT_STARTED => Err(RejectReason::NotStarted),
-            Self::STOPPED if holds_open => Ok(()),
+            Self::STOPPED if holds_open() => Ok(()),
             _ => Err(RejectReason::Stopped),
         }
+    }
+
+    #[inline]
+    pub(crate) fn is_started(&self) -> bool {
+        self.0.load(Acquire) != Self::NOT_STARTED
+    }
+
+    #[inline]
+    pub(crate) fn is_stopped(&self) -> bool {
+        self.0.load(Acquire) >= Self::STOPPED
     }
 
     /// Has no effect if a stop came first.
@@ -92,6 +108,10 @@ impl Lifecycle {
         holds: 0,
     };
 
+    pub(crate) fn live(&self) -> usize {
+        self.live
+    }
+
     /// Returns false if the pool has been started or stopped before.
     pub fn start(&mut self, workers: usize) -> bool {
         let is_new = self.phase == Phase::New;
@@ -130,10 +150,6 @@ impl Lifecycle {
         self.holds -= 1;
     }
 
-    pub fn live(&self) -> usize {
-        self.live
-    }
-
     pub fn is_draining(&self) -> bool {
         self.phase == Phase::Draining
     }
@@ -160,11 +176,9 @@ impl Lifecycle {
         Idleness::Closing
     }
 
-    /// Returns whether they were the last.
-    pub fn workers_ended(&mut self, count: usize) -> bool {
+    pub(crate) fn workers_ended(&mut self, count: usize) {
         debug_assert!(self.is_closed() && count <= self.live);
         self.live -= count;
-        self.has_ended()
     }
 
     pub fn has_ended(&self) -> bool {
@@ -219,6 +233,9 @@ mod tests {
             [Idleness::Quiet, Idleness::Closing, Idleness::Quiet]
         );
         assert!(!lifecycle.hold_open());
-        assert_eq!([(); 2].map(|()| lifecycle.workers_ended(1)), [false, true]);
+        lifecycle.workers_ended(1);
+        assert!(!lifecycle.has_ended());
+        lifecycle.workers_ended(1);
+        assert!(lifecycle.has_ended());
     }
 }

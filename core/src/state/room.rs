@@ -1,8 +1,8 @@
 //! Producers that wait for room in the same queues, and whose turn it is.
 //!
 //! Producers sleep in order of priority and then of arrival. The first is given a turn whenever more
-//! places are free than there are turns, and only a producer with a turn tries to push. One that
-//! loses its place to a call that does not wait goes back to where it stood.
+//! slots are free than there are turns, and only a producer with a turn tries to push. One that
+//! loses its slot to a call that does not wait goes back to where it stood.
 
 use core::pin::Pin;
 use core::task::Waker;
@@ -27,7 +27,7 @@ pub struct Grant<P: Platform> {
     pub wake: Option<Wake<P>>,
 }
 
-/// Each `exceeds` says whether more places are free than its argument. It is called under the lock.
+/// Each `exceeds` says whether more slots are free than its argument. It is called under the lock.
 impl<P: Platform> Room<P> {
     const_fn! {
         pub fn new() -> Self {
@@ -60,9 +60,10 @@ impl<P: Platform> Room<P> {
     /// The priority of the sleeper whose turn is next.
     #[inline]
     pub(crate) fn first_priority(&self) -> Option<Priority> {
-        let first = self
-            .has_sleepers()
-            .then(|| self.sleepers.first(|_| true))??;
+        if !self.has_sleepers() {
+            return None;
+        }
+        let first = self.sleepers.first(|_| true)?;
         Priority::ALL.get(usize::from(first.line)).copied()
     }
 
@@ -82,7 +83,7 @@ impl<P: Platform> Room<P> {
         });
     }
 
-    /// Whether `producer` has a turn, and using it leaves a place for each more urgent one that has.
+    /// Whether `producer` has a turn, and using it leaves a slot for each more urgent one that has.
     pub fn may_push(&self, producer: &Producer<'_, P>, exceeds: impl Fn(usize) -> bool) -> bool {
         let rank = producer.rank();
         self.turns.with(|turns| {
@@ -90,14 +91,14 @@ impl<P: Platform> Room<P> {
         })
     }
 
-    /// Gives the first sleeper a turn, if a place is free for it.
+    /// Gives the first sleeper a turn, if a slot is free for it.
     pub fn grant(&self, exceeds: impl Fn(usize) -> bool) -> Option<Grant<P>> {
         self.turns.with(|turns| {
             let stamp = turns.next_stamp()?;
             if !self.has_sleepers() || !exceeds(turns.held_from(0)) {
                 return None;
             }
-            let (to, wake) = self.sleepers.call(stamp, |_| true)?;
+            let (to, wake) = self.sleepers.pop(stamp, |_| true)?;
             turns.grant(to);
             Some(Grant { to, wake })
         })
@@ -110,29 +111,31 @@ impl<P: Platform> Room<P> {
 
     /// The first sleeper watches the queues for dead tasks. So does the first thread, since a future
     /// may never be polled.
-    pub fn is_lookout(&self, producer: &Producer<'_, P>) -> bool {
+    pub(crate) fn watches_expiry(&self, producer: &Producer<'_, P>) -> bool {
         let me = producer.rank();
         self.sleepers
             .first(|other| me.is_future || !other.is_future)
             == Some(me)
     }
 
-    /// Returns the lookouts' wakes. Threads are looked for only if there `may_be_threads`.
+    /// Returns the wakes of the producers that watch for dead tasks. Threads are looked for only if there `may_be_threads`.
     pub fn nudge(&self, may_be_threads: bool) -> impl Iterator<Item = Wake<P>> {
-        let thread = may_be_threads.then(|| self.sleepers.nudge(|rank| !rank.is_future));
+        let thread = may_be_threads.then(|| self.sleepers.take_wake(|rank| !rank.is_future));
         thread
             .flatten()
             .into_iter()
-            .chain(self.sleepers.nudge(|_| true))
+            .chain(self.sleepers.take_wake(|_| true))
     }
 
     /// Has every sleeper look again, with no turn. One that comes straight back is not woken twice.
     pub fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
         let mut last = None;
         let is_next = |rank: Rank, last: Option<Rank>| last.is_none_or(|last| rank.is_behind(last));
-        while let Some((rank, wake)) = self.sleepers.call(Turns::NONE, |rank| is_next(rank, last)) {
+        while let Some((rank, wake)) = self.sleepers.pop(Turns::NONE, |rank| is_next(rank, last)) {
             last = Some(rank);
-            wake.into_iter().for_each(|wake| wake.wake(wake_task));
+            if let Some(wake) = wake {
+                wake.wake(wake_task);
+            }
         }
     }
 }

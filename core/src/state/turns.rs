@@ -1,11 +1,11 @@
-//! The places that are held back for producers who have been woken to take them.
+//! The slots that are held back for producers who have been woken to take them.
 
 use crate::Priority;
 use crate::sync::Rank;
 
 pub(super) const PRIORITIES: usize = Priority::ALL.len();
 
-/// A *turn* is one waiter's claim on one free place. A thread keeps its turn until it gives it back.
+/// A *turn* is one waiter's claim on one free slot. A thread keeps its turn until it gives it back.
 /// A future's can lapse, since nothing says that it will ever be polled.
 pub(super) struct Turns {
     /// By line, for threads and for futures.

@@ -1,7 +1,7 @@
 //! The primitives the schedulers are built from. Atomics come from here alone, so loom can model them.
 
-mod late;
 mod mutex;
+mod once_ref;
 mod wait_list;
 
 #[cfg(loom)]
@@ -9,8 +9,8 @@ pub(crate) use loom::sync::atomic;
 #[cfg(not(loom))]
 pub(crate) use portable_atomic as atomic;
 
-pub(crate) use self::late::Late;
 pub use self::mutex::Mutex;
+pub(crate) use self::once_ref::OnceRef;
 pub use self::wait_list::{Rank, Wake};
 pub(crate) use self::wait_list::{WaitList, Waiter};
 

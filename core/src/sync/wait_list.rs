@@ -2,16 +2,17 @@
 //!
 //! Rules for a node:
 //! 1. Its cells are touched only with its list's lock held, or once it has left the list for good.
-//! 2. It is linked, in the line of its rank, if and only if its standing is `Linked`.
+//! 2. It is linked, in the line of its rank, if and only if its state is `Linked`.
 //! 3. It is pinned before it is linked, and unlinks itself when dropped. So every pointer that
 //!    can be reached from the list is to a live node.
 #![allow(unsafe_code)]
 
 use core::cell::Cell;
+use core::future::poll_fn;
 use core::marker::PhantomPinned;
 use core::pin::{Pin, pin};
 use core::ptr::NonNull;
-use core::task::Waker;
+use core::task::{Poll, Waker};
 
 use super::atomic::{AtomicUsize, Ordering::Relaxed};
 use super::{Mutex, const_fn};
@@ -34,25 +35,7 @@ impl<P: Platform> Wake<P> {
     }
 }
 
-#[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
-impl<P: Platform> From<Wake<P>> for Waker {
-    fn from(wake: Wake<P>) -> Self {
-        struct Unpark<P: Platform>(P::Thread);
-
-        impl<P: Platform> alloc::task::Wake for Unpark<P> {
-            fn wake(self: alloc::sync::Arc<Self>) {
-                P::unpark(&self.0);
-            }
-        }
-
-        match wake {
-            Wake::Thread(thread) => alloc::sync::Arc::new(Unpark::<P>(thread)).into(),
-            Wake::Task(waker) => waker,
-        }
-    }
-}
-
-/// A waiter's place: the highest line goes first, and in each line the earliest arrival.
+/// A waiter's position: the highest line goes first, and in each line the earliest arrival.
 #[derive(Clone, Copy, Default, PartialEq, Eq)]
 pub struct Rank {
     pub(crate) line: u8,
@@ -86,17 +69,17 @@ struct Line<P: Platform> {
 unsafe impl<P: Platform> Send for Line<P> {}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Standing {
+enum NodeState {
     Absent,
     Linked,
-    /// Taken from the front of the list, by somebody who left this stamp.
-    Called(usize),
+    /// Taken off the list by [`WaitList::pop`], which left this stamp.
+    Popped(usize),
 }
 
 struct Node<P: Platform> {
     previous: Cell<Link<P>>,
     next: Cell<Link<P>>,
-    standing: Cell<Standing>,
+    state: Cell<NodeState>,
     /// `None` once it has been woken.
     wake: Cell<Option<Wake<P>>>,
     rank: Rank,
@@ -165,22 +148,22 @@ impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
         self.lines.with(|_| self.len.load(Relaxed))
     }
 
-    /// Removes the first waiter that `select` picks, and leaves it `stamp`. Gives its wake, unless a
-    /// nudge has used it.
-    pub(crate) fn call(
+    /// Removes the first waiter that `select` picks, and leaves it `stamp`. Gives its wake, unless
+    /// that has been taken.
+    pub(crate) fn pop(
         &self,
         stamp: usize,
         select: impl Fn(Rank) -> bool,
     ) -> Option<(Rank, Option<Wake<P>>)> {
         self.lines.with(|lines| {
             let node = Self::find(lines, select)?;
-            self.set_standing(lines, node, Standing::Called(stamp));
+            self.set_state(lines, node, NodeState::Popped(stamp));
             Some((node.rank, node.wake.take()))
         })
     }
 
-    /// Takes the wake of the first waiter that `select` picks, but leaves it its place.
-    pub(crate) fn nudge(&self, select: impl Fn(Rank) -> bool) -> Option<Wake<P>> {
+    /// Takes the wake of the first waiter that `select` picks, but leaves it in the list.
+    pub(crate) fn take_wake(&self, select: impl Fn(Rank) -> bool) -> Option<Wake<P>> {
         self.lines
             .with(|lines| Self::find(lines, select)?.wake.take())
     }
@@ -202,12 +185,12 @@ impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
         })
     }
 
-    /// The one place that changes a standing, and so keeps rule 2. Returns the one before.
+    /// Only this changes a node's state, and so it keeps rule 2.
     #[inline]
-    fn set_standing(&self, lines: &mut [Line<P>; LINES], node: &Node<P>, to: Standing) -> Standing {
+    fn set_state(&self, lines: &mut [Line<P>; LINES], node: &Node<P>, to: NodeState) {
         let line = &mut lines[usize::from(node.rank.line) % LINES];
-        let (from, len) = (node.standing.replace(to), self.len.load(Relaxed));
-        match (from == Standing::Linked, to == Standing::Linked) {
+        let (from, len) = (node.state.replace(to), self.len.load(Relaxed));
+        match (from == NodeState::Linked, to == NodeState::Linked) {
             (false, true) => {
                 line.link(node);
                 self.len.store(len + 1, Relaxed);
@@ -218,7 +201,6 @@ impl<P: Platform, const LINES: usize> WaitList<P, LINES> {
             }
             _ => {}
         }
-        from
     }
 }
 
@@ -227,15 +209,10 @@ impl<P: Platform> WaitList<P> {
     pub(crate) fn wake_all(&self, wake_task: &dyn Fn(Waker)) {
         // Counted first, or an urgent thread that enlists again would keep us here for ever.
         for _ in 0..self.len() {
-            if let Some((_, Some(wake))) = self.call(0, |_| true) {
+            if let Some((_, Some(wake))) = self.pop(0, |_| true) {
                 wake.wake(wake_task);
             }
         }
-    }
-
-    /// Wakes every waiter of a list in which only threads wait.
-    pub(crate) fn wake_threads(&self) {
-        self.wake_all(&drop);
     }
 
     /// Parks until `done` or the deadline, and returns `done`'s last answer.
@@ -259,9 +236,23 @@ impl<P: Platform> WaitList<P> {
             }
         }
     }
+
+    /// As [`wait_until`](Self::wait_until), for a future, and with no deadline.
+    pub(crate) async fn until(&self, done: impl Fn() -> bool) {
+        let waiter = pin!(Waiter::new(self, Rank::default()));
+        poll_fn(|context| {
+            waiter.as_ref().enlist(Wake::Task(context.waker().clone()));
+            if done() {
+                Poll::Ready(())
+            } else {
+                Poll::Pending
+            }
+        })
+        .await;
+    }
 }
 
-/// A place in a [`WaitList`], given up on drop.
+/// A node for a [`WaitList`], which it leaves when it is dropped.
 pub struct Waiter<'a, P: Platform, const LINES: usize = 1> {
     list: &'a WaitList<P, LINES>,
     node: Node<P>,
@@ -279,7 +270,7 @@ impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
         let node = Node {
             previous: Cell::new(None),
             next: Cell::new(None),
-            standing: Cell::new(Standing::Absent),
+            state: Cell::new(NodeState::Absent),
             wake: Cell::new(None),
             rank,
             _pinned: PhantomPinned,
@@ -291,27 +282,27 @@ impl<'a, P: Platform, const LINES: usize> Waiter<'a, P, LINES> {
         self.node.rank
     }
 
-    /// Takes its place, unless it still has it. Returns the wake that this replaces: dropping that
+    /// Joins the list, unless it is still there. Returns the wake that this replaces: dropping that
     /// runs user code.
     pub(crate) fn enlist(self: Pin<&Self>, wake: Wake<P>) -> Option<Wake<P>> {
         self.list.lines.with(|lines| {
-            self.list.set_standing(lines, &self.node, Standing::Linked);
+            self.list.set_state(lines, &self.node, NodeState::Linked);
             self.node.wake.replace(Some(wake))
         })
     }
 
-    /// The stamp it was called with, if it has been since it last enlisted.
+    /// The stamp it was popped with, if it has been since it last enlisted.
     pub fn stamp(&self) -> Option<usize> {
-        match self.list.lines.with(|_| self.node.standing.get()) {
-            Standing::Called(stamp) => Some(stamp),
+        match self.list.lines.with(|_| self.node.state.get()) {
+            NodeState::Popped(stamp) => Some(stamp),
             _ => None,
         }
     }
 
-    /// Gives up its place, and forgets any stamp. Its wake goes when it is dropped.
+    /// Leaves the list, and forgets any stamp. Its wake goes when it is dropped.
     pub(crate) fn withdraw(&self) {
         let list = self.list;
-        (list.lines).with(|lines| list.set_standing(lines, &self.node, Standing::Absent));
+        (list.lines).with(|lines| list.set_state(lines, &self.node, NodeState::Absent));
     }
 }
 

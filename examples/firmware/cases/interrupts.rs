@@ -62,7 +62,7 @@ impl Ledger {
 }
 
 pub fn every_task_is_run_or_handed_back() {
-    /// More than the pool has places for, while its workers are held.
+    /// More than the pool has slots for, while its workers are held.
     const OPENING_BURST: u32 = 32;
     static FROM_INTERRUPTS: Ledger = Ledger::new();
     static FROM_LOW: Ledger = Ledger::new();

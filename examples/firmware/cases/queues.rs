@@ -49,7 +49,10 @@ pub fn reserved_slots_admit_an_interrupt_to_a_flooded_queue() {
         while running.try_post(Lowest, logs(0)).is_ok() {}
         board::set_alarm(1_000, || pool().try_post(High, logs(1)).unwrap());
         wait_for(|| running.pending() == 3);
-        assert_eq!([Lowest, High].map(|it| running.refusals(it)), [1, 0]);
+        assert_eq!(
+            [Lowest, High].map(|priority| running.refusals(priority)),
+            [1, 0]
+        );
         assert_eq!((drain(), running.peak_queue_size()), ([1, 0, 0].into(), 3));
     });
 }

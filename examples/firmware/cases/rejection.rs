@@ -1,4 +1,4 @@
-//! Each policy, on a pool whose only worker is busy and whose only place is taken.
+//! Each policy, on a pool whose only worker is busy and whose only slot is taken.
 
 use millpond_core::RejectionPolicy::{self, CallerRuns, Discard, EvictLowest, Reject};
 use millpond_core::{Config, Priority, RejectReason, TaskError};
@@ -11,7 +11,7 @@ pub fn with_policy(policy: RejectionPolicy, case: fn(&'static Pool)) {
     with_pool(Config::new().rejection_policy(policy), 1, 1, case);
 }
 
-/// Leaves a task that logs 0 in the only place.
+/// Leaves a task that logs 0 in the only slot.
 pub fn fill() {
     occupy(0);
     pool().post_with(Priority::Low, logs(0)).unwrap();

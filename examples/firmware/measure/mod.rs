@@ -13,7 +13,7 @@ use self::instruments::{in_interrupt, instructions_since, longest_masked, timest
 
 /// Runs closures of up to 16 bytes for interrupt handlers, ahead of the code that measures.
 pub trait Subject {
-    const PLACES: u32;
+    const SLOTS: u32;
 
     fn start();
 
@@ -38,8 +38,8 @@ pub fn report<S: Subject>(name: &str) {
 }
 
 /// Uses every priority: the last few tasks overtake all the others.
-fn rising(index: u32, places: u32) -> Priority {
-    match (places - 1 - index) / 2 {
+fn rising(index: u32, slots: u32) -> Priority {
+    match (slots - 1 - index) / 2 {
         0 => Highest,
         1 => High,
         2 => Normal,
@@ -57,30 +57,30 @@ fn task(first: impl Fn() + Send + 'static) -> impl FnOnce() + Send + 'static {
     }
 }
 
-/// Fills every place from an interrupt while the workers are busy, then lets them drain.
+/// Fills every slot from an interrupt while the workers are busy, then lets them drain.
 /// Gives the mean and the most instructions that a post took.
 fn post_to_busy<S: Subject>(priority_of: fn(u32, u32) -> Priority) -> (u32, u32) {
     static RUN: AtomicU32 = AtomicU32::new(0);
     RUN.store(0, Relaxed);
     let (mut total, mut worst) = (0, 0);
     S::while_busy(|| {
-        for index in 0..=S::PLACES {
-            let priority = priority_of(index.min(S::PLACES - 1), S::PLACES);
+        for index in 0..=S::SLOTS {
+            let priority = priority_of(index.min(S::SLOTS - 1), S::SLOTS);
             let task = task(|| RUN.add(1, Relaxed));
             let (accepted, cost) = in_interrupt(move || {
                 let start = timestamp();
                 let accepted = S::post(priority, task);
                 (accepted, instructions_since(start))
             });
-            assert_eq!(accepted, index < S::PLACES);
+            assert_eq!(accepted, index < S::SLOTS);
             if accepted {
                 total += cost;
                 worst = worst.max(cost);
             }
         }
     });
-    assert_eq!(RUN.load(Relaxed), S::PLACES);
-    (total / S::PLACES, worst)
+    assert_eq!(RUN.load(Relaxed), S::SLOTS);
+    (total / S::SLOTS, worst)
 }
 
 /// From the start of a handler that posts to sleeping workers, to the start of the task.

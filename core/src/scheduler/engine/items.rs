@@ -29,8 +29,9 @@ pub(crate) enum Schedule {
 }
 
 impl<D: Driver + ?Sized> Engine<'_, D> {
+    /// The item's fields, which its first request completes.
     #[inline(always)]
-    fn adopt<'a>(&self, state: &'a State<D::Queues>, item: &Item) -> &'a Fields {
+    fn bind<'a>(&self, state: &'a State<D::Queues>, item: &Item) -> &'a Fields {
         let fields = state.work.fields(item.node);
         if fields.owner.get().is_none() {
             fields.owner.set(Some(item.owner));
@@ -44,7 +45,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         self.link_timed();
         let is_new = self.lock(|state| {
             self.check_running()?;
-            let fields = self.adopt(state, item);
+            let fields = self.bind(state, item);
             let is_new = !fields.list().is_ready() && !fields.runs_again.get();
             if is_new {
                 state.make_ready(item.node);
@@ -64,10 +65,10 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         how: Schedule,
     ) -> Result<bool, TimerErrorKind> {
         self.link_timed();
-        let (mut was_idle, mut was_ready, mut needs_alarm) = (Ok(false), false, false);
-        self.at_position(Some(item.node), due, &mut |state, position| {
+        let (mut was_idle, mut was_ready) = (Ok(false), false);
+        let needs_alarm = self.at_position(Some(item.node), due, &mut |state, position| {
             was_idle = self.check_running().map(|()| {
-                let fields = self.adopt(state, item);
+                let fields = self.bind(state, item);
                 // A periodic item that is running waits for its next period.
                 let was_waiting = fields.is_waiting() || fields.is_periodic();
                 fields.period.set(match how {
@@ -80,7 +81,6 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
                 state.work.schedule(item.node, due, position);
                 !was_waiting
             });
-            needs_alarm = due < state.alarm.get();
         });
         if needs_alarm {
             D::notify(self, Cause::Time);
@@ -122,8 +122,9 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         }
         self.run_node(worker, &mut run);
 
-        // Every call that changes these two meanwhile leaves the item waiting, or not periodic.
-        let (due, period) = self.read_item(node, |it| (it.due.get(), it.period.get()));
+        // These two may be stale by the next section. But a call that changes them also leaves the item
+        // waiting or not periodic, and then they are not used.
+        let (due, period) = self.read_item(node, |fields| (fields.due.get(), fields.period.get()));
         let (due, missed) = match period {
             Nanos::ZERO => (Instant::NEVER, 0),
             _ => self.next_period(due, period),

@@ -5,13 +5,14 @@
 //!
 //! | Module | Job |
 //! |---|---|
-//! | `submit`, `room` | a task comes in, is refused, or waits for a slot |
+//! | `submit`, `reject`, `room` | a task comes in, is refused, or waits for a slot |
 //! | `run`, `remove` | a task is run by a worker, or ended without running |
 //! | `items`, `timers`, `timed` | work items, timers, and what they share |
 //! | `stop`, `inspect` | starting and stopping; reading the counters |
 
 mod inspect;
 mod items;
+mod reject;
 mod remove;
 mod room;
 mod run;
@@ -26,22 +27,29 @@ use core::task::Waker;
 pub(super) use self::items::{Item, Schedule};
 use self::room::RoomEvent;
 use self::run::Run;
-pub(super) use self::state::State;
-pub(super) use self::state::{Queues, TaskSlot, Ticket, WorkerQueue};
-pub(super) use self::stop::wait_until;
-use self::submit::Admission;
-pub(super) use self::submit::Request;
-pub(super) use self::timers::{TimerSlot, Timers};
+pub(super) use self::state::{Queues, State, TaskKey, TaskSlot, WorkerQueue};
+pub(super) use self::submit::{Admission, Request};
+pub(super) use self::timers::{TimerSlot, add_timer};
 use super::config::{Config, Hooks};
-use super::storage::{Buffer, Supervisor};
+use super::storage::{Buffer, PanicHandler};
 use crate::policies::Policies;
 use crate::state::{Gate, Room};
-use crate::sync::{Late, Mutex, WaitList, const_fn};
+use crate::sync::{Mutex, OnceRef, WaitList, const_fn};
 use crate::time::Nanos;
-use crate::{Instant, Panic, Platform, QueuePolicy, RejectReason, RejectionPolicy, WorkerId};
+use crate::{Instant, Panic, Platform, QueuePolicy, RejectionPolicy, WorkerId};
+
+/// What the engine needs of either kind of platform.
+pub(crate) trait Environment: Sync + 'static {
+    fn now(&self) -> Instant;
+
+    /// The most by which [`now`](Self::now) can be behind.
+    fn resolution(&self) -> Nanos;
+
+    fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic>;
+}
 
 /// What differs between a scheduler with threads and a polled one.
-pub(crate) trait Driver: Sync + 'static {
+pub(crate) trait Driver: Environment {
     /// Names the lock, and the threads that may wait.
     type Platform: Platform;
     /// Room for one closure.
@@ -49,13 +57,6 @@ pub(crate) trait Driver: Sync + 'static {
     type Queues: Queues<Buffer = Self::Buffer> + Send + ?Sized;
 
     const HAS_THREADS: bool = false;
-
-    fn now(&self) -> Instant;
-
-    /// The most by which [`now`](Self::now) can be behind.
-    fn resolution(&self) -> Nanos;
-
-    fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic>;
 
     /// Where producers wait that can use only the queue of `worker`, if not with all the others.
     fn room_of(&self, _worker: usize) -> Option<&Room<Self::Platform>> {
@@ -67,8 +68,11 @@ pub(crate) trait Driver: Sync + 'static {
         false
     }
 
-    /// Sees that a worker comes, because of `cause`.
+    /// Wakes a worker or asks for a poll, if `cause` needs one.
     fn notify(engine: &Engine<'_, Self>, cause: Cause);
+
+    /// Closes a draining scheduler that is idle, and wakes whoever waits for that.
+    fn close_if_drained(engine: &Engine<'_, Self>);
 }
 
 /// Why a worker may be needed.
@@ -115,15 +119,15 @@ pub(crate) struct Shared<D: Driver + ?Sized, Q: ?Sized> {
 /// What the rejection policy does about a full queue.
 pub(super) type WhenFull<D> = fn(&Engine<'_, D>, &mut Request<'_, D>) -> Admission;
 
-/// Steps that are called through a pointer, which the first call to need one sets. Firmware that
-/// makes no such call links none of that code.
+/// The optional steps. Each is called through a pointer, which is set by the first call that needs
+/// the step. So the linker drops the code of every feature that the firmware does not use.
 struct Linked<D: Driver + ?Sized> {
-    run_in_context: Late<Run<D>>,
-    run_timed: Late<fn(&Engine<'_, D>, usize) -> bool>,
-    expire: Late<fn(&Engine<'_, D>, Instant)>,
-    shed: Late<fn(&Engine<'_, D>)>,
-    tell_producers: Late<fn(&Engine<'_, D>, RoomEvent)>,
-    settle: Late<fn(&Engine<'_, D>)>,
+    run_in_context: OnceRef<Run<D>>,
+    run_timed: OnceRef<fn(&Engine<'_, D>, usize) -> bool>,
+    expire: OnceRef<fn(&Engine<'_, D>, Instant)>,
+    shed: OnceRef<fn(&Engine<'_, D>)>,
+    tell_producers: OnceRef<fn(&Engine<'_, D>, RoomEvent)>,
+    close_if_drained: OnceRef<fn(&Engine<'_, D>)>,
     when_full: Option<WhenFull<D>>,
 }
 
@@ -151,15 +155,12 @@ impl<D: Driver + ?Sized, Q> Shared<D, Q> {
                 hooks,
                 gate: Gate::new(),
                 linked: Linked {
-                    run_in_context: Late::starting_as(match runs_inline || has_budget {
-                        true => Some(const { &Engine::<D>::RUN_IN_CONTEXT }),
-                        false => None,
-                    }),
-                    run_timed: Late::new(),
-                    expire: Late::new(),
-                    shed: Late::new(),
-                    tell_producers: Late::new(),
-                    settle: Late::new(),
+                    run_in_context: OnceRef::starting_as(if runs_inline || has_budget { Some(const { &Engine::<D>::RUN_IN_CONTEXT }) } else { None }),
+                    run_timed: OnceRef::new(),
+                    expire: OnceRef::new(),
+                    shed: OnceRef::new(),
+                    tell_producers: OnceRef::new(),
+                    close_if_drained: OnceRef::new(),
                     when_full,
                 },
                 room: Room::new(),
@@ -173,9 +174,10 @@ impl<D: Driver + ?Sized, Q> Shared<D, Q> {
 impl<D: Driver + ?Sized, Q: ?Sized> Shared<D, Q> {
     #[inline(always)]
     fn policies(&self) -> &Policies {
-        match self.is_custom {
-            true => &self.policies,
-            false => &Policies::DEFAULT,
+        if self.is_custom {
+            &self.policies
+        } else {
+            &Policies::DEFAULT
         }
     }
 }
@@ -233,7 +235,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 
     pub(super) fn is_stopped(&self) -> bool {
-        self.shared.gate.check(false) == Err(RejectReason::Stopped)
+        self.shared.gate.is_stopped()
     }
 
     pub(super) fn wake_task(&self, waker: Waker) {
@@ -242,12 +244,16 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
 }
 
 /// A waker is user code.
-pub(super) fn wake_task(supervisor: &dyn Supervisor, waker: Waker) {
+pub(super) fn wake_task(panics: &dyn PanicHandler, waker: Waker) {
     let mut waker = Some(waker);
-    supervisor.contain(&mut || waker.take().into_iter().for_each(Waker::wake));
+    panics.contain(&mut || {
+        if let Some(waker) = waker.take() {
+            waker.wake();
+        }
+    });
 }
 
-impl<D: Driver + ?Sized> Supervisor for Engine<'_, D> {
+impl<D: Driver + ?Sized> PanicHandler for Engine<'_, D> {
     fn contain(&self, f: &mut dyn FnMut()) {
         let mut caught = self.driver.catch_panic(f).err();
         if core::mem::needs_drop::<Panic>() {

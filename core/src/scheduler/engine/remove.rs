@@ -5,9 +5,9 @@
 
 use super::room::RoomEvent;
 use super::run::counter_of_refusal;
-use super::state::{Queues, State, Task, TaskSlot, Ticket};
+use super::state::{Queues, State, Task, TaskKey, TaskSlot};
 use super::{Cause, Driver, Engine};
-use crate::scheduler::storage::{Limits, Receipt};
+use crate::scheduler::storage::{Buffer, Completion, Limits};
 use crate::{Instant, RejectReason, TaskError, TaskStatus};
 
 /// Which waiting tasks to doom.
@@ -21,11 +21,64 @@ enum Doom {
 
 impl Doom {
     /// `Cancelled` or `Expired`, if the task in `slot` is one of them.
-    fn verdict<D: Driver + ?Sized>(self, slot: &TaskSlot<D::Buffer>) -> Option<RejectReason> {
+    fn verdict<B: Buffer>(self, slot: &TaskSlot<B>) -> Option<RejectReason> {
         match self {
             Self::Through(last) => (slot.sequence() <= last).then_some(RejectReason::Cancelled),
             Self::DeadAt(now) => slot.item.limits.as_ref()?.check(|| now).err(),
         }
+    }
+}
+
+/// What became of the task in one slot.
+enum Scanned {
+    Doomed(Option<&'static dyn Completion>),
+    /// It is spared until this deadline, or else there was none to doom.
+    Spared(Instant),
+    /// Neither this slot nor any later one has ever been used.
+    End,
+}
+
+impl<Q: Queues + ?Sized> State<Q> {
+    /// Dooms the task that waits in a slot, if `doom` picks it.
+    fn doom(&mut self, worker: usize, index: usize, doom: Doom) -> Scanned {
+        let queue = self.queues.get(worker);
+        if index >= queue.tasks.peak_len() {
+            return Scanned::End;
+        }
+        let Some(slot) = queue.tasks.slot(index).filter(|slot| slot.lane().is_some()) else {
+            return Scanned::Spared(Instant::NEVER);
+        };
+        let Some(reason) = doom.verdict(slot) else {
+            return Scanned::Spared(Limits::deadline_of(&slot.item.limits));
+        };
+        slot.has_expired = reason == RejectReason::Expired;
+        let completion = slot.item.job.completion();
+        queue.doomed += 1;
+        queue.count(counter_of_refusal(reason));
+        queue.tasks.doom(index);
+        Scanned::Doomed(completion)
+    }
+
+    /// Frees a slot that is in use, if its task is doomed, and says why it is.
+    fn take_doomed(
+        &mut self,
+        worker: usize,
+        index: usize,
+        into: &mut Task<Q::Buffer>,
+    ) -> Option<TaskError> {
+        let queue = self.queues.get(worker);
+        let slot = queue
+            .tasks
+            .slot(index)
+            .filter(|slot| slot.lane().is_none())?;
+        let error = if slot.has_expired {
+            TaskError::Expired
+        } else {
+            TaskError::Cancelled
+        };
+        queue.doomed -= 1;
+        self.remove(worker, index, into);
+        Some(error)
     }
 }
 
@@ -36,24 +89,21 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         engine.end_doomed(&mut || ());
     };
 
-    /// Comes before a task that has limits is submitted.
+    /// Must be called before a task that has limits is submitted.
     #[inline(always)]
     pub(super) fn link_limits(&self) {
-        #[cold]
-        fn link<D: Driver + ?Sized>(engine: Engine<'_, D>) {
-            engine.link_context();
-            engine.link_timed();
-            engine.shared.linked.shed.set(const { &Engine::<D>::SHED });
-            // Last, since it stands for them all.
-            engine
-                .shared
-                .linked
-                .expire
-                .set(const { &Engine::<D>::EXPIRE });
-        }
         if self.shared.linked.expire.get().is_none() {
-            link(*self);
+            self.link_limits_once();
         }
+    }
+
+    #[cold]
+    fn link_limits_once(self) {
+        self.link_context();
+        self.link_timed();
+        self.shared.linked.shed.set(const { &Self::SHED });
+        // Last, since `link_limits` takes it to stand for them all.
+        self.shared.linked.expire.set(const { &Self::EXPIRE });
     }
 
     /// Ends the tasks that are dead or doomed. Returns false if there can have been none.
@@ -62,16 +112,21 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         shed.map(|shed| shed(self)).is_some()
     }
 
-    /// Cancels every queued task, and returns how many. If `flag_running`, those that have started
-    /// are asked to stop.
-    pub(crate) fn clear(&self, flag_running: bool) -> usize {
+    /// As [`clear`](Self::clear), and the tasks that have started are asked to stop.
+    pub(crate) fn cancel_all(&self) -> usize {
+        self.cancel_through(self.lock(|state| {
+            state.cancelled_through = state.sequence;
+            state.sequence
+        }))
+    }
+
+    /// Cancels every queued task, and returns how many.
+    pub(crate) fn clear(&self) -> usize {
+        self.cancel_through(self.lock(|state| state.sequence))
+    }
+
+    fn cancel_through(&self, last: u64) -> usize {
         self.shared.linked.shed.set(const { &Self::SHED });
-        let last = self.lock(|state| {
-            if flag_running {
-                state.cancelled_through = state.last_sequence();
-            }
-            state.last_sequence()
-        });
         let (count, _) = self.doom_all(Doom::Through(last));
         self.tell_producers(RoomEvent::TaskMayDie);
         self.end_doomed(&mut || ());
@@ -79,24 +134,24 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 
     /// Ends a task if it is still queued. Returns whether that was as cancelled: it may have expired first.
-    pub(crate) fn cancel(&self, ticket: Ticket) -> bool {
-        self.end_one(ticket, Doom::Through(u64::MAX)) == Some(TaskStatus::Cancelled)
+    pub(crate) fn cancel(&self, key: TaskKey) -> bool {
+        self.end_one(key, Doom::Through(u64::MAX)) == Some(TaskStatus::Cancelled)
     }
 
     /// Ends a queued task if it is dead or doomed, and returns whether it did.
-    pub(crate) fn end_if_dead(&self, ticket: Ticket, deadline: Instant) -> bool {
+    pub(crate) fn end_if_dead(&self, key: TaskKey, deadline: Instant) -> bool {
         let now = match deadline {
             Instant::NEVER => Instant::ZERO,
             _ => self.driver.now(),
         };
-        self.end_one(ticket, Doom::DeadAt(now)).is_some()
+        self.end_one(key, Doom::DeadAt(now)).is_some()
     }
 
     /// What a worker does once the earliest deadline has passed.
     fn expire(&self, now: Instant) {
-        self.lock(|state| state.expiry.begin_recount());
+        self.lock(|state| state.expiry.begin_scan());
         let (_, earliest) = self.doom_all(Doom::DeadAt(now));
-        self.lock(|state| state.expiry.end_recount(earliest));
+        self.lock(|state| state.expiry.end_scan(earliest));
         D::notify(self, Cause::Busy);
         self.end_doomed(&mut || ());
     }
@@ -107,98 +162,63 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         if live_until == Instant::NEVER {
             return live_until;
         }
-        match self.driver.now() {
-            now if now < live_until => live_until,
-            now => self.doom_all(Doom::DeadAt(now)).1,
+        let now = self.driver.now();
+        if now < live_until {
+            return live_until;
         }
+        let (_, earliest) = self.doom_all(Doom::DeadAt(now));
+        earliest
     }
 
     /// Looks at one slot in each critical section. Returns how many tasks it doomed, and the earliest
     /// deadline of the rest.
     fn doom_all(&self, doom: Doom) -> (usize, Instant) {
         let (mut count, mut earliest) = (0, Instant::NEVER);
-        let (mut worker, mut slot) = (0, 0);
-        let mut look = |state: &mut State<D::Queues>| {
-            if slot == state.queues.get(worker).tasks.peak_len() {
-                (worker, slot) = (worker + 1, 0);
-                return (worker < state.queues.count()).then_some(None);
+        for worker in 0..D::Queues::COUNT {
+            for slot in 0.. {
+                match self.lock(|state| state.doom(worker, slot, doom)) {
+                    Scanned::End => break,
+                    Scanned::Spared(deadline) => earliest = earliest.min(deadline),
+                    Scanned::Doomed(completion) => {
+                        count += 1;
+                        if let Some(completion) = completion {
+                            completion.wake(self);
+                        }
+                    }
+                }
             }
-            slot += 1;
-            Some(Self::doom(state, worker, slot - 1, doom, &mut earliest))
-        };
-        while let Some(doomed) = self.lock(&mut look) {
-            count += usize::from(doomed.is_some());
-            doomed.flatten().inspect(|receipt| receipt.wake(self));
         }
         (count, earliest)
-    }
-
-    /// Dooms the task in a slot, and gives its receipt. If it is spared, `earliest` takes its deadline.
-    fn doom(
-        state: &mut State<D::Queues>,
-        worker: usize,
-        index: usize,
-        doom: Doom,
-        earliest: &mut Instant,
-    ) -> Option<Option<&'static dyn Receipt>> {
-        let queue = state.queues.get(worker);
-        let slot = queue.tasks.slot(index).filter(|it| it.lane().is_some())?;
-        let Some(reason) = doom.verdict::<D>(slot) else {
-            let deadline = slot.item.limits.as_ref().map(Limits::deadline);
-            *earliest = deadline?.min(*earliest);
-            return None;
-        };
-        slot.has_expired = reason == RejectReason::Expired;
-        queue.doomed += 1;
-        queue.count(counter_of_refusal(reason));
-        Some(queue.tasks.doom(index)?.job.receipt())
     }
 
     /// Ends every doomed task. `before_drop` is called each time, once the slot is free.
     pub(super) fn end_doomed(&self, before_drop: &mut dyn FnMut()) {
         let mut task = Task::vacant();
         while let Some(error) = self.lock(|state| {
-            let (worker, slot) = (0..state.queues.count())
-                .find_map(|at| Some((at, state.queues.get(at).tasks.first_doomed()?)))?;
-            Self::take_doomed(state, worker, slot, &mut task)
+            let (worker, slot) = (0..D::Queues::COUNT).find_map(|worker| {
+                Some((worker, state.queues.get(worker).tasks.first_doomed()?))
+            })?;
+            state.take_doomed(worker, slot, &mut task)
         }) {
             self.tell_producers(RoomEvent::SlotFreed);
             D::notify(self, Cause::Removal);
             before_drop();
-            self.dismiss(&mut task, error);
+            self.end_unstarted(&mut task, error);
         }
     }
 
     /// Ends one task, if it is doomed or `doom` picks it, and says how it ended.
-    fn end_one(&self, ticket: Ticket, doom: Doom) -> Option<TaskStatus> {
-        let (mut task, mut unused) = (Task::vacant(), Instant::NEVER);
+    fn end_one(&self, key: TaskKey, doom: Doom) -> Option<TaskStatus> {
+        let mut task = Task::vacant();
         let error = self.lock(|state| {
-            state.find(ticket)?;
-            Self::doom(state, ticket.worker, ticket.slot, doom, &mut unused);
-            Self::take_doomed(state, ticket.worker, ticket.slot, &mut task)
+            state.find(key)?;
+            state.doom(key.worker, key.slot, doom);
+            state.take_doomed(key.worker, key.slot, &mut task)
         })?;
         let status = error.status();
         self.tell_producers(RoomEvent::SlotFreed);
         D::notify(self, Cause::Removal);
-        self.dismiss(&mut task, error);
+        self.end_unstarted(&mut task, error);
         Some(status)
-    }
-
-    /// Frees a slot that is in use, if its task is doomed, and says why it is.
-    fn take_doomed(
-        state: &mut State<D::Queues>,
-        worker: usize,
-        index: usize,
-        into: &mut Task<D::Buffer>,
-    ) -> Option<TaskError> {
-        let queue = state.queues.get(worker);
-        let slot = queue.tasks.slot(index).filter(|it| it.lane().is_none())?;
-        let error = match slot.has_expired {
-            true => TaskError::Expired,
-            false => TaskError::Cancelled,
-        };
-        queue.doomed -= 1;
-        state.remove(worker, index, into);
-        Some(error)
     }
 }

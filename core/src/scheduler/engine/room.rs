@@ -8,7 +8,6 @@ use core::future::poll_fn;
 use core::pin::{Pin, pin};
 use core::task::Poll;
 
-use super::state::Queues;
 use super::submit::{Admission, Request};
 use super::{Cause, Driver, Engine};
 use crate::platform::park_until;
@@ -38,8 +37,10 @@ struct Line<'a, D: Driver + ?Sized> {
 impl<D: Driver + ?Sized> Line<'_, D> {
     fn free_slots(&self, priority: Priority) -> usize {
         self.engine.lock(|state| {
-            let workers = (self.only).map_or(0..state.queues.in_use(), |only| only..only + 1);
-            workers.map(|at| state.free_slots(at, priority)).sum()
+            let workers = state.candidates(self.only);
+            workers
+                .map(|worker| state.free_slots(worker, priority))
+                .sum()
         })
     }
 
@@ -52,7 +53,9 @@ impl<D: Driver + ?Sized> Line<'_, D> {
             if Some(grant.to) == caller {
                 continue;
             }
-            grant.wake.into_iter().for_each(|wake| self.wake(wake));
+            if let Some(wake) = grant.wake {
+                self.wake(wake);
+            }
             if grant.to.is_future {
                 self.engine.lock(|state| state.futures_have_turns = true);
                 D::notify(self.engine, Cause::Work);
@@ -60,7 +63,7 @@ impl<D: Driver + ?Sized> Line<'_, D> {
         }
     }
 
-    /// Has those look again who watch the queues for dead tasks.
+    /// Wakes the producers that watch the queues for dead tasks.
     fn nudge(&self) {
         if self.room.has_sleepers() {
             self.room
@@ -69,7 +72,7 @@ impl<D: Driver + ?Sized> Line<'_, D> {
         }
     }
 
-    /// A producer has given up its turn or its place, which may have been the first.
+    /// A producer has lost its turn or left the line, and may have been the first in it.
     fn move_up(&self) {
         self.hand_out_turns(None);
         if self.engine.shared.linked.shed.get().is_some() {
@@ -81,7 +84,7 @@ impl<D: Driver + ?Sized> Line<'_, D> {
         wake.wake(&|waker| self.engine.wake_task(waker));
     }
 
-    fn hear(&self, event: RoomEvent) {
+    fn handle(&self, event: RoomEvent) {
         match event {
             RoomEvent::SlotFreed => self.hand_out_turns(None),
             RoomEvent::TaskMayDie => self.nudge(),
@@ -92,13 +95,13 @@ impl<D: Driver + ?Sized> Line<'_, D> {
     }
 }
 
-/// A producer's place in a line, given up on drop.
-struct Place<'a, D: Driver + ?Sized> {
+/// A producer in a line, which it leaves when it is dropped.
+struct InLine<'a, D: Driver + ?Sized> {
     line: &'a Line<'a, D>,
     producer: Pin<&'a Producer<'a, D::Platform>>,
 }
 
-impl<D: Driver + ?Sized> Place<'_, D> {
+impl<D: Driver + ?Sized> InLine<'_, D> {
     /// Pushes the task, if the producer has a turn and there is room.
     fn try_turn(&self, request: &mut Request<'_, D>) -> Option<Admission> {
         let free = self.line.free_slots(request.terms.priority);
@@ -149,7 +152,7 @@ impl<D: Driver + ?Sized> Place<'_, D> {
     }
 }
 
-impl<D: Driver + ?Sized> Drop for Place<'_, D> {
+impl<D: Driver + ?Sized> Drop for InLine<'_, D> {
     fn drop(&mut self) {
         self.leave();
     }
@@ -185,7 +188,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     fn tell_every_line(&self, event: RoomEvent) {
         let own = (0..).map_while(|worker| self.driver.room_of(worker).map(|_| Some(worker)));
         own.chain([None])
-            .for_each(|only| self.line(only).hear(event));
+            .for_each(|only| self.line(only).handle(event));
     }
 
     fn line(&self, only: Option<usize>) -> Line<'_, D> {
@@ -208,9 +211,10 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         self.shared.linked.tell_producers.set(const { &Self::TELL });
         let line = self.line(self.only_queue(&mut request.terms));
         // Free slots are counted by this priority, so reservations need the task's own in any order.
-        match self.lock(|state| state.has_reservations()) {
-            true => (line, request.terms.priority),
-            false => (line, request.terms.lane.priority()),
+        if self.lock(|state| state.has_reservations()) {
+            (line, request.terms.priority)
+        } else {
+            (line, request.terms.lane.priority())
         }
     }
 
@@ -219,20 +223,21 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         platform: &D::Platform,
         request: &mut Request<'_, D>,
     ) -> Admission {
-        let (me, (line, priority)) = (platform.current(), self.join_line(request));
+        let me = platform.current();
+        let (line, priority) = self.join_line(request);
         let producer = pin!(line.room.arrive(priority, false));
-        let place = Place {
+        let in_line = InLine {
             line: &line,
             producer: producer.as_ref(),
         };
         loop {
-            let next_expiry = match place.poll(request, &|| Wake::Thread(me.clone())) {
+            let next_expiry = match in_line.poll(request, &|| Wake::Thread(me.clone())) {
                 Ok(admission) => return admission,
                 Err(next_expiry) => next_expiry,
             };
             // A queued task that expires makes room too, and no worker may be free to notice.
             let mut until = request.terms.deadline();
-            if next_expiry < until && line.room.is_lookout(&place.producer) {
+            if next_expiry < until && line.room.watches_expiry(&in_line.producer) {
                 until = next_expiry;
             }
             park_until(platform, &me, until);
@@ -247,13 +252,13 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             None => {
                 let (line, priority) = self.join_line(request);
                 let producer = pin!(line.room.arrive(priority, true));
-                let place = Place {
+                let in_line = InLine {
                     line: &line,
                     producer: producer.as_ref(),
                 };
                 poll_fn(|context| {
                     let wake = || Wake::Task(context.waker().clone());
-                    (place.poll(request, &wake)).map_or(Poll::Pending, Poll::Ready)
+                    (in_line.poll(request, &wake)).map_or(Poll::Pending, Poll::Ready)
                 })
                 .await
             }

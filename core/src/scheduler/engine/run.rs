@@ -1,22 +1,29 @@
 //! A worker's step, and how a task ends: closure dropped, outcome counted, handle resolved.
 
 use super::room::RoomEvent;
-use super::state::{Queues, Task, Ticket};
+use super::state::{Queues, Task, TaskKey};
 use super::{Cause, Driver, Engine};
 use crate::lane::Lanes;
-use crate::scheduler::storage::{Limits, Receipt, Supervisor};
+use crate::scheduler::storage::{Completion, Limits, PanicHandler};
 use crate::state::Counter;
 use crate::{Instant, Panic, RejectReason, TaskContext, TaskError};
 
 /// Runs a task for a worker, or else for its submitter.
 pub(super) type Run<D> =
-    fn(&Engine<'_, D>, &mut Task<<D as Driver>::Buffer>, Ticket, Option<usize>);
+    fn(&Engine<'_, D>, &mut Task<<D as Driver>::Buffer>, TaskKey, Option<usize>);
+
+/// Whether a count also ends one of a worker's active tasks. One function does both, to save flash.
+#[derive(Clone, Copy, PartialEq)]
+enum Activity {
+    Unchanged,
+    Ends,
+}
 
 impl<D: Driver + ?Sized> Engine<'_, D> {
     pub(super) const RUN_IN_CONTEXT: Run<D> =
-        |engine, task, ticket, worker| engine.run_in_context(task, ticket, worker);
+        |engine, task, key, worker| engine.run_in_context(task, key, worker);
 
-    /// Comes before a task that has limits or a handle is submitted.
+    /// Must be called before a task that has limits or a handle is submitted.
     #[inline]
     pub(crate) fn link_context(&self) {
         self.shared
@@ -33,10 +40,12 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         }
         let mut chosen = None;
         while !self.take_and_run(chosen, worker) {
+            if D::Queues::IS_SINGLE {
+                return false;
+            }
             // Choosing among several queues has a section of its own, to keep both short.
-            let choose = || self.lock(|state| state.next_task(worker, self.order()));
-            match (!D::Queues::IS_SINGLE).then(choose).flatten() {
-                Some(next) => chosen = Some(next.ticket),
+            match self.lock(|state| state.next_task(worker, self.order())) {
+                Some(next) => chosen = Some(next.key),
                 None => return false,
             }
         }
@@ -46,32 +55,32 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     /// Runs the task `chosen`, if it is still waiting and is not pinned to another worker. With `None`,
     /// runs the next task if that takes no choosing among queues. Returns whether it ran one.
     #[inline(always)]
-    pub(crate) fn take_and_run(&self, chosen: Option<Ticket>, worker: usize) -> bool {
+    pub(crate) fn take_and_run(&self, chosen: Option<TaskKey>, worker: usize) -> bool {
         let (order, mut task) = (self.order(), Task::vacant());
         let taken = self.lock(|state| {
-            let ticket = match chosen {
-                Some(ticket) => {
-                    let lane = state.find(ticket)?.lane()?;
-                    (!lane.is_pinned() || ticket.worker == worker).then_some(ticket)?
+            let key = match chosen {
+                Some(key) => {
+                    let lane = state.find(key)?.lane()?;
+                    (!lane.is_pinned() || key.worker == worker).then_some(key)?
                 }
                 None => {
                     let sole = state.sole_queue()?;
-                    state.head(sole, Lanes::ALL, order)?.ticket
+                    state.head(sole, Lanes::ALL, order)?.key
                 }
             };
-            state.remove(ticket.worker, ticket.slot, &mut task);
+            state.remove(key.worker, key.slot, &mut task);
             state.queues.get(worker).active += 1;
-            Some((ticket, state.total_len == 0))
+            Some((key, state.total_len == 0))
         });
-        if let Some((ticket, was_last)) = taken {
+        if let Some((key, was_last)) = taken {
             if !D::Queues::IS_SINGLE && (!was_last || self.may_have_other_work()) {
                 D::notify(self, Cause::Busy);
             }
-            if !D::Queues::IS_SINGLE && ticket.worker != worker {
+            if !D::Queues::IS_SINGLE && key.worker != worker {
                 self.count(worker, Counter::Stolen);
             }
             self.tell_producers(RoomEvent::SlotFreed);
-            self.run(&mut task, ticket, Some(worker));
+            self.run(&mut task, key, Some(worker));
         }
         // It is vacant again, and this spares the code to drop a task.
         core::mem::forget(task);
@@ -86,13 +95,13 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 
     /// Runs a task that is in no queue, and leaves it vacant. A `worker` has counted it as active.
+    /// With no `worker`, the caller is its submitter, whose policy has linked the context.
     #[inline(always)]
-    pub(super) fn run(&self, task: &mut Task<D::Buffer>, ticket: Ticket, worker: Option<usize>) {
-        match (self.shared.linked.run_in_context.get(), worker) {
-            (None, Some(worker)) => self.run_plain(worker, &mut || task.job.run(TaskContext::NONE)),
-            (run, _) => run
-                .into_iter()
-                .for_each(|run| run(self, task, ticket, worker)),
+    pub(super) fn run(&self, task: &mut Task<D::Buffer>, key: TaskKey, worker: Option<usize>) {
+        if let Some(run) = self.shared.linked.run_in_context.get() {
+            run(self, task, key, worker);
+        } else if let Some(worker) = worker {
+            self.run_plain(worker, &mut || task.job.run(TaskContext::NONE));
         }
     }
 
@@ -100,31 +109,38 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     #[inline(always)]
     pub(super) fn run_plain(&self, worker: usize, call: &mut dyn FnMut()) {
         let outcome = self.driver.catch_panic(call);
-        self.count_end(worker, true, counter_of(&outcome));
-        outcome.unwrap_or_else(|panic| self.report(panic));
+        self.count_end(worker, counter_of(&outcome), Activity::Ends);
+        if let Err(panic) = outcome {
+            self.report(panic);
+        }
     }
 
-    fn run_in_context(&self, task: &mut Task<D::Buffer>, ticket: Ticket, worker: Option<usize>) {
-        let (limits, receipt) = (task.limits.as_ref(), task.job.receipt());
-        let counted_for = worker.unwrap_or(ticket.worker);
+    fn run_in_context(&self, task: &mut Task<D::Buffer>, key: TaskKey, worker: Option<usize>) {
+        let (limits, completion) = (task.limits.as_ref(), task.job.completion());
+        let (counted_for, activity) = match worker {
+            Some(worker) => (worker, Activity::Ends),
+            None => (key.worker, Activity::Unchanged),
+        };
         if let Some(Err(reason)) = limits.map(|limits| self.check(limits)) {
-            self.count_end(counted_for, worker.is_some(), counter_of_refusal(reason));
-            return self.dismiss(task, reason.into());
+            self.count_end(counted_for, counter_of_refusal(reason), activity);
+            return self.end_unstarted(task, reason.into());
         }
 
         let budget = limits.map(Limits::run_budget);
         let budget_end = self.after(budget.unwrap_or(self.policies().default_run_budget));
-        let is_cancelled = || self.should_stop(ticket, receipt, limits, budget_end);
-        receipt.inspect(|receipt| receipt.start());
-        let context = TaskContext::new(ticket.id(), &is_cancelled);
+        let is_cancelled = || self.should_stop(key, completion, limits, budget_end);
+        if let Some(completion) = completion {
+            completion.start();
+        }
+        let context = TaskContext::new(key.id(), &is_cancelled);
         let outcome = self.driver.catch_panic(&mut || task.job.run(&context));
         task.limits = None;
         if budget_end != Instant::NEVER && self.driver.now() > budget_end {
             self.count(counted_for, Counter::Overran);
         }
-        self.count_end(counted_for, worker.is_some(), counter_of(&outcome));
-        match receipt {
-            Some(receipt) => receipt.resolve(outcome.map_err(TaskError::Panicked), self),
+        self.count_end(counted_for, counter_of(&outcome), activity);
+        match completion {
+            Some(completion) => completion.resolve(outcome.map_err(TaskError::Panicked), self),
             None => outcome.unwrap_or_else(|panic| self.report(panic)),
         }
     }
@@ -139,36 +155,35 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     #[inline(never)]
     fn should_stop(
         &self,
-        ticket: Ticket,
-        receipt: Option<&dyn Receipt>,
+        key: TaskKey,
+        completion: Option<&dyn Completion>,
         limits: Option<&Limits>,
         budget_end: Instant,
     ) -> bool {
-        receipt.is_some_and(Receipt::is_cancel_requested)
-            || ticket.sequence <= self.lock(|state| state.cancelled_through)
-            || limits.is_some_and(|it| self.check(it).is_err())
+        completion.is_some_and(Completion::is_cancel_requested)
+            || key.sequence <= self.lock(|state| state.cancelled_through)
+            || limits.is_some_and(|limits| self.check(limits).is_err())
             || budget_end.has_passed(|| self.driver.now())
     }
 
     fn count(&self, worker: usize, counter: Counter) {
-        self.count_end(worker, false, counter);
+        self.count_end(worker, counter, Activity::Unchanged);
     }
 
-    fn count_end(self, worker: usize, was_active: bool, counter: Counter) {
-        self.lock(|state| {
-            let queue = state.queues.get(worker);
-            queue.active -= usize::from(was_active);
+    fn count_end(self, worker: usize, counter: Counter, activity: Activity) {
+        self.with_queue(worker, |queue| {
+            queue.active -= usize::from(activity == Activity::Ends);
             queue.count(counter);
         });
     }
 
     /// Ends a task that will not run, and has been counted. It does nothing to a vacant one.
-    pub(super) fn dismiss(&self, task: &mut Task<D::Buffer>, error: TaskError) {
-        let receipt = task.job.receipt();
+    pub(super) fn end_unstarted(&self, task: &mut Task<D::Buffer>, error: TaskError) {
+        let completion = task.job.completion();
         task.limits = None;
         self.contain(&mut || task.job.clear());
-        if let Some(receipt) = receipt {
-            receipt.resolve(Err(error), self);
+        if let Some(completion) = completion {
+            completion.resolve(Err(error), self);
         }
     }
 }

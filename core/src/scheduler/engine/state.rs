@@ -1,12 +1,14 @@
 //! What the scheduler's lock guards, and the steps that take a task in and out.
 
+use core::ops::Range;
+
 use super::timers::FreeTimers;
 use crate::lane::{Lane, Lanes};
 use crate::scheduler::storage::{
     Buffer, Earliest, Expiry, Job, Limits, List, Queue, Slot, Vacant, WorkLists,
 };
-use crate::state::{Counter, Lifecycle, add_counts};
-use crate::{Instant, Metrics, Priority, QueuePolicy, TaskId};
+use crate::state::{Counter, Lifecycle};
+use crate::{Instant, Priority, QueuePolicy, TaskId};
 
 const PRIORITIES: usize = Priority::ALL.len();
 
@@ -32,16 +34,16 @@ impl<B: Buffer> Vacant for Task<B> {
 
 pub(crate) type TaskSlot<B> = Slot<Task<B>>;
 
-/// Finds a task again, for as long as it is queued.
+/// Where a task is, for as long as it is queued. The `sequence` tells it from later users of its slot.
 #[derive(Clone, Copy)]
-pub(crate) struct Ticket {
+pub(crate) struct TaskKey {
     pub(super) sequence: u64,
     /// Whose queue it entered.
     pub(super) worker: usize,
     pub(super) slot: usize,
 }
 
-impl Ticket {
+impl TaskKey {
     pub(crate) fn id(self) -> TaskId {
         TaskId::new(self.sequence).unwrap_or(TaskId::UNSEEN)
     }
@@ -51,7 +53,7 @@ impl Ticket {
 #[repr(C)] // Short offsets make for short instructions.
 pub(crate) struct WorkerQueue<Slots: ?Sized> {
     /// Indexed by [`Counter`]. `Unqueued` counts every submission, queued or not.
-    counts: [u64; Counter::COUNT],
+    pub(super) counts: [u64; Counter::COUNT],
     /// Above 1 while a task runs another that it has joined.
     pub(super) active: usize,
     /// How many of the queue's tasks are doomed.
@@ -86,49 +88,28 @@ impl<B: Buffer> WorkerQueue<[TaskSlot<B>]> {
     pub(crate) fn pending(&self) -> usize {
         self.tasks.len() - usize::from(self.doomed)
     }
-
-    pub(super) fn snapshot(&self) -> Snapshot {
-        Snapshot(self.counts, self.pending(), self.active)
-    }
-}
-
-/// A copy of one worker's counters, to be added up outside the lock.
-pub(super) struct Snapshot([u64; Counter::COUNT], usize, usize);
-
-impl Snapshot {
-    pub(super) fn add_to(&self, metrics: &mut Metrics) {
-        let Self(counts, pending, active) = self;
-        add_counts(counts, metrics);
-        metrics.pending += pending;
-        metrics.active += active;
-    }
 }
 
 /// A scheduler's queues, one for each worker.
 pub(crate) trait Queues {
     type Buffer: Buffer;
 
-    /// Whether there is never more than one.
-    const IS_SINGLE: bool;
-
     /// How many there are, with those that are not in use.
-    fn count(&self) -> usize;
+    const COUNT: usize;
+    const IS_SINGLE: bool = Self::COUNT == 1;
 
     /// How many of them accept tasks. It is at least 1.
     fn in_use(&self) -> usize {
-        self.count()
+        Self::COUNT
     }
 
     fn get(&mut self, worker: usize) -> &mut WorkerQueue<[TaskSlot<Self::Buffer>]>;
-
-    /// The lanes in which any of them has a task.
-    fn occupied(&self) -> Lanes;
 }
 
 /// A task that a worker could take next.
 #[derive(Clone, Copy)]
 pub(super) struct Next {
-    pub(super) ticket: Ticket,
+    pub(super) key: TaskKey,
     lane: Lane,
 }
 
@@ -136,9 +117,10 @@ impl Next {
     /// Whether `order` would first take work in `lane` that arrived as number `sequence`.
     #[inline(always)]
     pub(super) fn is_behind(&self, lane: Lane, sequence: u64, order: QueuePolicy) -> bool {
-        match self.lane.has_priority_of(lane) {
-            true => (sequence < self.ticket.sequence) != order.is_lifo(),
-            false => self.lane < lane,
+        if self.lane.has_priority_of(lane) {
+            (sequence < self.key.sequence) != order.is_lifo()
+        } else {
+            self.lane < lane
         }
     }
 }
@@ -146,14 +128,14 @@ impl Next {
 pub(crate) struct State<Q: ?Sized> {
     pub(crate) lifecycle: Lifecycle,
     /// The number of the last task or work item to arrive.
-    sequence: u64,
+    pub(super) sequence: u64,
     /// `cancel_all` has flagged the tasks up to this number.
     pub(super) cancelled_through: u64,
     /// Kept only if there are several queues: the sum of their lengths, and which took the last task.
     pub(super) total_len: usize,
     last_pushed_to: usize,
-    /// Whose turn it is, under round robin.
-    turn: usize,
+    /// The next queue under round robin.
+    next_in_turn: usize,
     pub(super) expiry: Expiry,
     /// When an idle worker will next look at the clock unasked.
     pub(crate) alarm: Earliest,
@@ -178,7 +160,7 @@ impl<Q> State<Q> {
             cancelled_through: 0,
             total_len: 0,
             last_pushed_to: 0,
-            turn: 0,
+            next_in_turn: 0,
             expiry: Expiry::NONE,
             alarm: Earliest::NEVER,
             work: WorkLists::new(),
@@ -193,19 +175,20 @@ impl<Q> State<Q> {
 }
 
 impl<Q: Queues + ?Sized> State<Q> {
-    pub(super) fn last_sequence(&self) -> u64 {
-        self.sequence
-    }
-
     #[inline(always)]
     pub(super) fn next_sequence(&mut self) -> u64 {
         self.sequence += 1;
         self.sequence
     }
 
-    pub(super) fn next_turn(&mut self) -> usize {
-        let next = (self.turn + 1) % self.queues.in_use();
-        core::mem::replace(&mut self.turn, next)
+    pub(super) fn round_robin(&mut self) -> usize {
+        let next = (self.next_in_turn + 1) % self.queues.in_use();
+        core::mem::replace(&mut self.next_in_turn, next)
+    }
+
+    /// The queues that a task may enter, given the `only` one if it is pinned.
+    pub(super) fn candidates(&self, only: Option<usize>) -> Range<usize> {
+        only.map_or(0..self.queues.in_use(), |only| only..only + 1)
     }
 
     /// Replaces the reservation for `priority`.
@@ -230,6 +213,8 @@ impl<Q: Queues + ?Sized> State<Q> {
     }
 
     /// Counts a submission, and has `fill` put it in a slot. There must be a free one.
+    ///
+    /// Given the job itself, and not a closure, the compiler links a `memmove` of 1.6 KB to copy it.
     #[inline(always)]
     pub(super) fn push(
         &mut self,
@@ -237,7 +222,7 @@ impl<Q: Queues + ?Sized> State<Q> {
         lane: Lane,
         limits: &mut Option<Limits>,
         fill: impl FnOnce(&mut Job<Q::Buffer>),
-    ) -> Option<Ticket> {
+    ) -> Option<TaskKey> {
         if !Q::IS_SINGLE {
             (self.total_len, self.last_pushed_to) = (self.total_len + 1, worker);
         }
@@ -249,7 +234,7 @@ impl<Q: Queues + ?Sized> State<Q> {
         if limits.is_some() {
             self.expiry.add(limits, &mut task.limits);
         }
-        Some(Ticket {
+        Some(TaskKey {
             sequence,
             worker,
             slot,
@@ -258,9 +243,9 @@ impl<Q: Queues + ?Sized> State<Q> {
 
     /// The slot of a task that is still queued.
     #[inline(always)]
-    pub(super) fn find(&mut self, ticket: Ticket) -> Option<&mut TaskSlot<Q::Buffer>> {
-        let slot = self.queues.get(ticket.worker).tasks.slot(ticket.slot)?;
-        (slot.sequence() == ticket.sequence).then_some(slot)
+    pub(super) fn find(&mut self, key: TaskKey) -> Option<&mut TaskSlot<Q::Buffer>> {
+        let slot = self.queues.get(key.worker).tasks.slot(key.slot)?;
+        (slot.sequence() == key.sequence).then_some(slot)
     }
 
     /// Frees a slot that is in use, and moves its task to `into`, which is vacant.
@@ -282,10 +267,10 @@ impl<Q: Queues + ?Sized> State<Q> {
         if Q::IS_SINGLE {
             return self.head(worker, Lanes::ALL, order);
         }
-        let mut best = self.head(worker, !Lanes::UNPINNED, order);
-        for owner in 0..self.queues.count() {
+        let mut best = self.head(worker, Lanes::PINNED, order);
+        for owner in 0..Q::COUNT {
             if let Some(next) = self.head(owner, Lanes::UNPINNED, order)
-                && best.is_none_or(|best| best.is_behind(next.lane, next.ticket.sequence, order))
+                && best.is_none_or(|best| best.is_behind(next.lane, next.key.sequence, order))
             {
                 best = Some(next);
             }
@@ -297,14 +282,14 @@ impl<Q: Queues + ?Sized> State<Q> {
     #[inline(always)]
     pub(super) fn head(&mut self, worker: usize, lanes: Lanes, order: QueuePolicy) -> Option<Next> {
         let tasks = &self.queues.get(worker).tasks;
-        let lane = (tasks.occupied() & lanes).next()?;
+        let lane = (tasks.occupied() & lanes).highest()?;
         let (slot, head) = tasks.head(order, lane)?;
-        let ticket = Ticket {
+        let key = TaskKey {
             sequence: head.sequence(),
             worker,
             slot,
         };
-        Some(Next { ticket, lane })
+        Some(Next { key, lane })
     }
 
     /// The queue that took the last task, if it holds them all and none is pinned.
@@ -313,15 +298,20 @@ impl<Q: Queues + ?Sized> State<Q> {
         if Q::IS_SINGLE {
             return Some(0);
         }
-        let tasks = &self.queues.get(self.last_pushed_to).tasks;
-        let has_pinned = !(tasks.occupied() & !Lanes::UNPINNED).is_empty();
-        (tasks.len() == self.total_len && !has_pinned).then_some(self.last_pushed_to)
+        let worker = self.last_pushed_to;
+        let has_all = self.queues.get(worker).tasks.len() == self.total_len;
+        (has_all && !self.has_tasks_in(worker, Lanes::PINNED)).then_some(worker)
     }
 
     /// Whether any queue has a task waiting in `lanes`.
     #[inline(always)]
-    pub(super) fn has_tasks(&self, lanes: Lanes) -> bool {
-        !(self.queues.occupied() & lanes).is_empty()
+    pub(super) fn has_tasks(&mut self, lanes: Lanes) -> bool {
+        (0..Q::COUNT).any(|worker| self.has_tasks_in(worker, lanes))
+    }
+
+    #[inline(always)]
+    pub(crate) fn has_tasks_in(&mut self, worker: usize, lanes: Lanes) -> bool {
+        !(self.queues.get(worker).tasks.occupied() & lanes).is_empty()
     }
 
     /// Whether a work item or a timer waits for a worker.
@@ -331,7 +321,7 @@ impl<Q: Queues + ?Sized> State<Q> {
 
     /// Whether there is something to do that any worker may.
     #[inline(always)]
-    pub(crate) fn has_shared_work(&self) -> bool {
+    pub(crate) fn has_shared_work(&mut self) -> bool {
         self.has_tasks(Lanes::UNPINNED) || self.has_ready_work() || self.futures_have_turns
     }
 
@@ -354,9 +344,8 @@ impl<Q: Queues + ?Sized> State<Q> {
     }
 
     /// Whether nothing is queued or running, given how many workers are `sleeping`.
-    pub(crate) fn is_quiet(&self, sleeping: usize) -> bool {
-        (self.lifecycle).is_quiet(sleeping, || {
-            !self.has_tasks(Lanes::ALL) && !self.has_ready_work()
-        })
+    pub(crate) fn is_quiet(&mut self, sleeping: usize) -> bool {
+        let is_empty = !self.has_tasks(Lanes::ALL) && !self.has_ready_work();
+        self.lifecycle.is_quiet(sleeping, || is_empty)
     }
 }

@@ -1,16 +1,11 @@
 //! Starting, stopping and closing. [`Lifecycle`](crate::state::Lifecycle) has the phases.
 
-use core::future::poll_fn;
-use core::pin::pin;
-use core::task::Poll;
-
 use super::room::RoomEvent;
 use super::state::{Queues, State};
 use super::{Cause, Driver, Engine, TimerSlot};
 use crate::StartError;
 use crate::scheduler::storage::{List, Node};
 use crate::state::Idleness;
-use crate::sync::{Rank, WaitList, Waiter, Wake};
 
 impl<Q: Queues + ?Sized> State<Q> {
     /// `None` unless nothing is queued or running, given how many workers are `sleeping`. That closes
@@ -44,31 +39,28 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             return Err(StartError::AlreadyStarted);
         }
         for worker in 0..workers {
-            self.lock(|state| state.queues.get(worker).tasks.set_bound(bound));
+            self.with_queue(worker, |queue| queue.tasks.set_bound(bound));
         }
         Ok(())
     }
 
-    #[inline]
-    pub(crate) fn open(&self) {
-        self.lock(|state| self.shared.gate.open(&mut state.lifecycle));
+    /// Must be called before anybody stops the scheduler or waits for it to be idle.
+    pub(crate) fn link_close(&self) {
+        let close = const { &(D::close_if_drained as fn(&Engine<'_, D>)) };
+        self.shared.linked.close_if_drained.set(close);
     }
 
-    /// Comes before anybody stops the scheduler or waits for it to be idle. From then on, `settle` is
-    /// called whenever it may have become so.
-    pub(crate) fn link_settle(&self, settle: &'static fn(&Engine<'_, D>)) {
-        self.shared.linked.settle.set(settle);
-    }
-
+    /// Follows whatever may have left the scheduler idle.
     #[inline(always)]
-    pub(crate) fn settle(&self) {
-        if let Some(settle) = self.shared.linked.settle.get() {
-            settle(self);
+    pub(crate) fn close_if_drained(&self) {
+        if let Some(close) = self.shared.linked.close_if_drained.get() {
+            close(self);
         }
     }
 
-    /// Whatever must not wait for a closure's `Drop` comes before the first one.
+    /// A closure's `Drop` may block, so producers are refused and woken before any closure is dropped.
     pub(crate) fn stop(&self, timers: &[TimerSlot<D>]) {
+        self.link_close();
         let drains = self.policies().drain_on_shutdown;
         self.lock(|state| self.shared.gate.shut(&mut state.lifecycle));
         if drains && self.lock(|state| state.work.first(List::SCHEDULED).is_some()) {
@@ -82,22 +74,23 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         });
         self.tell_producers(RoomEvent::GateShut);
         if !drains {
-            self.clear(true);
+            self.cancel_all();
         }
         while let Some(node) = self.lock(|state| state.next_stopped()) {
-            let (list, owner) = self.read_item(node, |it| (it.ready_list.get(), it.owner.get()));
+            let (list, owner) =
+                self.read_item(node, |fields| (fields.ready_list.get(), fields.owner.get()));
             if list == List::DUE {
                 self.cancel_timer_of(timers, node);
-            } else {
+            } else if let Some(item) = owner {
                 self.cancel_item(node);
-                owner.inspect(|item| item.wake_waiters());
+                item.wake_waiters();
             }
         }
         D::notify(self, Cause::Removal);
     }
 
     /// The scheduler has closed just now, so even a task that is allowed in late is refused.
-    pub(crate) fn closed(&self) {
+    pub(crate) fn refuse_producers(&self) {
         self.tell_producers(RoomEvent::GateShut);
     }
 
@@ -109,21 +102,4 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     pub(crate) fn has_ended(&self) -> bool {
         self.lock(|state| state.lifecycle.has_ended())
     }
-}
-
-/// Completes once `is_done`. Whoever makes that true must wake `waiters` afterwards.
-pub(crate) async fn wait_until<P: crate::Platform>(
-    waiters: &WaitList<P>,
-    is_done: impl Fn() -> bool,
-) {
-    let waiter = pin!(Waiter::new(waiters, Rank::default()));
-    poll_fn(|context| {
-        waiter.as_ref().enlist(Wake::Task(context.waker().clone()));
-        if is_done() {
-            Poll::Ready(())
-        } else {
-            Poll::Pending
-        }
-    })
-    .await;
 }

@@ -1,18 +1,14 @@
-//! Getting a task into a queue, and the rejection policies for one that does not get in.
+//! Getting a task into a queue.
 
 use super::room::RoomEvent;
-use super::run::counter_of_refusal;
-use super::state::{Queues, State, Task, Ticket};
-use super::{Cause, Driver, Engine, Shared, WhenFull};
-use crate::lane::{Lane, Lanes};
-use crate::options::Deadline;
-use crate::policies::{Placement, Verdict};
+use super::state::{Queues, State, Task, TaskKey};
+use super::{Cause, Driver, Engine, Shared};
+use crate::lane::Lane;
+use crate::options::Due;
+use crate::policies::Placement;
 use crate::scheduler::storage::{Limits, Source};
-use crate::state::Counter;
 use crate::time::Nanos;
-use crate::{
-    Instant, Priority, QueuePolicy, RejectReason, RejectionPolicy, TaskError, TaskOptions, WorkerId,
-};
+use crate::{Instant, Priority, RejectReason, RejectionPolicy, TaskOptions, WorkerId};
 
 pub(crate) type Admission = Result<(), RejectReason>;
 
@@ -21,17 +17,17 @@ pub(crate) struct Terms {
     pub(super) limits: Option<Limits>,
     pub(super) priority: Priority,
     pub(super) lane: Lane,
-    affinity: Option<WorkerId>,
+    pub(super) affinity: Option<WorkerId>,
     allow_after_stop: bool,
-    /// It has no token, and any deadline has only just been set, so its first try needs no check.
+    /// It has no token, and its deadline has only just been set, so its first try needs no check.
     is_fresh: bool,
     /// Whose queue it tries first, once that has been chosen.
-    worker: Option<usize>,
+    pub(super) worker: Option<usize>,
 }
 
 impl Terms {
     pub(crate) fn deadline(&self) -> Instant {
-        (self.limits.as_ref()).map_or(Instant::NEVER, Limits::deadline)
+        Limits::deadline_of(&self.limits)
     }
 }
 
@@ -40,28 +36,45 @@ pub(crate) struct Request<'a, D: Driver + ?Sized> {
     job: Source<'a, D::Buffer>,
     pub(super) terms: Terms,
     /// Set once it is queued, or has ended.
-    ticket: Option<Ticket>,
+    pub(super) key: Option<TaskKey>,
 }
 
 impl<'a, D: Driver + ?Sized> Request<'a, D> {
     #[inline(always)]
     pub(crate) fn new(job: Source<'a, D::Buffer>, terms: Terms) -> Self {
-        let ticket = None;
-        Self { job, terms, ticket }
+        Self {
+            job,
+            terms,
+            key: None,
+        }
     }
 
-    pub(crate) fn ticket(&self) -> Ticket {
-        self.ticket
-            .expect("a task that was not handed back has a ticket")
+    pub(crate) fn key(&self) -> TaskKey {
+        self.key.expect("a task that was not handed back has a key")
+    }
+
+    /// Moves the task into the queue of `worker`, and returns whether that had a free slot.
+    #[inline(always)]
+    pub(super) fn fill_slot(&mut self, state: &mut State<D::Queues>, worker: usize) -> bool {
+        let Self { job, terms, key } = self;
+        *key = state.push(worker, terms.lane, &mut terms.limits, |slot| {
+            job.move_to(slot)
+        });
+        key.is_some()
+    }
+
+    pub(super) fn take_task(&mut self) -> Task<D::Buffer> {
+        let mut task = Task::vacant();
+        self.job.move_to(&mut task.job);
+        task.limits = self.terms.limits.take();
+        task
     }
 }
 
 impl<D: Driver + ?Sized> Engine<'_, D> {
-    pub(super) const EVICT: WhenFull<D> = |engine, request| engine.push_evicting(request);
-
     /// Inlined, so that the options that a caller does not set cost nothing and link nothing.
     #[inline(always)]
-    pub(crate) fn terms(&self, options: TaskOptions) -> Terms {
+    pub(crate) fn terms(&self, TaskOptions(options): TaskOptions) -> Terms {
         let has_limits =
             options.deadline.is_some() || options.token.is_some() || options.run_budget.is_some();
         let priority = (options.priority).unwrap_or_else(|| self.policies().default_priority);
@@ -73,17 +86,18 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             affinity: options.affinity,
             allow_after_stop: options.allow_after_stop == Some(true),
             is_fresh: options.token.is_none()
-                && matches!(options.deadline, Some(Deadline::In(Nanos(1..)))),
+                && matches!(options.deadline, Some(Due::In(delay)) if !delay.is_zero()),
             worker: None,
             limits: has_limits.then(
                 #[inline(always)]
                 || {
                     let deadline = match options.deadline {
                         None => Instant::NEVER,
-                        Some(Deadline::At(instant)) => instant,
-                        Some(Deadline::In(delay)) => self.after(delay),
+                        Some(Due::At(instant)) => instant,
+                        Some(Due::In(delay)) => self.after(Nanos::new(delay)),
                     };
-                    let budget = (options.run_budget).unwrap_or(self.policies().default_run_budget);
+                    let budget =
+                        (options.run_budget).map_or(self.policies().default_run_budget, Nanos::new);
                     self.link_limits();
                     Limits::new(deadline, budget, options.token)
                 },
@@ -104,13 +118,16 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             .inspect_err(|&reason| self.count_refusal(request, reason))
     }
 
-    /// Queues the task, or else applies the rejection policy. The job is left only with an error.
+    /// Queues the task, or else applies the rejection policy. After an error, the request
+    /// still holds the job.
     #[inline(always)]
     pub(crate) fn submit(&self, request: &mut Request<'_, D>) -> Admission {
         let blocks = self.policies().rejection == RejectionPolicy::Block;
-        let admission = match blocks && self.is_behind_others(request) && D::may_block(self) {
-            true => Err(RejectReason::QueueFull),
-            false => self.try_push(request),
+        let must_wait = blocks && self.is_behind_others(request) && D::may_block(self);
+        let admission = if must_wait {
+            Err(RejectReason::QueueFull)
+        } else {
+            self.try_push(request)
         };
         admission.or_else(|reason| self.apply_policy(request, reason))
     }
@@ -135,9 +152,9 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         self.try_push(request)
     }
 
-    /// Tells those who sleep until the earliest deadline that there may be an earlier one.
+    /// Producers and workers sleep until the earliest deadline, which may now be earlier.
     #[inline(always)]
-    fn note_deadline(&self) {
+    pub(super) fn note_deadline(&self) {
         self.tell_producers(RoomEvent::TaskMayDie);
         if !D::Queues::IS_SINGLE {
             // The task may be pinned to a busy worker, and then another must see it expire.
@@ -169,9 +186,9 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     /// Tries each queue that the task may enter, one in each critical section.
     #[inline(never)]
     fn push_to_any(self, request: &mut Request<'_, D>) -> Admission {
-        if request.terms.lane.is_pinned() {
-            // Where it belongs depends on how many workers are started.
-            self.shared.gate.check(true)?;
+        // A pinned task's queue depends on how many workers are started.
+        if request.terms.lane.is_pinned() && !self.shared.gate.is_started() {
+            return Err(RejectReason::NotStarted);
         }
         let mut worker = self.first_queue(&mut request.terms);
         while let Err(reason) = Self::push_to(self.shared, worker, request) {
@@ -203,35 +220,19 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         shared.state.with(|state| {
             shared.check_gate(state, &request.terms)?;
             let is_pushed = state.free_slots(worker, request.terms.priority) > 0
-                && Self::fill_slot(state, worker, request);
+                && request.fill_slot(state, worker);
             is_pushed.then_some(()).ok_or(RejectReason::QueueFull)
         })
     }
 
     #[inline(always)]
-    fn fill_slot(
-        state: &mut State<D::Queues>,
-        worker: usize,
-        Request { job, terms, ticket }: &mut Request<'_, D>,
-    ) -> bool {
-        *ticket = state.push(worker, terms.lane, &mut terms.limits, |slot| {
-            job.move_to(slot)
-        });
-        ticket.is_some()
-    }
-
-    #[inline(always)]
-    fn announce(&self, worker: usize, lane: Lane) {
-        let cause = match lane.is_pinned() {
-            true => Cause::Pinned(worker),
-            false => Cause::Work,
+    pub(super) fn announce(&self, worker: usize, lane: Lane) {
+        let cause = if lane.is_pinned() {
+            Cause::Pinned(worker)
+        } else {
+            Cause::Work
         };
         D::notify(self, cause);
-    }
-
-    #[inline(always)]
-    fn placement(&self, terms: &Terms) -> Placement {
-        self.policies().placement(terms.affinity)
     }
 
     /// Whose queue the task tries first. The choice stands for its later tries.
@@ -240,11 +241,11 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         if D::Queues::IS_SINGLE {
             return 0;
         }
-        let worker = terms.worker.unwrap_or_else(|| match self.placement(terms) {
+        let choose = || match self.policies().placement(terms.affinity) {
             Placement::Shortest => self.shortest_queue(),
             placement => self.exact_queue(placement),
-        });
-        *terms.worker.insert(worker)
+        };
+        *terms.worker.insert(terms.worker.unwrap_or_else(choose))
     }
 
     /// Ties go to the lowest id.
@@ -252,7 +253,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     fn shortest_queue(self) -> usize {
         self.lock(|state| {
             let (mut shortest, queues) = (0, &mut state.queues);
-            for worker in 1..queues.count() {
+            for worker in 1..D::Queues::COUNT {
                 if queues.get(worker).tasks.len() < queues.get(shortest).tasks.len()
                     && worker < queues.in_use()
                 {
@@ -266,128 +267,12 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     #[inline(never)]
     fn exact_queue(self, placement: Placement) -> usize {
         self.lock(|state| {
-            let key = match placement {
+            let index = match placement {
                 Placement::Worker(worker) => worker.index(),
-                _ => state.next_turn(),
+                _ => state.round_robin(),
             };
-            key % state.queues.in_use()
+            index % state.queues.in_use()
         })
-    }
-
-    #[cold]
-    #[inline(never)]
-    fn apply_policy(self, request: &mut Request<'_, D>, mut reason: RejectReason) -> Admission {
-        let policy = self.policies().rejection;
-        let may_wait = policy == RejectionPolicy::Block && D::may_block(&self);
-        // A producer that waits sheds in its turn.
-        if reason == RejectReason::QueueFull && !may_wait && self.shed() {
-            match self.retry(request) {
-                Ok(()) => return Ok(()),
-                Err(again) => reason = again,
-            }
-        }
-        let has_affinity = matches!(self.placement(&request.terms), Placement::Worker(_));
-        let admission = match Verdict::of(policy, reason, may_wait) {
-            Verdict::Discard => self.discard(request),
-            Verdict::RunInline if !has_affinity => self.run_inline(request),
-            Verdict::WaitForRoom | Verdict::Evict => {
-                let when_full = self.shared.linked.when_full;
-                when_full.map_or(Err(reason), |apply| apply(&self, request))
-            }
-            Verdict::Refuse | Verdict::RunInline => Err(reason),
-        };
-        admission.inspect_err(|&reason| self.count_refusal(request, reason))
-    }
-
-    /// Counts the submission of a task that no queue accepted, and `counter`.
-    fn count_unqueued(&self, request: &mut Request<'_, D>, counter: Counter) {
-        let terms = &request.terms;
-        request.ticket = Some(self.lock(|state| {
-            // One that was refused before it came to a queue counts for the first.
-            let worker = terms.worker.unwrap_or(0);
-            if matches!(counter, Counter::Rejected | Counter::Discarded) {
-                let refusals = &mut state.refusals[terms.priority as usize];
-                *refusals = refusals.wrapping_add(1);
-            }
-            let queue = state.queues.get(worker);
-            queue.count_submission();
-            queue.count(counter);
-            Ticket {
-                sequence: state.next_sequence(),
-                worker,
-                slot: usize::MAX,
-            }
-        }));
-    }
-
-    #[cold]
-    #[inline(never)]
-    pub(super) fn count_refusal(self, request: &mut Request<'_, D>, reason: RejectReason) {
-        self.count_unqueued(request, counter_of_refusal(reason));
-    }
-
-    /// Ends a refused task that has a handle to tell. Its refusal has been counted.
-    #[cold]
-    pub(crate) fn refuse(&self, request: &mut Request<'_, D>, reason: RejectReason) {
-        self.dismiss(&mut Self::take_task(request), reason.into());
-    }
-
-    fn discard(&self, request: &mut Request<'_, D>) -> Admission {
-        self.count_unqueued(request, Counter::Discarded);
-        self.dismiss(&mut Self::take_task(request), TaskError::Discarded);
-        Ok(())
-    }
-
-    fn run_inline(&self, request: &mut Request<'_, D>) -> Admission {
-        self.count_unqueued(request, Counter::CallerRuns);
-        self.run(&mut Self::take_task(request), request.ticket(), None);
-        Ok(())
-    }
-
-    fn take_task(request: &mut Request<'_, D>) -> Task<D::Buffer> {
-        let mut task = Task::vacant();
-        request.job.move_to(&mut task.job);
-        task.limits = request.terms.limits.take();
-        task
-    }
-
-    /// Admits the task in place of the newest of the lowest priority, if that is lower than its own.
-    fn push_evicting(&self, request: &mut Request<'_, D>) -> Admission {
-        let (lane, has_limits) = (request.terms.lane, request.terms.limits.is_some());
-        let (only, mut victim) = (self.only_queue(&mut request.terms), Task::vacant());
-        loop {
-            let lowest = self.lock(|state| {
-                let workers = only.map_or(0..state.queues.count(), |only| only..only + 1);
-                let lowest_in = |at| Some((state.queues.get(at).tasks.occupied().lowest()?, at));
-                workers.filter_map(lowest_in).min()
-            });
-            let Some((priority, worker)) = lowest.filter(|lowest| lowest.0 < lane.priority())
-            else {
-                // There may be room all the same: the victims may have gone to be run.
-                return self.retry(request);
-            };
-            let admission = self.lock(|state| {
-                self.shared.check_gate(state, &request.terms)?;
-                if state.free_slots(worker, request.terms.priority) == 0 {
-                    let queue = state.queues.get(worker);
-                    let newest = queue.tasks.first(QueuePolicy::Lifo, Lanes::of(priority));
-                    let Some((slot, _)) = newest else {
-                        return Ok(false);
-                    };
-                    queue.count(Counter::Evicted);
-                    state.remove(worker, slot, &mut victim);
-                }
-                Ok(Self::fill_slot(state, worker, request))
-            });
-            if admission? {
-                self.announce(worker, lane);
-                if has_limits {
-                    self.note_deadline();
-                }
-                self.dismiss(&mut victim, TaskError::Evicted);
-                return Ok(());
-            }
-        }
     }
 
     /// The queue of a task that may enter no other.
@@ -403,14 +288,10 @@ impl<D: Driver + ?Sized> Shared<D, D::Queues> {
         state: &State<D::Queues>,
         terms: &Terms,
     ) -> Result<(), RejectReason> {
-        let is_let_in_late = || {
+        self.gate.check_with(|| {
             terms.allow_after_stop
                 && self.policies().drain_on_shutdown
                 && !state.lifecycle.is_closed()
-        };
-        match self.gate.check(false) {
-            Err(RejectReason::Stopped) if is_let_in_late() => self.gate.check(true),
-            verdict => verdict,
-        }
+        })
     }
 }

@@ -51,9 +51,11 @@ impl<Q: Queues + ?Sized> State<Q> {
             self.queues.get(worker).ran_timer = true;
             return Some(timer);
         }
-        let (priority, item) = match order.is_lifo() {
-            true => (list.priority()?, self.work.last(list)?),
-            false => (list.priority()?, self.work.first(list)?),
+        let priority = list.priority()?;
+        let item = if order.is_lifo() {
+            self.work.last(list)?
+        } else {
+            self.work.first(list)?
         };
         let sequence = self.work.fields(item).sequence.get();
         (task.is_none_or(|task| task.is_behind(Lane::unpinned(priority), sequence, order)))
@@ -83,13 +85,14 @@ impl<Q: Queues + ?Sized> State<Q> {
 impl<D: Driver + ?Sized> Engine<'_, D> {
     const RUN_TIMED: fn(&Engine<'_, D>, usize) -> bool = |engine, worker| engine.run_timed(worker);
 
-    /// Comes before anything has a deadline, is scheduled, or is ready.
+    /// Must be called before anything has a deadline, is scheduled, or is ready.
     #[inline]
     pub(super) fn link_timed(&self) {
         self.shared.linked.run_timed.set(const { &Self::RUN_TIMED });
     }
 
-    /// Sees to whatever is due. Runs a timer or work item if it is next, and returns whether it was.
+    /// Makes due work ready and ends expired tasks. Then runs a timer or work item if one is next, and
+    /// returns whether it did.
     fn run_timed(&self, worker: usize) -> bool {
         let (next_timer, expiry) = self.lock(|state| (state.next_timer(), state.expiry.earliest()));
         if next_timer.min(expiry) != Instant::NEVER {
@@ -106,7 +109,10 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             let node = state.next_node(worker, order)?;
             Some((node, state.work.fields(node).owner.get()?))
         });
-        next.map(|(node, owner)| owner.run(node, worker)).is_some()
+        if let Some((node, owner)) = next {
+            owner.run(node, worker);
+        }
+        next.is_some()
     }
 
     pub(super) fn promote_due(&self, now: Instant) {
@@ -115,37 +121,41 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
 
     /// Finds the position of a node that is `due` then, one step in each critical section, and calls
     /// `finish` in the last. The search starts from `near`, if that is scheduled.
+    ///
+    /// Returns whether `due` is sooner than any idle worker will look at the clock.
     pub(super) fn at_position(
         &self,
         mut near: Option<&'static Node>,
         due: Instant,
         finish: &mut dyn FnMut(&mut State<D::Queues>, Position),
-    ) {
+    ) -> bool {
         let mut cursor = None;
-        while !self.lock(|state| {
-            if let Some(node) = near.take() {
-                cursor = state.work.next(node);
+        loop {
+            let alarm = self.lock(|state| {
+                if let Some(node) = near.take() {
+                    cursor = state.work.next(node);
+                }
+                state.work.seek(&mut cursor, due).then(|| {
+                    finish(state, cursor);
+                    state.alarm.get()
+                })
+            });
+            if let Some(alarm) = alarm {
+                return due < alarm;
             }
-            let is_found = state.work.seek(&mut cursor, due);
-            if is_found {
-                finish(state, cursor);
-            }
-            is_found
-        }) {}
+        }
     }
 
     /// Must be called under the lock, so that a stop finds whatever it lets in.
     pub(super) fn check_running(&self) -> Result<(), TimerErrorKind> {
-        self.shared
-            .gate
-            .check(false)
-            .map_err(|reason| match reason {
-                RejectReason::NotStarted => TimerErrorKind::NotStarted,
-                _ => TimerErrorKind::Stopped,
-            })
+        match self.shared.gate.check_with(|| false) {
+            Ok(()) => Ok(()),
+            Err(RejectReason::NotStarted) => Err(TimerErrorKind::NotStarted),
+            Err(_) => Err(TimerErrorKind::Stopped),
+        }
     }
 
-    /// The first of `due`, and the periods after it, that is still to come, and how many are not.
+    /// Advances `due` by whole periods until it is in the future. Also returns how many that took.
     pub(super) fn next_period(&self, mut due: Instant, period: Nanos) -> (Instant, u32) {
         let (now, mut missed) = (self.driver.now(), 0_u32);
         // By doubling, which spares a small chip the routine for 64-bit division.

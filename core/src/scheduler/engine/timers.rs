@@ -6,12 +6,12 @@
 use core::ptr;
 
 use super::{Cause, Driver, Engine, LockOf, StaticScheduler};
-use crate::scheduler::storage::{Job, List, Node, NodeOwner, Source, Supervisor};
-use crate::shared::Shared;
+use crate::maybe_arc::MaybeArc;
+use crate::scheduler::storage::{Job, List, Node, NodeOwner, PanicHandler, Source};
 use crate::state::Counter;
 use crate::sync::Mutex;
 use crate::time::Nanos;
-use crate::timer::{CancelTimer, TimerId};
+use crate::timer::CancelTimer;
 use crate::{TaskContext, Timer, TimerErrorKind};
 
 pub(crate) struct TimerSlot<D: Driver + ?Sized> {
@@ -25,33 +25,34 @@ struct Held<D: Driver + ?Sized> {
     id: u64,
     /// Empty while it runs.
     job: Job<D::Buffer>,
-    /// While the slot is free, the [`FreeTimers::last`] from before.
-    freed_before: usize,
+    /// While the slot is free, the one below it in the stack of [`FreeTimers`].
+    next_free: Option<usize>,
 }
 
 /// Which timer slots are free: those never used, and a stack of those freed since.
 pub(super) struct FreeTimers {
     used: usize,
-    /// The top of the stack, counting from 1, or 0 if it is empty.
-    last: usize,
+    top: Option<usize>,
 }
 
 impl FreeTimers {
-    pub(super) const ALL: Self = Self { used: 0, last: 0 };
+    pub(super) const ALL: Self = Self { used: 0, top: None };
 
     fn take<D: Driver + ?Sized>(&mut self, slots: &[TimerSlot<D>]) -> Option<usize> {
-        let Some(index) = self.last.checked_sub(1) else {
-            return (self.used < slots.len()).then(|| {
-                self.used += 1;
-                self.used - 1
-            });
-        };
-        self.last = slots[index].held.with(|held| held.freed_before);
-        Some(index)
+        if let Some(index) = self.top {
+            self.top = slots[index].held.with(|held| held.next_free);
+            return Some(index);
+        }
+        let index = self.used;
+        (index < slots.len()).then(|| {
+            self.used += 1;
+            index
+        })
     }
 
     fn give_back<D: Driver + ?Sized>(&mut self, held: &mut Held<D>, index: usize) {
-        (held.id, held.freed_before, self.last) = (0, self.last, index + 1);
+        held.id = 0;
+        held.next_free = self.top.replace(index);
     }
 }
 
@@ -59,63 +60,54 @@ impl<D: Driver + ?Sized> TimerSlot<D> {
     #[allow(unsafe_code)]
     pub(crate) const fn new() -> Self {
         Self {
-            // SAFETY: the field is private, and `Timers` gives it only to the slot's own scheduler.
+            // SAFETY: the field is private, and `add_timer` gives it only to the slot's own scheduler.
             node: unsafe { Node::new() },
             held: Mutex::new(Held {
                 id: 0,
                 job: Job::empty(),
-                freed_before: 0,
+                next_free: None,
             }),
         }
     }
 }
 
-/// A scheduler's timers.
-pub(crate) trait Timers: StaticScheduler + Sized {
-    /// Takes the job, unless it is refused. A `period` of zero is for one that runs once.
-    fn add_timer(
-        &'static self,
-        mut job: Source<'_, <Self::Driver as Driver>::Buffer>,
-        delay: Nanos,
-        period: Nanos,
-    ) -> Result<Timer, TimerErrorKind> {
-        let (engine, slots) = (self.engine(), self.timer_slots());
-        engine.link_timed();
-        let (due, mut added) = (engine.after(delay), Err(TimerErrorKind::Full));
-        let mut needs_alarm = false;
-        engine.at_position(None, due, &mut |state, position| {
-            let free = (engine.check_running())
-                .and_then(|()| state.free_timers.take(slots).ok_or(TimerErrorKind::Full));
-            added = free.map(|index| {
-                // An id's low bits are its slot.
-                let id = state.next_sequence() * stride(slots) + index as u64;
-                let (slot, fields) = (&slots[index], state.work.fields(&slots[index].node));
-                slot.held.with(|held| {
-                    held.id = id;
-                    job.move_to(&mut held.job);
-                });
-                fields.owner.set(Some(self));
-                fields.ready_list.set(List::DUE);
-                fields.period.set(period);
-                state.work.schedule(&slot.node, due, position);
-                id
+/// Takes the job, unless it is refused. A `period` of zero is for a timer that runs once.
+pub(crate) fn add_timer<S: StaticScheduler>(
+    scheduler: &'static S,
+    mut job: Source<'_, <S::Driver as Driver>::Buffer>,
+    delay: Nanos,
+    period: Nanos,
+) -> Result<Timer, TimerErrorKind> {
+    let (engine, slots) = (scheduler.engine(), scheduler.timer_slots());
+    engine.link_timed();
+    let (due, mut added) = (engine.after(delay), Err(TimerErrorKind::Full));
+    let needs_alarm = engine.at_position(None, due, &mut |state, position| {
+        let free = (engine.check_running())
+            .and_then(|()| state.free_timers.take(slots).ok_or(TimerErrorKind::Full));
+        added = free.map(|index| {
+            // An id's low bits are its slot.
+            let id = state.next_sequence() * stride(slots) + index as u64;
+            let (slot, fields) = (&slots[index], state.work.fields(&slots[index].node));
+            slot.held.with(|held| {
+                held.id = id;
+                job.move_to(&mut held.job);
             });
-            if added.is_err() {
-                state.count_unstarted(Counter::Rejected);
-            }
-            needs_alarm = due < state.alarm.get();
+            fields.owner.set(Some(scheduler));
+            fields.ready_list.set(List::DUE);
+            fields.period.set(period);
+            state.work.schedule(&slot.node, due, position);
+            id
         });
-        if needs_alarm {
-            Self::Driver::notify(&engine, Cause::Time);
+        if added.is_err() {
+            state.count_unstarted(Counter::Rejected);
         }
-        added.map(|id| Timer {
-            engine: Shared::Static(self),
-            id: TimerId(id),
-        })
+    });
+    if needs_alarm {
+        S::Driver::notify(&engine, Cause::Time);
     }
+    let scheduler = MaybeArc::Static(scheduler as _);
+    added.map(|id| Timer { scheduler, id })
 }
-
-impl<S: StaticScheduler> Timers for S {}
 
 fn stride<T>(slots: &[T]) -> u64 {
     (slots.len() as u64).next_power_of_two()
@@ -132,7 +124,7 @@ impl<S: StaticScheduler> NodeOwner for S {
 }
 
 impl<S: StaticScheduler> CancelTimer for S {
-    fn cancel_timer(&self, TimerId(id): TimerId) -> bool {
+    fn cancel_timer(&self, id: u64) -> bool {
         let slots = self.timer_slots();
         self.engine()
             .cancel_timer(slots, (id % stride(slots)) as usize, Some(id))

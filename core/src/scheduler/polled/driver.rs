@@ -6,8 +6,7 @@ use core::mem;
 use core::time::Duration;
 
 use super::Platform;
-use crate::lane::Lanes;
-use crate::scheduler::engine::{Cause, Driver, Engine, Queues, TaskSlot, TimerSlot, WorkerQueue};
+use crate::scheduler::engine::{Cause, Driver, Engine, Environment, Queues, TaskSlot, WorkerQueue};
 use crate::scheduler::storage::{Buffer, Earliest};
 use crate::state::Idleness;
 use crate::time::Nanos;
@@ -18,8 +17,8 @@ const WORKER: usize = 0;
 /// The one queue, and who is polling it.
 pub(crate) struct Poller<Slots: ?Sized> {
     is_polling: bool,
-    /// A caller has been turned away, and may have used up a request for a poll.
-    is_owed: bool,
+    /// A nested poll has returned at once. It may have used up a request, so another must be made.
+    owes_request: bool,
     queue: WorkerQueue<Slots>,
 }
 
@@ -27,7 +26,7 @@ impl<B: Buffer, const CAPACITY: usize> Poller<[TaskSlot<B>; CAPACITY]> {
     pub(super) const fn new() -> Self {
         Self {
             is_polling: false,
-            is_owed: false,
+            owes_request: false,
             queue: WorkerQueue::new(),
         }
     }
@@ -36,33 +35,26 @@ impl<B: Buffer, const CAPACITY: usize> Poller<[TaskSlot<B>; CAPACITY]> {
 impl<B: Buffer> Queues for Poller<[TaskSlot<B>]> {
     type Buffer = B;
 
-    const IS_SINGLE: bool = true;
-
-    #[inline(always)]
-    fn count(&self) -> usize {
-        1
-    }
+    const COUNT: usize = 1;
 
     #[inline(always)]
     fn get(&mut self, _: usize) -> &mut WorkerQueue<[TaskSlot<B>]> {
         &mut self.queue
     }
-
-    #[inline(always)]
-    fn occupied(&self) -> Lanes {
-        self.queue.tasks.occupied()
-    }
 }
 
 /// A [`Platform`] as a trait object, for a scheduler with the lock `L` and the closure buffer `B`.
-pub(crate) trait Port<L, B>: Sync {
-    fn now(&self) -> Instant;
-    fn resolution(&self) -> Nanos;
+pub(crate) trait Port<L, B>: Environment {
     fn request_poll(&self);
-    fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic>;
 }
 
 impl<P: Platform, B> Port<P::Lock, B> for P {
+    fn request_poll(&self) {
+        Platform::request_poll(self);
+    }
+}
+
+impl<P: Platform> Environment for P {
     #[inline]
     fn now(&self) -> Instant {
         Platform::now(self)
@@ -71,10 +63,6 @@ impl<P: Platform, B> Port<P::Lock, B> for P {
     #[inline]
     fn resolution(&self) -> Nanos {
         Nanos::new(Platform::resolution(self))
-    }
-
-    fn request_poll(&self) {
-        Platform::request_poll(self);
     }
 
     fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic> {
@@ -86,21 +74,6 @@ impl<L: Lock, B: Buffer> Driver for dyn Port<L, B> {
     type Platform = Threadless<L>;
     type Buffer = B;
     type Queues = Poller<[TaskSlot<B>]>;
-
-    #[inline(always)]
-    fn now(&self) -> Instant {
-        Port::now(self)
-    }
-
-    #[inline(always)]
-    fn resolution(&self) -> Nanos {
-        Port::resolution(self)
-    }
-
-    #[inline(always)]
-    fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic> {
-        Port::catch_panic(self, f)
-    }
 
     /// No caller relies on another's request, since that other may be preempted before it is sent.
     #[inline(always)]
@@ -115,63 +88,66 @@ impl<L: Lock, B: Buffer> Driver for dyn Port<L, B> {
             engine.driver.request_poll();
         }
     }
+
+    /// The caller is the poller, and has run out of work.
+    fn close_if_drained(engine: &Engine<'_, Self>) {
+        let has_closed = engine.lock(|state| {
+            let workers = state.lifecycle.live();
+            let is_closing = state.settle(workers) == Some(Idleness::Closing);
+            if is_closing {
+                state.lifecycle.workers_ended(workers);
+            }
+            is_closing
+        });
+        if has_closed {
+            engine.refuse_producers();
+            engine.wake_watchers();
+        }
+    }
+}
+
+/// How much one poll runs.
+#[derive(PartialEq)]
+pub(super) enum Limit {
+    OneTask,
+    UntilIdle,
 }
 
 impl<L: Lock, B: Buffer> Engine<'_, dyn Port<L, B>> {
-    const CLOSE_IF_DRAINED: fn(&Engine<'_, dyn Port<L, B>>) = |it| it.close_if_drained();
-
-    /// Takes one step, or else all until there is no work. Returns when the next poll is due.
-    pub(super) fn poll(&self, until_idle: bool) -> Option<Instant> {
-        let is_turned_away = self.lock(|state| {
-            state.queues.is_owed = mem::replace(&mut state.queues.is_polling, true);
-            state.queues.is_owed
+    /// Returns when the next poll is due.
+    pub(super) fn poll(&self, limit: Limit) -> Option<Instant> {
+        let is_nested = self.lock(|state| {
+            state.queues.owes_request = mem::replace(&mut state.queues.is_polling, true);
+            state.queues.owes_request
         });
-        if is_turned_away {
+        if is_nested {
             return None;
         }
         let is_idle = loop {
             if self.run_one(WORKER) {
-                if !until_idle {
+                if limit == Limit::OneTask {
                     break false;
                 }
             } else if !self.pass_turns_on() {
-                // Passing turns on is no step to yield at. The producers may share the poller's
-                // executor, and each could find its own turn gone and the slot held for the next.
-                self.settle();
+                // A poll must not end just after passing turns on. If the producers share the poller's
+                // executor, each could then find its own turn gone, and the slot held for the next.
+                self.close_if_drained();
                 break true;
             }
         };
-        let (due, is_owed) = self.lock(|state| {
+        let (due, owes_request) = self.lock(|state| {
             let due = if is_idle {
                 state.next_due()
             } else {
                 Instant::ZERO
             };
             (state.alarm, state.queues.is_polling) = (Earliest::at(due), false);
-            (due, state.queues.is_owed)
+            (due, state.queues.owes_request)
         });
-        if is_owed {
+        if owes_request {
             self.driver.request_poll();
         }
         (due != Instant::NEVER).then_some(due)
-    }
-
-    pub(super) fn stop_polling(&self, timers: &[TimerSlot<dyn Port<L, B>>]) {
-        self.link_settle(const { &Self::CLOSE_IF_DRAINED });
-        self.stop(timers);
-    }
-
-    /// The caller is the poller, and has run out of work.
-    fn close_if_drained(&self) {
-        let has_closed = self.lock(|state| {
-            let workers = state.lifecycle.live();
-            state.settle(workers) == Some(Idleness::Closing)
-                && state.lifecycle.workers_ended(workers)
-        });
-        if has_closed {
-            self.closed();
-            self.wake_watchers();
-        }
     }
 }
 

@@ -46,10 +46,10 @@ use core::convert::Infallible;
 use core::fmt;
 use core::time::Duration;
 
-use self::driver::{Poller, Port};
+use self::driver::{Limit, Poller, Port};
 pub use self::handle::{Handle, ResultSlot};
 pub use self::platform::Platform;
-use super::engine::{Engine, Shared, StaticScheduler, TaskSlot, TimerSlot, wait_until};
+use super::engine::{Engine, Shared, StaticScheduler, TaskSlot, TimerSlot};
 use super::methods::shared_methods;
 use super::{Config, SlotInUse, TrySubmitError, calls};
 use crate::sync::const_fn;
@@ -116,7 +116,7 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     pub fn start_with(&self, max_queue_size: usize) -> Result<(), StartError<Infallible>> {
         let engine = self.engine();
         engine.begin(1, max_queue_size, CAPACITY)?;
-        engine.open();
+        engine.lock(|state| engine.shared.gate.open(&mut state.lifecycle));
         Ok(())
     }
 
@@ -129,7 +129,7 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     /// `None` at once, and the other asks for a further poll as it ends.
     #[inline]
     pub fn poll(&self) -> Option<Instant> {
-        self.engine().poll(true)
+        self.engine().poll(Limit::UntilIdle)
     }
 
     /// As [`poll`](Self::poll), but runs one task or piece of timed work at most, so that a steady
@@ -138,7 +138,7 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     #[inline]
     #[must_use = "work that is left asks for no further poll"]
     pub fn poll_once(&self) -> Option<Instant> {
-        self.engine().poll(false)
+        self.engine().poll(Limit::OneTask)
     }
 
     shared_methods!();
@@ -151,14 +151,14 @@ impl<P: Platform, const CAPACITY: usize, const CLOSURE_BYTES: usize, const TIMER
     /// Refuses new work from now on. Later polls run the accepted tasks, unless the scheduler was
     /// configured to cancel them. It does not restart.
     pub fn stop(&self) {
-        self.engine().stop_polling(&self.timers);
+        self.engine().stop(&self.timers);
     }
 
     /// Stops, and completes once a poll has found nothing left. It does not poll by itself.
     pub async fn shutdown_async(&self) {
         self.stop();
         let engine = self.engine();
-        wait_until(&engine.shared.watchers, || engine.has_ended()).await;
+        engine.shared.watchers.until(|| engine.has_ended()).await;
     }
 }
 

@@ -20,27 +20,27 @@ pub(crate) trait Work: Sized + Send + 'static {
 
     fn run(self, result: &Self::Result, context: &TaskContext<'_>);
 
-    fn receipt(_: &'static Self::Result) -> Option<&'static dyn Receipt> {
+    fn completion(_: &'static Self::Result) -> Option<&'static dyn Completion> {
         None
     }
 }
 
-/// A task's result slot, whatever the type of its value.
-pub(crate) trait Receipt: Sync {
+/// How the engine reports to a task's result slot, whatever the type of its value.
+pub(crate) trait Completion: Sync {
     /// The task is about to run.
     fn start(&self);
 
     fn is_cancel_requested(&self) -> bool;
 
     /// Has whoever waits for the task look at it again.
-    fn wake(&self, supervisor: &dyn Supervisor);
+    fn wake(&self, panics: &dyn PanicHandler);
 
     /// The task has ended, and its closure is gone.
-    fn resolve(&self, outcome: Result<(), TaskError>, supervisor: &dyn Supervisor);
+    fn resolve(&self, outcome: Result<(), TaskError>, panics: &dyn PanicHandler);
 }
 
 /// What a scheduler does about panics outside a task.
-pub(crate) trait Supervisor {
+pub(crate) trait PanicHandler {
     /// Calls user code that must not take the thread down with it.
     fn contain(&self, f: &mut dyn FnMut());
 
@@ -76,7 +76,7 @@ impl<F: FnMut() + Send + 'static> Work for Repeating<F> {
 struct Vtable {
     run: unsafe fn(*mut (), *const (), &TaskContext<'_>),
     drop: unsafe fn(*mut ()),
-    receipt: unsafe fn(*const ()) -> Option<&'static dyn Receipt>,
+    completion: unsafe fn(*const ()) -> Option<&'static dyn Completion>,
     repeats: bool,
 }
 
@@ -92,7 +92,7 @@ impl Vtable {
             // SAFETY: the caller passes a live `W`, and never uses it again.
             drop: |work| unsafe { work.cast::<W>().drop_in_place() },
             // SAFETY: the caller passes a `&'static W::Result`.
-            receipt: |result| W::receipt(unsafe { &*result.cast() }),
+            completion: |result| W::completion(unsafe { &*result.cast() }),
             repeats: W::REPEAT.is_some(),
         }
     }
@@ -160,9 +160,9 @@ impl<B: Buffer> Job<B> {
         empty.vtable = self.vtable.take();
     }
 
-    pub(crate) fn receipt(&self) -> Option<&'static dyn Receipt> {
+    pub(crate) fn completion(&self) -> Option<&'static dyn Completion> {
         // SAFETY: by the invariant.
-        unsafe { (self.vtable?.receipt)(self.result) }
+        unsafe { (self.vtable?.completion)(self.result) }
     }
 
     /// Calls the closure. That leaves the job empty, unless it repeats.

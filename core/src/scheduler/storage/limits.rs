@@ -27,6 +27,10 @@ impl Limits {
         self.deadline.0
     }
 
+    pub(crate) fn deadline_of(limits: &Option<Self>) -> Instant {
+        limits.as_ref().map_or(Instant::NEVER, Self::deadline)
+    }
+
     pub(crate) fn run_budget(&self) -> Nanos {
         self.run_budget.0
     }
@@ -66,10 +70,10 @@ impl Earliest {
 
 /// A summary of the limits of the queued tasks. It may suspect a death wrongly, but never misses one.
 pub(crate) struct Expiry {
-    /// No queued task has an earlier deadline, unless a worker is recounting.
+    /// No queued task has an earlier deadline, unless a worker is scanning.
     earliest: Earliest,
-    /// How many workers are between [`begin_recount`](Self::begin_recount) and its end.
-    recounts: usize,
+    /// How many workers are between [`begin_scan`](Self::begin_scan) and its end.
+    scans: usize,
     /// How many queued tasks have limits.
     tasks: usize,
     has_tokens: bool,
@@ -78,12 +82,12 @@ pub(crate) struct Expiry {
 impl Expiry {
     pub(crate) const NONE: Self = Self {
         earliest: Earliest::NEVER,
-        recounts: 0,
+        scans: 0,
         tasks: 0,
         has_tokens: false,
     };
 
-    /// Moves a task's limits into its slot. Apart, since most tasks have none and want the registers.
+    /// Moves a task's limits into its slot. It is out of line because most tasks have none.
     #[inline(never)]
     pub(crate) fn add(&mut self, from: &mut Option<Limits>, slot: &mut Option<Limits>) {
         if let Some(limits) = from.take() {
@@ -111,19 +115,20 @@ impl Expiry {
 
     /// Before when no queued task is dead.
     pub(crate) fn all_live_until(&self) -> Instant {
-        match self.has_tokens || self.recounts > 0 {
-            true => Instant::ZERO,
-            false => self.earliest(),
+        if self.has_tokens || self.scans > 0 {
+            Instant::ZERO
+        } else {
+            self.earliest()
         }
     }
 
     /// Forgets the deadlines. The caller must now look at every slot, and report the earliest.
-    pub(crate) fn begin_recount(&mut self) {
-        (self.earliest, self.recounts) = (Earliest::NEVER, self.recounts + 1);
+    pub(crate) fn begin_scan(&mut self) {
+        (self.earliest, self.scans) = (Earliest::NEVER, self.scans + 1);
     }
 
-    pub(crate) fn end_recount(&mut self, earliest: Instant) {
-        self.recounts -= 1;
+    pub(crate) fn end_scan(&mut self, earliest: Instant) {
+        self.scans -= 1;
         if self.tasks > 0 {
             self.earliest.include(earliest);
         }

@@ -7,7 +7,7 @@ mod queue;
 mod work_lists;
 
 pub(super) use self::job::{
-    Buffer, Job, Posted, Receipt, Repeating, Source, Staged, Supervisor, Work,
+    Buffer, Completion, Job, PanicHandler, Posted, Repeating, Source, Staged, Work,
 };
 pub(super) use self::limits::{Earliest, Expiry, Limits};
 pub(super) use self::queue::{Queue, Slot, Vacant};

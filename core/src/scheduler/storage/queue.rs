@@ -2,8 +2,8 @@
 //!
 //! The array is the last field, so queues of every capacity share their code as `Queue<[Slot<T>]>`.
 
-use crate::QueuePolicy;
 use crate::lane::{Lane, Lanes};
+use crate::{Priority, QueuePolicy};
 
 /// What a free slot holds.
 pub(crate) trait Vacant {
@@ -105,13 +105,12 @@ const fn withheld(capacity: usize, bound: usize) -> u16 {
     }
 }
 
-impl<Slots: ?Sized> Queue<Slots> {
+impl<T> Queue<[Slot<T>]> {
+    /// The lanes that hold an item.
     pub(crate) fn occupied(&self) -> Lanes {
         self.occupied
     }
-}
 
-impl<T> Queue<[Slot<T>]> {
     /// How many slots are in use.
     pub(crate) fn len(&self) -> usize {
         self.len.into()
@@ -142,10 +141,15 @@ impl<T> Queue<[Slot<T>]> {
         Some((index, self.slots.get(index)?))
     }
 
-    /// As [`head`](Self::head), for whichever of `lanes` comes first.
-    pub(crate) fn first(&self, order: QueuePolicy, lanes: Lanes) -> Option<(usize, &Slot<T>)> {
-        let sequence = |lane| Some(self.head(order, lane)?.1.sequence);
-        self.head(order, (self.occupied & lanes).first_in(order, sequence)?)
+    /// The index of the newest item of `priority`, pinned or not.
+    pub(crate) fn newest(&self, priority: Priority) -> Option<usize> {
+        let newest_in = |lane| {
+            let (index, slot) = self.head(QueuePolicy::Lifo, lane)?;
+            Some((slot.sequence, index))
+        };
+        let (_, index) =
+            newest_in(Lane::unpinned(priority)).max(newest_in(Lane::pinned(priority)))?;
+        Some(index)
     }
 
     pub(crate) fn first_doomed(&self) -> Option<usize> {
@@ -165,7 +169,7 @@ impl<T> Queue<[Slot<T>]> {
         };
         self.slots.get_mut(index)?.sequence = sequence;
         self.len += 1;
-        self.occupied = self.occupied | lane.into();
+        self.occupied.insert(lane);
         Some((index, self.link(index, lane.index() as u8)?))
     }
 
@@ -213,7 +217,7 @@ impl<T> Queue<[Slot<T>]> {
             None => ends[NEWER] = older,
         }
         if older.0 | newer.0 == 0 {
-            self.occupied = self.occupied & !Lanes::from(Lane::from_index(list));
+            self.occupied.remove(Lane::from_index(list));
         }
         Some(())
     }

@@ -137,7 +137,8 @@ impl WorkLists {
 
     #[inline(always)]
     fn ends(&self, list: List) -> &[Link; 2] {
-        self.ends.get(usize::from(list.0)).unwrap_or(&self.ends[0])
+        // It is always in range, and the remainder is cheaper than a bounds check.
+        &self.ends[usize::from(list.0) % List::COUNT]
     }
 
     pub(crate) fn first(&self, list: List) -> Option<&'static Node> {
@@ -183,7 +184,7 @@ impl WorkLists {
     pub(crate) fn schedule(&self, node: &'static Node, due: Instant, next: Option<&'static Node>) {
         node.0.due.set(due);
         let is_at = |link: Option<&Node>| link.map(ptr::from_ref) == next.map(ptr::from_ref);
-        // A debounce mostly keeps its place.
+        // A node that is rescheduled often belongs where it is already.
         if node.0.list() != List::SCHEDULED || !(is_at(node.0.next.get()) || is_at(Some(node))) {
             self.insert(node, List::SCHEDULED, next);
         }
@@ -197,7 +198,9 @@ impl WorkLists {
         let previous = next
             .map_or(last, |next| &next.0.previous)
             .replace(Some(node));
-        previous.map_or(first, |it| &it.0.next).set(Some(node));
+        previous
+            .map_or(first, |previous| &previous.0.next)
+            .set(Some(node));
         node.0.previous.set(previous);
         node.0.next.set(next);
         node.0.list.set(list);
@@ -210,10 +213,12 @@ impl WorkLists {
         if list == List::NONE {
             return;
         }
-        let ([first, last], previous, next) =
-            (self.ends(list), node.0.previous.get(), node.0.next.get());
-        previous.map_or(first, |it| &it.0.next).set(next);
-        next.map_or(last, |it| &it.0.previous).set(previous);
+        let [first, last] = self.ends(list);
+        let (previous, next) = (node.0.previous.get(), node.0.next.get());
+        previous
+            .map_or(first, |previous| &previous.0.next)
+            .set(next);
+        next.map_or(last, |next| &next.0.previous).set(previous);
         if first.get().is_none() {
             self.occupied.set(self.occupied.get() & !(1 << list.0));
         }

@@ -1,16 +1,17 @@
 //! A thread for each worker, which parks when it is idle. `workers` says why no wake is lost.
 
 use super::workers::{Status, Workers};
+use crate::lane::Lanes;
+use crate::maybe_arc::MaybeArc;
 use crate::platform::{Runnable, park_until};
-use crate::scheduler::engine::{Cause, Driver, Engine, Queues, TimerSlot, WhenFull, wait_until};
-use crate::scheduler::storage::{Earliest, Supervisor};
-use crate::shared::Shared;
+use crate::scheduler::engine::{Cause, Driver, Engine, Environment, WhenFull};
+use crate::scheduler::storage::{Earliest, PanicHandler};
 use crate::state::{Idleness, Room, Searchers};
 use crate::sync::{array, const_fn};
 use crate::time::Nanos;
 use crate::{
-    Entry, Instant, Panic, Platform, RejectReason, ShutdownTimeout, StartError, ThreadSettings,
-    WorkerId, WouldDeadlock,
+    Entry, Instant, Panic, Platform, ShutdownTimeout, StartError, ThreadSettings, WorkerId,
+    WouldDeadlock,
 };
 
 pub(crate) struct Threads<P: Platform, const W: usize, const C: usize, const B: usize> {
@@ -32,13 +33,9 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Threads<P, W, 
     }
 }
 
-impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Threads<P, W, C, B> {
-    type Platform = P;
-    type Buffer = [u8; B];
-    type Queues = Workers<P, W, C, B>;
-
-    const HAS_THREADS: bool = true;
-
+impl<P: Platform, const W: usize, const C: usize, const B: usize> Environment
+    for Threads<P, W, C, B>
+{
     #[inline(always)]
     fn now(&self) -> Instant {
         self.platform.now()
@@ -53,6 +50,14 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Thr
     fn catch_panic(&self, f: &mut dyn FnMut()) -> Result<(), Panic> {
         self.platform.catch_panic(f)
     }
+}
+
+impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Threads<P, W, C, B> {
+    type Platform = P;
+    type Buffer = [u8; B];
+    type Queues = Workers<P, W, C, B>;
+
+    const HAS_THREADS: bool = true;
 
     fn room_of(&self, worker: usize) -> Option<&Room<P>> {
         self.rooms.get(worker)
@@ -66,7 +71,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Thr
     #[inline(always)]
     fn notify(engine: &Engine<'_, Self>, cause: Cause) {
         match cause {
-            Cause::Removal => engine.settle(),
+            Cause::Removal => engine.close_if_drained(),
             // Whoever fell asleep before the caller's last section has been counted by now.
             _ if engine.driver.searchers.idle() + engine.driver.searchers.searching() == 0 => {}
             Cause::Work => engine.wake(None),
@@ -74,11 +79,21 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Driver for Thr
             Cause::Time | Cause::Busy => engine.wake_if_needed(),
         }
     }
+
+    fn close_if_drained(engine: &Engine<'_, Self>) {
+        let Some(idleness) = engine.lock(|state| state.settle(engine.driver.searchers.idle()))
+        else {
+            return;
+        };
+        if idleness == Idleness::Closing {
+            engine.unpark_all();
+            engine.refuse_producers();
+        }
+        engine.wake_watchers();
+    }
 }
 
 impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Threads<P, W, C, B>> {
-    const CLOSE_IF_DRAINED: fn(&Engine<'_, Threads<P, W, C, B>>) = |it| it.close_if_drained();
-
     /// Starts `workers` threads to run `body`, with `bound` slots in each queue.
     pub(super) fn start_workers(
         &self,
@@ -90,11 +105,14 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
             return Err(StartError::WorkerCount { max: W });
         }
         self.begin(workers, bound, C)?;
-        self.lock(|state| state.queues.start(workers));
+        self.lock(|state| state.queues.started = workers);
         // The gate opens only once all have a thread, so a failure leaves no task to be cancelled.
         let spawned = (0..workers).try_for_each(|index| {
-            let entry = Entry::new(Shared::Static(body), WorkerId::from_index(index));
-            let spawned = self.driver.platform.spawn(&ThreadSettings::DEFAULT, entry);
+            let entry = Entry::new(MaybeArc::Static(body), WorkerId::from_index(index));
+            let spawned = self
+                .driver
+                .platform
+                .spawn(&ThreadSettings::default(), entry);
             spawned.map_err(|error| (error, workers - index))
         });
         self.lock(|state| match spawned {
@@ -105,7 +123,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
             }
         });
         self.unpark_all();
-        self.settle();
+        self.close_if_drained();
         spawned.map_err(|(error, _)| StartError::Spawn(error))
     }
 
@@ -114,14 +132,14 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         let (platform, hooks) = (&self.driver.platform, &self.shared.hooks);
         let me = platform.current();
         self.lock(|state| state.queues.threads[worker] = Some(me.clone()));
-        while self.shared.gate.check(true) == Err(RejectReason::NotStarted) {
+        while !self.shared.gate.is_started() {
             platform.park(&me, None);
         }
         self.call_hook(hooks.on_thread_start, worker);
         while self.run_one(worker) || self.pass_turns_on() || self.sleep(worker, &me) {}
         self.call_hook(hooks.on_thread_stop, worker);
         self.lock(|state| state.lifecycle.workers_ended(1));
-        self.settle();
+        self.close_if_drained();
     }
 
     fn call_hook(&self, hook: Option<fn(WorkerId)>, worker: usize) {
@@ -135,7 +153,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
     fn sleep(&self, worker: usize, me: &P::Thread) -> bool {
         let searchers = &self.driver.searchers;
         let until = self.lock(|state| {
-            if state.has_shared_work() || !state.queues.get(worker).tasks.occupied().is_empty() {
+            if state.has_shared_work() || state.has_tasks_in(worker, Lanes::PINNED) {
                 return None;
             }
             state.queues.fall_asleep(worker, searchers);
@@ -143,16 +161,16 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
                 return Some(Instant::NEVER);
             }
             state.alarm = Earliest::at(state.next_due());
-            state.queues.keep_time(worker);
+            state.queues.timekeeper = Some(WorkerId::from_index(worker));
             Some(state.alarm.get())
         });
         let Some(until) = until else { return true };
-        self.settle();
+        self.close_if_drained();
         let mut has_time_left = true;
         loop {
             let is_open = self.lock(|state| {
                 let is_open = !state.lifecycle.is_closed();
-                if is_open && has_time_left && state.queues.status(worker) == Status::Asleep {
+                if is_open && has_time_left && state.queues.status[worker] == Status::Asleep {
                     return None;
                 }
                 if state.queues.arrive(worker, searchers) {
@@ -175,7 +193,9 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
             let worker = worker.or_else(|| state.queues.best_to_wake(searchers))?;
             state.queues.wake(worker, searchers)
         });
-        thread.iter().for_each(P::unpark);
+        if let Some(thread) = thread {
+            P::unpark(&thread);
+        }
     }
 
     #[inline(never)]
@@ -185,15 +205,14 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         }
     }
 
-    fn thread_of(&self, worker: usize) -> Option<P::Thread> {
-        self.lock(|state| state.queues.threads[worker].clone())
+    /// The threads that have begun to run.
+    fn threads(&self) -> impl Iterator<Item = P::Thread> {
+        (0..W).filter_map(|worker| self.lock(|state| state.queues.threads[worker].clone()))
     }
 
     /// Has every worker see that the gate has opened, or that the scheduler has closed.
     fn unpark_all(&self) {
-        (0..W)
-            .filter_map(|worker| self.thread_of(worker))
-            .for_each(|it| P::unpark(&it));
+        self.threads().for_each(|thread| P::unpark(&thread));
     }
 
     pub(super) fn current_worker(&self) -> Option<usize> {
@@ -201,28 +220,11 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         self.lock(|state| state.queues.threads.iter().position(|thread| *thread == me))
     }
 
-    /// Comes before anybody stops the scheduler or waits for it.
-    fn watch_for_idleness(&self) {
-        self.link_settle(const { &Self::CLOSE_IF_DRAINED });
-    }
-
-    /// Closes a draining scheduler that is idle, and wakes whoever waits for that or for its end.
-    fn close_if_drained(&self) {
-        let Some(idleness) = self.lock(|state| state.settle(self.driver.searchers.idle())) else {
-            return;
-        };
-        if idleness == Idleness::Closing {
-            self.unpark_all();
-            self.closed();
-        }
-        self.wake_watchers();
-    }
-
     pub(super) fn wait_idle(&self) -> Result<(), WouldDeadlock> {
         if self.current_worker().is_some() {
             return Err(WouldDeadlock);
         }
-        self.watch_for_idleness();
+        self.link_close();
         self.wait(Instant::NEVER, || {
             let next_timer = self.lock(|state| {
                 (state.is_quiet(self.driver.searchers.idle())).then(|| state.next_timer())
@@ -236,17 +238,12 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         (self.shared.watchers).wait_until(&self.driver.platform, limit, is_done)
     }
 
-    pub(super) fn stop_workers(&self, timers: &[TimerSlot<Threads<P, W, C, B>>]) {
-        self.watch_for_idleness();
-        self.stop(timers);
-    }
-
     /// Unless the caller is a worker, blocks until the threads have ended.
     pub(super) fn join_workers(&self) {
         if self.current_worker().is_none() {
             self.wait(Instant::NEVER, || self.has_ended());
-            let threads = (0..W).filter_map(|worker| self.thread_of(worker));
-            threads.for_each(|thread| self.driver.platform.join(&thread));
+            self.threads()
+                .for_each(|thread| self.driver.platform.join(&thread));
         }
     }
 
@@ -265,6 +262,6 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
 
     pub(super) async fn await_end(&self) {
         let is_done = || self.has_ended() || self.current_worker().is_some();
-        wait_until(&self.shared.watchers, is_done).await;
+        self.shared.watchers.until(is_done).await;
     }
 }

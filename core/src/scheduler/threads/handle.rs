@@ -3,7 +3,7 @@
 use core::time::Duration;
 
 use super::Scheduler;
-use crate::scheduler::engine::{StaticScheduler, Ticket};
+use crate::scheduler::engine::{StaticScheduler, TaskKey};
 use crate::scheduler::handle::{Owner, RawHandle, shared_handle_impls};
 use crate::scheduler::result_slot::Slot;
 use crate::time::Nanos;
@@ -28,7 +28,7 @@ pub(super) trait Joinable<P>: Owner {
     fn after(&self, delay: Nanos) -> Instant;
 
     /// Runs the task, if the caller is a worker that may. Returns whether it did.
-    fn help(&self, ticket: Ticket) -> bool;
+    fn help(&self, key: TaskKey) -> bool;
 }
 
 impl<P: Platform, const W: usize, const C: usize, const B: usize, const T: usize> Joinable<P>
@@ -42,9 +42,9 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize, const T: usize
         self.engine().after(delay)
     }
 
-    fn help(&self, ticket: Ticket) -> bool {
+    fn help(&self, key: TaskKey) -> bool {
         let engine = self.engine();
-        (engine.current_worker()).is_some_and(|worker| engine.take_and_run(Some(ticket), worker))
+        (engine.current_worker()).is_some_and(|worker| engine.take_and_run(Some(key), worker))
     }
 }
 
@@ -68,7 +68,7 @@ impl<P: Platform, T> Handle<P, T> {
             if let Some(outcome) = self.try_join() {
                 return outcome;
             }
-            if !self.0.owner.help(self.0.ticket) {
+            if !self.0.owner.help(self.0.key) {
                 self.sleep(Instant::NEVER);
             }
         }

@@ -97,12 +97,12 @@ impl<
 
     /// How many workers were started: 0 before the start.
     pub fn thread_count(&self) -> usize {
-        self.engine().lock(|state| state.queues.started())
+        self.engine().lock(|state| state.queues.started)
     }
 
     /// One worker, or `None` past the last.
     pub fn worker(&self, id: WorkerId) -> Option<Worker<'_>> {
-        (id.index() < self.thread_count()).then_some(Worker { engine: self, id })
+        (id.index() < self.thread_count()).then_some(Worker { pool: self, id })
     }
 
     /// Which of this scheduler's workers is calling, if any.
@@ -123,7 +123,7 @@ impl<
     /// Refuses new work from now on, without waiting. Accepted tasks drain, or are cancelled if
     /// the scheduler was configured so, and then the workers leave. It does not restart.
     pub fn stop(&self) {
-        self.engine().stop_workers(&self.timers);
+        self.engine().stop(&self.timers);
     }
 
     /// Stops, and blocks until the workers have ended. On one of those workers it only stops.
@@ -182,11 +182,13 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize, const T: usize
     for Scheduler<P, W, C, B, T>
 {
     fn len(&self, worker: WorkerId) -> usize {
-        self.engine().len(worker.index())
+        self.engine()
+            .with_queue(worker.index(), |queue| queue.pending())
     }
 
     fn bound(&self, worker: WorkerId) -> usize {
-        self.engine().bound(worker.index())
+        self.engine()
+            .with_queue(worker.index(), |queue| queue.tasks.bound())
     }
 
     fn set_bound(&self, worker: WorkerId, bound: usize) {
@@ -194,7 +196,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize, const T: usize
     }
 
     fn metrics(&self, worker: WorkerId) -> Metrics {
-        self.engine().metrics_of(worker.index())
+        self.engine().metrics_of(worker.index()..worker.index() + 1)
     }
 }
 

@@ -7,7 +7,6 @@
 //! The caller may be preempted between the mark and the unpark. So a mark is no promise: until the worker
 //! has arrived, everybody who needs it unparks it again. An interrupt never waits for a starved thread.
 
-use crate::lane::Lanes;
 use crate::scheduler::engine::{Queues, TaskSlot, WorkerQueue};
 use crate::state::Searchers;
 use crate::{Platform, WorkerId};
@@ -23,10 +22,10 @@ pub(super) enum Status {
 
 pub(crate) struct Workers<P: Platform, const W: usize, const C: usize, const B: usize> {
     /// 0 until the start.
-    started: usize,
-    status: [Status; W],
+    pub(super) started: usize,
+    pub(super) status: [Status; W],
     /// The sleeper whose timeout is the scheduler's alarm.
-    timekeeper: Option<WorkerId>,
+    pub(super) timekeeper: Option<WorkerId>,
     /// Each is set by its worker, before that first sleeps.
     pub(super) threads: [Option<P::Thread>; W],
     queues: [WorkerQueue<[TaskSlot<[u8; B]>; C]>; W],
@@ -42,18 +41,6 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Workers<P, W, 
             threads: [const { None }; W],
             queues: [const { WorkerQueue::new() }; W],
         }
-    }
-
-    pub(super) fn start(&mut self, workers: usize) {
-        self.started = workers;
-    }
-
-    pub(super) fn started(&self) -> usize {
-        self.started
-    }
-
-    pub(super) fn status(&self, worker: usize) -> Status {
-        self.status[worker]
     }
 
     pub(super) fn fall_asleep(&mut self, worker: usize, searchers: &Searchers) {
@@ -93,10 +80,6 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Workers<P, W, 
         timekeeper
     }
 
-    pub(super) fn keep_time(&mut self, worker: usize) {
-        self.timekeeper = Some(WorkerId::from_index(worker));
-    }
-
     /// `worker` has been woken, or its timeout has passed. It must now look for work. Returns whether
     /// it was the timekeeper.
     pub(super) fn arrive(&mut self, worker: usize, searchers: &Searchers) -> bool {
@@ -104,19 +87,14 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Workers<P, W, 
             Status::Woken => _ = searchers.stop(),
             _ => searchers.set_idle(searchers.idle() - 1),
         }
-        self.timekeeper.take_if(|it| it.index() == worker).is_some()
+        self.timekeeper.take_if(|id| id.index() == worker).is_some()
     }
 }
 
 impl<P: Platform, const W: usize, const C: usize, const B: usize> Queues for Workers<P, W, C, B> {
     type Buffer = [u8; B];
 
-    const IS_SINGLE: bool = W == 1;
-
-    #[inline(always)]
-    fn count(&self) -> usize {
-        W
-    }
+    const COUNT: usize = W;
 
     #[inline(always)]
     fn in_use(&self) -> usize {
@@ -126,10 +104,5 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Queues for Wor
     #[inline(always)]
     fn get(&mut self, worker: usize) -> &mut WorkerQueue<[TaskSlot<[u8; B]>]> {
         &mut self.queues[worker]
-    }
-
-    #[inline(always)]
-    fn occupied(&self) -> Lanes {
-        (self.queues.iter()).fold(Lanes::NONE, |lanes, queue| lanes | queue.tasks.occupied())
     }
 }

@@ -12,7 +12,7 @@ use crate::Clock;
 
 /// The clock of `embassy-time`, which on most chips lets the core sleep until something is due.
 ///
-/// Turn on one of that crate's `generic-queue-N` features, with a place for each scheduler. Its default
+/// Turn on one of that crate's `generic-queue-N` features, with a slot for each scheduler. Its default
 /// queue serves only the tasks of embassy's own executor, and panics on any other waker.
 #[derive(Clone, Copy, Debug)]
 pub struct EmbassyTime;

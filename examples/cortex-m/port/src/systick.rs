@@ -83,7 +83,9 @@ impl SysTickAlarm {
             });
             (ring.flatten(), self.next.borrow(section).get())
         });
-        ring.inspect(|ring| ring());
+        if let Some(ring) = ring {
+            ring();
+        }
         next
     }
 }

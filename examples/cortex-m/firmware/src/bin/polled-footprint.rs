@@ -21,9 +21,10 @@ const HAS_CLOCK: bool = cfg!(any(
     feature = "work-items"
 ));
 const MILLISECOND: Duration = Duration::from_millis(1);
-const CONFIG: Config = match cfg!(feature = "eviction") {
-    true => Config::new().rejection_policy(RejectionPolicy::EvictLowest),
-    false => Config::new(),
+const CONFIG: Config = if cfg!(feature = "eviction") {
+    Config::new().rejection_policy(RejectionPolicy::EvictLowest)
+} else {
+    Config::new()
 };
 
 type Pool = Scheduler<Port<PendSv, SysTick>, 16, 16, { 2 * cfg!(feature = "timers") as usize }>;
@@ -49,9 +50,10 @@ fn check(holds: bool) {
 }
 
 fn post(priority: Priority, bit: u32) {
-    match HAS_SCHEDULER {
-        true => check(POOL.try_post(priority, move || done(bit)).is_ok()),
-        false => done(bit),
+    if HAS_SCHEDULER {
+        check(POOL.try_post(priority, move || done(bit)).is_ok());
+    } else {
+        done(bit);
     }
 }
 
@@ -107,7 +109,7 @@ fn use_features() -> u32 {
     // PendSV preempts the main loop, so each of these has run by the time that it is looked at.
     if cfg!(feature = "results") {
         let handle = POOL.try_submit(Normal, &RESULT, || 7);
-        check(handle.is_ok_and(|mut it| matches!(it.try_join(), Some(Ok(7)))));
+        check(handle.is_ok_and(|mut task| matches!(task.try_join(), Some(Ok(7)))));
     }
     if cfg!(feature = "awaiting-room") {
         let room = pin!(POOL.post_when_ready(Normal, || done(1 << 8)));

@@ -126,7 +126,10 @@ mod script {
         let micros = WORST_LATENCY.load(Relaxed).div_ceil(1_000);
         println!("{SAMPLES} samples, at worst {micros} us late; {dropped} log lines dropped");
         assert_eq!((urgent.rejected, urgent.expired), (0, 0));
-        assert_eq!(COUNTS.each_ref().map(|it| it.load(Relaxed)), [2, 1, 4, 2]);
+        assert_eq!(
+            COUNTS.each_ref().map(|count| count.load(Relaxed)),
+            [2, 1, 4, 2]
+        );
         assert_eq!(APP.report.missed_periods(), 0);
         assert!(dropped > 0 && micros <= 50);
     }

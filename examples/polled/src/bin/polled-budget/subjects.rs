@@ -36,7 +36,7 @@ macro_rules! polled {
             Scheduler::new(Port::new(), Config::new());
 
         impl Subject for $name {
-            const PLACES: u32 = $slots;
+            const SLOTS: u32 = $slots;
 
             fn start() {
                 extern "C" fn poll() {
@@ -95,7 +95,7 @@ macro_rules! embassy {
         }
 
         impl Subject for $name {
-            const PLACES: u32 = $slots;
+            const SLOTS: u32 = $slots;
 
             fn start() {
                 start_executor();

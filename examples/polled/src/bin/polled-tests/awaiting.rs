@@ -24,7 +24,7 @@ async fn produce(priority: Priority, slot: &'static ResultSlot<u32>) {
     FINISHED.add(1, SeqCst);
 }
 
-/// Three producers share one place, so each has to wait for it.
+/// Three producers share one slot, so each has to wait for it.
 pub fn embassy_tasks_await_room_and_results() {
     static SLOTS: [ResultSlot<u32>; 3] = [const { ResultSlot::new() }; 3];
     with_pool(Config::new(), 1, 1, |pool| {

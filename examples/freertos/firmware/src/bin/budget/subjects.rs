@@ -23,7 +23,7 @@ unsafe extern "C" {
     fn vTaskSuspend(task: *mut c_void);
     safe fn xTaskGetCurrentTaskHandle() -> *mut c_void;
     fn xQueueGenericCreateStatic(
-        places: u32,
+        slots: u32,
         item_bytes: usize,
         storage: *mut c_void,
         control_block: *mut c_void,
@@ -48,7 +48,7 @@ macro_rules! pool {
             Scheduler::new(rtos::platform(&STACKS, WORKER_PRIORITY), Config::new());
 
         impl Subject for $name {
-            const PLACES: u32 = 2 * $slots;
+            const SLOTS: u32 = 2 * $slots;
 
             fn start() {
                 $pool.start().unwrap();
@@ -67,7 +67,7 @@ macro_rules! pool {
             /// The longest scan: each task in a full queue has a deadline, and only the last is due.
             pub fn shed() {
                 Self::while_busy(|| {
-                    for left in (0..Self::PLACES).rev() {
+                    for left in (0..Self::SLOTS).rev() {
                         let limit = Duration::from_millis(if left < 2 { 1 } else { 1_000 });
                         let options = TaskOptions::new().deadline_in(limit);
                         $pool.try_post(options, || {}).unwrap();
@@ -85,13 +85,13 @@ pool!(Pool16, POOL_16, 16);
 pool!(Pool256, POOL_256, 256);
 
 /// A kernel queue of 16 or 256 items. It has no priorities, and each item is copied in and out.
-pub struct Queue<const PLACES: u32>;
+pub struct Queue<const SLOTS: u32>;
 
 static QUEUES: [AtomicPtr<c_void>; 2] = [const { AtomicPtr::new(ptr::null_mut()) }; 2];
 static CONSUMERS: [Task<8192>; 2] = [const { Task::new() }; 2];
 
-impl<const PLACES: u32> Queue<PLACES> {
-    const INDEX: usize = (PLACES > 16) as usize;
+impl<const SLOTS: u32> Queue<SLOTS> {
+    const INDEX: usize = (SLOTS > 16) as usize;
 
     fn consume() {
         let mut storage = MaybeUninit::<[Item; 256]>::uninit();
@@ -104,7 +104,7 @@ impl<const PLACES: u32> Queue<PLACES> {
             let (storage, control_block) = (storage.as_mut_ptr(), control_block.as_mut_ptr());
             let bytes = size_of::<Item>();
             let queue =
-                xQueueGenericCreateStatic(PLACES, bytes, storage.cast(), control_block.cast(), 0);
+                xQueueGenericCreateStatic(SLOTS, bytes, storage.cast(), control_block.cast(), 0);
             QUEUES[Self::INDEX].store(queue, Relaxed);
             while xQueueReceive(queue, item.as_mut_ptr().cast(), u32::MAX) != 0 {
                 item.assume_init_ref().run();
@@ -113,11 +113,11 @@ impl<const PLACES: u32> Queue<PLACES> {
     }
 }
 
-impl<const PLACES: u32> Subject for Queue<PLACES> {
-    const PLACES: u32 = PLACES;
+impl<const SLOTS: u32> Subject for Queue<SLOTS> {
+    const SLOTS: u32 = SLOTS;
 
     fn start() {
-        const { assert!(PLACES == 16 || PLACES == 256) };
+        const { assert!(SLOTS == 16 || SLOTS == 256) };
         CONSUMERS[Self::INDEX].start(WORKER_PRIORITY, Self::consume);
     }
 

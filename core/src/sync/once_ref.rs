@@ -9,9 +9,9 @@ use super::atomic::Ordering::{Acquire, Release};
 use super::const_fn;
 
 /// An atomic `Option<&'static T>`, of which the first value stands unless two race.
-pub(crate) struct Late<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
+pub(crate) struct OnceRef<T: 'static>(AtomicPtr<T>, PhantomData<&'static T>);
 
-impl<T> Late<T> {
+impl<T> OnceRef<T> {
     const_fn! {
         pub(crate) fn new() -> Self {
             Self::starting_as(None)

@@ -4,13 +4,13 @@ use core::ops::Deref;
 
 /// A pointer that keeps its target alive.
 #[derive(Debug)]
-pub enum Shared<T: ?Sized + 'static> {
+pub enum MaybeArc<T: ?Sized + 'static> {
     Static(&'static T),
     #[cfg(all(feature = "alloc", target_has_atomic = "ptr"))]
     Counted(alloc::sync::Arc<T>),
 }
 
-impl<T: ?Sized> Clone for Shared<T> {
+impl<T: ?Sized> Clone for MaybeArc<T> {
     fn clone(&self) -> Self {
         match self {
             Self::Static(target) => Self::Static(target),
@@ -20,7 +20,7 @@ impl<T: ?Sized> Clone for Shared<T> {
     }
 }
 
-impl<T: ?Sized> Deref for Shared<T> {
+impl<T: ?Sized> Deref for MaybeArc<T> {
     type Target = T;
 
     fn deref(&self) -> &T {
