@@ -5,14 +5,14 @@ use std::marker::PhantomData;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 use std::time::Duration;
 
-use crate::group::Node;
 use crate::platform::checked::{self, Call};
-use crate::scheduler::{Request, Scheduler, Wait, Watch};
+use crate::scheduler::{Wait, Watch};
 use crate::task::{Output, Task};
-use crate::{Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
+use crate::{Instant, Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
 
 /// The result of a task, to be joined, polled for its status, or awaited on any executor.
 ///
@@ -36,7 +36,6 @@ use crate::{Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
 #[doc(alias = "Future")]
 pub struct TaskHandle<T, P: Platform = StdPlatform> {
     output: Output<T>,
-    cancels_on_drop: bool,
     /// Wakes its awaiter at the task's deadline, or when its token is cancelled.
     watch: Option<Box<Watch>>,
     platform: PhantomData<fn() -> P>,
@@ -67,12 +66,10 @@ impl<T, P: Platform> TaskHandle<T, P> {
     pub fn join(mut self) -> Result<T, TaskError> {
         let _call = self.enter("join");
         loop {
-            match self.take() {
-                Some(result) => return result,
-                None => with_owner(&self.output, |pool, group| {
-                    pool.wait(&self.output, group, Wait::JOIN)
-                }),
-            };
+            if let Some(result) = self.take() {
+                return result;
+            }
+            wait(&self.output, None);
         }
     }
 
@@ -84,20 +81,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_timeout(&self, limit: Duration) -> bool {
         let _call = self.enter("wait_timeout");
-        self.output.state().is_done()
-            || with_owner(&self.output, |pool, group| {
-                // One nanosecond short of never, which would mean a join.
-                let limit =
-                    (pool.now() + limit).min(crate::Instant::NEVER - Duration::from_nanos(1));
-                pool.wait(
-                    &self.output,
-                    group,
-                    Wait {
-                        limit,
-                        ..Wait::JOIN
-                    },
-                )
-            })
+        self.output.state().is_done() || wait(&self.output, Some(limit))
     }
 
     /// Whether the task has ended, in any way.
@@ -125,7 +109,11 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// The task's id, unique in its pool.
     pub fn id(&self) -> TaskId {
-        with_owner(&self.output, |pool, _| pool.id_of(&self.output))
+        let owner = self
+            .output
+            .owner()
+            .expect("a task with a handle has an owner");
+        self.output.id(owner.anchor())
     }
 
     /// Cancels the task, and returns whether that kept it from starting.
@@ -148,19 +136,17 @@ impl<T, P: Platform> TaskHandle<T, P> {
     /// A runtime's timeout, a lost `select!` branch and an aborted task then all cancel the work
     /// that they were awaiting.
     #[must_use = "dropping the handle cancels the task at once"]
-    pub fn cancel_on_drop(mut self) -> Self {
+    pub fn cancel_on_drop(self) -> Self {
         self.output.attach();
-        self.cancels_on_drop = true;
+        self.output.cancels_on_drop().store(true, Relaxed);
         self
     }
 
-    /// `output` is that of the job which was made for `request`.
     #[inline]
-    pub(crate) fn new(output: Option<Output<T>>, request: &Request<'_>) -> Self {
+    pub(crate) fn new(output: Output<T>, cancels_on_drop: bool) -> Self {
+        output.cancels_on_drop().store(cancels_on_drop, Relaxed);
         Self {
-            output: output.expect("every task with a handle has had its job made"),
-            // Or a task that submits its successor would keep a stopped pool draining for ever.
-            cancels_on_drop: request.is_follow_up,
+            output,
             watch: None,
             platform: PhantomData,
         }
@@ -191,18 +177,26 @@ impl<T, P: Platform> TaskHandle<T, P> {
     }
 }
 
-/// Calls `act` with the pool and the group of a task that has a handle.
-#[inline]
-pub(crate) fn with_owner<R>(
-    task: &Task,
-    act: impl FnOnce(&Arc<Scheduler>, Option<&Arc<Node>>) -> R,
-) -> R {
-    let owner = task.owner().expect("a task with a handle has an owner");
-    act(&owner.pool, owner.group.upgrade().as_ref())
+/// Returns whether the task is done.
+fn wait(task: &Task, limit: Option<Duration>) -> bool {
+    let is_done = task.with_owner(|pool, group| {
+        // One nanosecond short of never, which would mean a join.
+        let latest = Instant::NEVER - Duration::from_nanos(1);
+        let limit = limit.map_or(Instant::NEVER, |limit| latest.min(pool.now() + limit));
+        pool.wait(
+            task,
+            group,
+            Wait {
+                limit,
+                ..Wait::JOIN
+            },
+        )
+    });
+    is_done.unwrap_or(true)
 }
 
 fn cancel(task: &Task) -> bool {
-    !task.state().is_done() && with_owner(task, |pool, group| pool.cancel(task, group))
+    !task.state().is_done() && task.with_owner(|pool, group| pool.cancel(task, group)) == Some(true)
 }
 
 /// Wakes a task's waiters, so that whichever waker is the latest is woken, and only once.
@@ -215,7 +209,7 @@ impl Wake for Rouse {
 }
 
 fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: bool) -> bool {
-    with_owner(task, |pool, group| {
+    let is_done = task.with_owner(|pool, group| {
         let has_died = || pool.end_if_dead(task, group) && task.state().is_done();
         has_died() || {
             let state = task.add_waiter(waker, false, helps);
@@ -226,13 +220,14 @@ fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: boo
             }
             state.is_done() || has_died()
         }
-    })
+    });
+    is_done.unwrap_or_else(|| task.state().is_done())
 }
 
 impl<T, P: Platform> Drop for TaskHandle<T, P> {
     #[inline]
     fn drop(&mut self) {
-        if self.cancels_on_drop {
+        if self.output.cancels_on_drop().load(Relaxed) {
             cancel(&self.output);
         }
         // The waker of a poll that was given up would keep its executor's task alive.
@@ -251,9 +246,8 @@ impl<T, P: Platform> Future for TaskHandle<T, P> {
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let call = self.enter("await");
         if !self.output.state().is_done() && !self.listen(context.waker(), false) {
-            with_owner(&self.output, |pool, group| {
-                pool.promote(&self.output, group)
-            });
+            self.output
+                .with_owner(|pool, group| pool.promote(&self.output, group));
             call.suspends();
             return Poll::Pending;
         }

@@ -75,6 +75,12 @@ impl<P: Platform> Sleep<P> {
         }
     }
 
+    /// A first poll need not read the clock if the pool's timer has yet to reach an earlier instant.
+    fn may_be_over(&self) -> bool {
+        self.until != Instant::NEVER
+            && !matches!(&self.clock, Clock::Pool(pool) if self.wakeup.is_none() && pool.is_far_off(self.until))
+    }
+
     fn unset(&mut self) {
         if let Some((key, is_own)) = self.wakeup.take() {
             self.clock.wakeups(is_own).cancel(key);
@@ -88,7 +94,7 @@ impl<P: Platform> Future for Sleep<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let (call, waker) = (Call::enter("sleep"), context.waker());
-        if self.until != Instant::NEVER && self.until <= self.clock.now() {
+        if self.may_be_over() && self.until <= self.clock.now() {
             self.unset();
             return Poll::Ready(Ok(()));
         }

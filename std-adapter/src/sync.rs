@@ -1,6 +1,7 @@
 //! The atomics, cells, lock and thread-locals that the pools are built from, switched so that loom
 //! can model them.
 
+use std::ops::{Deref, DerefMut};
 use std::sync::PoisonError;
 #[cfg(not(loom))]
 pub(crate) use std::sync::{OnceLock, atomic};
@@ -8,12 +9,12 @@ pub(crate) use std::sync::{OnceLock, atomic};
 #[cfg(loom)]
 pub(crate) use loom::{cell::UnsafeCell, sync::atomic};
 
-use crate::platform::checked::Locking;
-
 #[cfg(loom)]
-type Modelled<T> = loom::sync::Mutex<T>;
+use loom::sync::{Mutex as Modelled, MutexGuard as ModelledGuard};
 #[cfg(not(loom))]
-type Modelled<T> = spin::mutex::SpinMutex<T>;
+use spin::mutex::{SpinMutex as Modelled, SpinMutexGuard as ModelledGuard};
+
+use crate::platform::checked::Locking;
 
 /// A thread-local with a constant initial value.
 macro_rules! local {
@@ -41,19 +42,24 @@ impl<T> Mutex<T> {
     }
 
     #[inline(always)]
-    pub(crate) fn with<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+    pub(crate) fn lock(&self) -> Guard<'_, T> {
         let _locking = Locking::begin();
         #[cfg(loom)]
-        let mut guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let guard = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         #[cfg(not(loom))]
-        let mut guard = self.0.try_lock().unwrap_or_else(|| self.contend());
-        change(&mut guard)
+        let guard = self.0.try_lock().unwrap_or_else(|| self.contend());
+        Guard { guard, _locking }
+    }
+
+    #[inline(always)]
+    pub(crate) fn with<R>(&self, change: impl FnOnce(&mut T) -> R) -> R {
+        change(&mut self.lock())
     }
 
     /// It sleeps rather than yields, so that a preempted holder runs even if its priority is lower.
     #[cfg(not(loom))]
     #[cold]
-    fn contend(&self) -> spin::mutex::SpinMutexGuard<'_, T> {
+    fn contend(&self) -> ModelledGuard<'_, T> {
         /// About 10 µs in all.
         const SPINS: u32 = 16;
         let (backoff, mut spins) = (crossbeam_utils::Backoff::new(), 0..SPINS);
@@ -79,6 +85,27 @@ impl<T> Mutex<T> {
         #[cfg(loom)]
         let value = value.unwrap_or_else(PoisonError::into_inner);
         value
+    }
+}
+
+pub(crate) struct Guard<'a, T> {
+    guard: ModelledGuard<'a, T>,
+    _locking: Locking,
+}
+
+impl<T> Deref for Guard<'_, T> {
+    type Target = T;
+
+    #[inline(always)]
+    fn deref(&self) -> &T {
+        &self.guard
+    }
+}
+
+impl<T> DerefMut for Guard<'_, T> {
+    #[inline(always)]
+    fn deref_mut(&mut self) -> &mut T {
+        &mut self.guard
     }
 }
 

@@ -9,7 +9,6 @@ use std::task::{Context, Poll, Wake, Waker};
 use futures_util::Stream;
 
 use crate::group::Node;
-use crate::handle::with_owner;
 use crate::platform::checked::Call;
 use crate::scheduler::{Scheduler, context, yield_point};
 use crate::sync::Mutex;
@@ -67,10 +66,13 @@ impl Wake for Notifier {
     }
 
     fn wake_by_ref(self: &Arc<Self>) {
-        let reader = self
-            .0
-            .with(|inbox| (inbox.woken.push_back(self.1), inbox.reader.take()).1);
-        reader.into_iter().for_each(Waker::wake);
+        let reader = self.0.with(|inbox| {
+            inbox.woken.push_back(self.1);
+            inbox.reader.take()
+        });
+        if let Some(reader) = reader {
+            reader.wake();
+        }
     }
 }
 
@@ -121,9 +123,11 @@ impl<T, P: Platform> TaskSet<T, P> {
             if let finished @ Some(_) = self.take_finished(helper.is_some()) {
                 return finished;
             }
-            let pool = with_owner(self.members.values().next()?.handle.task(), |pool, _| {
-                Arc::clone(pool)
-            });
+            let first = self.members.values().next()?.handle.task();
+            // A pool that has gone has woken all of its tasks' waiters.
+            let Some(pool) = first.with_owner(|pool, _| Arc::clone(pool)) else {
+                continue;
+            };
             if helper.is_none() || !self.help_next() {
                 self.promote_all();
                 self.park(&pool);
@@ -178,7 +182,7 @@ impl<T, P: Platform> TaskSet<T, P> {
         for (&index, member) in self.members.range_mut(self.offered..) {
             self.offered = index + 1;
             let task = member.handle.task();
-            with_owner(task, |pool, group| {
+            task.with_owner(|pool, group| {
                 if let Some(group) = group.filter(|_| pool.shares_cap(group)) {
                     self.lend_to = Some((Arc::clone(pool), Arc::downgrade(group)));
                 }
@@ -198,9 +202,8 @@ impl<T, P: Platform> TaskSet<T, P> {
                 .members
                 .range(std::mem::replace(&mut self.promoted, self.pushed)..)
             {
-                with_owner(member.handle.task(), |pool, group| {
-                    pool.promote(member.handle.task(), group)
-                });
+                let task = member.handle.task();
+                task.with_owner(|pool, group| pool.promote(task, group));
             }
         }
     }
@@ -239,10 +242,13 @@ impl<T, P: Platform> TaskSet<T, P> {
 impl<T, P: Platform> Member<T, P> {
     fn help(&self) -> bool {
         let task = self.handle.task();
-        task.state().is_queued()
-            && with_owner(task, |pool, group| {
-                pool.needs_caller(task, group) && (yield_point(), pool.help(task, group)).1
-            })
+        let help = |pool: &Arc<Scheduler>, group: Option<&Arc<Node>>| {
+            pool.needs_caller(task, group) && {
+                yield_point();
+                pool.help(task, group)
+            }
+        };
+        task.state().is_queued() && task.with_owner(help) == Some(true)
     }
 }
 

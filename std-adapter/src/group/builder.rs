@@ -6,6 +6,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::children::{Key, digest};
+use super::node::finite;
 use super::{Group, MAX_DEPTH, Node, Rules, checked};
 use crate::observe::GroupRecord;
 use crate::scheduler::Scheduler;
@@ -51,7 +52,7 @@ impl Settings {
         key: Option<Key>,
     ) -> (Arc<Node>, bool) {
         let (key, mut is_new) = (
-            key.unwrap_or_else(|| Key::Serial(pool.next_serial())),
+            key.unwrap_or_else(|| Key::Serial(pool.anchor.next_serial())),
             false,
         );
         let node = parent.child_or(key, |itself| {
@@ -59,10 +60,12 @@ impl Settings {
             let rules = Rules {
                 order: self.queue_policy.unwrap_or(parent.rules.order),
                 rejection: self.rejection_policy.unwrap_or(parent.rules.rejection),
-                max_queue_delay: self.max_queue_delay.unwrap_or(parent.max_queue_delay()),
+                max_queue_delay: self
+                    .max_queue_delay
+                    .map_or(parent.max_queue_delay(), finite),
                 adaptive_lifo: self.adaptive_lifo.unwrap_or(parent.is_adaptive()),
             };
-            let mut node = Node::new(Some(parent), key, pool.next_serial(), rules);
+            let mut node = Node::new(Some(parent), key, pool.anchor.next_serial(), rules);
             (node.inherits_delay, node.inherits_lifo) =
                 (self.max_queue_delay.is_none(), self.adaptive_lifo.is_none());
             node.entity.cap.store(self.max_running);

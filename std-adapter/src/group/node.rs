@@ -20,7 +20,7 @@ use crate::{Metrics, QueuePolicy, RejectionPolicy};
 pub(crate) struct Rules {
     pub(crate) order: QueuePolicy,
     pub(crate) rejection: RejectionPolicy,
-    pub(crate) max_queue_delay: Duration,
+    pub(crate) max_queue_delay: Option<Duration>,
     pub(crate) adaptive_lifo: bool,
 }
 
@@ -29,10 +29,15 @@ impl Rules {
         Self {
             order: policies.order,
             rejection: policies.rejection,
-            max_queue_delay,
+            max_queue_delay: finite(max_queue_delay),
             adaptive_lifo: policies.adaptive_lifo,
         }
     }
+}
+
+/// `Duration::MAX` is no limit.
+pub(super) fn finite(limit: Duration) -> Option<Duration> {
+    (limit != Duration::MAX).then_some(limit)
 }
 
 /// Its spawners, its children, its futures and timers, and the tree while it has work, all hold an
@@ -113,6 +118,22 @@ impl Node {
         })
     }
 
+    /// Its parent, unless that is the root.
+    #[inline]
+    pub(crate) fn parent_group(&self) -> Option<&Arc<Self>> {
+        self.parent.as_ref().filter(|_| self.depth > 1)
+    }
+
+    /// Whether it or a group round it is at its bound. For a producer, under the outermost's lock.
+    pub(crate) fn is_any_queue_full(self: &Arc<Self>) -> bool {
+        self.path().any(|node| node.queue.is_full())
+    }
+
+    /// Takes a slot here and in the groups round it, under the same lock.
+    pub(crate) fn take_slots(self: &Arc<Self>) {
+        self.path().for_each(|node| node.queue.take_slot());
+    }
+
     /// The last of its path.
     #[inline]
     pub(crate) fn outermost(self: &Arc<Self>) -> &Arc<Self> {
@@ -151,12 +172,10 @@ impl Node {
 
     /// A serial lane skips and reorders nothing unless it was asked to.
     #[inline]
-    pub(crate) fn max_queue_delay(&self) -> Duration {
-        match self.rules.max_queue_delay != Duration::MAX && self.inherits_delay && self.cap() == 1
-        {
-            true => Duration::MAX,
-            false => self.rules.max_queue_delay,
-        }
+    pub(crate) fn max_queue_delay(&self) -> Option<Duration> {
+        self.rules
+            .max_queue_delay
+            .filter(|_| !(self.inherits_delay && self.cap() == 1))
     }
 
     #[inline]

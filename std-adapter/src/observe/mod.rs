@@ -15,7 +15,7 @@ mod trace;
 pub(crate) use self::groups::Totals;
 pub(crate) use self::groups::{GroupRecord, Names};
 pub use self::monitor::RunningTask;
-pub(crate) use self::monitor::{Monitor, Monitoring};
+pub(crate) use self::monitor::{Monitor, Monitoring, Submission};
 pub(crate) use self::observation::{Observation, apart};
 pub(crate) use self::span::Span;
 #[cfg(feature = "timeline")]

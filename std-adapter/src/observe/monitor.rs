@@ -4,12 +4,12 @@ use std::num::NonZeroUsize;
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::recorder::{Recorder, Running};
+use super::recorder::{Recorder, Running, Times};
 use super::timeline::{Entry, Run, Runner, Timeline};
 use crate::group::Node;
-use crate::scheduler::{Scheduler, context};
-use crate::task::Task;
-use crate::{Instant, Priority, Stats, TaskId, TaskStatus, WorkerId};
+use crate::scheduler::{Local, Scheduler, context};
+use crate::task::{Inline, Stamp, Task, Terms};
+use crate::{Instant, Stats, TaskId, TaskStatus, WorkerId};
 
 /// A task that is running on a worker, as [`running`](crate::ThreadPool::running) found it.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -35,29 +35,69 @@ pub(crate) struct Monitoring {
 }
 
 /// What is known of a task before it runs.
-pub(super) struct Submission<'a> {
-    /// Its priority, and since when it has waited. Timed work has neither.
-    pub(super) waiting: Option<(Priority, Instant)>,
-    pub(super) label: Option<&'static str>,
-    pub(super) group: Option<&'a Arc<Node>>,
+pub(crate) struct Submission<'a> {
+    /// Timed work has none.
+    pub(crate) stamp: Stamp,
+    pub(crate) label: Option<&'static str>,
+    pub(crate) group: Option<&'a Arc<Node>>,
 }
 
-impl Submission<'_> {
+impl<'a> Submission<'a> {
+    #[inline]
+    pub(crate) fn of_post(post: &Inline, group: Option<&'a Arc<Node>>) -> Self {
+        Self {
+            stamp: post.stamp(),
+            label: post.label(),
+            group,
+        }
+    }
+
+    /// A future's wait counts from its last wake.
+    #[inline]
+    pub(crate) fn of_terms(terms: &Terms, group: Option<&'a Arc<Node>>) -> Self {
+        Self {
+            stamp: Stamp {
+                queued_at: terms.waiting_since(),
+                ..terms.stamp
+            },
+            label: terms.label,
+            group,
+        }
+    }
+
+    #[inline]
+    fn stamp(&self) -> Option<Stamp> {
+        (self.stamp.queued_at != Instant::NEVER).then_some(self.stamp)
+    }
+
+    #[inline]
     fn group_name(&self) -> Option<Arc<str>> {
-        self.group?.path().find_map(|it| it.name()).cloned()
+        self.group?.path().find_map(|node| node.name()).cloned()
     }
 
     fn entry(&self, run: Option<Run>, ended: Instant, outcome: TaskStatus) -> Entry {
+        let (priority, queued) = self
+            .stamp()
+            .map(|stamp| (stamp.priority, stamp.queued_at))
+            .unzip();
         Entry {
             label: self.label,
             group: self.group_name(),
-            priority: self.waiting.map(|it| it.0),
-            queued: self.waiting.map(|it| it.1),
+            priority,
+            queued,
             run,
             ended,
             outcome,
         }
     }
+}
+
+/// A run that a monitor is timing.
+pub(crate) struct Started<'a> {
+    submission: Submission<'a>,
+    at: Instant,
+    /// How many of its worker's gaps came before it.
+    earlier_gaps: usize,
 }
 
 pub(crate) struct Monitor {
@@ -80,66 +120,88 @@ impl Monitor {
         self.recorder.is_some()
     }
 
-    /// Calls `run`, which runs `task`.
-    pub(super) fn time(
+    /// A task is about to run: on `me`, if that is a worker. A post that lies inline has no `task`.
+    #[inline(always)]
+    pub(crate) fn start<'a>(
         &self,
         pool: &Scheduler,
-        submission: &Submission<'_>,
-        task: &Task,
-        run: &mut dyn FnMut() -> TaskStatus,
-    ) {
-        context::with(|context| {
-            let (me, started) = (context.worker_of(pool), pool.now());
-            let worker = me.map(|it| it.worker.id);
-            if let Some((recorder, worker)) = self.recorder.as_ref().zip(worker) {
-                let (task, label, group) =
-                    (task.clone(), submission.label, submission.group_name());
+        me: Option<&Local>,
+        task: Option<&Task>,
+        submission: Submission<'a>,
+    ) -> Started<'a> {
+        let (at, mut earlier_gaps) = (pool.now(), 0);
+        if let Some(me) = me {
+            let mut gaps = me.gaps.borrow_mut();
+            if !gaps.is_empty() && context::with(|context| context.frame.is_none()) {
+                gaps.clear();
+            }
+            earlier_gaps = gaps.len();
+            if let Some(recorder) = &self.recorder {
                 recorder.start(Running {
-                    worker,
-                    task,
-                    label,
-                    group,
-                    started,
+                    worker: me.worker.id,
+                    task: task.cloned(),
+                    id: None,
+                    label: submission.label,
+                    group: submission.group_name(),
+                    started: at,
                 });
             }
-            let is_outermost = context.frame.is_none();
-            me.filter(|_| is_outermost)
-                .iter()
-                .for_each(|it| it.gaps.borrow_mut().clear());
-            let earlier = me.map_or(0, |it| it.gaps.borrow().len());
-            let outcome = run();
-            let ended = pool.now();
-            let gaps = me.map_or_else(Box::default, |it| {
-                Box::<[_]>::from(&it.gaps.borrow()[earlier..])
-            });
-            if let Some(recorder) = &self.recorder {
-                let ran = (ended - started)
-                    .saturating_sub(gaps.iter().map(|&(from, to)| to - from).sum());
-                let times = submission
-                    .waiting
-                    .map(|(priority, since)| (priority, started - since, ran));
-                recorder.end(worker, times);
-                let groups = submission.group.into_iter().flat_map(Node::path);
-                groups
-                    .filter_map(|it| it.record.as_ref()?.recorder.as_ref())
-                    .for_each(|it| it.end(None, times));
-            }
-            if let Some(timeline) = &self.timeline {
-                let runner = worker.map_or_else(Runner::this_thread, Runner::Worker);
-                timeline.add(submission.entry(
-                    Some(Run {
-                        runner,
-                        started,
-                        gaps,
-                    }),
-                    ended,
-                    outcome,
-                ));
-            }
-        });
+        }
+        Started {
+            submission,
+            at,
+            earlier_gaps,
+        }
     }
 
-    pub(super) fn never_ran(
+    #[inline(always)]
+    pub(crate) fn stop(
+        &self,
+        pool: &Scheduler,
+        me: Option<&Local>,
+        run: Started<'_>,
+        outcome: TaskStatus,
+    ) {
+        let Started {
+            submission,
+            at: started,
+            earlier_gaps,
+        } = run;
+        let (ended, worker) = (pool.now(), me.map(|me| me.worker.id));
+        let gaps = me.map(|me| me.gaps.borrow());
+        let gaps = gaps.as_ref().map_or(&[][..], |gaps| &gaps[earlier_gaps..]);
+        if let Some(recorder) = &self.recorder {
+            let nanos = |from: Instant, to: Instant| to.as_nanos().saturating_sub(from.as_nanos());
+            let away = gaps.iter().map(|&(from, to)| nanos(from, to)).sum();
+            let times = submission.stamp().map(|stamp| Times {
+                priority: stamp.priority,
+                queue_wait: stamp.wait_until(started),
+                run_time: nanos(started, ended).saturating_sub(away),
+            });
+            match (worker, times) {
+                (Some(worker), times) => recorder.end(worker, times),
+                (None, Some(times)) => recorder.record(times),
+                (None, None) => {}
+            }
+            if let (Some(group), Some(times)) = (submission.group, times) {
+                let recorders = group
+                    .path()
+                    .filter_map(|node| node.record.as_ref()?.recorder.as_ref());
+                recorders.for_each(|recorder| recorder.record(times));
+            }
+        }
+        if let Some(timeline) = &self.timeline {
+            let runner = worker.map_or_else(Runner::this_thread, Runner::Worker);
+            let run = Run {
+                runner,
+                started,
+                gaps: gaps.into(),
+            };
+            timeline.add(submission.entry(Some(run), ended, outcome));
+        }
+    }
+
+    pub(crate) fn never_ran(
         &self,
         pool: &Scheduler,
         submission: &Submission<'_>,
@@ -151,12 +213,13 @@ impl Monitor {
     }
 
     pub(crate) fn running(&self, pool: &Scheduler) -> Vec<RunningTask> {
-        let mut running = (self.recorder.as_ref()).map_or_else(Vec::new, Recorder::running);
+        let mut running = (self.recorder.as_ref())
+            .map_or_else(Vec::new, |recorder| recorder.running(&pool.anchor));
         running.sort_by_key(|task| task.worker); // Stable, so the outermost of a worker's is first.
         let now = pool.now();
         let describe = |it: Running| RunningTask {
             worker: it.worker,
-            id: pool.id_of(&it.task),
+            id: it.id.expect("the recorder has given it one"),
             label: it.label,
             group: it.group.as_deref().map(str::to_owned),
             elapsed: now - it.started,

@@ -1,15 +1,15 @@
 //! A pool's live timings and running tasks, kept small: with its queues, an idle worker may hold
 //! only 1 MiB.
 
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::Arc;
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
 
 use crate::stats::PRIORITIES;
-use crate::sync::lock;
-use crate::task::Task;
-use crate::{Instant, Priority, Stats, Timing, WorkerId};
+use crate::sync::{Guard, Mutex};
+use crate::task::{Anchor, Task};
+use crate::{Instant, Priority, Stats, TaskId, Timing, WorkerId};
 
 /// More workers than this share their histograms, which bounds the memory taken.
 const SHARDS: usize = 16;
@@ -19,7 +19,6 @@ const BUCKETS: usize = 128;
 
 /// Split so that workers do not contend.
 pub(crate) struct Recorder {
-    // Not the platform's lock: nothing is called while one is held, so no schedule depends on it.
     shards: Box<[CachePadded<Mutex<Shard>>]>,
 }
 
@@ -40,10 +39,20 @@ struct Histograms {
 #[derive(Clone)]
 pub(super) struct Running {
     pub(super) worker: WorkerId,
-    pub(super) task: Task,
+    pub(super) task: Option<Task>,
+    /// `None` until somebody asks.
+    pub(super) id: Option<TaskId>,
     pub(super) label: Option<&'static str>,
     pub(super) group: Option<Arc<str>>,
     pub(super) started: Instant,
+}
+
+/// In nanoseconds.
+#[derive(Clone, Copy)]
+pub(super) struct Times {
+    pub(super) priority: Priority,
+    pub(super) queue_wait: u64,
+    pub(super) run_time: u64,
 }
 
 impl Recorder {
@@ -58,38 +67,51 @@ impl Recorder {
         Self { shards }
     }
 
-    fn shard(&self, worker: Option<WorkerId>) -> MutexGuard<'_, Shard> {
-        lock(&self.shards[worker.map_or(0, WorkerId::index) % SHARDS])
+    #[inline]
+    fn shard(&self, worker: Option<WorkerId>) -> Guard<'_, Shard> {
+        self.shards[worker.map_or(0, WorkerId::index) % SHARDS].lock()
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn start(&self, task: Running) {
         self.shard(Some(task.worker)).running.push(task);
     }
 
-    /// Ends the innermost task of `worker`, the caller, and counts its queue wait and run time.
-    pub(super) fn end(
-        &self,
-        worker: Option<WorkerId>,
-        times: Option<(Priority, Duration, Duration)>,
-    ) {
-        let Shard {
-            running,
-            histograms,
-        } = &mut *self.shard(worker);
-        if let Some(index) = running.iter().rposition(|it| Some(it.worker) == worker) {
-            running.remove(index);
+    /// Ends the innermost task of `worker`, the caller, and counts its times.
+    #[inline(always)]
+    pub(super) fn end(&self, worker: WorkerId, times: Option<Times>) {
+        let mut shard = self.shard(Some(worker));
+        let running = &mut shard.running;
+        if running.last().is_none_or(|task| task.worker != worker) {
+            move_last(running, worker);
         }
-        if let Some((priority, queue_wait, run_time)) = times {
-            let histograms = histograms.get_or_insert_default();
-            histograms.queue_wait[priority as usize].record(queue_wait);
-            histograms.run_time[priority as usize].record(run_time);
+        running.truncate(running.len() - 1);
+        if let Some(times) = times {
+            shard.record(times);
         }
     }
 
-    pub(super) fn running(&self) -> Vec<Running> {
-        let shards = self.shards.iter();
-        shards.flat_map(|it| lock(it).running.clone()).collect()
+    /// For a task that no worker has run, or for a group.
+    pub(super) fn record(&self, times: Times) {
+        self.shard(None).record(times);
+    }
+
+    pub(super) fn running(&self, anchor: &Anchor) -> Vec<Running> {
+        let mut all = Vec::new();
+        for shard in &self.shards {
+            for running in &mut shard.lock().running {
+                running.id = running.id.or_else(|| {
+                    Some(
+                        running
+                            .task
+                            .as_ref()
+                            .map_or_else(|| anchor.next_id(), |task| task.id(anchor)),
+                    )
+                });
+                all.push(running.clone());
+            }
+        }
+        all
     }
 
     pub(super) fn add_to(&self, all: &mut Stats) {
@@ -97,7 +119,7 @@ impl Recorder {
         for shard in self
             .shards
             .iter()
-            .filter_map(|it| lock(it).histograms.clone())
+            .filter_map(|shard| shard.lock().histograms.clone())
         {
             for priority in 0..PRIORITIES {
                 shard.queue_wait[priority].add_to(&mut all.queue_wait[priority]);
@@ -107,28 +129,47 @@ impl Recorder {
     }
 }
 
+/// Moves the innermost task of `worker` behind those of the other workers that share its shard.
+#[cold]
+fn move_last(running: &mut [Running], worker: WorkerId) {
+    let index = running.iter().rposition(|task| task.worker == worker);
+    running[index.expect("the task has been started")..].rotate_left(1);
+}
+
+impl Shard {
+    #[inline(always)]
+    fn record(&mut self, times: Times) {
+        let histograms = self.histograms.get_or_insert_default();
+        histograms.queue_wait[times.priority as usize].record(times.queue_wait);
+        histograms.run_time[times.priority as usize].record(times.run_time);
+    }
+}
+
 /// A histogram with the buckets of a [`Timing`], in a fraction of the memory.
 #[derive(Clone, Default)]
 struct Histogram {
     /// The first counts single nanoseconds from 0, and each of the rest covers one doubling.
     octaves: Vec<Octave>,
     total_nanos: u128,
-    max: Duration,
+    max_nanos: u64,
 }
 
 impl Histogram {
-    fn record(&mut self, duration: Duration) {
-        let nanos = u64::try_from(duration.as_nanos()).unwrap_or(u64::MAX);
-        let octave = (nanos / BUCKETS as u64)
-            .checked_ilog2()
-            .map_or(0, |log| log as usize + 1);
+    #[inline]
+    fn record(&mut self, nanos: u64) {
+        let octave = (u64::BITS - (nanos / BUCKETS as u64).leading_zeros()) as usize;
         if self.octaves.len() <= octave {
-            self.octaves.reserve_exact(octave + 1 - self.octaves.len());
-            self.octaves.resize_with(octave + 1, Octave::default);
+            self.extend_to(octave);
         }
         self.octaves[octave].count((nanos >> octave.saturating_sub(1)) as usize % BUCKETS);
-        self.total_nanos += duration.as_nanos();
-        self.max = self.max.max(duration);
+        self.total_nanos += u128::from(nanos);
+        self.max_nanos = self.max_nanos.max(nanos);
+    }
+
+    #[cold]
+    fn extend_to(&mut self, octave: usize) {
+        self.octaves.reserve_exact(octave + 1 - self.octaves.len());
+        self.octaves.resize_with(octave + 1, Octave::default);
     }
 
     fn add_to(&self, timing: &mut Timing) {
@@ -139,7 +180,11 @@ impl Histogram {
             };
             octave.counts().map(move |(at, count)| (least(at), count))
         });
-        timing.add(counts, self.total_nanos, self.max);
+        timing.add(
+            counts,
+            self.total_nanos,
+            Duration::from_nanos(self.max_nanos),
+        );
     }
 }
 
@@ -148,6 +193,7 @@ impl Histogram {
 struct Octave(Vec<[u8; BUCKETS]>);
 
 impl Octave {
+    #[inline]
     fn count(&mut self, bucket: usize) {
         for digits in &mut self.0 {
             digits[bucket] = digits[bucket].wrapping_add(1);
@@ -155,6 +201,11 @@ impl Octave {
                 return;
             }
         }
+        self.add_digit(bucket);
+    }
+
+    #[cold]
+    fn add_digit(&mut self, bucket: usize) {
         let mut digits = [0; BUCKETS];
         digits[bucket] = 1;
         self.0.reserve_exact(1);
@@ -178,7 +229,7 @@ mod tests {
 
     fn timing(durations: impl Iterator<Item = u64>) -> Timing {
         let (mut histogram, mut timing) = (Histogram::default(), Timing::default());
-        durations.for_each(|nanos| histogram.record(Duration::from_nanos(nanos)));
+        durations.for_each(|nanos| histogram.record(nanos));
         histogram.add_to(&mut timing);
         timing
     }

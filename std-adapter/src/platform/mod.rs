@@ -19,7 +19,7 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
-pub(crate) use self::one_core::detect as detect_one_core;
+pub(crate) use self::one_core::{detect as detect_one_core, is_so as has_one_core};
 pub(crate) use self::os::{Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
 use self::simulation::{Action, Member};

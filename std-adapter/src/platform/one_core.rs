@@ -29,7 +29,7 @@ pub(crate) fn detect() {
 }
 
 #[inline]
-pub(super) fn is_so() -> bool {
+pub(crate) fn is_so() -> bool {
     IS_SO.load(Relaxed)
 }
 

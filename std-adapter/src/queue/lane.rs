@@ -8,6 +8,7 @@ use std::ops::{BitAnd, BitOr, Not};
 
 use millpond_core::internal::Lane as CoreLane;
 
+use crate::task::{Job, Task};
 use crate::{Priority, QueuePolicy};
 
 const BEGUN: u8 = 1;
@@ -48,6 +49,18 @@ impl Lane {
     #[inline]
     pub(crate) fn priority(self) -> Priority {
         Self::priority_at(self.index() / PER_PRIORITY as usize)
+    }
+
+    /// Whether popping `job` from this lane would give nothing to run.
+    #[inline]
+    pub(crate) fn is_tombstone(self, job: &Job) -> bool {
+        job.task().map(Task::state).is_some_and(|state| {
+            if self.is_begun() {
+                !state.is_queued()
+            } else {
+                !state.takes_slot()
+            }
+        })
     }
 
     /// The inverse of `priority as usize`.

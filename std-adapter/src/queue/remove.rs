@@ -2,10 +2,11 @@
 
 use std::mem;
 
-use super::side::{Entry, Side};
+use super::entries::Entry;
+use super::side::Side;
 use super::{Intake, Lane, Lanes, Queue, ShedIndex};
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Inline, Job, Task};
+use crate::task::{Inline, Job, Task, Terms};
 use crate::{Instant, Priority};
 
 /// Fewer tombstones than this are not worth a pass over the queue.
@@ -19,7 +20,7 @@ impl Queue {
         change: impl FnOnce(&mut Side, &mut Intake, Lanes) -> R,
     ) -> R {
         self.outlet.with(|outlet| {
-            self.with_intake(|intake| {
+            self.intake.with(|intake| {
                 let levels = lanes.fold(lanes, |all, lane| all | Lanes::of(lane.priority()));
                 self.move_across(intake, outlet, levels);
                 let held = self.occupied() & lanes;
@@ -43,14 +44,16 @@ impl Queue {
             for lane in held {
                 let entries = outlet.lane(lane);
                 let first = entries.partition_point(|it| it.sequence <= indexed);
-                for Entry { job, .. } in entries
-                    .range_mut(first..)
-                    .filter(|it| it.job.expiry().is_some())
+                for Entry { job, .. } in entries[first..]
+                    .iter_mut()
+                    .filter(|it| it.job.can_be_shed())
                 {
                     if let Job::Inline(post) = job {
                         *job = Job::Task(to_task(mem::replace(post, Inline::new(|| ())), lane));
                     }
-                    job.task().into_iter().for_each(|task| shed_index.add(task));
+                    if let Job::Task(task) = job {
+                        shed_index.add(task);
+                    }
                 }
             }
             Some(sweep(shed_index))
@@ -61,7 +64,7 @@ impl Queue {
     pub(crate) fn take_all(&self, lanes: Lanes) -> Vec<Job> {
         let mut entries = Vec::new();
         self.with_all(lanes, |outlet, _, held| {
-            held.for_each(|lane| entries.extend(mem::take(outlet.lane(lane))));
+            held.for_each(|lane| entries.extend(mem::take(outlet.lane(lane)).drain()));
         });
         entries.sort_by_key(|it| it.sequence);
         entries.into_iter().map(|it| it.job).collect()
@@ -70,9 +73,31 @@ impl Queue {
     /// Takes the newest task of `priority`, which may have become a tombstone.
     pub(crate) fn take_newest(&self, priority: Priority) -> Option<Job> {
         self.with_all(Lanes::of(priority) & !Lanes::BEGUN, |outlet, _, held| {
-            let lane = held.max_by_key(|&lane| outlet.lane(lane).back().map(|it| it.sequence))?;
+            let lane = held.max_by_key(|&lane| outlet.lane(lane).last().map(|it| it.sequence))?;
             outlet.lane(lane).pop_back().map(|it| it.job)
         })
+    }
+
+    /// Takes the entry of `task` from `lane`, if that is quick: if it is the oldest or the newest.
+    pub(crate) fn take_from_end(&self, task: &Task, lane: Lane) -> Option<Task> {
+        let is_it = |entry: &Entry| entry.job.task().map(Task::address) == Some(task.address());
+        let mut outlet = self.outlet.lock();
+        if !self.has_batch(lane.into()) {
+            self.refill(&mut outlet, Lanes::of(lane.priority()));
+        }
+        let entries = outlet.lane(lane);
+        let mut entry = if is_it(entries.first()?) {
+            entries.prefetch_next();
+            entries.pop_front()
+        } else if is_it(entries.last()?) {
+            entries.pop_back()
+        } else {
+            None
+        }?;
+        if entries.is_empty() {
+            self.mark_outlet(lane, false);
+        }
+        entry.job.take_task()
     }
 
     /// Whether `task` is the next to start, in a group's queue.
@@ -81,9 +106,9 @@ impl Queue {
             let next = held.find_map(|lane| {
                 let entries = outlet.live(lane);
                 let next = if newest_first {
-                    entries.back()
+                    entries.last()
                 } else {
-                    entries.front()
+                    entries.first()
                 };
                 next.map(|it| it.job.task().map(Task::address))
             });
@@ -93,7 +118,11 @@ impl Queue {
 
     /// When the task that has waited longest was submitted, if tasks are timed.
     pub(crate) fn oldest_waiting(&self) -> Option<Instant> {
-        let since = |entry: &Entry| entry.job.task()?.terms()?.waiting_since();
+        let since = |entry: &Entry| {
+            let terms = entry.job.task().and_then(Task::terms);
+            Some(terms.map_or(entry.job.stamp().queued_at, Terms::waiting_since))
+                .filter(|&since| since != Instant::NEVER)
+        };
         self.with_all(Lanes::ALL, |outlet, _, held| {
             // Timed work and chores have no such time, and are looked past.
             let oldest_in = |lane| {
@@ -109,11 +138,11 @@ impl Queue {
 
     /// Some tasks have left out of turn. Their entries go once they are a fair part of the queue.
     pub(crate) fn note_tombstones(&self, count: usize) {
-        let count = self.tombstones.fetch_add(count, Relaxed) + count;
+        let count = self.tombstones.fetch_add(count as u32, Relaxed) as usize + count;
         if count >= FEWEST_TO_COMPACT && count >= self.len() / 4 {
             self.tombstones.store(0, Relaxed);
             self.with_all(Lanes::ALL, |outlet, intake, held| {
-                held.for_each(|lane| outlet.lane(lane).retain(|it| !it.is_tombstone(lane)));
+                held.for_each(|lane| outlet.lane(lane).drop_tombstones(lane));
                 let len: usize = held.map(|lane| outlet.lane(lane).len()).sum();
                 let spare = len / 4 + 4 * FEWEST_TO_COMPACT;
                 outlet.shrink(spare);
@@ -135,7 +164,7 @@ impl Queue {
             return;
         }
         let unused = self.outlet.with(|outlet| {
-            self.with_intake(|intake| {
+            self.intake.with(|intake| {
                 // A burst lands in the intake, so that is where the room is of use.
                 if outlet.capacity() > intake.side.capacity() && self.occupied().is_empty() {
                     mem::swap(outlet, &mut intake.side);

@@ -22,15 +22,20 @@ impl Queue {
         self.admitted.load(Acquire)
     }
 
+    #[inline]
+    fn freed(&self) -> u64 {
+        self.left.load(Acquire) + self.popped_posts.load(Acquire)
+    }
+
     /// Read so that it is never more than the queue has held.
     pub(crate) fn len(&self) -> usize {
         let admitted = self.admitted();
-        admitted.saturating_sub(self.left.load(Acquire)) as usize
+        admitted.saturating_sub(self.freed()) as usize
     }
 
     /// Read the other way round, so that it is 0 only if the queue has been empty.
     pub(crate) fn has_tasks(&self) -> bool {
-        self.left.load(Acquire) != self.admitted()
+        self.freed() != self.admitted()
     }
 
     pub(crate) fn free_slots(&self) -> usize {
@@ -45,7 +50,7 @@ impl Queue {
     pub(crate) fn is_full(&self) -> bool {
         let (bound, admitted) = (self.bound() as u64, self.admitted.load(Relaxed));
         bound != 0 && admitted - self.left_seen.load(Relaxed) >= bound && {
-            let left = self.left.load(Acquire);
+            let left = self.freed();
             self.left_seen.store(left, Relaxed);
             admitted - left >= bound
         }
@@ -57,10 +62,16 @@ impl Queue {
         (self.admitted).store(self.admitted.load(Relaxed) + 1, Release);
     }
 
-    /// The caller then looks for producers that wait. One that begins to wait first frees 0 slots, so
-    /// whichever of the two comes second sees what the other did.
+    /// The caller then looks for producers that wait.
     #[inline]
-    pub(crate) fn free(&self, slots: usize) {
-        self.left.fetch_add(slots as u64, AcqRel);
+    pub(crate) fn free_slot(&self) {
+        self.left.fetch_add(1, AcqRel);
+    }
+
+    /// For a producer that begins to wait. Whoever frees a slot after this call sees what the caller did
+    /// before it, and the caller sees every slot that was freed earlier.
+    pub(crate) fn meet_consumers(&self) {
+        drop(self.outlet.lock());
+        self.left.fetch_add(0, AcqRel);
     }
 }

@@ -3,14 +3,56 @@
 //! The gate and the bound are checked under the queue's lock, and the job is made only once both have
 //! let it in. So a closure that is refused has never left its caller's hands.
 
+use std::mem::ManuallyDrop;
 use std::sync::Arc;
 
-use super::{Home, Kind, Parts, Request, Scheduler, Stat, context};
+use millpond_core::internal::rejected;
+
+use super::{Home, Kind, Request, Scheduler, Stat, context};
 use crate::group::Node;
-use crate::queue::{Intake, Lane, Pushed};
+use crate::queue::{Intake, Lane, Queue};
+use crate::sync::Guard;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Block, Job, Label, Terms};
-use crate::{Instant, Priority, QueuePolicy, RejectReason};
+use crate::task::{Block, Inline, Job, Label, Terms};
+use crate::{Instant, Priority, QueuePolicy, RejectReason, Rejected};
+
+/// Makes the job for a request, once. It may be called under a queue's lock.
+pub(crate) type MakeJob<'a> = &'a mut dyn FnMut(&mut Request<'_>) -> Job;
+
+/// A closure or a future, and how to make a job of it. That also gives the caller a `T`, such as a handle.
+pub(crate) struct Body<B, M, T> {
+    body: Option<B>,
+    make: M,
+    handle: Option<T>,
+}
+
+impl<B, J: Into<Job>, T, M: Fn(B, &mut Request<'_>) -> (J, T)> Body<B, M, T> {
+    pub(crate) fn new(body: B, make: M) -> Self {
+        Self {
+            body: Some(body),
+            make,
+            handle: None,
+        }
+    }
+
+    pub(crate) fn make(&mut self, request: &mut Request<'_>) -> Job {
+        let (job, handle) = (self.make)(self.body.take().expect("a job is made once"), request);
+        self.handle = Some(handle);
+        job.into()
+    }
+
+    pub(crate) fn into_handle(self) -> T {
+        self.handle.expect("its job has been made")
+    }
+}
+
+/// What to do about a task that its pool has no room for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum WhenFull {
+    /// It may wait, or run or drop the task.
+    FollowPolicy,
+    Refuse,
+}
 
 /// Whether the queue's bound applies to a task.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,48 +63,99 @@ pub(super) enum BoundCheck {
     Replacing,
 }
 
+/// A slot that has been taken in a queue, and the locks to fill it under.
+struct Slot<'a> {
+    home: Home<'a>,
+    queue: &'a Queue,
+    intake: Guard<'a, Intake>,
+    /// All the bounds round a group are kept under the lock of the outermost.
+    outermost: Option<Guard<'a, Intake>>,
+}
+
 impl Scheduler {
-    /// Queues the task, or else applies the rejection policy, which may wait, or run or drop the task.
-    /// After an error, `make` has not been called, and the caller must [`refuse`](Self::refuse) the
-    /// task or [hand it back](Self::hand_back).
+    /// Queues a task that has a handle, or else applies the rejection policy. One that is refused is ended.
     #[inline(always)]
-    pub(crate) fn admit(
+    pub(crate) fn admit<B, J: Into<Job>, T>(
         self: &Arc<Self>,
-        request: &mut Request<'_>,
-        make: &mut impl FnMut(Parts) -> Job,
-    ) -> Result<(), RejectReason> {
-        if self.producers.load(Relaxed) > 0 && self.must_wait_in_line(request) {
-            self.give_terms(request);
-            return self.block_for_room(request, make);
-        }
-        self.enqueue(request, make)
-            .or_else(|reason| self.apply_policy(request, reason, make))
-    }
-
-    /// Queues the task if there is room now, and does nothing else.
-    #[inline(always)]
-    pub(crate) fn enqueue(
-        self: &Arc<Self>,
-        request: &mut Request<'_>,
-        make: &mut impl FnMut(Parts) -> Job,
-    ) -> Result<(), RejectReason> {
-        if let Some(terms) = &request.terms {
-            // The clock has only just been read for these terms.
-            terms.check(false, || terms.waiting_since().unwrap_or(Instant::ZERO))?;
-        }
-        match self.push(request, BoundCheck::Bounded, false, make) {
-            Ok(()) => Ok(()),
-            Err(reason) => self.enqueue_otherwise(request, reason, make),
+        mut request: Request<'_>,
+        body: B,
+        make: impl Fn(B, &mut Request<'_>) -> (J, T),
+    ) -> T {
+        match self.reserve_at_once(&request) {
+            Some(slot) => self.fill(slot, &mut request, body, make),
+            None => self.admit_slowly(request.spill(), Body::new(body, make)),
         }
     }
 
-    /// Tries the other queues that the task may enter, or the way in that a draining pool leaves.
     #[cold]
-    fn enqueue_otherwise(
+    fn admit_slowly<B, J: Into<Job>, T>(
+        self: &Arc<Self>,
+        mut request: Request<'_>,
+        mut body: Body<B, impl Fn(B, &mut Request<'_>) -> (J, T), T>,
+    ) -> T {
+        let make: MakeJob<'_> = &mut |request| body.make(request);
+        if let Err(reason) = self.enqueue_or_apply_policy(&mut request, make) {
+            self.refuse(&mut request, reason, make);
+        }
+        body.into_handle()
+    }
+
+    /// As [`admit`](Self::admit), but a closure that is refused is handed back.
+    #[inline(always)]
+    pub(crate) fn offer<B, J: Into<Job>, T>(
+        self: &Arc<Self>,
+        mut request: Request<'_>,
+        when_full: WhenFull,
+        body: B,
+        make: impl Fn(B, &mut Request<'_>) -> (J, T),
+    ) -> Result<T, Rejected<B>> {
+        match self.reserve_at_once(&request) {
+            Some(slot) => Ok(self.fill(slot, &mut request, body, make)),
+            None => self.offer_slowly(request.spill(), when_full, Body::new(body, make)),
+        }
+    }
+
+    #[cold]
+    fn offer_slowly<B, J: Into<Job>, T>(
+        self: &Arc<Self>,
+        mut request: Request<'_>,
+        when_full: WhenFull,
+        mut body: Body<B, impl Fn(B, &mut Request<'_>) -> (J, T), T>,
+    ) -> Result<T, Rejected<B>> {
+        let make: MakeJob<'_> = &mut |request| body.make(request);
+        let admitted = match when_full {
+            WhenFull::FollowPolicy => self.enqueue_or_apply_policy(&mut request, make),
+            WhenFull::Refuse => request
+                .check_new()
+                .and_then(|()| self.enqueue(&mut request, make)),
+        };
+        match admitted {
+            Ok(()) => Ok(body.into_handle()),
+            Err(reason) => {
+                self.count_refusal(&request, reason);
+                Err(rejected(
+                    reason,
+                    body.body.expect("no job is made of a task that is refused"),
+                ))
+            }
+        }
+    }
+
+    /// A slot in the queue that the request names, if nothing at all is in the way.
+    #[inline(always)]
+    fn reserve_at_once<'a>(&'a self, request: &Request<'a>) -> Option<Slot<'a>> {
+        if self.producers.load(Relaxed) > 0 || request.check_new().is_err() {
+            return None;
+        }
+        self.reserve(request.home(), BoundCheck::Bounded, false)
+            .ok()
+    }
+
+    /// Queues the task if any queue that it may enter has room now.
+    pub(super) fn enqueue(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        reason: RejectReason,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
         let keeps_cap = request.kind == Kind::Scoped && request.group.is_some_and(Node::is_capped);
         let check = if keeps_cap {
@@ -71,12 +164,11 @@ impl Scheduler {
             BoundCheck::Bounded
         };
         let may_move = request.group.is_none() && !request.label.lane.is_pinned();
-        let (first, count) = (usize::from(request.label.queue), self.queues.len());
-        let tried = usize::from(reason == RejectReason::QueueFull && !keeps_cap);
+        let (first, count) = (request.label.queue, self.queues.len());
         let result = self.through_gate(request, &mut |request, holds_open| {
-            for step in tried..if may_move { count } else { 1 } {
-                request.label.queue = ((first + step) % count) as u16;
-                match self.push(request, check, holds_open, &mut &mut *make) {
+            for step in 0..if may_move { count } else { 1 } {
+                request.label.queue = ((usize::from(first) + step) % count) as u16;
+                match self.push(request, check, holds_open, make) {
                     Err(RejectReason::QueueFull) => {}
                     result => return result,
                 }
@@ -84,8 +176,10 @@ impl Scheduler {
             Err(RejectReason::QueueFull)
         });
         match result {
-            Ok(()) if may_move => self.adopt_favourite(request.label.queue.into()),
-            _ => request.label.queue = first as u16,
+            Ok(()) if request.label.queue != first => {
+                self.adopt_favourite(request.label.queue.into())
+            }
+            _ => request.label.queue = first,
         }
         result
     }
@@ -105,7 +199,7 @@ impl Scheduler {
         let is_own =
             context::with(|it| it.worker_of(self).is_some() && it.frames_of(self).next().is_some());
         let is_follow_up = match request.kind {
-            Kind::Post { .. } => false,
+            Kind::Post(_) => false,
             Kind::Submit | Kind::Future => is_own,
             Kind::Scoped => {
                 (is_own && request.has_affinity) || request.group.is_some_and(Node::is_capped)
@@ -120,128 +214,122 @@ impl Scheduler {
     }
 
     /// Tries the one queue that the request names.
-    #[inline(always)]
     pub(super) fn push(
         self: &Arc<Self>,
         request: &mut Request<'_>,
         check: BoundCheck,
         holds_open: bool,
-        make: &mut impl FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
-        let (home, lane, start_by) = (request.home(), request.label.lane, request.start_by());
-        if let Home::Group(group) = home {
-            return self.push_to_group(group, request, (check, holds_open), make);
-        }
-        let queue = self.queue(home);
-        let pushed = queue.with_intake(
-            #[inline(always)]
-            |intake| {
-                self.gate.check(holds_open)?;
-                match check {
-                    BoundCheck::Bounded if queue.is_full() => return Err(RejectReason::QueueFull),
-                    BoundCheck::Replacing => queue.free(1),
-                    _ => {}
-                }
-                queue.take_slot();
-                Ok(queue.push(
-                    intake,
-                    lane,
-                    start_by,
-                    #[inline(always)]
-                    || make(request.take_parts()),
-                ))
-            },
-        )?;
-        self.announce_push(home, lane, pushed);
+        let slot = self.reserve(request.home(), check, holds_open)?;
+        self.fill(slot, request, make, |make, request| (make(request), ()));
         Ok(())
     }
 
-    /// All the bounds that hold a group are kept under the lock of the outermost.
     #[inline(always)]
-    fn push_to_group(
-        self: &Arc<Self>,
-        group: &Arc<Node>,
-        request: &mut Request<'_>,
-        (check, holds_open): (BoundCheck, bool),
-        make: &mut impl FnMut(Parts) -> Job,
-    ) -> Result<(), RejectReason> {
-        let (label, start_by, outermost) = (request.label, request.start_by(), group.outermost());
-        let has_token = request.terms.as_ref().is_some_and(|it| it.token.is_some());
-        let pushed = outermost.queue.with_intake(
-            #[inline(always)]
-            |intake| {
-                self.gate.check(holds_open)?;
-                self.take_slots(group, check)?;
-                let to = (label.lane, label.priority, start_by);
-                Ok(match group.depth {
-                    1 => push_ranked(
-                        group,
-                        intake,
-                        to,
-                        #[inline(always)]
-                        || make(request.take_parts()),
-                    ),
-                    _ => push_nested(group, to, make(request.take_parts())),
-                })
-            },
-        )?;
-        self.announce_push(Home::Group(group), label.lane, pushed);
-        if has_token && outermost.has_been_full.load(Relaxed) {
-            self.listen_to_tokens(Home::Group(group));
-        }
-        Ok(())
-    }
-
-    #[inline]
-    fn take_slots(&self, group: &Arc<Node>, check: BoundCheck) -> Result<(), RejectReason> {
+    fn reserve<'a>(
+        &'a self,
+        home: Home<'a>,
+        check: BoundCheck,
+        holds_open: bool,
+    ) -> Result<Slot<'a>, RejectReason> {
+        let queue = self.queue(home);
+        let parent = home.group().and_then(|group| group.parent_group());
+        let outermost = parent.map(|parent| parent.outermost().queue.intake());
+        let intake = queue.intake();
+        self.gate.check(holds_open)?;
+        let is_full = || queue.is_full() || parent.is_some_and(Node::is_any_queue_full);
         match check {
-            BoundCheck::Bounded if group.path().any(|it| it.queue.is_full()) => {
-                return Err(RejectReason::QueueFull);
-            }
-            BoundCheck::Replacing => self.free_slot(None, Home::Group(group)),
+            BoundCheck::Bounded if is_full() => return Err(RejectReason::QueueFull),
+            BoundCheck::Replacing => self.free_slot(None, home),
             _ => {}
         }
-        group.path().for_each(|node| node.queue.take_slot());
-        context::with(|it| self.count_in_pool(it.worker_of(self), Stat::GROUPED, 1));
-        Ok(())
+        queue.take_slot();
+        if let Some(parent) = parent {
+            parent.take_slots();
+        }
+        if home.group().is_some() {
+            context::with(|context| self.count_in_pool(context.worker_of(self), Stat::GROUPED, 1));
+        }
+        Ok(Slot {
+            home,
+            queue,
+            intake,
+            outermost,
+        })
     }
 
-    /// Queues begun work or a chore. The caller must announce it. A pool that has closed drops it.
     #[inline(always)]
+    fn fill<B, J: Into<Job>, T>(
+        self: &Arc<Self>,
+        mut slot: Slot<'_>,
+        request: &mut Request<'_>,
+        body: B,
+        make: impl FnOnce(B, &mut Request<'_>) -> (J, T),
+    ) -> T {
+        let (home, label, has_token) = (slot.home, request.label, request.token().is_some());
+        let (queue, start_by) = (slot.queue, request.stamp.start_by);
+        let must_sweep = (has_token || start_by != Instant::NEVER)
+            && queue.note_sheddable(&mut slot.intake, start_by);
+        let has_risen = home.raise_rank(&mut slot.intake, label.priority);
+        let (opens_lane, handle) = queue.push(
+            &mut slot.intake,
+            label.lane,
+            #[inline(always)]
+            || make(body, request),
+        );
+        // Nothing below unwinds, and a handle that need not be dropped can stay in registers.
+        let handle = ManuallyDrop::new(handle);
+        drop(slot.intake);
+        drop(slot.outermost);
+        if opens_lane || has_risen {
+            self.announce_lane(home, label.lane);
+        }
+        if must_sweep {
+            self.sweep_at(home, start_by);
+        }
+        if has_token
+            && home
+                .group()
+                .is_some_and(|group| group.outermost().has_been_full.load(Relaxed))
+        {
+            self.listen_to_tokens(home);
+        }
+        ManuallyDrop::into_inner(handle)
+    }
+
+    /// Queues begun work or a chore, unless the pool has closed. Returns whether the caller must announce it.
+    #[inline(always)]
+    #[must_use]
     pub(super) fn push_begun(
         &self,
         home: Home<'_>,
-        (lane, priority): (Lane, Priority),
-        job: Job,
-    ) -> Pushed {
-        let (queue, lane) = (self.queue(home), lane.begun());
-        // Dropping it may run user code, so that is left until the lock is released.
-        let mut job = Some(job);
-        queue.with_intake(
-            #[inline(always)]
-            |intake| {
-                let make = || job.take().expect("it is taken once");
-                match home {
-                    _ if self.is_closed.load(Relaxed) => Pushed {
-                        opens_lane: false,
-                        sweep_at: None,
-                    },
-                    Home::Group(group) => push_ranked(group, intake, (lane, priority, None), make),
-                    _ => queue.push(intake, lane, None, make),
-                }
-            },
-        )
+        lane: Lane,
+        priority: Priority,
+        job: impl Into<Job>,
+    ) -> bool {
+        let queue = self.queue(home);
+        let mut intake = queue.intake();
+        if self.is_closed.load(Relaxed) {
+            drop(intake); // Before the job, whose destructor may be user code.
+            return false;
+        }
+        let has_risen = home.raise_rank(&mut intake, priority);
+        let (opens_lane, ()) = queue.push(&mut intake, lane.begun(), || (job, ()));
+        opens_lane || has_risen
     }
 
     /// Queues begun work in `home`, and announces it.
     pub(super) fn queue_begun_in(
         self: &Arc<Self>,
         home: Home<'_>,
-        (lane, priority): (Lane, Priority),
+        lane: Lane,
+        priority: Priority,
         job: Job,
     ) {
-        let pushed = self.push_begun(home, (lane, priority), job);
-        self.announce_push(home, lane, pushed);
+        if self.push_begun(home, lane, priority, job) {
+            self.announce_lane(home, lane);
+        }
     }
 
     /// Queues begun work, beside the caller if that is a worker.
@@ -254,15 +342,19 @@ impl Scheduler {
         let lane = Lane::new(group.unwrap_or(&self.root).rules.order, priority, false);
         let near = context::with(|it| it.worker_of(self).map_or(0, |me| me.home));
         let home = Home::new(near as u16, group);
-        self.queue_begun_in(home, (lane, priority), job);
+        self.queue_begun_in(home, lane, priority, job);
         self.wake_helpers();
     }
 
     /// Has a worker call `chore` between two tasks, however long the queues are.
     pub(super) fn queue_chore(self: &Arc<Self>, chore: impl FnOnce() + Send + 'static) {
         let lane = Lane::new(QueuePolicy::Fifo, Priority::Lowest, false);
-        let job = Job::Inline(crate::task::Inline::new(chore));
-        self.queue_begun_in(Home::Due, (lane, Priority::Lowest), job);
+        self.queue_begun_in(
+            Home::Due,
+            lane,
+            Priority::Lowest,
+            Job::Inline(Inline::new(chore)),
+        );
     }
 
     /// Queues timed work that has fallen due. The caller holds the pool open.
@@ -270,48 +362,28 @@ impl Scheduler {
         self: &Arc<Self>,
         group: Option<&Arc<Node>>,
         terms: Option<Terms>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) {
         let priority = self.policies.default_priority;
-        let order = group.map_or(QueuePolicy::Fifo, |it| it.rules.order);
-        let mut request = Request {
-            group,
-            label: Label {
-                queue: Home::DUE,
-                lane: Lane::new(order, priority, false),
-                priority,
-                is_future: false,
-            },
-            terms: terms.map(|it| Block::new(&self.depot, it)),
-            kind: Kind::Post { is_small: false },
-            expiry: None,
-            has_affinity: false,
-            allow_after_stop: true,
-            is_follow_up: false,
+        let order = group.map_or(QueuePolicy::Fifo, |group| group.rules.order);
+        let label = Label {
+            queue: Home::DUE,
+            lane: Lane::new(order, priority, false),
+            priority,
+            is_future: false,
         };
-        _ = self.push(&mut request, BoundCheck::PastBound, true, &mut &mut *make);
+        let mut request = Request::new(group, label, Kind::Post(None));
+        request.terms = terms.map(|terms| Block::new(&self.depot, terms));
+        _ = self.push(&mut request, BoundCheck::PastBound, true, make);
     }
 }
 
-/// A job's lane and priority, and when it must start by if it can be shed.
-type Destination = (Lane, Priority, Option<Instant>);
-
-#[inline(always)]
-fn push_ranked(
-    group: &Node,
-    intake: &mut Intake,
-    (lane, priority, start_by): Destination,
-    make: impl FnOnce() -> Job,
-) -> Pushed {
-    let has_risen = !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority);
-    let mut pushed = group.queue.push(intake, lane, start_by, make);
-    pushed.opens_lane |= has_risen;
-    pushed
-}
-
-#[inline(never)]
-fn push_nested(group: &Node, to: Destination, job: Job) -> Pushed {
-    group
-        .queue
-        .with_intake(|intake| push_ranked(group, intake, to, || job))
+impl Home<'_> {
+    /// Comes before a push. Returns whether that makes a group which ignores priority more urgent.
+    #[inline(always)]
+    fn raise_rank(self, intake: &mut Intake, priority: Priority) -> bool {
+        self.group().is_some_and(|group| {
+            !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority)
+        })
+    }
 }

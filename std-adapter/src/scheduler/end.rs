@@ -10,6 +10,7 @@ use std::sync::atomic::Ordering::Release;
 use super::{Home, Scheduler, Stat, context};
 use crate::contain::{contain_panic, on_drop};
 use crate::group::Node;
+use crate::observe::Submission;
 use crate::queue::Lanes;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use crate::sync::atomic::fence;
@@ -135,8 +136,10 @@ impl Scheduler {
         is_registered: bool,
     ) {
         self.number_failure(&claim);
-        self.nested(&mut || dropping(|| claim.clear()));
-        self.observe_end(group, claim.terms(), outcome);
+        self.nested(&mut || dropping(|| claim.body().clear()));
+        if let Some(terms) = claim.terms() {
+            self.observe_end(&Submission::of_terms(terms, group), Some(terms), outcome);
+        }
         if is_registered {
             self.unregister(&claim, group);
         }
@@ -149,7 +152,9 @@ impl Scheduler {
         match job {
             Job::Task(task) => self.reap(&task, home.group()),
             Job::Inline(post) => {
+                let submission = Submission::of_post(&post, home.group());
                 dropping(|| contain_panic(|| drop(post)));
+                self.observe_end(&submission, None, outcome);
                 self.count_for(home, outcome);
             }
         }

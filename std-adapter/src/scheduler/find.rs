@@ -1,8 +1,5 @@
 //! Taking a task from the workers' queues: the most urgent of any, and among equals from the worker's own.
 
-use std::sync::Arc;
-use std::time::Duration;
-
 use millpond_core::internal::Counter;
 
 use super::signal::Reading;
@@ -16,7 +13,7 @@ use crate::{Instant, Priority, QueuePolicy};
 /// A busy worker looks at one other queue after this many tasks, or sooner if its own is small.
 const PATROL_PERIOD: usize = 64;
 
-/// A worker whose batches are shorter than this takes polls from another that has a batch of them.
+/// A worker that has fewer polls queued than this takes some from another that has more.
 const FEW_POLLS: usize = 8;
 
 /// A queue is *stalled* if its owner has taken no task of some priority between two looks, as when it
@@ -26,6 +23,8 @@ pub(super) struct Patrol {
     turn_of: usize,
     tasks_left: usize,
     looked_at: usize,
+    /// Where it looks first for another's work.
+    stole_from: usize,
     stalled: Option<usize>,
 }
 
@@ -35,6 +34,7 @@ impl Patrol {
             turn_of: home,
             tasks_left: 0,
             looked_at: home,
+            stole_from: home,
             stalled: None,
         }
     }
@@ -49,30 +49,16 @@ impl Patrol {
     }
 }
 
-/// Handing a cache line to another core costs as much as running several tiny tasks. So there are
-/// cases in which a worker gets more done by backing off for this long.
-pub(super) const PAUSE: Duration = Duration::from_micros(3);
-
-/// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
-const SMALL_BATCH: std::ops::Range<usize> = 2..64;
-
-/// A consumer that takes this many tasks during one pause is faster alone than with help.
-const BRISK: usize = 12;
-
-/// What a worker remembers of the last queue that it took from.
-#[derive(Default)]
-pub(super) struct Pace {
-    queue: usize,
-    /// The queue's count of pops, just after the worker's own.
-    pops: usize,
-    /// How many it has taken since the outlet was last empty, and in the batch before.
-    batch: usize,
-    last_batch: usize,
-    /// How many it takes without asking, once it has found that its help is wanted.
-    welcome: u32,
-    /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
-    pub(super) arrivals: u32,
-    pub(super) has_stream: bool,
+/// The queue that a worker has chosen to take its next tasks from.
+#[derive(Clone, Copy)]
+struct Source {
+    index: usize,
+    priority: Priority,
+    lanes: Lanes,
+    is_own: bool,
+    may_back_off: bool,
+    /// If it has none of its own as urgent: the lanes of its own queue in which one would end its stay.
+    steals_until: Option<Lanes>,
 }
 
 impl Scheduler {
@@ -108,6 +94,24 @@ impl Scheduler {
         }
         None
     }
+
+    /// How to pop from `queue`, whose rules are those of `node`. It gives the time too, if that is known.
+    #[inline(always)]
+    pub(super) fn order_in(
+        &self,
+        node: &Node,
+        queue: &Queue,
+        now: Option<Instant>,
+    ) -> (Order, Option<Instant>) {
+        if node.rules.order == QueuePolicy::Lifo {
+            (Order::Newest, now)
+        } else if node.is_adaptive() && queue.has_deadlines() {
+            let now = now.unwrap_or_else(|| self.now());
+            (Order::Adaptive(now), Some(now))
+        } else {
+            (Order::Oldest, now)
+        }
+    }
 }
 
 impl Runner<'_> {
@@ -134,7 +138,7 @@ impl Runner<'_> {
         if signal.hints_above(own).next().is_none() {
             return Some((own?, home));
         }
-        let start = self.pace.queue.min(self.pool.queues.len() - 1);
+        let start = self.patrol.stole_from;
         let urgent = self
             .pool
             .best_above(signal, own, (lanes, start, has_other_work));
@@ -150,54 +154,79 @@ impl Runner<'_> {
         lanes: Lanes,
         mut now: Option<Instant>,
     ) -> Step {
-        let (pool, home) = (self.pool, self.me.home);
-        let Some((priority, mut index)) = self.survey(signal, lanes, false) else {
+        let Some(source) = self.choose_source(signal, lanes) else {
             return Step::NoWork;
         };
-        let bit = 1 << priority as u8;
-        let is_patrolling = index == home;
-        if is_patrolling && !(self.patrol.turn_of == home && self.patrol.pass()) {
-            index = self.patrol(priority, lanes);
-        }
-        let queue = &pool.queues[index];
-        let is_own = index == home && (self.me.owns_queue || pool.queues.len() == 1);
-        if is_own && queue.served.load(Relaxed) & bit == 0 {
-            queue.served.fetch_or(bit, Relaxed);
-        }
-        let lanes = lanes & Lanes::at_least(priority);
-        let preferred = if is_patrolling {
-            Lanes::default()
-        } else {
-            self.lanes_in(home, lanes)
-        };
-        let (lanes, own) = (self.lanes_in(index, lanes), &pool.queues[home]);
-        let is_patrols_turn = is_patrolling && index != home;
-        let may_back_off = (!is_own && !is_patrols_turn) || pool.queues.len() == 1;
-        while let Some((popped, now)) = self.pop(
-            (queue, index),
-            &pool.root,
+        let Source {
+            index,
+            priority,
             lanes,
-            (may_back_off, now.take()),
-        ) {
-            if !is_own && !popped.lane.is_begun() {
+            ..
+        } = source;
+        let (pool, queue, bit) = (self.pool, &self.pool.queues[index], 1 << priority as u8);
+        let mut yielded = None;
+        let step = loop {
+            if source.may_back_off && !self.pace.was_last_at(queue) {
+                pool.queue_yielded(Some(self.me), None, yielded.take());
+                if let Some(step) = self.back_off(Home::Worker(index)) {
+                    break step;
+                }
+            }
+            let (order, now) = pool.order_in(&pool.root, queue, now.take());
+            let popped = &mut queue.pop(lanes, order, &pool.generation, &mut yielded);
+            pool.queue_yielded(Some(self.me), None, yielded.take());
+            self.pace.note_pop(queue);
+            let Some(popped) = popped.as_mut().filter(|popped| !popped.is_tombstone()) else {
+                break Step::Busy;
+            };
+            if source.is_own && queue.served.load(Relaxed) & bit == 0 {
+                queue.served.fetch_or(bit, Relaxed);
+            } else if !source.is_own && !popped.lane.is_begun() {
                 self.me.worker.counts.add_alone(Counter::Stolen.into(), 1);
             }
-            self.run_job(Home::Worker(index), popped, now);
+            self.found_work();
+            yielded = pool.run_popped(self.me, Home::Worker(index), popped, now);
             if !queue.has_batch(lanes) {
+                pool.queue_yielded(Some(self.me), None, yielded.take());
                 self.let_batch_grow();
-                break;
+                break Step::Busy;
+            } else if (yielded.is_some() && !source.is_own) || !self.may_go_on(&source) {
+                break Step::Busy;
             }
-            let goes_on = pool.signal.read().is_plain_at(priority)
-                && self.me.is_unrestricted()
-                && match is_patrolling {
-                    true => self.patrol.pass(),
-                    false => (own.occupied() & preferred).is_empty(),
-                };
-            if !goes_on {
-                break;
-            }
+        };
+        pool.queue_yielded(Some(self.me), None, yielded);
+        step
+    }
+
+    #[inline(always)]
+    fn choose_source(&mut self, signal: Reading, lanes: Lanes) -> Option<Source> {
+        let (home, is_one_queue) = (self.me.home, self.pool.queues.len() == 1);
+        let (priority, mut index) = self.survey(signal, lanes, false)?;
+        let is_stealing = index != home;
+        let stays = is_stealing || (self.patrol.turn_of == home && self.patrol.pass());
+        if !stays {
+            index = self.patrol(priority, lanes);
         }
-        Step::Busy
+        self.patrol.stole_from = index;
+        let lanes = lanes & Lanes::at_least(priority);
+        Some(Source {
+            index,
+            priority,
+            lanes: self.lanes_in(index, lanes),
+            is_own: index == home && (self.me.owns_queue || is_one_queue),
+            may_back_off: is_stealing || is_one_queue || (index == home && !self.me.owns_queue),
+            steals_until: is_stealing.then(|| self.lanes_in(home, lanes)),
+        })
+    }
+
+    #[inline(always)]
+    fn may_go_on(&mut self, source: &Source) -> bool {
+        self.pool.signal.read().is_plain_at(source.priority)
+            && self.me.is_unrestricted()
+            && match source.steals_until {
+                Some(lanes) => (self.pool.queues[self.me.home].occupied() & lanes).is_empty(),
+                None => self.patrol.pass(),
+            }
     }
 
     /// The queue whose turn it is: the worker's own, or a stalled one.
@@ -222,8 +251,11 @@ impl Runner<'_> {
                 patrol.stalled = Some(at);
             }
             // A future stays with the worker that polls it. So one that has few takes some from one that has many.
-            let is_short = self.pace.last_batch.max(self.pace.batch) < FEW_POLLS;
-            let has_more = at != home && is_short && queues[at].has_batch(lanes & Lanes::BEGUN);
+            let polls_in = |at: usize| queues[at].batch_len(lanes & Lanes::BEGUN);
+            let has_more = has_work(at) && {
+                let own = polls_in(home);
+                own < FEW_POLLS && polls_in(at) > own + 1
+            };
             patrol.turn_of = patrol.stalled.unwrap_or(if has_more { at } else { home });
         } else if patrol.stalled.is_some() && patrol.pass() {
             return patrol.turn_of;
@@ -231,73 +263,18 @@ impl Runner<'_> {
             patrol.turn_of = home;
         }
         patrol.tasks_left = match queues[home].bound() {
+            _ if patrol.turn_of != home && patrol.stalled.is_none() => 1,
             0 => PATROL_PERIOD,
             bound => (bound / 4).clamp(1, PATROL_PERIOD),
         } - 1;
         patrol.turn_of
     }
 
-    /// Pops a live entry from `queue`, which `key` names and whose rules are those of `node`. It gives
-    /// the time too, if that is known. `None` means only that the caller should look again.
     #[inline(always)]
-    pub(super) fn pop(
-        &mut self,
-        (queue, key): (&Queue, usize),
-        node: &Arc<Node>,
-        lanes: Lanes,
-        (may_back_off, mut now): (bool, Option<Instant>),
-    ) -> Option<(Popped, Option<Instant>)> {
-        if may_back_off
-            && self.pace.queue == key
-            && self.pace.pops != queue.pops()
-            && self.backs_off(queue)
-        {
-            return None;
-        }
-        let order = match node.rules.order {
-            QueuePolicy::Lifo => Order::Newest,
-            _ if node.is_adaptive() && queue.has_deadlines() => {
-                Order::Adaptive(*now.get_or_insert_with(|| self.pool.now()))
-            }
-            _ => Order::Oldest,
-        };
-        let popped = queue.pop(lanes, order, || {
-            (self.pace.pops = queue.pops(), self.pool.generation()).1
-        })?;
-        self.pace.queue = key;
-        self.pace.batch += 1;
-        (!popped.is_tombstone()).then_some((popped, now))
-    }
-
-    /// Another worker has taken from the same queue. Returns whether to leave it to that one, because
-    /// it is racing through tiny tasks.
-    #[cold]
-    fn backs_off(&mut self, queue: &Queue) -> bool {
-        if let Some(welcome) = self.pace.welcome.checked_sub(1) {
-            self.pace.welcome = welcome;
-            return false;
-        }
-        let before = queue.pops();
-        self.pool.os.pause(PAUSE);
-        match queue.pops().wrapping_sub(before) {
-            ..BRISK => self.pace.welcome = 64,
-            _ => self.pool.os.yield_now(),
-        }
-        true
-    }
-
-    /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
-    #[inline]
-    pub(super) fn let_batch_grow(&mut self) {
-        self.pace.last_batch = std::mem::take(&mut self.pace.batch);
-        if SMALL_BATCH.contains(&self.pace.last_batch) & !self.me.has_pushed.take() {
-            self.pool.os.pause(PAUSE);
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn run_job(&mut self, from: Home<'_>, popped: Popped, now: Option<Instant>) {
+    pub(super) fn run_job(&mut self, from: Home<'_>, popped: &mut Popped, now: Option<Instant>) {
         self.found_work();
-        self.pool.run_popped(self.me, from, popped, now);
+        let yielded = self.pool.run_popped(self.me, from, popped, now);
+        self.pool
+            .queue_yielded(Some(self.me), from.group(), yielded);
     }
 }

@@ -13,7 +13,7 @@ use crate::group::Node;
 use crate::queue::Lanes;
 use crate::sync::atomic::Ordering::SeqCst;
 use crate::sync::atomic::fence;
-use crate::task::{Claim, Job, Outcome, Task};
+use crate::task::{Claim, Outcome, Task, Terms};
 
 pub(crate) struct Suspended {
     pub(super) task: Task,
@@ -38,7 +38,8 @@ impl Wake for Reaper {
 }
 
 impl Scheduler {
-    /// A poll has given `Pending`. If it was the first, it began at the generation `began_at`.
+    /// A poll has given `Pending`. If it was the first, it began at the generation `began_at`. It gives the
+    /// future back if that has only to be queued again.
     #[inline(always)]
     pub(super) fn suspend(
         self: &Arc<Self>,
@@ -47,7 +48,7 @@ impl Scheduler {
         claim: Claim,
         began_at: Option<u64>,
         woke_itself: bool,
-    ) {
+    ) -> Option<Task> {
         if let Some(generation) = began_at {
             self.register(&claim, group);
             // A `cancel_all` that did not find it there has moved the generation by now.
@@ -60,29 +61,27 @@ impl Scheduler {
         self.note_wake(&claim);
         let (task, state) = match claim.suspend(woke_itself) {
             Ok(suspended) => suspended,
-            Err(claim) => return self.end_claimed(claim, group, Outcome::Cancelled, true),
+            Err(claim) => {
+                self.end_claimed(claim, group, Outcome::Cancelled, true);
+                return None;
+            }
         };
-        self.count(
-            me,
-            group,
-            if state.is_queued() {
-                Stat::WOKEN
-            } else {
-                Stat::SUSPENDED
-            },
-            1,
-        );
-        if task.terms().is_some_and(|it| it.can_be_shed()) {
+        let stat = if state.is_queued() {
+            Stat::WOKEN
+        } else {
+            Stat::SUSPENDED
+        };
+        self.count(me, group, stat, 1);
+        if task.terms().is_some_and(Terms::can_be_shed) {
             fence(SeqCst);
             if self.end_if_dead(&task, group) {
-                return;
+                return None;
             }
         }
-        if state.is_queued() {
-            // A worker that is between tasks will look for work itself, so it need wake no other.
-            let is_between_tasks = me.is_some() && context::with(|it| it.frame.is_none());
-            self.queue_poll(me, task, group, (state.has_helper(), is_between_tasks));
+        if state.is_queued() && state.has_helper() {
+            task.wake_waiters();
         }
+        state.is_queued().then_some(task)
     }
 
     #[cold]
@@ -142,7 +141,7 @@ impl Scheduler {
     /// The caller has found the future suspended, and marked it as queued.
     pub(crate) fn queue_woken(
         self: &Arc<Self>,
-        task: &Task,
+        task: Task,
         group: Option<&Arc<Node>>,
         has_helper: bool,
     ) {
@@ -150,36 +149,69 @@ impl Scheduler {
             let me = context.worker_of(self);
             self.count(me, group, Stat::WOKEN, 1);
             self.count(me, group, Stat::SUSPENDED, -1);
-            self.note_wake(task);
-            self.queue_poll(me, task.clone(), group, (has_helper, false));
+            self.note_wake(&task);
+            if has_helper {
+                task.wake_waiters();
+            }
+            let lane = task.label().lane;
+            if let Some(home) = self.push_poll(me, task, group) {
+                self.announce_lane(home, lane);
+            }
         });
     }
 
-    /// An unpinned poll goes beside the worker that woke it, whose cache has what it will read.
     #[inline(always)]
-    fn queue_poll(
+    pub(super) fn queue_yielded(
         self: &Arc<Self>,
         me: Option<&Local>,
-        task: Task,
         group: Option<&Arc<Node>>,
-        (has_helper, is_between_tasks): (bool, bool),
+        yielded: Option<Task>,
     ) {
-        let label = task.label();
-        let near = me
-            .filter(|_| !label.lane.is_pinned())
-            .map_or(label.queue, |me| me.home as u16);
-        let (home, helped) = (Home::new(near, group), has_helper.then(|| task.clone()));
-        let pushed = self.push_begun(home, (label.lane, label.priority), Job::Task(task));
+        if let Some(task) = yielded {
+            self.queue_again(me, group, task);
+        }
+    }
+
+    fn queue_again(self: &Arc<Self>, me: Option<&Local>, group: Option<&Arc<Node>>, task: Task) {
+        let lane = task.label().lane;
+        let Some(home) = self.push_poll(me, task, group) else {
+            return;
+        };
         let has_pinned = || !(self.queue(home).occupied() & !Lanes::UNPINNED).is_empty();
-        if pushed.opens_lane && is_between_tasks && group.is_none() && !has_pinned() {
-            for me in me.iter() {
+        match me {
+            // A worker that is between tasks will look for work itself, so it need wake no other.
+            Some(me)
+                if group.is_none()
+                    && !has_pinned()
+                    && context::with(|context| context.frame.is_none()) =>
+            {
                 me.has_pushed.set(true);
                 me.must_announce.set(true);
+                self.signal.hint(lane.priority());
             }
-            self.signal.hint(label.lane.priority());
-        } else {
-            self.announce_push(home, label.lane, pushed);
+            _ => self.announce_lane(home, lane),
         }
-        helped.iter().for_each(Task::wake_waiters);
+    }
+
+    /// An unpinned poll goes beside the worker that woke it, whose cache has what it will read. Returns the
+    /// queue if the caller must announce it.
+    #[inline(always)]
+    fn push_poll<'a>(
+        &self,
+        me: Option<&Local>,
+        task: Task,
+        group: Option<&'a Arc<Node>>,
+    ) -> Option<Home<'a>> {
+        let label = task.label();
+        let (home, pushed) = match me.filter(|_| group.is_none() && !label.lane.is_pinned()) {
+            Some(me) => (
+                Home::Worker(me.home),
+                self.queues[me.home].push_to_outlet(label.lane.begun(), task),
+            ),
+            None => (Home::of(&task, group), Err(task)),
+        };
+        let opens_lane =
+            pushed.unwrap_or_else(|task| self.push_begun(home, label.lane, label.priority, task));
+        opens_lane.then_some(home)
     }
 }

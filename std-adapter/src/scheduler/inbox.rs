@@ -60,7 +60,7 @@ impl Scheduler {
             Lane::new(self.root.rules.order, priority, true),
         );
         let chore = Job::Inline(Inline::new(|| _ = read_inbox()));
-        self.queue_begun_in(home, (lane, priority), chore);
+        self.queue_begun_in(home, lane, priority, chore);
     }
 }
 

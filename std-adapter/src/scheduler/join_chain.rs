@@ -81,7 +81,7 @@ impl Scheduler {
         for (task, group) in served {
             let (home, label) = (Home::Group(&group), task.label());
             if task.state().takes_slot() {
-                self.queue_begun_in(home, (label.lane, label.priority), Job::Task(task));
+                self.queue_begun_in(home, label.lane, label.priority, Job::Task(task));
             }
             self.announce(None);
             self.review();

@@ -81,13 +81,14 @@ impl Scheduler {
         };
         self.in_turn(group, levels, &mut |me| {
             let lanes = Lanes::BEGUN & Lanes::UNPINNED;
-            let popped = (self.queue(home)).pop(lanes, Order::Oldest, || self.generation());
+            let popped = (self.queue(home)).pop(lanes, Order::Oldest, &self.generation, &mut None);
             if let Some(group) = group {
                 self.change_tree(|tree| tree.relist(group));
             }
             if let Some((me, popped)) = me.zip(popped.filter(|it| !it.is_tombstone())) {
                 let rank = me.worker.rank();
-                self.run_popped(me, home, popped, None);
+                let yielded = self.run_popped(me, home, &mut { popped }, None);
+                self.queue_yielded(Some(me), group, yielded);
                 me.worker.note_progress(rank);
             }
         });

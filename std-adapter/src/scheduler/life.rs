@@ -175,7 +175,7 @@ impl Scheduler {
         let mut late = self.timer.work.close_after(now);
         let groups = self.root.descendants();
         for home in self.homes(&self.root, &groups) {
-            self.queue(home).with_intake(|_| ());
+            drop(self.queue(home).intake());
             self.wake_producers(home);
         }
         drop(groups);

@@ -28,6 +28,7 @@ mod lend;
 mod life;
 pub(crate) mod numbers;
 mod overtake;
+mod pace;
 mod permits;
 mod placement;
 mod reject;
@@ -57,6 +58,7 @@ use std::time::Duration;
 use crossbeam_utils::CachePadded;
 use millpond_core::internal::{Gate, Policies, Searchers};
 
+pub(crate) use self::admit::{Body, MakeJob, WhenFull};
 pub(crate) use self::callbacks::Callbacks;
 pub(crate) use self::counts::{Counts, Stat};
 pub(crate) use self::futures::Suspended;
@@ -65,7 +67,7 @@ pub(crate) use self::inspect::Workers;
 use self::layered::Layered;
 pub(crate) use self::lend::blocking;
 use self::permits::Permits;
-pub(crate) use self::request::{Kind, Parts, Request, maker};
+pub(crate) use self::request::{Kind, Request};
 pub(crate) use self::signal::Signal;
 pub(crate) use self::threads::Threads;
 pub(crate) use self::timed::Timed;
@@ -74,13 +76,13 @@ pub(crate) use self::timer::{Alarm, Watch};
 pub(crate) use self::wait::Wait;
 pub(crate) use self::wakeups::{WakeupKey, Wakeups};
 pub(crate) use self::worker::Local;
+use crate::Instant;
 use crate::group::{Node, Rules, Tree, TreeState};
 use crate::observe::{Monitor, Names};
 use crate::platform::{Os, Thread, checked};
 use crate::queue::Queue;
 use crate::sync::{Mutex, atomic};
-use crate::task::{Depot, Task};
-use crate::{Instant, TaskId};
+use crate::task::{Anchor, Depot, Task};
 
 /// Tells pools apart. An address would not: a thread can outlive its pool's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -109,6 +111,7 @@ pub(crate) struct Config {
 pub(crate) struct Scheduler {
     pub(crate) id: PoolId,
     os: Arc<dyn Os>,
+    is_std: bool,
     pub(crate) policies: Policies,
     pub(crate) threads: Threads,
     /// The count that it was built with. Those threads live as long as it does.
@@ -119,11 +122,12 @@ pub(crate) struct Scheduler {
     pub(crate) root: Arc<Node>,
     pub(crate) tree: Arc<Tree>,
     pub(crate) depot: Arc<Depot>,
+    pub(crate) anchor: Arc<Anchor>,
     pub(crate) monitor: Option<Box<Monitor>>,
     pub(crate) names: Names,
     pub(crate) layered: Layered,
-    /// Whether every task needs `Terms`, even one with no options.
-    has_terms: bool,
+    /// Whether it gives every task a run budget.
+    has_run_budget: bool,
     callbacks: Weak<Callbacks>,
     pub(crate) home: checked::Home,
     gate: Gate,
@@ -155,8 +159,6 @@ pub(crate) struct Scheduler {
     /// What threads that are not its workers count, split so that they seldom meet.
     outsiders: [CachePadded<Counts>; 4],
     next_in_turn: CachePadded<AtomicUsize>,
-    /// Numbers its tasks, groups and failures, as they ask.
-    serial: CachePadded<AtomicU64>,
 }
 
 #[derive(Default)]
@@ -166,6 +168,8 @@ struct WorkerQueue {
     counts: Counts,
     /// Whether its owner is parked with no permit.
     is_owner_idle: atomic::AtomicBool,
+    /// Whether a worker that is [napping](pace) will soon look at it unasked.
+    has_napper: atomic::AtomicBool,
 }
 
 impl Deref for WorkerQueue {
@@ -220,6 +224,12 @@ impl<'a> Home<'a> {
     }
 }
 
+impl Drop for Scheduler {
+    fn drop(&mut self) {
+        Anchor::release_spares();
+    }
+}
+
 impl Scheduler {
     /// It has no threads yet.
     pub(crate) fn new(os: Arc<dyn Os>, config: Config, callbacks: &Arc<Callbacks>) -> Arc<Self> {
@@ -230,17 +240,21 @@ impl Scheduler {
             queue.set_bound(config.max_queue_size);
             queue.into()
         });
-        Arc::new(Self {
+        let queues = queues.collect();
+        let permits = Permits::new(&config);
+        Arc::new_cyclic(|itself| Self {
+            anchor: Anchor::new(itself),
             id: PoolId(NEXT_ID.fetch_add(1, Relaxed)),
+            is_std: os.is_std(),
             os,
             policies,
             built: config.thread_count,
             overtake_after: config.overtake_after,
-            queues: queues.collect(),
+            queues,
             root: Node::root(&tree, Rules::new(&policies, config.max_queue_delay)),
             tree,
             depot: Depot::new(),
-            has_terms: config.monitor.is_some() || policies.default_run_budget().is_some(),
+            has_run_budget: policies.default_run_budget().is_some(),
             callbacks: Arc::downgrade(callbacks),
             home: checked::Home::here(),
             gate: Gate::new(),
@@ -254,7 +268,7 @@ impl Scheduler {
             signal: Default::default(),
             searchers: Searchers::new().into(),
             is_lingering: Default::default(),
-            permits: Mutex::new(Permits::new(&config)).into(),
+            permits: Mutex::new(permits).into(),
             thread_count: config.thread_count.into(),
             trims_at: Default::default(),
             joins: Default::default(),
@@ -264,7 +278,6 @@ impl Scheduler {
             timer: Timer::new().into(),
             outsiders: Default::default(),
             next_in_turn: Default::default(),
-            serial: Default::default(),
             threads: config.threads,
             monitor: config.monitor,
         })
@@ -277,7 +290,7 @@ impl Scheduler {
 
     /// A simulated pool sets no alarm that is only for speed, since that would move its clock.
     fn has_real_time(&self) -> bool {
-        self.os.is_std() && !checked::is_in_run()
+        self.is_std && !checked::is_in_run()
     }
 
     pub(crate) fn os(&self) -> &dyn Os {
@@ -291,19 +304,9 @@ impl Scheduler {
         }
         let new = || Arc::clone(&self.os).current();
         let kept = self
-            .os
-            .is_std()
+            .is_std
             .then(|| STD.try_with(|it| it.get_or_init(new).clone()).ok());
         kept.flatten().unwrap_or_else(new)
-    }
-
-    /// Counts from 1.
-    pub(crate) fn next_serial(&self) -> u64 {
-        self.serial.fetch_add(1, Relaxed) + 1
-    }
-
-    pub(crate) fn id_of(&self, task: &Task) -> TaskId {
-        task.id(|| TaskId::new(self.next_serial()).expect("serials count from 1"))
     }
 
     #[inline]

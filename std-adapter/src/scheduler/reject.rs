@@ -5,8 +5,9 @@ use std::sync::Arc;
 use millpond_core::internal::{Counter, Verdict};
 
 use super::admit::BoundCheck;
-use super::{Home, Kind, Parts, Request, Scheduler, context};
+use super::{Home, Kind, MakeJob, Request, Scheduler, context};
 use crate::group::Node;
+use crate::observe::Submission;
 use crate::queue::Lanes;
 use crate::task::{Job, Outcome};
 use crate::{RejectReason, RejectionPolicy};
@@ -28,22 +29,22 @@ impl Scheduler {
         })
     }
 
-    #[cold]
-    pub(super) fn must_wait_in_line(&self, request: &Request<'_>) -> bool {
-        self.policy_for(request) == RejectionPolicy::Block
-            && self.may_wait(request)
-            && self.is_behind_others(request)
-    }
-
-    #[cold]
-    pub(super) fn apply_policy(
+    /// After an error, `make` has not been called.
+    pub(super) fn enqueue_or_apply_policy(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        mut reason: RejectReason,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
-        self.give_terms(request);
         let (policy, may_wait) = (self.policy_for(request), self.may_wait(request));
+        if policy == RejectionPolicy::Block && may_wait && self.is_behind_others(request) {
+            return self.block_for_room(request, make);
+        }
+        let Err(mut reason) = request
+            .check_new()
+            .and_then(|()| self.enqueue(request, make))
+        else {
+            return Ok(());
+        };
         if reason == RejectReason::QueueFull
             && Verdict::of(policy, reason, may_wait) != Verdict::WaitForRoom
         {
@@ -63,7 +64,7 @@ impl Scheduler {
             Verdict::Evict => self.evict_for(request, make),
             Verdict::RunInline if self.may_run_inline(request) => {
                 self.count(None, request.group, Counter::Unqueued, 1);
-                let job = make(request.take_parts());
+                let job = make(request);
                 self.run_inline(request.group, request.label, job);
                 Ok(())
             }
@@ -79,13 +80,10 @@ impl Scheduler {
     pub(super) fn retry(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
-        request
-            .terms
-            .iter()
-            .try_for_each(|it| it.check(false, || self.now()))?;
-        self.enqueue(request, &mut &mut *make)
+        request.check(|| self.now())?;
+        self.enqueue(request, make)
     }
 
     /// A cap is never passed in this way: the caller's own turn must cover it. A scope waits for one.
@@ -112,7 +110,7 @@ impl Scheduler {
     fn evict_for(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
         let (priority, first) = (request.label.lane.priority(), request.home());
         let lowest_in = |home| {
@@ -143,7 +141,7 @@ impl Scheduler {
                 request.label.queue = queue as u16;
             }
             let admitted = self.through_gate(request, &mut |request, holds_open| {
-                self.push(request, BoundCheck::Replacing, holds_open, &mut &mut *make)
+                self.push(request, BoundCheck::Replacing, holds_open, make)
             });
             if admitted.is_err() {
                 self.free_slot(None, home);
@@ -169,7 +167,7 @@ impl Scheduler {
         self: &Arc<Self>,
         request: &mut Request<'_>,
         reason: RejectReason,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) {
         self.end_unqueued(request, Outcome::of_refusal(reason), make);
     }
@@ -178,20 +176,24 @@ impl Scheduler {
         self: &Arc<Self>,
         request: &mut Request<'_>,
         outcome: Outcome,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) {
-        let job = make(request.take_parts());
+        let job = make(request);
         job.task().and_then(|task| task.doom(outcome, true));
         self.count_for(request.home(), Counter::Unqueued);
         self.end_job(request.home(), job, outcome);
     }
 
     /// Counts a refused task whose closure goes back to the caller.
-    #[cold]
-    pub(crate) fn hand_back(&self, request: &mut Request<'_>, reason: RejectReason) {
+    pub(super) fn count_refusal(&self, request: &Request<'_>, reason: RejectReason) {
         let outcome = Outcome::of_refusal(reason);
         self.count_for(request.home(), Counter::Unqueued);
         self.count_for(request.home(), outcome);
-        self.observe_end(request.group, request.terms.as_deref(), outcome);
+        let submission = Submission {
+            stamp: request.stamp,
+            label: request.name,
+            group: request.group,
+        };
+        self.observe_end(&submission, request.terms.as_deref(), outcome);
     }
 }

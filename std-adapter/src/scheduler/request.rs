@@ -9,18 +9,13 @@ use super::{Home, Scheduler};
 use crate::group::Node;
 use crate::observe::Observation;
 use crate::queue::Lane;
-use crate::task::{Block, Budget, Expiry, Job, Label, Task, Terms};
-use crate::{Instant, Priority};
-
-/// What a job is made from, beside its closure.
-pub(crate) type Parts = (Label, Option<Block<Terms>>);
+use crate::task::{Block, Budget, Label, Parts, Stamp, Task, Terms, Trailer};
+use crate::{CancelToken, Instant, Priority, RejectReason};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Kind {
-    /// A closure with no handle. It `is_small` if it fits inline together with an `Expiry`.
-    Post {
-        is_small: bool,
-    },
+    /// A closure with no handle, and what there is room for beside it if it can lie inline.
+    Post(Option<Trailer>),
     /// A closure with a handle.
     Submit,
     Future,
@@ -32,9 +27,9 @@ pub(crate) enum Kind {
 pub(crate) struct Request<'a> {
     pub(super) group: Option<&'a Arc<Node>>,
     pub(super) label: Label,
-    pub(super) terms: Option<Block<Terms>>,
-    /// In place of terms, for a small post that has nothing but a `max_queue_delay`.
-    pub(crate) expiry: Option<Expiry>,
+    pub(crate) terms: Option<Block<Terms>>,
+    pub(crate) stamp: Stamp,
+    pub(crate) name: Option<&'static str>,
     pub(super) kind: Kind,
     pub(super) has_affinity: bool,
     pub(super) allow_after_stop: bool,
@@ -43,25 +38,72 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
+    /// With no limits.
+    pub(super) fn new(group: Option<&'a Arc<Node>>, label: Label, kind: Kind) -> Self {
+        Self {
+            group,
+            label,
+            terms: None,
+            stamp: Stamp::NONE,
+            name: None,
+            kind,
+            has_affinity: false,
+            allow_after_stop: false,
+            is_follow_up: false,
+        }
+    }
+
+    /// For passing it to a function that is not inlined, or taking it from one. Without this copy its address
+    /// would escape, and the quick path could not keep it in registers.
+    #[inline(always)]
+    pub(crate) fn spill(mut self) -> Self {
+        Self {
+            terms: self.terms.take(),
+            ..self
+        }
+    }
+
     #[inline]
     pub(super) fn home(&self) -> Home<'a> {
         Home::new(self.label.queue, self.group)
     }
 
-    /// `None` if neither time nor a token can end it while it waits.
     #[inline]
-    pub(super) fn start_by(&self) -> Option<Instant> {
-        let expiry = match &self.terms {
-            Some(terms) => terms.can_be_shed().then_some(terms.expiry),
-            None => self.expiry,
-        };
-        expiry.map(|it| it.start_by)
+    pub(super) fn token(&self) -> Option<&CancelToken> {
+        self.terms.as_ref()?.token.as_ref()
+    }
+
+    /// Whether it may still be admitted. Cancellation comes before expiry.
+    pub(super) fn check(&self, now: impl FnOnce() -> Instant) -> Result<(), RejectReason> {
+        match &self.terms {
+            Some(terms) => terms.check(false, now),
+            None if self.stamp.has_expired(now) => Err(RejectReason::Expired),
+            None => Ok(()),
+        }
+    }
+
+    /// As [`check`](Self::check), as of the instant at which it was made.
+    #[inline]
+    pub(super) fn check_new(&self) -> Result<(), RejectReason> {
+        match &self.terms {
+            Some(terms) => terms.check(false, || self.stamp.queued_at),
+            None => Ok(()),
+        }
     }
 
     #[inline]
-    pub(super) fn take_parts(&mut self) -> Parts {
+    pub(crate) fn take_parts(&mut self) -> Parts {
         (self.label, self.terms.take())
     }
+}
+
+/// The options that only terms can hold.
+struct Limits<'a> {
+    token: Option<CancelToken>,
+    deadline: Option<Due>,
+    run_budget: Option<Duration>,
+    label: Option<&'static str>,
+    parent: Option<&'a Task>,
 }
 
 impl Scheduler {
@@ -74,37 +116,57 @@ impl Scheduler {
         kind: Kind,
         parent: Option<&Task>,
     ) -> Request<'a> {
+        let Options {
+            priority,
+            affinity,
+            token,
+            deadline,
+            run_budget,
+            allow_after_stop,
+            label,
+        } = options;
         let node = group.unwrap_or(&self.root);
-        let priority = options.priority.unwrap_or(self.policies.default_priority);
-        let (queue, is_pinned, has_affinity) = match group {
-            Some(_) => (0, false, false),
-            None => {
-                let placement = self.policies.placement(options.affinity);
-                let is_pinned = self.policies.pins(placement);
-                let has_affinity = matches!(placement, Placement::Worker(_));
-                (
-                    self.place(placement, is_pinned) as u16,
-                    is_pinned,
-                    has_affinity,
-                )
-            }
-        };
-        let delay = if kind == Kind::Scoped {
-            Duration::MAX
+        let priority = priority.unwrap_or(self.policies.default_priority);
+        let (mut queue, mut is_pinned, mut has_affinity) = (0, false, false);
+        if group.is_none() {
+            let placement = self.policies.placement(affinity);
+            is_pinned = self.policies.pins(placement);
+            has_affinity = matches!(placement, Placement::Worker(_));
+            queue = self.place(placement, is_pinned) as u16;
+        }
+
+        let delay = node.max_queue_delay().filter(|_| kind != Kind::Scoped);
+        let is_stamped = delay.is_some() || self.monitor.is_some();
+        let is_named = label.is_some() && self.monitor.is_some();
+        let trailer = if is_named {
+            Trailer::StampAndLabel
         } else {
-            node.max_queue_delay()
+            Trailer::Stamp
         };
-        let allow_after_stop = options.allow_after_stop == Some(true);
-        let has_terms = options.token.is_some()
-            || options.deadline.is_some()
-            || options.run_budget.is_some()
+        // A task whose delay is zero has expired already, which only terms are checked for.
+        let fits = matches!(kind, Kind::Post(room) if room >= Some(trailer))
+            && delay != Some(Duration::ZERO);
+        let needs_terms = token.is_some()
+            || deadline.is_some()
+            || run_budget.is_some()
             || parent.is_some()
-            || delay != Duration::MAX
-            || self.has_terms
-            || Observation::may_be_needed();
-        let (terms, expiry) = match has_terms {
-            true => self.terms(node, options, (kind, priority), delay, parent),
-            false => (None, None),
+            || self.has_run_budget
+            || (is_stamped && !fits);
+        let mut terms = None;
+        if needs_terms || Observation::may_be_needed() {
+            let limits = Limits {
+                token,
+                deadline,
+                run_budget,
+                label,
+                parent,
+            };
+            terms = self.terms(node, priority, limits, delay, needs_terms);
+        }
+        let stamp = match &terms {
+            Some(terms) => terms.stamp,
+            None if is_stamped => self.stamp(priority, delay),
+            None => Stamp::NONE,
         };
         Request {
             group,
@@ -115,66 +177,63 @@ impl Scheduler {
                 is_future: kind == Kind::Future,
             },
             terms,
-            expiry,
+            stamp,
+            name: label,
             kind,
             has_affinity,
-            allow_after_stop,
+            allow_after_stop: allow_after_stop == Some(true),
             is_follow_up: false,
         }
     }
 
-    /// The task may turn out to need only an expiry, or nothing.
+    #[inline]
+    fn stamp(&self, priority: Priority, delay: Option<Duration>) -> Stamp {
+        let queued_at = self.now();
+        Stamp {
+            priority,
+            queued_at,
+            start_by: delay.map_or(Instant::NEVER, |delay| queued_at + delay),
+        }
+    }
+
+    /// `None` if they are not needed for the task's limits, and it turns out that nothing observes it.
     #[inline(never)]
     fn terms(
         &self,
         node: &Node,
-        options: Options,
-        (kind, priority): (Kind, Priority),
-        delay: Duration,
-        parent: Option<&Task>,
-    ) -> (Option<Block<Terms>>, Option<Expiry>) {
+        priority: Priority,
+        limits: Limits<'_>,
+        delay: Option<Duration>,
+        are_needed: bool,
+    ) -> Option<Block<Terms>> {
         self.home.expect_caller();
-        let observation = Observation::if_needed(self, node, Some(priority), options.label);
-        let budget = options.run_budget.or(self.policies.default_run_budget());
-        let budget = budget.filter(|&it| it != Duration::MAX).map(Budget::new);
-        let has_deadline = !matches!(options.deadline, None | Some(Due::At(Instant::NEVER)));
-        let is_timed = has_deadline || delay != Duration::MAX || self.monitor.is_some();
-        let has_limits = options.token.is_some() || parent.is_some() || budget.is_some();
-        let now = if is_timed { self.now() } else { Instant::NEVER };
-        if !has_deadline && !has_limits && observation.is_none() && self.monitor.is_none() {
-            if delay == Duration::MAX {
-                return (None, None);
-            } else if kind == (Kind::Post { is_small: true }) && !delay.is_zero() {
-                return (None, Some(Expiry::new(now, now + delay)));
-            }
+        let observation = Observation::if_needed(node, limits.label);
+        if !are_needed && observation.is_none() {
+            return None;
         }
-        let deadline = match options.deadline {
-            Some(Due::In(delay)) => now + delay,
+        let budget = limits.run_budget.or(self.policies.default_run_budget());
+        let has_deadline = !matches!(limits.deadline, None | Some(Due::At(Instant::NEVER)));
+        let is_timed = has_deadline || delay.is_some() || self.monitor.is_some();
+        let mut stamp = if is_timed {
+            self.stamp(priority, delay)
+        } else {
+            Stamp::NONE
+        };
+        let deadline = match limits.deadline {
+            Some(Due::In(delay)) => stamp.queued_at + delay,
             Some(Due::At(instant)) => instant,
             None => Instant::NEVER,
         };
+        stamp.start_by = stamp.start_by.min(deadline);
         let terms = Terms {
-            expiry: Expiry::new(now, deadline.min(now + delay)),
             deadline,
-            parent: parent.cloned(),
-            budget,
-            waiting_since: now.as_nanos().into(),
-            ..Terms::new(options.token, observation)
+            token: limits.token,
+            parent: limits.parent.cloned(),
+            budget: budget
+                .filter(|&budget| budget != Duration::MAX)
+                .map(Budget::new),
+            ..Terms::new(stamp, limits.label)
         };
-        (Some(Block::new(&self.depot, terms)), None)
+        Some(Block::new(&self.depot, terms.observed_by(observation)))
     }
-
-    /// A request that could not be queued at once may have to wait, and waiting goes by its terms.
-    pub(super) fn give_terms(&self, request: &mut Request<'_>) {
-        if let Some(expiry) = request.expiry.take() {
-            request.terms = Some(Block::new(&self.depot, Terms::expiring(expiry)));
-        }
-    }
-}
-
-/// Gives a closure that makes a job its type, and a place for the `inline` attribute that it needs: it
-/// is also called through `dyn`, and would then be compiled once, out of line.
-#[inline(always)]
-pub(crate) fn maker<F: FnMut(Parts) -> Job>(make: F) -> F {
-    make
 }

@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use millpond_core::internal::{Producer, Rank, Room, Wake};
 
-use super::{Home, Parts, Request, Scheduler};
+use super::{Home, MakeJob, Request, Scheduler};
 use crate::contain::{contain_panic, on_drop};
 use crate::platform::checked::Call;
 use crate::queue::Extras;
@@ -108,7 +108,7 @@ impl Scheduler {
 
     pub(crate) fn set_bound(self: &Arc<Self>, home: Home<'_>, bound: usize) {
         self.queue(home).set_bound(bound);
-        self.queue(home).free(0);
+        self.queue(home).meet_consumers();
         self.made_room(home);
     }
 
@@ -180,7 +180,7 @@ impl Scheduler {
     pub(super) fn block_for_room(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
         if !self.is_behind_others(request) {
             self.os.pause(RETRY_DELAY);
@@ -189,10 +189,7 @@ impl Scheduler {
             return result;
         }
         let (thread, room) = (self.current_thread(), self.room(self.inlet(request)));
-        let deadline = request
-            .terms
-            .as_ref()
-            .map_or(Instant::NEVER, |it| it.expiry.start_by);
+        let deadline = request.stamp.start_by;
         let (mut wait, mut may_linger) = (pin!(self.stand_in_line(request, make, false)), true);
         loop {
             if let Poll::Ready(result) =
@@ -210,7 +207,7 @@ impl Scheduler {
     pub(crate) async fn await_room(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        make: &mut (impl FnMut(Parts) -> Job + Send),
+        make: &mut (impl FnMut(&mut Request<'_>) -> Job + Send),
     ) -> Result<(), RejectReason> {
         match self.retry_unless_behind(request, make) {
             Poll::Ready(result) => result,
@@ -221,7 +218,7 @@ impl Scheduler {
     fn retry_unless_behind(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
     ) -> Poll<Result<(), RejectReason>> {
         match self.is_behind_others(request) {
             true => Poll::Pending,
@@ -232,7 +229,7 @@ impl Scheduler {
     async fn stand_in_line(
         self: &Arc<Self>,
         request: &mut Request<'_>,
-        mut make: impl FnMut(Parts) -> Job,
+        mut make: impl FnMut(&mut Request<'_>) -> Job,
         is_future: bool,
     ) -> Result<(), RejectReason> {
         loop {
@@ -250,13 +247,12 @@ impl Scheduler {
             let mut _watch = None;
             let result = poll_fn(|context| {
                 // A thread watches the clock itself.
-                let deadline = request
-                    .terms
-                    .as_ref()
-                    .filter(|_| is_future)
-                    .map(|it| it.expiry.start_by);
-                let token = request.terms.as_ref().and_then(|it| it.token.as_ref());
-                _watch = self.watch(context.waker(), deadline.unwrap_or(Instant::NEVER), token);
+                let deadline = if is_future {
+                    request.stamp.start_by
+                } else {
+                    Instant::NEVER
+                };
+                _watch = self.watch(context.waker(), deadline, request.token());
                 let polled = self.poll_line(
                     inlet,
                     producer.as_ref(),
@@ -281,7 +277,7 @@ impl Scheduler {
         inlet: Inlet<'_>,
         producer: Pin<&Producer<'_, StdPlatform>>,
         request: &mut Request<'_>,
-        make: &mut dyn FnMut(Parts) -> Job,
+        make: MakeJob<'_>,
         waker: &Waker,
     ) -> Poll<Result<(), RejectReason>> {
         let room = self.room(inlet);
@@ -305,11 +301,8 @@ impl Scheduler {
             room.wait(producer, Wake::Task(waker.clone()));
             self.reach(request)
                 .chain(inlet)
-                .for_each(|home| self.queue(home).free(0));
-            request
-                .terms
-                .iter()
-                .try_for_each(|it| it.check(false, || self.now()))?;
+                .for_each(|home| self.queue(home).meet_consumers());
+            request.check(|| self.now())?;
             // With the fence in `wake_producers`: that finds this room, or this sees the stop.
             fence(SeqCst);
             self.through_gate(request, &mut |_, holds_open| self.gate.check(holds_open))?;

@@ -3,7 +3,6 @@
 //! A task ends in a fixed order: its closure is dropped, its outcome counted, its handle resolved, and
 //! only then is it no longer active.
 
-use std::mem::ManuallyDrop;
 use std::sync::Arc;
 use std::task::Poll;
 
@@ -13,17 +12,25 @@ use super::context::{self, Origin};
 use super::{Home, Local, Scheduler, Stat};
 use crate::contain::{catch_panic, contain_panic};
 use crate::group::Node;
+use crate::observe::{Monitor, Observation, Submission};
 use crate::platform::checked;
 use crate::queue::{Lane, Popped};
 use crate::sync::atomic::Ordering::Acquire;
-use crate::task::{Claim, Inline, Job, Label, Outcome, Snapshot, StoredPanic, Task, Terms};
-use crate::{Instant, Panic, TaskStatus};
+use crate::sync::lock;
+use crate::task::{
+    BodyMut, Claim, Inline, Job, Label, Outcome, Snapshot, StoredPanic, Task, Terms,
+};
+use crate::{Instant, Panic, RejectReason, TaskStatus};
 
 /// What one call of a task's body came to.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Polled {
     Ready,
-    Pending { woke_itself: bool },
-    Panicked(Panic),
+    Pending,
+    /// It is pending, and has woken itself.
+    Yielded,
+    /// Its panic has been stored.
+    Panicked,
 }
 
 impl Scheduler {
@@ -54,88 +61,118 @@ impl Scheduler {
         }
     }
 
-    /// Runs a job that `me` has popped from `from`. `now` is the time, if that has just been read.
+    /// Runs a job that `me` has popped from `from`. `now` is the time, if that has just been read. It gives
+    /// back a future that has yielded, which the caller must [queue](Self::queue_yielded).
     #[inline(always)]
+    #[must_use]
     pub(super) fn run_popped(
         self: &Arc<Self>,
         me: &Local,
         from: Home<'_>,
-        popped: Popped,
+        popped: &mut Popped,
         now: Option<Instant>,
-    ) {
-        let Popped {
-            job,
-            lane,
-            generation,
-        } = popped;
-        let mut job = ManuallyDrop::new(job);
+    ) -> Option<Task> {
+        let (job, lane, generation) = (&mut popped.job, popped.lane, popped.generation);
         let mut origin = self.origin(from.group(), lane, generation);
         if matches!(from, Home::Due) {
             (origin.priority, origin.rank) = (None, self.policies.default_priority);
         }
-        let worker = &*me.worker;
+        let (worker, mut yielded) = (&*me.worker, None);
         worker.counts.add_alone(Stat::ACTIVE, 1);
         worker.note_progress(Some(origin.rank));
-        match &mut *job {
+        match job {
             Job::Inline(chore) if lane.is_begun() => contain_panic(|| chore.call_in_place()),
             Job::Inline(post) => {
-                self.free_slot(Some(me), from);
+                if let Home::Group(group) = from {
+                    self.free_outer_slots(Some(me), group);
+                }
                 self.made_room(from);
-                match post.expiry() {
-                    Some(expiry) if now.unwrap_or_else(|| self.now()) >= expiry.start_by => {
-                        self.end_job(from, ManuallyDrop::into_inner(job), Outcome::Expired);
-                    }
-                    _ => self.run_post(Some(me), origin, post),
+                if post
+                    .stamp()
+                    .has_expired(|| now.unwrap_or_else(|| self.now()))
+                {
+                    self.end_job(from, job.take(), Outcome::Expired);
+                } else {
+                    self.run_post(Some(me), origin, post);
                 }
             }
             Job::Task(_) => {
-                if let Job::Task(task) = ManuallyDrop::into_inner(job) {
-                    self.run_queued(Some(me), origin, task, now);
-                }
+                let task = job.take_task().expect("it has just been matched");
+                yielded = self.run_queued(Some(me), &Origin { ..origin }, task, now);
             }
         }
         worker.counts.add_alone(Stat::ACTIVE, -1);
+        yielded
     }
 
     #[inline(always)]
     fn run_post(&self, me: Option<&Local>, origin: Origin<'_>, post: &mut Inline) {
-        match context::enter(origin, true, |_| catch_panic(|| post.call_in_place())) {
-            Ok(()) => self.count(me, origin.group, Counter::Completed, 1),
+        match &self.monitor {
+            Some(monitor) => self.run_timed_post(monitor, me, &Origin { ..origin }, post),
+            None => self.end_post(me, origin.group, call(origin, post)),
+        }
+    }
+
+    #[inline(always)]
+    fn end_post(&self, me: Option<&Local>, group: Option<&Arc<Node>>, result: Result<(), Panic>) {
+        match result {
+            Ok(()) => self.count(me, group, Counter::Completed, 1),
             Err(panic) => {
-                self.count(me, origin.group, Counter::Panicked, 1);
+                self.count(me, group, Counter::Panicked, 1);
                 self.report(panic);
             }
         }
     }
 
-    /// Runs a queued task, or ends it if it is dead. Returns false if somebody else has claimed it.
-    #[inline(always)]
+    #[inline(never)]
+    fn run_timed_post(
+        &self,
+        monitor: &Monitor,
+        me: Option<&Local>,
+        origin: &Origin<'_>,
+        post: &mut Inline,
+    ) {
+        let submission = Submission::of_post(post, origin.group);
+        let started = monitor.start(self, me, None, submission);
+        let result = call(*origin, post);
+        let status = if result.is_ok() {
+            TaskStatus::Completed
+        } else {
+            TaskStatus::Panicked
+        };
+        monitor.stop(self, me, started, status);
+        self.end_post(me, origin.group, result);
+    }
+
+    /// Runs a queued task, or ends it if it is dead, unless somebody else has claimed it. It gives back a
+    /// future that has yielded.
+    #[inline(never)]
+    #[must_use]
     pub(super) fn run_queued(
         self: &Arc<Self>,
         me: Option<&Local>,
-        origin: Origin<'_>,
+        origin: &Origin<'_>,
         task: Task,
         now: Option<Instant>,
-    ) -> bool {
-        if task.is_cancel_requested() {
-            return self.take_out(&task, origin.group, Outcome::Cancelled);
-        } else if let Some(terms) = task.terms()
-            && let Err(reason) = terms.check(task.state().has_begun(), || {
+    ) -> Option<Task> {
+        let alive = match task.terms() {
+            _ if task.is_cancel_requested() => Err(RejectReason::Cancelled),
+            Some(terms) => terms.check(task.state().has_begun(), || {
                 now.unwrap_or_else(|| self.now())
-            })
-        {
-            return self.take_out(&task, origin.group, Outcome::of_refusal(reason));
-        }
-        let Some((claim, before)) = task.start() else {
-            return false;
+            }),
+            None => Ok(()),
         };
+        if let Err(reason) = alive {
+            self.take_out(&task, origin.group, Outcome::of_refusal(reason));
+            return None;
+        }
+        let (claim, before) = task.start()?;
         let home = Home::of(&claim, origin.group);
         self.leave_queue(me, home, before);
         if !before.has_begun() {
             self.made_room(home);
         }
-        self.run_claimed(me, origin, claim, before.has_begun());
-        true
+        self.run_claimed(me, origin, claim, before.has_begun())
     }
 
     /// Takes a task off the counts that it was on, as `before` shows, when it was claimed or doomed.
@@ -151,10 +188,18 @@ impl Scheduler {
     /// The caller must then call [`made_room`](Self::made_room), outside any lock.
     #[inline]
     pub(super) fn free_slot(&self, me: Option<&Local>, home: Home<'_>) {
-        let Home::Group(group) = home else {
-            return self.queue(home).free(1);
-        };
-        group.path().for_each(|node| node.queue.free(1));
+        self.queue(home).free_slot();
+        if let Home::Group(group) = home {
+            self.free_outer_slots(me, group);
+        }
+    }
+
+    /// For a task that has left the queue of `group`.
+    #[inline]
+    fn free_outer_slots(&self, me: Option<&Local>, group: &Node) {
+        if let Some(parent) = group.parent_group() {
+            parent.path().for_each(|node| node.queue.free_slot());
+        }
         self.count_in_pool(me, Stat::UNGROUPED, 1);
     }
 
@@ -162,81 +207,126 @@ impl Scheduler {
     fn run_claimed(
         self: &Arc<Self>,
         me: Option<&Local>,
-        origin: Origin<'_>,
+        origin: &Origin<'_>,
         mut claim: Claim,
         has_begun: bool,
-    ) {
+    ) -> Option<Task> {
         let (group, is_future) = (origin.group, claim.label().is_future);
         if is_future {
             self.count_in_pool(me, Stat::POLLING, 1);
         }
         let polled = match claim.terms() {
-            Some(terms) if terms.is_observed || terms.budget.is_some() => {
-                self.poll_on_terms(me, Origin { ..origin }, &mut claim)
+            Some(terms)
+                if self.monitor.is_some() || terms.is_observed || terms.budget.is_some() =>
+            {
+                self.poll_on_terms(me, origin, &mut claim)
             }
-            _ => poll(&mut claim, origin),
+            _ => self.poll(origin, &mut claim.body()),
         };
         if is_future {
             self.count_in_pool(me, Stat::POLLING, -1);
         }
         let outcome = match polled {
             Polled::Ready => Outcome::Completed,
-            Polled::Pending { woke_itself } => {
+            Polled::Pending | Polled::Yielded => {
                 let began_at = (!has_begun).then_some(origin.generation);
-                return self.suspend(me, group, claim, began_at, woke_itself);
+                return self.suspend(me, group, claim, began_at, polled == Polled::Yielded);
             }
-            Polled::Panicked(panic) => {
-                checked::panic_stored();
-                let callbacks = self.callbacks.upgrade();
-                claim.store_panic(StoredPanic { panic, callbacks });
-                self.number_failure(&claim);
-                Outcome::Panicked
-            }
+            Polled::Panicked => Outcome::Panicked,
         };
         if has_begun {
             self.unregister(&claim, group);
         }
         self.count(me, group, outcome, 1);
         claim.finish(outcome);
+        None
     }
 
-    /// Polls within the task's run budget, and inside its span and whatever else observes it.
-    #[inline(never)]
-    fn poll_on_terms(
-        self: &Arc<Self>,
-        me: Option<&Local>,
-        origin: Origin<'_>,
-        claim: &mut Claim,
-    ) -> Polled {
-        let terms = claim.terms().expect("the caller has seen them");
-        let (budget, observation) = (terms.budget.as_ref(), terms.take_observation());
-        budget.iter().for_each(|it| it.start(self.now()));
-        let polled = match observation {
-            None => poll(claim, origin),
-            Some(observation) => {
-                let (task, mut polled) = (Task::clone(claim), None);
-                let mut run = || match polled.insert(poll(claim, origin)) {
-                    Polled::Ready => TaskStatus::Completed,
-                    Polled::Pending { .. } => TaskStatus::Running,
-                    Polled::Panicked(_) => TaskStatus::Panicked,
-                };
-                contain_panic(|| observation.around(self, origin.group, &task, &mut run));
-                // A subscriber that panics on the way in must not cost the task its run.
-                let polled = polled.unwrap_or_else(|| poll(claim, origin));
-                match (&polled, task.terms()) {
-                    (Polled::Pending { .. }, Some(terms)) => {
-                        *crate::sync::lock(&terms.observation) = Some(observation)
-                    }
-                    #[allow(clippy::drop_non_drop, reason = "it holds a span if there is tracing")]
-                    _ => contain_panic(|| drop(observation)),
-                }
-                polled
-            }
+    #[inline(always)]
+    fn poll(&self, origin: &Origin<'_>, body: &mut BodyMut<'_>) -> Polled {
+        let task = body.task();
+        let token = task.terms().and_then(|terms| terms.token.as_ref());
+        let origin = Origin {
+            task: Some(task),
+            token,
+            ..*origin
         };
-        if let Some(budget) = claim.terms().and_then(|it| it.budget.as_ref())
-            && budget.stop(self.now())
+        let polled = context::enter(
+            origin,
+            true,
+            #[inline(always)]
+            |frame| {
+                catch_panic(|| match body.poll() {
+                    Poll::Ready(()) => Polled::Ready,
+                    Poll::Pending if frame.woke_itself.get() => Polled::Yielded,
+                    Poll::Pending => Polled::Pending,
+                })
+            },
+        );
+        polled.unwrap_or_else(|panic| self.store_panic(body, panic))
+    }
+
+    #[cold]
+    fn store_panic(&self, body: &mut BodyMut<'_>, panic: Panic) -> Polled {
+        body.clear();
+        checked::panic_stored();
+        let callbacks = self.callbacks.upgrade();
+        body.store_panic(StoredPanic { panic, callbacks });
+        self.number_failure(body.task());
+        Polled::Panicked
+    }
+
+    /// Polls within the task's run budget and its span, and under the pool's monitor.
+    #[inline(never)]
+    fn poll_on_terms(&self, me: Option<&Local>, origin: &Origin<'_>, claim: &mut Claim) -> Polled {
+        let body = &mut claim.body();
+        let task = body.task();
+        let terms = task.terms().expect("the caller has seen them");
+        if let Some(budget) = &terms.budget {
+            budget.start(self.now());
+        }
+        let timing = self.monitor.as_ref().map(|monitor| {
+            let submission = Submission::of_terms(terms, origin.group);
+            (monitor, monitor.start(self, me, Some(task), submission))
+        });
+        let polled = match terms.take_observation() {
+            Some(observation) => self.poll_observed(origin, body, terms, observation),
+            None => self.poll(origin, body),
+        };
+        if let Some((monitor, started)) = timing {
+            let status = match polled {
+                Polled::Ready => TaskStatus::Completed,
+                Polled::Pending | Polled::Yielded => TaskStatus::Running,
+                Polled::Panicked => TaskStatus::Panicked,
+            };
+            monitor.stop(self, me, started, status);
+        }
+        if terms
+            .budget
+            .as_ref()
+            .is_some_and(|budget| budget.stop(self.now()))
         {
             self.count(me, origin.group, Counter::Overran, 1);
+        }
+        polled
+    }
+
+    #[inline(never)]
+    fn poll_observed(
+        &self,
+        origin: &Origin<'_>,
+        body: &mut BodyMut<'_>,
+        terms: &Terms,
+        observation: Observation,
+    ) -> Polled {
+        let mut polled = None;
+        contain_panic(|| observation.around(&mut || polled = Some(self.poll(origin, body))));
+        // A subscriber that panics on the way in must not cost the task its run.
+        let polled = polled.unwrap_or_else(|| self.poll(origin, body));
+        match polled {
+            Polled::Pending | Polled::Yielded => *lock(&terms.observation) = Some(observation),
+            #[allow(clippy::drop_non_drop, reason = "it holds a span if there is tracing")]
+            Polled::Ready | Polled::Panicked => contain_panic(|| drop(observation)),
         }
         polled
     }
@@ -245,7 +335,7 @@ impl Scheduler {
     pub(super) fn number_failure(&self, task: &Task) {
         if task.owner().is_none() {
             (task.number()).store(
-                self.next_serial() as u32,
+                self.anchor.next_serial() as u32,
                 std::sync::atomic::Ordering::Relaxed,
             );
         }
@@ -272,7 +362,8 @@ impl Scheduler {
                 Some(Job::Inline(mut post)) => self.run_post(me, origin, &mut post),
                 Some(Job::Task(task)) => {
                     let (claim, _) = task.start().expect("nobody else has the task yet");
-                    self.run_claimed(me, origin, claim, false);
+                    let yielded = self.run_claimed(me, &origin, claim, false);
+                    self.queue_yielded(me, group, yielded);
                 }
                 None => {}
             }
@@ -282,45 +373,18 @@ impl Scheduler {
     /// Tells whatever observes a task that it has ended without a run.
     pub(super) fn observe_end(
         &self,
-        group: Option<&Arc<Node>>,
+        submission: &Submission<'_>,
         terms: Option<&Terms>,
         outcome: Outcome,
     ) {
-        if let Some(terms) = terms
-            && let Some(observation) = terms.take_observation()
-        {
-            contain_panic(move || {
-                observation.never_ran(self, group, Some(terms), outcome.status())
-            });
+        if let Some(monitor) = &self.monitor {
+            monitor.never_ran(self, submission, outcome.status());
         }
+        contain_panic(|| _ = terms.and_then(Terms::take_observation));
     }
 }
 
 #[inline(always)]
-fn poll(claim: &mut Claim, origin: Origin<'_>) -> Polled {
-    let polled = {
-        let (task, poll) = claim.split();
-        let token = task.terms().and_then(|it| it.token.as_ref());
-        let origin = Origin {
-            task: Some(task),
-            token,
-            ..origin
-        };
-        context::enter(
-            origin,
-            true,
-            #[inline(always)]
-            |frame| match catch_panic(poll) {
-                Ok(Poll::Ready(())) => Polled::Ready,
-                Ok(Poll::Pending) => Polled::Pending {
-                    woke_itself: frame.woke_itself.get(),
-                },
-                Err(panic) => Polled::Panicked(panic),
-            },
-        )
-    };
-    if let Polled::Panicked(_) = polled {
-        claim.clear();
-    }
-    polled
+fn call(origin: Origin<'_>, post: &mut Inline) -> Result<(), Panic> {
+    context::enter(origin, true, |_| catch_panic(|| post.call_in_place()))
 }

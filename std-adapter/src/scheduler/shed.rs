@@ -77,7 +77,11 @@ impl Scheduler {
             let inside = outermost.descendants();
             self.shed(self.homes(outermost, &inside).into_iter(), true, |_| ());
         }
-        while is_nested && let Some(chore) = self.due.pop(Lanes::BEGUN, Order::Oldest, || 0) {
+        while is_nested
+            && let Some(chore) =
+                self.due
+                    .pop(Lanes::BEGUN, Order::Oldest, &self.generation, &mut None)
+        {
             if let Job::Inline(chore) = chore.job {
                 contain_panic(|| chore.call());
             }
@@ -104,9 +108,10 @@ impl Scheduler {
             priority,
             is_future: false,
         };
-        let terms = post
-            .expiry()
-            .map(|it| Block::new(&self.depot, Terms::expiring(it)));
+        let terms = Some(Block::new(
+            &self.depot,
+            Terms::new(post.stamp(), post.label()),
+        ));
         Task::detached(&self.depot, (label, terms), Once::new(|| post.call()))
     }
 

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::find::PAUSE;
+use super::pace::PAUSE;
 use super::permits::Absence;
 use super::signal::Reading;
 use super::worker::{Runner, Step};
@@ -16,10 +16,10 @@ use crate::{Instant, Priority};
 /// A task is charged at least this, so that a share whose tasks take no time still takes turns.
 const LEAST_CHARGE: Duration = Duration::from_micros(1);
 /// A slice ends after about this many tasks, however short they are.
-const MOST_TASKS: u32 = 48;
+const MOST_TASKS: u32 = 96;
 
 /// While tasks take less than the least charge, the clock is read after up to this many.
-const MOST_UNTIMED: u32 = 8;
+const MOST_UNTIMED: u32 = 16;
 
 /// A worker does not pause for batches to grow if this many groups would wait for it.
 const MOST_HELD_UP: usize = 2048;
@@ -205,13 +205,13 @@ impl Runner<'_> {
         // The end of the slice tells the tree.
         _ = self.pool.push_begun(
             Home::Group(node),
-            (awaited.lane, Priority::Lowest),
+            awaited.lane,
+            Priority::Lowest,
             awaited.job,
         );
-        Some(
-            self.pop((&node.queue, 0), node, !Lanes::BEGUN, (false, None))?
-                .0,
-        )
+        let (order, _) = self.pool.order_in(node, &node.queue, None);
+        node.queue
+            .pop(!Lanes::BEGUN, order, &self.pool.generation, &mut None)
     }
 
     /// Returns whether the group has more in `lanes`.
@@ -219,15 +219,25 @@ impl Runner<'_> {
     fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Option<Instant>) -> bool {
         let (pool, queue) = (self.pool, &node.queue);
         let has_more = || !(queue.occupied() & lanes).is_empty();
-        let key = Arc::as_ptr(node).addr();
-        let mut popped = self.pop((queue, key), node, lanes, (node.cap() != 1, now));
-        let is_early = |it: &Popped| {
-            it.lane.is_begun()
-                && it.job.task().is_some_and(|it| it.state().takes_slot())
+        if node.cap() != 1
+            && !self.pace.was_last_at(queue)
+            && self.back_off(Home::Group(node)).is_some()
+        {
+            return has_more();
+        }
+        let (order, now) = pool.order_in(node, queue, now);
+        let mut popped = queue.pop(lanes, order, &pool.generation, &mut None);
+        self.pace.note_pop(queue);
+        let is_early = |popped: &mut Popped| {
+            popped.lane.is_begun()
+                && popped
+                    .job
+                    .task()
+                    .is_some_and(|task| task.state().takes_slot())
                 && node.must_keep_order()
         };
-        if let Some((awaited, _)) = popped.take_if(|it| is_early(&it.0)) {
-            popped = self.pop_ahead_of(awaited, node).map(|it| (it, None));
+        if let Some(awaited) = popped.take_if(is_early) {
+            popped = self.pop_ahead_of(awaited, node);
         }
         // A group that looks runnable would have other workers woken, and tasks give way, for nothing.
         if !has_more() && node.is_listed() {
@@ -235,7 +245,9 @@ impl Runner<'_> {
             pool.tree
                 .change(&pool.signal, now, |tree| tree.relist(node));
         }
-        if let Some((popped, now)) = popped {
+        if let Some(popped) = &mut popped
+            && !popped.is_tombstone()
+        {
             self.run_job(Home::Group(node), popped, now);
             if !queue.has_batch(lanes) && !pool.signal.glance().has_tree_work() {
                 self.let_batch_grow();

@@ -181,23 +181,28 @@ impl Scheduler {
         } else {
             Instant::NEVER
         };
-        let mut has_timed_out = false;
+        let (mut has_timed_out, mut naps_until) = (false, runner.nap_end());
         loop {
             // First, since the work that it finds due may be given to this thread.
             let alarm = self.keep_time_if_needed();
             if let Some(awakening) =
                 self.change_permits(|permits| self.awaken(permits, me, has_timed_out))
             {
+                runner.end_nap();
                 return awakening;
             }
             if has_timed_out {
                 ends_at = Instant::NEVER;
             }
-            let next = ends_at.min(alarm).min(trims_at);
+            let next = ends_at.min(alarm).min(trims_at).min(naps_until);
             let is_due = !thread.park_until(next);
             has_timed_out = is_due && next == ends_at;
             if is_due && next == trims_at {
                 trims_at = runner.trim();
+            }
+            if is_due && next == naps_until {
+                runner.look_up_from_nap();
+                naps_until = runner.nap_end();
             }
         }
     }

@@ -12,9 +12,9 @@ use millpond_core::internal::{Counter, Options, timer};
 use super::{Home, Scheduler, WakeupKey};
 use crate::contain::{contain_panic, on_drop};
 use crate::group::Node;
-use crate::observe::Observation;
+use crate::observe::{Observation, Submission};
 use crate::sync::Mutex;
-use crate::task::{Job, Once, Outcome, Task, Terms};
+use crate::task::{Job, Once, Outcome, Stamp, Task, Terms};
 use crate::{CancelToken, Instant, TaskStatus, Timer};
 
 pub(crate) struct Timed {
@@ -30,6 +30,7 @@ struct State {
     /// `None` while it runs.
     closure: Option<Box<dyn FnMut() + Send>>,
     observation: Option<Arc<Observation>>,
+    label: Option<&'static str>,
     group: Option<Arc<Node>>,
     due: Instant,
     stage: Stage,
@@ -53,8 +54,7 @@ impl Timed {
     ) -> Option<Timer> {
         pool.home.expect_caller();
         let mut observation =
-            Observation::if_needed(pool, group.unwrap_or(&pool.root), None, options.label)
-                .map(Arc::new);
+            Observation::if_needed(group.unwrap_or(&pool.root), options.label).map(Arc::new);
         let (due, state) = (pool.now() + delay, Mutex::default());
         let this = Arc::new(Self {
             pool: Arc::downgrade(pool),
@@ -70,6 +70,7 @@ impl Timed {
             *state = Some(State {
                 closure,
                 observation,
+                label: options.label,
                 group,
                 due,
                 stage: Stage::InTimer(key),
@@ -167,17 +168,18 @@ impl State {
             pool.timer.work.cancel(key);
         }
         contain_panic(|| drop(self.closure));
-        contain_panic(|| {
-            let observation = self
-                .observation
-                .filter(|_| !has_task)
-                .map(Arc::unwrap_or_clone);
-            observation.into_iter().for_each(|it| {
-                it.never_ran(pool, self.group.as_ref(), None, TaskStatus::Cancelled)
-            });
-        });
+        contain_panic(|| drop(self.observation));
         if !has_task {
-            count_unqueued(pool, self.group.as_ref(), Outcome::Cancelled);
+            let (label, group) = (self.label, self.group.as_ref());
+            if let Some(monitor) = &pool.monitor {
+                let submission = Submission {
+                    stamp: Stamp::NONE,
+                    label,
+                    group,
+                };
+                monitor.never_ran(pool, &submission, TaskStatus::Cancelled);
+            }
+            count_unqueued(pool, group, Outcome::Cancelled);
         }
     }
 }
@@ -194,28 +196,31 @@ impl Wake for Timed {
         let Some(pool) = self.pool.upgrade() else {
             return;
         };
-        let mut due = None;
-        let is_late = |state: &mut State| {
-            pool.timer.work.rule_out(state.due) || {
-                (state.stage, due) = (
-                    Stage::Due,
-                    Some((state.group.clone(), state.observation.clone())),
-                );
-                false
-            }
-        };
-        if let Some(state) = self.state.with(|state| state.take_if(is_late)) {
-            state.abandon(&pool, false);
+        let mut guard = self.state.lock();
+        if let Some(late) = guard.take_if(|state| pool.timer.work.rule_out(state.due)) {
+            drop(guard);
+            return late.abandon(&pool, false);
         }
-        let Some((group, observation)) = due else {
-            return;
-        };
-        let has_terms = observation.is_some() || self.token.is_some();
-        let terms = has_terms
-            .then(|| Terms::new(self.token.clone(), observation.map(Arc::unwrap_or_clone)));
+        let Some(state) = guard.as_mut() else { return };
+        state.stage = Stage::Due;
+        let (group, label, observation) =
+            (state.group.clone(), state.label, state.observation.clone());
+        drop(guard);
+        let has_terms = observation.is_some() || self.token.is_some() || pool.monitor.is_some();
+        let terms = has_terms.then(|| {
+            let terms = Terms {
+                token: self.token.clone(),
+                ..Terms::new(Stamp::NONE, label)
+            };
+            terms.observed_by(observation.map(Arc::unwrap_or_clone))
+        });
         let mut body = Some(Once::new(Arc::clone(&self).body()));
-        pool.queue_due(group.as_ref(), terms, &mut |parts| {
-            let task = Task::detached(&pool.depot, parts, body.take().expect("a job is made once"));
+        pool.queue_due(group.as_ref(), terms, &mut |request| {
+            let task = Task::detached(
+                &pool.depot,
+                request.take_parts(),
+                body.take().expect("a job is made once"),
+            );
             self.state.with(|state| match state {
                 Some(state) => state.stage = Stage::Queued(task.clone()),
                 None => _ = task.request_cancel(),

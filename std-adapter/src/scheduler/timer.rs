@@ -124,6 +124,12 @@ impl Scheduler {
         }
     }
 
+    /// Whether `at` is still to come, unless the timer's thread is a second late.
+    pub(crate) fn is_far_off(&self, at: Instant) -> bool {
+        let wakes_at = Instant::from_nanos(self.timer.wakes_at.load(Relaxed));
+        wakes_at + Duration::from_secs(1) < at && self.has_real_time()
+    }
+
     /// Something has been set for `at`.
     pub(crate) fn expect_wakeup(self: &Arc<Self>, at: Instant) {
         // With the fence in `ring`: either this sees that it is looking, or it sees what has been set.

@@ -6,19 +6,12 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{self, Context, Origin};
-use super::find::PAUSE;
+use super::context::{self, Context};
 use super::give_way::STARVATION_PERIOD;
 use super::{Home, Local, Scheduler, Stat};
 use crate::group::Node;
-use crate::queue::Queue;
 use crate::task::{Job, Snapshot, Task, Terms};
 use crate::{Instant, QueuePolicy, RejectReason, observe};
-
-/// A joiner that has had to wait for this many results in a row, with as many still queued, sleeps for
-/// a moment instead of spinning.
-const LONG_BATCH: u32 = 32;
-const NAP: Duration = Duration::from_micros(50);
 
 /// How a thread waits for a task.
 #[derive(Clone, Copy)]
@@ -72,28 +65,6 @@ impl Scheduler {
             }
         }
         task.state().is_done()
-    }
-
-    /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
-    /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
-    fn drop_back(&self, queue: &Queue, limit: Instant) {
-        let waits = context::with(|it| {
-            it.waits_in_a_row
-                .replace(it.waits_in_a_row.get().saturating_add(1))
-        });
-        let is_in_the_way = || {
-            context::with(|it| it.local.is_none())
-                && !self.has_free_permit()
-                && queue.len() >= LONG_BATCH as usize
-                && self.has_real_time()
-        };
-        if waits >= LONG_BATCH && is_in_the_way() {
-            // Every worker has work, and one of them may need this core.
-            self.current_thread()
-                .park_until(limit.min(self.now() + NAP));
-        } else if waits > 1 {
-            self.os.pause(PAUSE * waits.min(8) / 8);
-        }
     }
 
     /// Parks until there may be something to do about `task`.
@@ -191,7 +162,7 @@ impl Scheduler {
                 true => label.lane.pinned(),
                 false => label.lane,
             };
-            self.queue_begun_in(home, (lane, label.priority), Job::Task(task.clone()));
+            self.queue_begun_in(home, lane, label.priority, Job::Task(task.clone()));
         }
     }
 
@@ -249,25 +220,39 @@ impl Scheduler {
             self.change_tree(|tree| tree.add_turns(lane, levels.0, -1));
             return false;
         }
-        let (generation, label) = (self.generation(), task.label());
         self.in_turn(group, levels, &mut |me| {
-            let mut origin = self.origin(group, label.lane, generation);
-            let joiner = context::with(|it| it.frames_of(self).next().map(|it| it.origin.rank));
-            origin = Origin {
-                rank: joiner.map_or(origin.rank, |it| it.max(origin.rank)),
-                ..origin
-            };
-            me.iter()
-                .for_each(|me| me.worker.counts.add_alone(Stat::ACTIVE, 1));
-            observe::apart(|| {
-                if self.run_queued(me, origin, task.clone(), None) {
-                    self.note_tombstones(Home::of(task, group), 1);
-                }
-            });
-            me.iter()
-                .for_each(|me| me.worker.counts.add_alone(Stat::ACTIVE, -1));
+            self.run_for_joiner(me, task, group)
         });
         true
+    }
+
+    fn run_for_joiner(
+        self: &Arc<Self>,
+        me: Option<&Local>,
+        task: &Task,
+        group: Option<&Arc<Node>>,
+    ) {
+        let (home, lane) = (Home::of(task, group), task.label().lane);
+        let mut origin = self.origin(group, lane, self.generation());
+        if let Some(joiner) = context::with(|it| Some(it.frames_of(self).next()?.origin.rank)) {
+            origin.rank = origin.rank.max(joiner);
+        }
+        // A group's lanes are listed in the tree, which a tombstone leaves right.
+        let entry = group
+            .is_none()
+            .then(|| self.queue(home).take_from_end(task, lane))
+            .flatten();
+        let leaves_tombstone = entry.is_none();
+        let add_active = |amount| me.inspect(|me| me.worker.counts.add_alone(Stat::ACTIVE, amount));
+        add_active(1);
+        observe::apart(|| {
+            let yielded = self.run_queued(me, &origin, entry.unwrap_or_else(|| task.clone()), None);
+            self.queue_yielded(me, group, yielded);
+        });
+        if leaves_tombstone {
+            self.note_tombstones(home, 1);
+        }
+        add_active(-1);
     }
 
     /// Takes a turn under each cap of `group`, but for those where the caller has one to lend.
@@ -296,7 +281,7 @@ impl Scheduler {
         let mut turn = self.try_turn(group).ok_or(RejectReason::QueueFull);
         if let Some(group) = group.filter(|_| turn.is_err()) {
             let (deadline, token) = terms.map_or((Instant::NEVER, None), |it| {
-                (it.expiry.start_by, it.token.as_ref())
+                (it.stamp.start_by, it.token.as_ref())
             });
             let _watch = self.watch(self.current_thread().waker(), Instant::NEVER, token);
             let mut try_again = || {

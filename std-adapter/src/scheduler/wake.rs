@@ -12,7 +12,7 @@ use std::time::Duration;
 
 use super::permits::{Kind, Order, Permits, Status};
 use super::{Home, Local, Scheduler, context};
-use crate::queue::{Lane, Lanes, Pushed};
+use crate::queue::{Lane, Lanes};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::fence;
 
@@ -34,18 +34,8 @@ impl Kind {
 }
 
 impl Scheduler {
-    #[inline(always)]
-    pub(super) fn announce_push(self: &Arc<Self>, home: Home<'_>, lane: Lane, pushed: Pushed) {
-        if pushed.opens_lane {
-            self.announce_lane(home, lane);
-        }
-        if let Some(at) = pushed.sweep_at {
-            self.sweep_at(home, at);
-        }
-    }
-
     #[inline(never)]
-    fn announce_lane(self: &Arc<Self>, home: Home<'_>, lane: Lane) {
+    pub(super) fn announce_lane(self: &Arc<Self>, home: Home<'_>, lane: Lane) {
         let is_worker = context::with(|it| {
             it.worker_of(self)
                 .inspect(|me| me.has_pushed.set(true))
@@ -55,9 +45,9 @@ impl Scheduler {
             Home::Worker(owner) if lane.is_pinned() => self.announce_pinned(owner),
             Home::Worker(owner) => {
                 self.signal.hint(lane.priority());
-                self.wake_unless_taken(owner, is_worker, || {
-                    self.queues[owner].occupied() & Lanes::of(lane.priority())
-                });
+                if self.searchers.is_one_needed() && !self.is_left_to_napper(owner) {
+                    self.wake_unless_taken(owner, lane, is_worker);
+                }
                 self.look_for_stuck_soon();
             }
             Home::Group(group) => self.change_tree(|tree| tree.note_arrival(group, is_worker)),
@@ -68,8 +58,9 @@ impl Scheduler {
         }
     }
 
-    /// Follows a push and a fence. `left` gives what is still queued of it.
-    fn wake_unless_taken(self: &Arc<Self>, near: usize, is_worker: bool, left: impl Fn() -> Lanes) {
+    /// Follows a push to `lane` of the queue at `near`, and a fence.
+    fn wake_unless_taken(self: &Arc<Self>, near: usize, lane: Lane, is_worker: bool) {
+        let left = || self.queues[near].occupied() & Lanes::of(lane.priority());
         let awake = self.thread_count().saturating_sub(self.searchers.idle());
         let looks = if awake > usize::from(is_worker) {
             GRACE_LOOKS
@@ -99,8 +90,8 @@ impl Scheduler {
     }
 
     pub(super) fn update_due(&self) {
-        self.due
-            .with_intake(|_| self.signal.set_due(!self.due.occupied().is_empty()));
+        let _intake = self.due.intake();
+        self.signal.set_due(!self.due.occupied().is_empty());
     }
 
     /// The owner of a queue that has pinned work takes a permit, or else queues for one.
@@ -146,8 +137,17 @@ impl Scheduler {
     /// Wakes or starts a thread, if there is work, a free permit, and nobody searching.
     #[cold]
     pub(super) fn dispatch(self: &Arc<Self>, near: Option<usize>) {
+        let signal = self.signal.read();
+        let has_work = |index: usize| {
+            !(self.queues[index].occupied() & Lanes::UNPINNED).is_empty()
+                && !self.is_left_to_napper(index)
+        };
         if self.searchers.is_one_needed()
-            && (self.has_work(Kind::Full) || self.tree.is_in_use() && self.has_work(Kind::Lent))
+            && (signal.has_tree_work()
+                || signal.has_due_work()
+                || (signal.hints_above(None).next().is_some()
+                    && (0..self.queues.len()).any(has_work))
+                || (self.tree.is_in_use() && self.tree.look(|tree| tree.has_begun_work())))
         {
             let order = self.permits.with(|permits| {
                 let order = self.find_searcher(permits, near);

@@ -4,9 +4,10 @@ use std::cell::{Cell, RefCell};
 use std::sync::atomic::AtomicU8;
 use std::sync::{Arc, Weak};
 
-use super::find::{Pace, Patrol};
+use super::find::Patrol;
 use super::inbox::Inbox;
 use super::overtake::Stuck;
+use super::pace::Pace;
 use super::permits::{Kind, Permit};
 use super::signal::Reading;
 use super::slice::Turn;
@@ -111,7 +112,7 @@ impl Local {
 pub(super) struct Runner<'a> {
     pub(super) pool: &'a Arc<Scheduler>,
     pub(super) me: &'a Local,
-    is_searching: bool,
+    pub(super) is_searching: bool,
     /// The slice that it has finished, and not yet told the tree of.
     pub(super) turn: Option<Turn>,
     /// How many turns it has given to groups since the workers' queues last had one.
@@ -129,6 +130,8 @@ pub(super) enum Step {
     /// It ran something, or must look again.
     Busy,
     NoWork,
+    /// It leaves this worker's queue to a consumer that is faster alone.
+    Nap(usize),
     /// It has handed its permit on.
     NoPermit,
 }
@@ -173,6 +176,7 @@ impl<'a> Runner<'a> {
             match step {
                 Step::Busy => {}
                 Step::NoWork if self.linger() => {}
+                Step::Nap(queue) => return self.begin_nap(queue),
                 Step::NoWork | Step::NoPermit => return,
             }
         }
@@ -217,9 +221,11 @@ impl<'a> Runner<'a> {
         let popped = self
             .pool
             .due
-            .pop(lanes, Order::Oldest, || self.pool.generation());
+            .pop(lanes, Order::Oldest, &self.pool.generation, &mut None);
         self.pool.update_due();
-        let has_run = popped.map(|it| self.run_job(Home::Due, it, None)).is_some();
+        let has_run = popped
+            .map(|mut popped| self.run_job(Home::Due, &mut popped, None))
+            .is_some();
         self.ran_due = has_run && self.pool.signal.read().has_due_work();
         has_run
     }

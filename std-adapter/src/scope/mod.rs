@@ -20,9 +20,9 @@ pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
 use self::roster::{Cancellation, Member, Roster};
 use crate::platform::checked::Call;
-use crate::scheduler::{Kind, maker};
+use crate::scheduler::{Body, Kind, Request};
 use crate::sync::Mutex;
-use crate::task::{Job, Once, Output, Task};
+use crate::task::{Once, Output, Task};
 use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions};
 
 /// Spawns tasks that may borrow whatever outlives the call to [`Spawner::scope`].
@@ -109,7 +109,9 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     /// the rejection policy. A chain of such runs moves to a fresh thread before it can overflow the stack.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
-        self.spawn_with(TaskOptions::new(), f);
+        let _call = Call::enter("spawn");
+        self.roster
+            .add(Member::Plain(self.start(TaskOptions::new(), f)));
     }
 
     /// As [`spawn`](Self::spawn), with options. A pinned task that is refused fails the scope.
@@ -173,40 +175,26 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     }
 
     /// The caller must enter the task in the roster, with nothing between that could unwind.
-    #[inline]
+    #[inline(always)]
     fn start<T: Send + 'scope>(
         &'scope self,
         options: TaskOptions,
         f: impl FnOnce() -> T + Send + 'scope,
     ) -> Output<T> {
         let (spawner, pool) = (&self.spawner, &self.spawner.pool);
-        let request = &mut pool.request(
-            spawner.group.as_ref(),
-            spawner.options(options),
-            Kind::Scoped,
-            spawner.parent(),
-        );
-        let (mut body, mut output) = (Some(Once::new(f)), None);
-        let make = &mut maker(
-            #[inline(always)]
-            |parts| {
-                let body = body.take().expect("a job is made once");
-                // SAFETY: rules 1 and 2.
-                let (task, handle) = unsafe { Task::borrowing(&pool.depot, parts, None, body) };
-                // It is empty, which the compiler cannot see.
-                std::mem::forget(output.replace(handle));
-                Job::Task(task)
-            },
-        );
-        let admitted = if self.roster.is_cancelled() {
-            Err(RejectReason::Cancelled)
-        } else {
-            pool.admit(request, make)
+        let request = spawner.request(options, Kind::Scoped);
+        let make = |f, request: &mut Request<'_>| {
+            // SAFETY: rules 1 and 2.
+            unsafe { Task::borrowing(&pool.depot, request.take_parts(), None, Once::new(f)) }
         };
-        if let Err(reason) = admitted {
-            pool.refuse(request, reason, make);
+        if self.roster.is_cancelled() {
+            let (mut request, mut body) = (request.spill(), Body::new(f, make));
+            pool.refuse(&mut request, RejectReason::Cancelled, &mut |request| {
+                body.make(request)
+            });
+            return body.into_handle();
         }
-        output.expect("a job has been made either way")
+        pool.admit(request, f, make)
     }
 
     /// Cancels the scope's waiting tasks, and any spawned from now on. Running ones finish.

@@ -13,10 +13,10 @@ use crate::TaskError;
 use crate::group::Node;
 use crate::platform::checked;
 use crate::scheduler::{Scheduler, Wait, context, yield_point};
-use crate::sync::Mutex;
+use crate::sync::{Guard, Mutex};
 use crate::task::{Output, Task};
 
-const FEWEST_TO_PRUNE: usize = 512;
+const FEWEST_TO_PRUNE: usize = 128;
 
 pub(super) enum Member<'scope> {
     Plain(Output<()>),
@@ -76,6 +76,8 @@ struct State<'scope> {
     /// How many of them the owner has tried to run, and how many the last pruning left.
     offered: usize,
     kept: usize,
+    /// Those that the owner is trying to run. It goes through them without this lock.
+    batch: Option<Arc<Vec<Member<'scope>>>>,
     /// Those that are done, and whose handles were still there when the owner came to them.
     unread: Vec<Member<'scope>>,
     failure: Failure,
@@ -97,14 +99,26 @@ impl<'scope> Roster<'scope> {
         self.is_cancelled.load(Relaxed)
     }
 
+    #[inline]
     pub(super) fn add(&self, member: Member<'scope>) {
-        let (missed, over) = self.state.with(|state| {
-            let missed = self.is_cancelled().then(|| member.task().clone());
-            state.members.push(member);
-            let is_long = state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept);
-            (missed, if is_long { state.prune() } else { Vec::new() })
-        });
-        missed.iter().for_each(|task| self.cancel_if_waiting(task));
+        let mut state = self.state.lock();
+        state.members.push(member);
+        if self.is_cancelled() || state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept) {
+            self.tidy(state);
+        }
+    }
+
+    /// Cancels the newest task if a cancel has missed it, and drops those that are over.
+    #[cold]
+    fn tidy(&self, mut state: Guard<'_, ManuallyDrop<State<'scope>>>) {
+        let newest = state.members.last().filter(|_| self.is_cancelled());
+        let missed = newest.map(|member| member.task().clone());
+        let is_long = state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept);
+        let over = if is_long { state.prune() } else { Vec::new() };
+        drop(state);
+        if let Some(task) = missed {
+            self.cancel_if_waiting(&task);
+        }
         over.into_iter().for_each(|member| self.settle(member));
     }
 
@@ -112,13 +126,9 @@ impl<'scope> Roster<'scope> {
         let tasks = self.state.with(|state| {
             state.cancellation.get_or_insert(cancellation);
             let is_first = !self.is_cancelled.swap(true, Relaxed);
-            Vec::from_iter(
-                state
-                    .members
-                    .iter()
-                    .filter(|_| is_first)
-                    .map(|it| it.task().clone()),
-            )
+            let batch = state.batch.iter().flat_map(|batch| batch.iter());
+            let members = state.members.iter().chain(batch).filter(|_| is_first);
+            Vec::from_iter(members.map(|member| member.task().clone()))
         });
         tasks.iter().for_each(|task| self.cancel_if_waiting(task));
     }
@@ -131,41 +141,53 @@ impl<'scope> Roster<'scope> {
     /// Runs the waiting tasks, the oldest first, if the caller may. Then waits for the rest, the newest
     /// first, since the others are likely to be done by then. It stops early once `is_ready`.
     pub(super) fn wait(&self, is_ready: &dyn Fn() -> bool) {
-        let (pool, group) = (&self.pool, self.group.as_ref());
-        let may_help = context::with(|it| it.local.is_some() || it.frame.is_some());
+        let may_help = context::with(|context| context.local.is_some() || context.frame.is_some());
         while !is_ready() {
-            let (next, over) =
-                self.state.with(
-                    |state| match may_help.then(|| state.next_to_offer()).flatten() {
-                        Some(task) => (Some((task, false)), Vec::new()),
-                        None => {
-                            let over = state.pop_done();
-                            (
-                                state.members.last().map(|it| (it.task().clone(), true)),
-                                over,
-                            )
-                        }
-                    },
-                );
+            if may_help && self.help(is_ready) {
+                continue;
+            }
+            let (over, newest) = self.state.with(|state| {
+                (
+                    state.pop_done(),
+                    state.members.last().map(|member| member.task().clone()),
+                )
+            });
             over.into_iter().for_each(|member| self.settle(member));
-            match next {
-                Some((task, false)) if !pool.help(&task, group) => pool.promote(&task, group),
-                Some((_, false)) => yield_point(),
-                Some((task, true)) => {
-                    _ = pool.wait(
-                        &task,
-                        group,
-                        Wait {
-                            until: is_ready,
-                            ..Wait::JOIN
-                        },
-                    )
+            match newest {
+                Some(task) => {
+                    let wait = Wait {
+                        until: is_ready,
+                        ..Wait::JOIN
+                    };
+                    self.pool.wait(&task, self.group.as_ref(), wait);
                 }
                 // Dropping a result may have spawned a task.
                 None if self.state.with(|state| state.members.is_empty()) => return,
                 None => {}
             }
         }
+    }
+
+    /// Tries to run each task that it has not yet tried to. Returns whether there were any.
+    fn help(&self, is_ready: &dyn Fn() -> bool) -> bool {
+        let (pool, group) = (&self.pool, self.group.as_ref());
+        let Some(batch) = self.state.with(|state| state.take_batch()) else {
+            return false;
+        };
+        let mut untried = batch.iter().map(Member::task);
+        while !is_ready()
+            && let Some(task) = untried.find(|task| task.state().is_queued())
+        {
+            if pool.help(task, group) {
+                yield_point();
+            } else {
+                pool.promote(task, group);
+            }
+        }
+        let tried = batch.len() - untried.len();
+        drop(batch);
+        self.state.with(|state| state.return_batch(tried));
+        true
     }
 
     /// Waits for every task, drops what has not been read, and gives the scope's failure.
@@ -211,11 +233,29 @@ impl<'scope> Roster<'scope> {
 }
 
 impl<'scope> State<'scope> {
-    fn next_to_offer(&mut self) -> Option<Task> {
-        let rest = self.members.get(self.offered..)?;
-        let next = rest.iter().position(|it| it.task().state().is_queued());
-        self.offered += next.map_or(rest.len(), |at| at + 1);
-        next.map(|at| rest[at].task().clone())
+    fn take_batch(&mut self) -> Option<Arc<Vec<Member<'scope>>>> {
+        let batch = match self.offered {
+            offered if offered == self.members.len() => return None,
+            0 => mem::take(&mut self.members),
+            offered => self.members.split_off(offered),
+        };
+        Some(Arc::clone(self.batch.insert(Arc::new(batch))))
+    }
+
+    /// Puts it back ahead of the tasks that have been spawned meanwhile.
+    fn return_batch(&mut self, tried: usize) {
+        let mut batch = self
+            .batch
+            .take()
+            .and_then(Arc::into_inner)
+            .expect("the owner has let it go");
+        if self.offered == 0 {
+            batch.append(&mut self.members);
+            self.members = batch;
+        } else {
+            self.members.splice(self.offered..self.offered, batch);
+        }
+        self.offered += tried;
     }
 
     /// Takes the tasks that are done off the end, and gives those that can be settled.

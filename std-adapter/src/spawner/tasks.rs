@@ -1,15 +1,13 @@
 //! Starting one task.
 
-use std::sync::{Arc, Weak};
-
-use millpond_core::internal::{rejected, task_context};
+use millpond_core::internal::task_context;
 
 use super::Spawner;
 use crate::observe::Observation;
 use crate::platform::checked::{self, Call};
-use crate::scheduler::{Kind, Parts, Request, context, maker};
-use crate::task::{Inline, Job, Once, Output, Owner, Task};
-use crate::{Platform, RejectReason, Rejected, Sleep, TaskContext, TaskHandle, TaskOptions};
+use crate::scheduler::{Body, Kind, Request, WhenFull, context};
+use crate::task::{Inline, Once, Owner, Task};
+use crate::{Platform, Rejected, Sleep, TaskContext, TaskHandle, TaskOptions};
 
 impl<P: Platform> Spawner<P> {
     #[doc = crate::spawner::doc_of!(post)]
@@ -30,7 +28,7 @@ impl<P: Platform> Spawner<P> {
         F: FnOnce() + Send + 'static,
     {
         let _call = Call::enter("post");
-        self.post_by(options, f, true)
+        self.post_by(options, f, WhenFull::FollowPolicy)
     }
 
     #[doc = crate::spawner::doc_of!(try_post)]
@@ -41,7 +39,7 @@ impl<P: Platform> Spawner<P> {
         F: FnOnce() + Send + 'static,
     {
         let _call = Call::enter("try_post");
-        self.post_by(options, f, false)
+        self.post_by(options, f, WhenFull::Refuse)
     }
 
     #[doc = crate::spawner::doc_of!(submit)]
@@ -75,13 +73,9 @@ impl<P: Platform> Spawner<P> {
         f: F,
     ) -> Result<TaskHandle<T, P>, Rejected<F>> {
         let _call = Call::enter("try_submit");
-        let (request, mut f, mut output) =
-            (&mut self.request(options, Kind::Submit), Some(f), None);
-        let make = &mut |parts| self.make_task(parts, f.take().map(Once::new), &mut output);
-        match self.pool.enqueue(request, make) {
-            Ok(()) => Ok(TaskHandle::new(output, request)),
-            Err(reason) => Err(self.hand_back(request, reason, f)),
-        }
+        let request = self.request(options, Kind::Submit);
+        let make = |f, request: &mut Request<'_>| self.make_task(Once::new(f), request);
+        self.pool.offer(request, WhenFull::Refuse, f, make)
     }
 
     #[doc = crate::spawner::doc_of!(handle)]
@@ -114,15 +108,15 @@ impl<P: Platform> Spawner<P> {
         f: impl FnOnce() -> T + Send + 'static,
     ) -> impl Future<Output = TaskHandle<T, P>> + Send {
         let _call = Call::enter("submit_when_ready");
-        let (mut request, mut body) = (self.request(options, Kind::Submit), Some(Once::new(f)));
+        let mut request = self.request(options, Kind::Submit);
+        let mut body = Body::new(Once::new(f), |body, request| self.make_task(body, request));
         #[expect(clippy::async_yields_async, reason = "the handle is the result")]
         async move {
-            let mut output = None;
-            let make = &mut |parts| self.make_task(parts, body.take(), &mut output);
+            let make = &mut |request: &mut Request<'_>| body.make(request);
             if let Err(reason) = self.pool.await_room(&mut request, make).await {
                 self.pool.refuse(&mut request, reason, make);
             }
-            TaskHandle::new(output, &request)
+            body.into_handle()
         }
     }
 
@@ -143,20 +137,21 @@ impl<P: Platform> Spawner<P> {
     }
 
     #[inline(always)]
-    fn request(&self, options: impl Into<TaskOptions>, kind: Kind) -> Request<'_> {
+    pub(crate) fn request(&self, options: impl Into<TaskOptions>, kind: Kind) -> Request<'_> {
         match self.defaults() {
             // A separate arm, so that the compiler removes the options that a plain call leaves unset.
             None => self
                 .pool
                 .request(self.group.as_ref(), options.into().into(), kind, None),
-            Some(_) => self.request_with_defaults(options.into(), kind),
+            Some(_) => self.request_with_defaults(options.into(), kind).spill(),
         }
     }
 
     #[inline(never)]
     fn request_with_defaults(&self, options: TaskOptions, kind: Kind) -> Request<'_> {
+        let parent = self.parent().filter(|_| kind == Kind::Scoped);
         self.pool
-            .request(self.group.as_ref(), self.options(options), kind, None)
+            .request(self.group.as_ref(), self.options(options), kind, parent)
     }
 
     #[inline(always)]
@@ -164,30 +159,39 @@ impl<P: Platform> Spawner<P> {
         &self,
         options: impl Into<TaskOptions>,
         f: F,
-        obeys_policy: bool,
+        when_full: WhenFull,
     ) -> Result<(), Rejected<F>> {
-        let is_small = const { Inline::fits_expiring::<F>() };
-        let request = &mut self.request(options, Kind::Post { is_small });
-        let (expiry, mut f) = (request.expiry, Some(f));
-        let make = &mut maker(
+        let room = const { Inline::room_beside::<F>() };
+        let request = self.request(options, Kind::Post(room));
+        if request.terms.is_some() || room.is_none() {
+            return self.post_in_cell(request.spill(), f, when_full);
+        }
+        self.pool.offer(
+            request,
+            when_full,
+            f,
             #[inline(always)]
-            |parts| {
-                let f = f.take().expect("a job is made once");
-                match (parts, expiry) {
-                    ((_, None), Some(expiry)) if is_small => {
-                        Job::Inline(Inline::expiring(f, expiry))
-                    }
-                    ((_, None), _) if const { Inline::fits::<F>() } => Job::Inline(Inline::new(f)),
-                    (parts, _) => Job::Task(Task::detached(&self.pool.depot, parts, Once::new(f))),
-                }
+            |f, request| (Inline::stamped(f, request.stamp, request.name), ()),
+        )
+    }
+
+    #[inline(never)]
+    fn post_in_cell<F: FnOnce() + Send + 'static>(
+        &self,
+        request: Request<'_>,
+        f: F,
+        when_full: WhenFull,
+    ) -> Result<(), Rejected<F>> {
+        self.pool.offer(
+            request,
+            when_full,
+            f,
+            #[inline(always)]
+            |f, request| {
+                let task = Task::detached(&self.pool.depot, request.take_parts(), Once::new(f));
+                (task, ())
             },
-        );
-        let admitted = if obeys_policy {
-            self.pool.admit(request, make)
-        } else {
-            self.pool.enqueue(request, make)
-        };
-        admitted.map_err(|reason| self.hand_back(request, reason, f))
+        )
     }
 
     #[inline(always)]
@@ -200,54 +204,26 @@ impl<P: Platform> Spawner<P> {
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let (request, mut body, mut output) = (&mut self.request(options, kind), Some(body), None);
-        let make = &mut maker(
+        self.pool.admit(
+            self.request(options, kind),
+            body,
             #[inline(always)]
-            |parts| self.make_task(parts, body.take(), &mut output),
-        );
-        if let Err(reason) = self.pool.admit(request, make) {
-            self.pool.refuse(request, reason, make);
-        }
-        TaskHandle::new(output, request)
+            |body, request| self.make_task(body, request),
+        )
     }
 
     #[inline(always)]
-    fn make_task<F>(
-        &self,
-        parts: Parts,
-        body: Option<F>,
-        output: &mut Option<Output<F::Output>>,
-    ) -> Job
+    fn make_task<F>(&self, body: F, request: &mut Request<'_>) -> (Task, TaskHandle<F::Output, P>)
     where
         F: Future<Output: Send> + Send + 'static,
     {
-        let owner = Owner {
-            pool: Arc::clone(&self.pool),
-            group: self.group.as_ref().map_or_else(Weak::new, Arc::downgrade),
-        };
-        let (task, handle) = Task::new(
-            &self.pool.depot,
-            parts,
-            owner,
-            body.expect("a job is made once"),
-        );
+        let owner = Owner::new(&self.pool, self.group.as_ref());
+        let (task, output) = Task::new(&self.pool.depot, request.take_parts(), owner, body);
         Observation::bind(&task);
-        context::with(|it| it.waits_in_a_row.set(0));
-        // `output` held `None`, which the compiler cannot see. Forgetting it leaves out the drop
-        // code.
-        std::mem::forget(output.replace(handle));
-        Job::Task(task)
-    }
-
-    #[cold]
-    fn hand_back<F>(
-        &self,
-        request: &mut Request<'_>,
-        reason: RejectReason,
-        f: Option<F>,
-    ) -> Rejected<F> {
-        self.pool.hand_back(request, reason);
-        rejected(reason, f.expect("no job is made of a task that is refused"))
+        context::with(|context| context.waits_in_a_row.set(0));
+        // Or a task that submits its successor would keep a stopped pool draining for ever.
+        let cancels_on_drop = request.is_follow_up;
+        (task, TaskHandle::new(output, cancels_on_drop))
     }
 }
 
@@ -255,9 +231,8 @@ impl<P: Platform> Spawner<P> {
 fn with_task_context<T>(f: impl FnOnce(&TaskContext<'_>) -> T) -> T {
     context::with(|context| {
         let origin = context.frame.expect("a task has a frame").origin;
-        let id = origin
-            .pool
-            .id_of(origin.task.expect("a task with a handle has a cell"));
+        let task = origin.task.expect("a task with a handle has a cell");
+        let id = task.id(&origin.pool.anchor);
         f(&task_context(id, &|| {
             checked::polls("is_cancelled");
             origin.check().is_err()

@@ -138,9 +138,16 @@ impl<T> Deref for Block<T> {
 }
 
 impl<T> Drop for Block<T> {
+    /// It passes the pointer by value, so that whatever holds a block can stay in registers.
+    #[inline(always)]
     fn drop(&mut self) {
+        #[inline(never)]
+        unsafe fn release<T>(block: NonNull<T>) {
+            // SAFETY: the caller's promise, which is that of `free`.
+            unsafe { free(block) };
+        }
         // SAFETY: `new` allocated and filled it.
-        unsafe { free(self.0) };
+        unsafe { release(self.0) };
     }
 }
 

@@ -5,24 +5,26 @@
 //! [`state`](super::state).
 #![allow(unsafe_code)]
 
+use std::borrow::Cow;
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::pin::Pin;
 use std::ptr::{self, NonNull};
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicU32, AtomicU64};
-use std::sync::{Arc, Weak};
+use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
 use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use super::block::{self, Block, Depot};
+use super::owner::{Anchor, Owner};
 use super::state::{Outcome, Snapshot, State};
 use super::terms::Terms;
 use super::waiters::Waiters;
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::queue::Lane;
-use crate::scheduler::{Callbacks, Scheduler};
+use crate::scheduler::{Callbacks, Scheduler, context};
 use crate::sync::{Mutex, UnsafeCell};
 use crate::{Panic, Priority, TaskError, TaskId};
 
@@ -36,12 +38,8 @@ pub(crate) struct Label {
     pub(crate) is_future: bool,
 }
 
-/// How a handle or a waker finds the task's queue. A group that has a waiting task is kept alive by
-/// its pool, so the weak reference then holds.
-pub(crate) struct Owner {
-    pub(crate) pool: Arc<Scheduler>,
-    pub(crate) group: Weak<Node>,
-}
+/// What a task is made from, beside its body.
+pub(crate) type Parts = (Label, Option<Block<Terms>>);
 
 /// A panic that waits to be read, with the hook that gets it if it never is.
 pub(crate) struct StoredPanic {
@@ -64,6 +62,9 @@ struct Header {
     /// failed, its place in the order of failures.
     number: AtomicU32,
     label: Label,
+    /// Only the [`Output`] uses these. They are here so that a handle fits in two registers.
+    is_taken: AtomicBool,
+    cancels_on_drop: AtomicBool,
 }
 
 #[repr(C)]
@@ -149,7 +150,7 @@ impl Task {
     #[inline]
     pub(crate) fn detached<F: Future<Output = ()> + Send + 'static>(
         depot: &Arc<Depot>,
-        (label, terms): (Label, Option<Block<Terms>>),
+        (label, terms): Parts,
         body: F,
     ) -> Self {
         assert!(!label.is_future, "a waker needs an owner");
@@ -160,7 +161,7 @@ impl Task {
     #[inline]
     pub(crate) fn new<F: Future<Output: Send> + Send + 'static>(
         depot: &Arc<Depot>,
-        parts: (Label, Option<Block<Terms>>),
+        parts: Parts,
         owner: Owner,
         body: F,
     ) -> (Self, Output<F::Output>) {
@@ -176,14 +177,13 @@ impl Task {
     #[inline]
     pub(crate) unsafe fn borrowing<F: Future<Output: Send> + Send>(
         depot: &Arc<Depot>,
-        parts: (Label, Option<Block<Terms>>),
+        parts: Parts,
         owner: Option<Owner>,
         body: F,
     ) -> (Self, Output<F::Output>) {
         let header = Self::allocate(depot, parts, owner, true, body);
         let output = Output {
             task: Self(header),
-            is_taken: false,
             value: PhantomData,
         };
         (Self(header), output)
@@ -192,7 +192,7 @@ impl Task {
     #[inline(always)]
     fn allocate<F: Future>(
         depot: &Arc<Depot>,
-        (label, terms): (Label, Option<Block<Terms>>),
+        (label, terms): Parts,
         owner: Option<Owner>,
         has_handle: bool,
         body: F,
@@ -208,6 +208,8 @@ impl Task {
             terms,
             number: AtomicU32::new(0),
             label,
+            is_taken: AtomicBool::new(false),
+            cancels_on_drop: AtomicBool::new(false),
         };
         let stage = UnsafeCell::new(Stage::Body(body));
         // SAFETY: the memory is fresh, and fits a `Cell<F>`.
@@ -241,6 +243,18 @@ impl Task {
         self.header().owner.as_ref()
     }
 
+    /// Calls `act` with its pool and its group. `None` if it has no owner, or is done and its pool has gone.
+    #[inline]
+    pub(crate) fn with_owner<R>(
+        &self,
+        act: impl FnOnce(&Arc<Scheduler>, Option<&Arc<Node>>) -> R,
+    ) -> Option<R> {
+        context::with(|context| {
+            let (pool, group) = self.owner()?.find(context)?;
+            Some(act(&pool, group.as_ref()))
+        })
+    }
+
     #[inline]
     pub(crate) fn number(&self) -> &AtomicU32 {
         &self.header().number
@@ -271,10 +285,10 @@ impl Task {
     }
 
     /// Ids are given on request, since a shared counter would slow every task down.
-    pub(crate) fn id(&self, new: impl FnOnce() -> TaskId) -> TaskId {
+    pub(crate) fn id(&self, anchor: &Anchor) -> TaskId {
         let id = &self.header().id;
         TaskId::new(id.load(Relaxed)).unwrap_or_else(|| {
-            let new = new();
+            let new = anchor.next_id();
             let other = id.compare_exchange(0, new.get(), Relaxed, Relaxed).err();
             other.and_then(TaskId::new).unwrap_or(new)
         })
@@ -312,8 +326,12 @@ impl Task {
     #[inline]
     pub(crate) fn is_cancel_requested(&self) -> bool {
         let state = self.state();
-        state.is_cancel_requested()
-            || (state.is_attached() && self.owner().is_some_and(|it| it.pool.cancels_attached()))
+        state.is_cancel_requested() || (state.is_attached() && self.pool_cancels_attached())
+    }
+
+    #[cold]
+    fn pool_cancels_attached(&self) -> bool {
+        self.with_owner(|pool, _| pool.cancels_attached()) == Some(true)
     }
 
     /// Its handle now cancels it when dropped.
@@ -420,28 +438,44 @@ impl Deref for Claim {
     }
 }
 
-impl Claim {
-    /// The task, and a function that polls it, which may unwind.
+/// A claim that is borrowed exclusively, so that the task can be read while its body runs.
+pub(crate) struct BodyMut<'a>(&'a Task);
+
+impl<'a> BodyMut<'a> {
     #[inline]
-    pub(crate) fn split(&mut self) -> (&Task, impl FnMut() -> Poll<()>) {
-        let task = &self.0;
-        (task, || {
-            // SAFETY: the waker borrows this reference, and so is not dropped.
-            let waker = ManuallyDrop::new(unsafe { Waker::new(task.0.as_ptr().cast(), &WAKER) });
-            // SAFETY: rule 1, and the claim is borrowed exclusively.
-            unsafe { (task.header().vtable.poll)(task.0, &mut Context::from_waker(&waker)) }
-        })
+    pub(crate) fn task(&self) -> &'a Task {
+        self.0
+    }
+
+    /// It may unwind.
+    #[inline]
+    pub(crate) fn poll(&mut self) -> Poll<()> {
+        let task = self.0;
+        // SAFETY: the waker borrows this reference, and so is not dropped.
+        let waker = ManuallyDrop::new(unsafe { Waker::new(task.0.as_ptr().cast(), &WAKER) });
+        // SAFETY: rule 1.
+        unsafe { (task.header().vtable.poll)(task.0, &mut Context::from_waker(&waker)) }
     }
 
     /// Drops the body, if that is still there.
     pub(crate) fn clear(&mut self) {
         // SAFETY: rule 1.
-        contain_panic(|| unsafe { (self.header().vtable.clear)(self.0.0) });
+        contain_panic(|| unsafe { (self.0.header().vtable.clear)(self.0.0) });
     }
 
     pub(crate) fn store_panic(&mut self, stored: StoredPanic) {
         // SAFETY: rule 1.
-        (self.header().panic).with_mut(|panic| unsafe { *panic = Some(Box::new(stored)) });
+        self.0
+            .header()
+            .panic
+            .with_mut(|panic| unsafe { *panic = Some(Box::new(stored)) });
+    }
+}
+
+impl Claim {
+    #[inline]
+    pub(crate) fn body(&mut self) -> BodyMut<'_> {
+        BodyMut(&self.0)
     }
 
     /// Gives the task up after a `Pending`, with its new state. Fails if it has been cancelled.
@@ -476,7 +510,6 @@ impl Claim {
 /// The right to a task's result. Dropping it detaches the task.
 pub(crate) struct Output<T> {
     task: Task,
-    is_taken: bool,
     value: PhantomData<fn() -> T>,
 }
 
@@ -490,19 +523,26 @@ impl<T> Deref for Output<T> {
 }
 
 impl<T> Output<T> {
+    #[inline]
     pub(crate) fn is_taken(&self) -> bool {
-        self.is_taken
+        self.header().is_taken.load(Relaxed)
+    }
+
+    /// The handle keeps this setting here, and acts on it itself.
+    #[inline]
+    pub(crate) fn cancels_on_drop(&self) -> &AtomicBool {
+        &self.header().cancels_on_drop
     }
 
     /// `None` until the task is done. It panics if the result has been taken before.
     #[inline]
     pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
-        assert!(!self.is_taken, "the handle has already given its result");
+        assert!(!self.is_taken(), "the handle has already given its result");
         let state = self.state();
         if !state.is_done() {
             return None;
         }
-        self.is_taken = true;
+        self.header().is_taken.store(true, Relaxed);
         let mut value = None::<T>;
         // SAFETY: rule 2. The task was made with an output of `T`.
         unsafe { (self.header().vtable.take)(self.task.0, ptr::from_mut(&mut value).cast()) };
@@ -517,7 +557,7 @@ impl<T> Output<T> {
 impl<T> Drop for Output<T> {
     #[inline]
     fn drop(&mut self) {
-        if !self.is_taken && self.header().state.detach().is_err() {
+        if !self.is_taken() && self.header().state.detach().is_err() {
             // SAFETY: rule 2.
             unsafe { self.drop_result() };
         }
@@ -532,33 +572,45 @@ static WAKER: RawWakerVTable = RawWakerVTable::new(
         RawWaker::new(task, &WAKER)
     },
     // SAFETY: as above. The waker is consumed.
-    |task| wake(&ManuallyDrop::into_inner(unsafe { borrow(task) })),
+    |task| wake(Cow::Owned(unsafe { own(task) })),
     // SAFETY: as above.
-    |task| wake(&*unsafe { borrow(task) }),
+    |task| wake(Cow::Borrowed(&*unsafe { borrow(task) })),
     // SAFETY: as above. The waker is consumed.
-    |task| drop(ManuallyDrop::into_inner(unsafe { borrow(task) })),
+    |task| drop(unsafe { own(task) }),
 );
 
 /// # Safety
 ///
-/// `task` is the data of a live waker with the vtable `WAKER`.
-unsafe fn borrow(task: *const ()) -> ManuallyDrop<Task> {
+/// `task` is the data of a live waker with the vtable `WAKER`, which gives up its reference.
+unsafe fn own(task: *const ()) -> Task {
     // SAFETY: the caller's promise.
-    ManuallyDrop::new(Task(unsafe {
-        NonNull::new_unchecked(task.cast_mut().cast())
-    }))
+    Task(unsafe { NonNull::new_unchecked(task.cast_mut().cast()) })
 }
 
-fn wake(task: &Task) {
-    let Some(Owner { pool, group }) = task.owner() else {
-        return;
-    };
-    if !crate::scheduler::context::note_own_wake(task) {
-        // First, since a future that is queued may end at once, and its group with it.
-        let group = group.upgrade();
-        if let Ok(before) = task.header().state.wake() {
-            pool.queue_woken(task, group.as_ref(), before.has_helper());
-        }
+/// # Safety
+///
+/// As for [`own`], but the waker keeps its reference.
+unsafe fn borrow(task: *const ()) -> ManuallyDrop<Task> {
+    // SAFETY: the caller's promise, and it is never dropped.
+    ManuallyDrop::new(unsafe { own(task) })
+}
+
+/// A waker that is consumed gives its reference to the queue.
+#[inline(always)]
+fn wake(task: Cow<'_, Task>) {
+    #[inline(never)]
+    fn wake_other(task: Cow<'_, Task>) {
+        context::with(|context| {
+            // The group is found first, since a future that is queued may end at once, and its group with it.
+            if let Some((pool, group)) = task.owner().and_then(|owner| owner.find(context))
+                && let Ok(before) = task.header().state.wake()
+            {
+                pool.queue_woken(task.into_owned(), group.as_ref(), before.has_helper());
+            }
+        });
+    }
+    if !context::note_own_wake(&task) {
+        wake_other(task);
     }
 }
 
@@ -567,6 +619,6 @@ impl Task {
     pub(crate) fn is_waker_in(waker: &Waker, pool: &Scheduler) -> bool {
         ptr::eq(waker.vtable(), &WAKER)
             // SAFETY: it has that vtable.
-            && unsafe { borrow(waker.data()) }.owner().is_some_and(|it| ptr::eq(&*it.pool, pool))
+            && unsafe { borrow(waker.data()) }.owner().is_some_and(|owner| owner.is(pool))
     }
 }

@@ -4,8 +4,11 @@
 use std::cell::Cell;
 use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
+use std::ptr;
 
-use super::{Expiry, Task};
+use super::stamp::Packed;
+use super::{Stamp, Task, Terms};
+use crate::Instant;
 
 pub(crate) enum Job {
     /// Whoever takes it from its queue owns it. Among tasks it is a plain `post`. Among begun work
@@ -14,7 +17,37 @@ pub(crate) enum Job {
     Task(Task),
 }
 
+impl From<Inline> for Job {
+    #[inline(always)]
+    fn from(closure: Inline) -> Self {
+        Self::Inline(closure)
+    }
+}
+
+impl From<Task> for Job {
+    #[inline(always)]
+    fn from(task: Task) -> Self {
+        Self::Task(task)
+    }
+}
+
 impl Job {
+    /// Leaves a closure that does nothing.
+    pub(crate) fn take(&mut self) -> Self {
+        std::mem::replace(self, Self::Inline(Inline::SPENT))
+    }
+
+    /// As [`take`](Self::take), but it copies only a pointer.
+    #[inline(always)]
+    pub(crate) fn take_task(&mut self) -> Option<Task> {
+        // SAFETY: the task is overwritten without being dropped, so the copy is its only owner.
+        unsafe {
+            let task = ptr::read(self.task()?);
+            ptr::write(self, Self::Inline(Inline::SPENT));
+            Some(task)
+        }
+    }
+
     #[inline]
     pub(crate) fn task(&self) -> Option<&Task> {
         match self {
@@ -23,15 +56,19 @@ impl Job {
         }
     }
 
-    /// `None` if neither time nor a token can end it while it waits.
     #[inline]
-    pub(crate) fn expiry(&self) -> Option<Expiry> {
+    pub(crate) fn stamp(&self) -> Stamp {
         match self {
-            Self::Inline(post) => post.expiry(),
-            Self::Task(task) => task
-                .terms()
-                .filter(|it| it.can_be_shed())
-                .map(|it| it.expiry),
+            Self::Inline(post) => post.stamp(),
+            Self::Task(task) => task.terms().map_or(Stamp::NONE, |terms| terms.stamp),
+        }
+    }
+
+    /// Whether time or a token can end it while it waits.
+    pub(crate) fn can_be_shed(&self) -> bool {
+        match self {
+            Self::Inline(post) => post.stamp().start_by != Instant::NEVER,
+            Self::Task(task) => task.terms().is_some_and(Terms::can_be_shed),
         }
     }
 }
@@ -51,40 +88,57 @@ pub(crate) struct Inline {
 /// Each function consumes the closure.
 struct Vtable {
     call: unsafe fn(*mut Buffer),
-    drop: unsafe fn(*mut Buffer),
-    /// Whether the buffer ends with an `Expiry`.
-    expires: bool,
+    drop: Option<unsafe fn(*mut Buffer)>,
+    trailer: Trailer,
 }
 
-const EXPIRY_AT: usize = size_of::<Buffer>() - size_of::<Expiry>();
+/// What an inline closure leaves room for at the end of its buffer. A post that needs no more has no cell.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Trailer {
+    Nothing,
+    Stamp,
+    StampAndLabel,
+}
+
+type Label = Option<&'static str>;
+
+const STAMP_AT: usize = size_of::<Buffer>() - size_of::<Packed>();
+const LABEL_AT: usize = STAMP_AT - size_of::<Label>();
 
 impl Inline {
-    pub(crate) const fn fits<F>() -> bool {
-        size_of::<F>() <= size_of::<Buffer>() && align_of::<F>() <= align_of::<Buffer>()
+    /// It holds nothing, and does nothing.
+    const SPENT: Self = Self {
+        buffer: Buffer::uninit(),
+        vtable: Self::SPENT_VTABLE,
+        not_sync: PhantomData,
+    };
+    const SPENT_VTABLE: &Vtable = &Vtable {
+        call: |_| (),
+        drop: None,
+        trailer: Trailer::Nothing,
+    };
+
+    /// `None` if an `F` does not fit at all.
+    pub(crate) const fn room_beside<F>() -> Option<Trailer> {
+        match size_of::<F>() {
+            size if size > size_of::<Buffer>() || align_of::<F>() > align_of::<Buffer>() => None,
+            0..=LABEL_AT => Some(Trailer::StampAndLabel),
+            size if size <= STAMP_AT => Some(Trailer::Stamp),
+            _ => Some(Trailer::Nothing),
+        }
     }
 
-    pub(crate) const fn fits_expiring<F>() -> bool {
-        Self::fits::<F>() && size_of::<F>() <= EXPIRY_AT
-    }
-
-    /// `f` must [fit](Self::fits).
+    /// `f` must [fit](Self::room_beside).
     #[inline]
     pub(crate) fn new<F: FnOnce() + Send + 'static>(f: F) -> Self {
-        // SAFETY: it borrows nothing.
-        unsafe { Self::erase::<_, false>(f) }
+        Self::stamped(f, Stamp::NONE, None)
     }
 
-    /// `f` must [leave room](Self::fits_expiring) for `expiry`.
-    #[inline]
-    pub(crate) fn expiring<F: FnOnce() + Send + 'static>(f: F, expiry: Expiry) -> Self {
-        assert!(const { Self::fits_expiring::<F>() });
-        // SAFETY: it borrows nothing. The last bytes of the buffer are aligned, and past the closure.
-        unsafe {
-            let mut this = Self::erase::<_, true>(f);
-            let end = this.buffer.as_mut_ptr().byte_add(EXPIRY_AT);
-            end.cast::<Expiry>().write(expiry);
-            this
-        }
+    /// As `new`. It keeps as much of `stamp` and `label` as there is room for.
+    #[inline(always)]
+    pub(crate) fn stamped<F: FnOnce() + Send + 'static>(f: F, stamp: Stamp, label: Label) -> Self {
+        // SAFETY: it borrows nothing.
+        unsafe { Self::erase(f, stamp, label) }
     }
 
     /// As `new`, for a closure of any size.
@@ -101,28 +155,45 @@ impl Inline {
     pub(crate) unsafe fn borrowing<F: FnOnce() + Send>(f: F) -> Self {
         // SAFETY: the caller's promise.
         unsafe {
-            match const { Self::fits::<F>() } {
-                true => Self::erase::<_, false>(f),
-                false => Self::erase::<_, false>(Box::new(f)),
+            match const { Self::room_beside::<F>() } {
+                Some(_) => Self::erase(f, Stamp::NONE, None),
+                None => Self::erase(Box::new(f), Stamp::NONE, None),
             }
         }
     }
 
     /// # Safety
     ///
-    /// As for `borrowing`. If it `EXPIRES`, the caller writes the expiry before anybody reads it.
-    #[inline]
-    unsafe fn erase<F: FnOnce() + Send, const EXPIRES: bool>(f: F) -> Self {
-        assert!(const { Self::fits::<F>() });
+    /// As for `borrowing`.
+    #[inline(always)]
+    unsafe fn erase<F: FnOnce() + Send>(f: F, stamp: Stamp, label: Label) -> Self {
+        let trailer = const { Self::room_beside::<F>() }.expect("the closure fits");
         let mut buffer = Buffer::uninit();
-        // SAFETY: the buffer is large and aligned enough, as just asserted.
-        unsafe { buffer.as_mut_ptr().cast::<F>().write(f) };
+        let start = buffer.as_mut_ptr();
+        // SAFETY: the buffer is large and aligned enough for each of these, and they do not overlap.
+        unsafe {
+            start.cast::<F>().write(f);
+            if trailer >= Trailer::Stamp {
+                start
+                    .byte_add(STAMP_AT)
+                    .cast::<Packed>()
+                    .write(stamp.pack());
+            }
+            if trailer >= Trailer::StampAndLabel {
+                start.byte_add(LABEL_AT).cast::<Label>().write(label);
+            }
+        }
         let vtable = &Vtable {
             // SAFETY: the caller passes a live `F`, and never uses it again.
             call: |buffer| unsafe { buffer.cast::<F>().read()() },
             // SAFETY: likewise.
-            drop: |buffer| unsafe { buffer.cast::<F>().drop_in_place() },
-            expires: EXPIRES,
+            drop: Some(|buffer| unsafe { buffer.cast::<F>().drop_in_place() }),
+            trailer: const {
+                match Self::room_beside::<F>() {
+                    Some(trailer) => trailer,
+                    None => Trailer::Nothing,
+                }
+            },
         };
         Self {
             buffer,
@@ -132,15 +203,34 @@ impl Inline {
     }
 
     #[inline]
-    pub(crate) fn expiry(&self) -> Option<Expiry> {
-        // SAFETY: only `expiring` sets the flag, and it has written one there.
-        (self.vtable.expires).then(|| unsafe {
+    pub(crate) fn stamp(&self) -> Stamp {
+        if self.vtable.trailer < Trailer::Stamp {
+            return Stamp::NONE;
+        }
+        // SAFETY: `erase` has written one there.
+        unsafe {
             self.buffer
                 .as_ptr()
-                .byte_add(EXPIRY_AT)
-                .cast::<Expiry>()
+                .byte_add(STAMP_AT)
+                .cast::<Packed>()
                 .read()
-        })
+        }
+        .unpack()
+    }
+
+    #[inline]
+    pub(crate) fn label(&self) -> Label {
+        if self.vtable.trailer < Trailer::StampAndLabel {
+            return None;
+        }
+        // SAFETY: `erase` has written one there.
+        unsafe {
+            self.buffer
+                .as_ptr()
+                .byte_add(LABEL_AT)
+                .cast::<Label>()
+                .read()
+        }
     }
 
     #[inline]
@@ -151,20 +241,18 @@ impl Inline {
     /// It is left holding a closure that does nothing, which saves moving it out.
     #[inline]
     pub(crate) fn call_in_place(&mut self) {
-        const SPENT: &Vtable = &Vtable {
-            call: |_| (),
-            drop: |_| (),
-            expires: false,
-        };
-        let vtable = std::mem::replace(&mut self.vtable, SPENT);
+        let vtable = std::mem::replace(&mut self.vtable, Self::SPENT_VTABLE);
         // SAFETY: the closure is live, and its vtable is gone, so it is not used again.
         unsafe { (vtable.call)(&raw mut self.buffer) }
     }
 }
 
 impl Drop for Inline {
+    #[inline]
     fn drop(&mut self) {
-        // SAFETY: the closure is live, and is not used again.
-        unsafe { (self.vtable.drop)(&raw mut self.buffer) }
+        if let Some(drop) = self.vtable.drop {
+            // SAFETY: the closure is live, and is not used again.
+            unsafe { drop(&raw mut self.buffer) }
+        }
     }
 }

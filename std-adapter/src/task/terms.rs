@@ -5,48 +5,14 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
-use super::Task;
+use super::{Stamp, Task};
 use crate::observe::Observation;
 use crate::sync::lock;
 use crate::{CancelToken, Instant, RejectReason};
 
-/// How long a task may wait for its first run.
-#[derive(Clone, Copy)]
-pub(crate) struct Expiry {
-    /// The earlier of its deadline and the end of its `max_queue_delay`.
-    pub(crate) start_by: Instant,
-    /// When it will have used a quarter of its time to wait.
-    behind_at: Instant,
-}
-
-impl Expiry {
-    pub(crate) const NEVER: Self = Self {
-        start_by: Instant::NEVER,
-        behind_at: Instant::NEVER,
-    };
-
-    #[inline]
-    pub(crate) fn new(now: Instant, start_by: Instant) -> Self {
-        let quarter = start_by.as_nanos().saturating_sub(now.as_nanos()) / 4;
-        match start_by {
-            Instant::NEVER => Self::NEVER,
-            _ => Self {
-                start_by,
-                behind_at: Instant::from_nanos(now.as_nanos() + quarter),
-            },
-        }
-    }
-
-    /// Whether it has fallen behind, and has not expired.
-    #[inline]
-    pub(crate) fn is_behind(self, now: Instant) -> bool {
-        (self.behind_at..self.start_by).contains(&now)
-    }
-}
-
 #[repr(C)] // The limits share the first cache line.
 pub(crate) struct Terms {
-    pub(crate) expiry: Expiry,
+    pub(crate) stamp: Stamp,
     pub(crate) deadline: Instant,
     pub(crate) token: Option<CancelToken>,
     /// For a scoped task, the task whose handle cancels the scope.
@@ -55,30 +21,34 @@ pub(crate) struct Terms {
     pub(crate) budget: Option<Budget>,
     /// When it was submitted or last woken, if the clock was read for that.
     pub(crate) waiting_since: AtomicU64,
+    pub(crate) label: Option<&'static str>,
     /// Taken by whoever runs or ends the task, since closing a span is user code.
     pub(crate) observation: Mutex<Option<Observation>>,
 }
 
 impl Terms {
-    /// With no deadline, budget or parent.
+    /// With no limit but those of `stamp`, and no observation.
     #[inline]
-    pub(crate) fn new(token: Option<CancelToken>, observation: Option<Observation>) -> Self {
+    pub(crate) fn new(stamp: Stamp, label: Option<&'static str>) -> Self {
         Self {
-            expiry: Expiry::NEVER,
+            stamp,
             deadline: Instant::NEVER,
-            token,
+            token: None,
             parent: None,
-            is_observed: observation.is_some(),
+            is_observed: false,
             budget: None,
-            waiting_since: Instant::NEVER.as_nanos().into(),
-            observation: observation.into(),
+            waiting_since: stamp.queued_at.as_nanos().into(),
+            label,
+            observation: Mutex::default(),
         }
     }
 
-    pub(crate) fn expiring(expiry: Expiry) -> Self {
+    #[inline]
+    pub(crate) fn observed_by(self, observation: Option<Observation>) -> Self {
         Self {
-            expiry,
-            ..Self::new(None, None)
+            is_observed: observation.is_some(),
+            observation: observation.into(),
+            ..self
         }
     }
 
@@ -88,14 +58,14 @@ impl Terms {
         if has_begun {
             self.deadline
         } else {
-            self.expiry.start_by
+            self.stamp.start_by
         }
     }
 
     /// Whether time or a token can end it while it waits.
     #[inline]
     pub(crate) fn can_be_shed(&self) -> bool {
-        self.expiry.start_by != Instant::NEVER || self.token.is_some()
+        self.stamp.start_by != Instant::NEVER || self.token.is_some()
     }
 
     #[inline]
@@ -121,10 +91,10 @@ impl Terms {
         }
     }
 
-    /// `None` for timed work, and where tasks are not timed.
-    pub(crate) fn waiting_since(&self) -> Option<Instant> {
-        Some(Instant::from_nanos(self.waiting_since.load(Relaxed)))
-            .filter(|&it| it != Instant::NEVER)
+    /// `NEVER` for timed work, and where tasks are not timed.
+    #[inline]
+    pub(crate) fn waiting_since(&self) -> Instant {
+        Instant::from_nanos(self.waiting_since.load(Relaxed))
     }
 
     #[inline]

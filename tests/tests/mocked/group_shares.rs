@@ -237,11 +237,11 @@ fn tasks_that_take_no_time_are_charged_and_so_starve_nobody() {
         |stage| {
             let (first, second, log) = (stage.weighted(1), stage.weighted(1), Log::new());
             stage.occupy(10);
-            (0..100).for_each(|_| first.post(log.task(1)).unwrap());
+            (0..200).for_each(|_| first.post(log.task(1)).unwrap());
             second.post(log.task(2)).unwrap();
             stage.wait_idle().unwrap();
-            assert!(log.take()[..50].contains(&2));
-            assert_eq!(first.busy_time(), Duration::from_micros(100));
+            assert!(log.take()[..100].contains(&2));
+            assert_eq!(first.busy_time(), Duration::from_micros(200));
         },
     );
 }

@@ -156,9 +156,12 @@ fn a_future_that_is_woken_and_cancelled_ends_once() {
         let mailbox = subject.mailbox.clone();
         let waker = pool.beside(move |_| mailbox.send());
         let was_ended = subject.handle.cancel();
-        let outcome = subject.outcome(pool);
+        let outcome = subject.handle.join();
+        assert_eq!(subject.drops.get(), 1);
         assert!(outcome == Err(TaskError::Cancelled) || (outcome.is_ok() && !was_ended));
+        // A wake has changed the counts by the time that it returns, and not before.
         waker.join().unwrap();
+        assert_eq!(pool.hosted().suspended(), 0);
     });
 }
 

@@ -1,0 +1,193 @@
+//! Holding back, where tasks are tiny.
+//!
+//! Handing a cache line to another core costs as much as running several tiny tasks, and waking a thread
+//! costs as much as hundreds. So a thread that finds itself in another's way leaves it alone for a moment.
+//! Nothing here is needed for a right result, and every delay is bounded.
+//!
+//! | Who | In the way of | Does |
+//! |---|---|---|
+//! | a second consumer of one queue | a consumer that is faster alone | naps |
+//! | a consumer that keeps up | the producer | lets a batch grow |
+//! | a producer | a worker that is just ending a task | waits before it wakes another |
+//! | a joiner | the worker whose results it reads | drops back |
+//!
+//! A *napping* worker is idle like any other, but wakes by itself to look at one queue. Meanwhile a push
+//! to that queue wakes nobody. So two futures that pass messages stay on one worker.
+
+use std::ptr;
+use std::time::Duration;
+
+use super::worker::{Runner, Step};
+use super::{Home, Scheduler, context};
+use crate::Instant;
+use crate::platform::has_one_core;
+use crate::queue::{Lanes, Queue};
+use crate::sync::atomic::Ordering::Relaxed;
+
+pub(super) const PAUSE: Duration = Duration::from_micros(3);
+const NAP: Duration = Duration::from_micros(100);
+
+/// A consumer whose tasks take less than this each is faster alone than with help.
+const BRISK_WITH_BACKLOG: Duration = Duration::from_nanos(250);
+/// The same, if no other task is waiting meanwhile.
+const BRISK: Duration = Duration::from_nanos(750);
+
+/// How many tasks a worker takes without asking again, once it has found that its help is wanted.
+const WELCOME: u32 = 64;
+
+/// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
+const SMALL_BATCH: std::ops::Range<usize> = 2..64;
+
+/// A joiner that has had to wait for this many results in a row, with as many still queued, sleeps for
+/// a moment instead of spinning.
+const LONG_BATCH: u32 = 32;
+
+/// What a worker remembers of the last queue that it took from.
+#[derive(Default)]
+pub(super) struct Pace {
+    /// The queue's address, and its count of pops just after the worker's own.
+    last_pop: (usize, u32),
+    /// How many it has taken since the outlet was last empty.
+    batch: usize,
+    welcome: u32,
+    nap: Option<Nap>,
+    /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
+    pub(super) arrivals: u32,
+    pub(super) has_stream: bool,
+}
+
+struct Nap {
+    queue: usize,
+    /// The queue's count of pops when it began.
+    pops: u32,
+}
+
+impl Pace {
+    /// Whether the last pop from `queue` was this worker's.
+    #[inline]
+    pub(super) fn was_last_at(&self, queue: &Queue) -> bool {
+        self.last_pop == (ptr::from_ref(queue).addr(), queue.pops())
+    }
+
+    #[inline]
+    pub(super) fn note_pop(&mut self, queue: &Queue) {
+        self.last_pop = (ptr::from_ref(queue).addr(), queue.pops());
+        self.batch += 1;
+    }
+}
+
+/// Whether `queue`, whose count was `pops` before this much time had `elapsed`, needs no second consumer.
+fn is_brisk(queue: &Queue, pops: u32, elapsed: Duration) -> bool {
+    let limit = if queue.has_batch(!Lanes::BEGUN) {
+        BRISK_WITH_BACKLOG
+    } else {
+        BRISK
+    };
+    // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
+    u128::from(queue.pops().wrapping_sub(pops)) >= elapsed.as_nanos() / limit.as_nanos()
+        && queue.batch_len(Lanes::BEGUN) < 2
+}
+
+impl Runner<'_> {
+    /// Another worker may be taking from the same queue. Returns what to do instead of joining it.
+    #[cold]
+    pub(super) fn back_off(&mut self, home: Home<'_>) -> Option<Step> {
+        let (pool, queue) = (self.pool, self.pool.queue(home));
+        if let Some(welcome) = self.pace.welcome.checked_sub(1) {
+            self.pace.welcome = welcome;
+            return None;
+        }
+        let pops = queue.pops();
+        if has_one_core() && pool.has_real_time() {
+            pool.os.yield_now();
+        } else {
+            pool.os.pause(PAUSE);
+        }
+        match home {
+            _ if !is_brisk(queue, pops, PAUSE) => self.pace.welcome = WELCOME,
+            Home::Worker(index) if self.me.is_unrestricted() && pool.has_real_time() => {
+                return Some(Step::Nap(index));
+            }
+            _ => pool.os.yield_now(),
+        }
+        Some(Step::Busy)
+    }
+
+    /// The worker is about to sleep. One napper is enough for a queue.
+    pub(super) fn begin_nap(&mut self, index: usize) {
+        let queue = &self.pool.queues[index];
+        if !queue.has_napper.swap(true, Relaxed) {
+            self.pace.nap = Some(Nap {
+                queue: index,
+                pops: queue.pops(),
+            });
+        }
+    }
+
+    /// When an idle worker must call [`look_up_from_nap`](Self::look_up_from_nap).
+    pub(super) fn nap_end(&self) -> Instant {
+        self.pace
+            .nap
+            .as_ref()
+            .map_or(Instant::NEVER, |_| self.pool.now() + NAP)
+    }
+
+    /// Naps on if the queue's consumer is still brisk.
+    pub(super) fn look_up_from_nap(&mut self) {
+        let Some(nap) = &mut self.pace.nap else {
+            return;
+        };
+        let queue = &self.pool.queues[nap.queue];
+        if is_brisk(queue, nap.pops, NAP) {
+            nap.pops = queue.pops();
+        } else {
+            self.end_nap();
+        }
+    }
+
+    /// Pushes have been counting on the nap, so their work is announced now.
+    pub(super) fn end_nap(&mut self) {
+        if let Some(nap) = self.pace.nap.take() {
+            self.pool.queues[nap.queue].has_napper.store(false, Relaxed);
+            self.pool.announce(Some(self.me.home));
+        }
+    }
+
+    /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
+    #[inline]
+    pub(super) fn let_batch_grow(&mut self) {
+        let batch = std::mem::take(&mut self.pace.batch);
+        if SMALL_BATCH.contains(&batch) & !self.me.has_pushed.take() {
+            self.pool.os.pause(PAUSE);
+        }
+    }
+}
+
+impl Scheduler {
+    /// Whether work in this worker's queue should wake nobody.
+    #[inline]
+    pub(super) fn is_left_to_napper(&self, index: usize) -> bool {
+        self.queues[index].has_napper.load(Relaxed) && self.searchers.idle() < self.thread_count()
+    }
+
+    /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
+    /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
+    pub(super) fn drop_back(&self, queue: &Queue, limit: Instant) {
+        let (waits, is_worker) = context::with(|context| {
+            let waits = &context.waits_in_a_row;
+            (
+                waits.replace(waits.get().saturating_add(1)),
+                context.local.is_some(),
+            )
+        });
+        // Every worker has work, and one of them may need this core.
+        let is_in_the_way =
+            || !is_worker && !self.has_free_permit() && queue.len() >= LONG_BATCH as usize;
+        if waits >= LONG_BATCH && is_in_the_way() && self.has_real_time() {
+            self.current_thread()
+                .park_until(limit.min(self.now() + NAP / 2));
+        } else if waits > 1 {
+            self.os.pause(PAUSE * waits.min(8) / 8);
+        }
+    }
+}
