@@ -9,6 +9,7 @@ mod doomed_tasks;
 mod firmware;
 mod forks;
 mod group_caps;
+mod group_idleness;
 mod group_shares;
 mod helping_order;
 mod long_tasks;

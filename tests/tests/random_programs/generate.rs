@@ -15,8 +15,8 @@ use millpond::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
 use oorandom::Rand32;
 
 use crate::program::{
-    Call, Group, Id, Kind, MAX_WORKERS, MadeBy, Op, Place, Program, Rules, Setting, Setup, Split,
-    Task,
+    Call, Group, Id, Kind, MAX_WORKERS, MadeBy, Op, Place, Program, Rules, SOURCES, Setting, Setup,
+    Split, Task,
 };
 
 /// No task is added to a body once there are this many.
@@ -76,7 +76,8 @@ fn plain(call: Call, place: Place) -> Task {
         priority: Priority::Normal,
         pin: None,
         deadline: None,
-        token: false,
+        budget: None,
+        token: None,
         allow_after_stop: false,
         panics: false,
         body: Vec::new(),
@@ -106,11 +107,19 @@ impl Dice {
     fn rules(&mut self) -> Rules {
         use QueuePolicy::{Fifo, Lifo, Priority};
         use RejectionPolicy::{Block, CallerRuns, Discard, EvictLowest, Reject};
+        // Tasks fall behind only if they have long enough to wait.
+        let adaptive_lifo = self.one_in(4);
+        let max_delay = if adaptive_lifo && !self.one_in(4) {
+            Some(3 * self.time())
+        } else {
+            self.one_in(10).then(|| self.time())
+        };
         Rules {
             bound: self.pick(&[0, 0, 1, 2]),
             order: self.pick(&[Priority, Priority, Priority, Fifo, Lifo]),
             rejection: self.pick(&[Reject, Block, Block, CallerRuns, Discard, EvictLowest]),
-            max_delay: self.one_in(10).then(|| self.time()),
+            max_delay,
+            adaptive_lifo,
         }
     }
 
@@ -120,7 +129,7 @@ impl Dice {
         let is_hosted = kind != Kind::Static;
         match kind {
             Kind::Cpu => (rules.order, rules.rejection) = (QueuePolicy::Fifo, Default::default()),
-            Kind::Static => rules.max_delay = None,
+            Kind::Static => (rules.max_delay, rules.adaptive_lifo) = (None, false),
             Kind::Thread => {}
         }
         let first_refused = workers + self.below(3);
@@ -212,6 +221,7 @@ impl Maker {
                     },
                     order: QueuePolicy::Fifo,
                     max_delay: None,
+                    adaptive_lifo: false,
                     ..inherited
                 };
             } else if group.cap != 1 || made_by == MadeBy::Build {
@@ -309,7 +319,7 @@ impl Maker {
         let (place, number) = (self.dice.pick(&places), self.dice.below(3));
         Some(
             match self.dice.below(if context.depth == 0 { 14 } else { 10 }) {
-                0 | 1 => Op::CancelToken,
+                0 | 1 => Op::CancelSource(self.dice.below(SOURCES)),
                 2 => Op::CancelAll(place),
                 3 if kind != Kind::Cpu => Op::Clear,
                 4..7 if self.is_hosted() => Op::Set(Setting::Threads, number + 1),
@@ -393,7 +403,9 @@ impl Maker {
         if !call.is_timed() {
             task.priority = dice.pick(&[Priority::Low, Priority::Normal, Priority::High]);
             task.deadline = dice.one_in(7).then(|| dice.time());
-            (task.token, task.allow_after_stop) = (dice.one_in(6), dice.one_in(10));
+            task.budget = dice.one_in(5).then(|| dice.time());
+            task.token = dice.one_in(4).then(|| dice.below(SOURCES));
+            task.allow_after_stop = dice.one_in(10);
         }
         let honours_pins =
             setup.kind != Kind::Cpu && !matches!(setup.scheduling, LeastLoaded | RoundRobin);

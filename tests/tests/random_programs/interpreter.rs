@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::future::poll_fn;
+use std::iter;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::pin::pin;
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -16,15 +17,16 @@ use millpond::{
 use millpond_tests::{AnyHandle, block_on, yield_now};
 
 use crate::pools::{Pool, with_pool};
-use crate::program::{Call, Id, Op, Place, Program, Setting, Split};
+use crate::program::{Call, Id, Op, Place, Program, SOURCES, Setting, Split};
 use crate::referee::{Doing, Referee, Wait};
 
 pub fn run(mock: &MockPlatform, program: Arc<Program>, referee: Arc<Mutex<Referee>>) {
     let pool = Pool::build(mock, &program);
+    let sources = iter::successors(Some(CancelSource::new()), |parent| Some(parent.child()));
     let stage = Arc::new(Stage {
         mock: mock.clone(),
         groups: pool.build_groups(&program),
-        source: CancelSource::new(),
+        sources: sources.take(SOURCES).collect(),
         lock: mock::sync::Mutex::new(()),
         settings: mock::sync::Mutex::new(()),
         pool,
@@ -59,7 +61,7 @@ struct Stage {
     program: Arc<Program>,
     pool: Pool,
     groups: Vec<Option<Group<MockPlatform>>>,
-    source: CancelSource,
+    sources: Vec<CancelSource>,
     lock: mock::sync::Mutex<()>,
     /// Held to change a setting, so that the referee knows which change came last.
     settings: mock::sync::Mutex<()>,
@@ -91,11 +93,20 @@ impl Stage {
 
     fn options(&self, id: Id) -> TaskOptions {
         let task = &self.program.tasks[id];
-        let mut it = TaskOptions::from(task.priority).allow_after_stop(task.allow_after_stop);
-        it = (task.pin.into_iter()).fold(it, |it, pin| it.affinity(WorkerId::from_index(pin)));
-        it = task.deadline.into_iter().fold(it, TaskOptions::deadline_in);
-        let token = task.token.then(|| self.source.token());
-        token.into_iter().fold(it, TaskOptions::cancel_token)
+        let mut options = TaskOptions::from(task.priority).allow_after_stop(task.allow_after_stop);
+        if let Some(pin) = task.pin {
+            options = options.affinity(WorkerId::from_index(pin));
+        }
+        if let Some(deadline) = task.deadline {
+            options = options.deadline_in(deadline);
+        }
+        if let Some(budget) = task.budget {
+            options = options.run_budget(budget);
+        }
+        if let Some(source) = task.token {
+            options = options.cancel_token(self.sources[source].token());
+        }
+        options
     }
 
     /// Tells the referee that a run or a poll of task `id` begins on this thread.
@@ -316,7 +327,10 @@ impl Stage {
             Split::Loop => spawner.parallel_for(0..parts.len(), run),
             Split::Pipeline => {
                 let mut sunk = Vec::new();
-                let map = |index| (run(index), index).1;
+                let map = |index| {
+                    run(index);
+                    index
+                };
                 let sink = |index| {
                     sunk.push(index);
                     Ok::<_, ()>(())
@@ -338,7 +352,7 @@ impl Stage {
         let (pool, from) = (&self.pool, self.referee().begin_control(op));
         let mut succeeded = true;
         match *op {
-            Op::CancelToken => self.source.cancel(),
+            Op::CancelSource(index) => self.sources[index].cancel(),
             Op::CancelAll(None) => _ = with_pool!(pool, it => it.cancel_all()),
             Op::CancelAll(Some(group)) => _ = self.group(group).cancel_all(),
             Op::Clear => _ = with_pool!(pool, Thread | Static, it => it.clear()),

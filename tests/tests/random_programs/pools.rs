@@ -1,5 +1,7 @@
 //! Builds a program's pool and groups.
 
+use std::time::Duration;
+
 use millpond::mock::MockPlatform;
 use millpond::{CpuPool, Group, GroupBuilder, Spawner, ThreadPool};
 use millpond_core::{Config, ResultSlot, Scheduler};
@@ -46,14 +48,18 @@ impl Pool {
         }
         macro_rules! hosted {
             ($builder:expr) => {{
-                let mut it = $builder.thread_count(setup.workers).on_panic(on_panic);
-                it = it
+                let mut builder = $builder
+                    .thread_count(setup.workers)
                     .max_queue_size(rules.bound)
-                    .drain_on_shutdown(setup.drain);
-                it = (setup.spares.into_iter()).fold(it, |it, n| it.max_spare_threads(n));
-                it = (setup.overtake_after.into_iter()).fold(it, |it, d| it.overtake_after(d));
-                it = (rules.max_delay.into_iter()).fold(it, |it, d| it.max_queue_delay(d));
-                it.build_on(mock.clone()).unwrap()
+                    .max_queue_delay(rules.max_delay.unwrap_or(Duration::MAX))
+                    .adaptive_lifo(rules.adaptive_lifo)
+                    .overtake_after(setup.overtake_after.unwrap_or(Duration::MAX))
+                    .drain_on_shutdown(setup.drain)
+                    .on_panic(on_panic);
+                if let Some(count) = setup.spares {
+                    builder = builder.max_spare_threads(count);
+                }
+                builder.build_on(mock.clone()).unwrap()
             }};
         }
         match setup.kind {
@@ -107,13 +113,21 @@ impl Pool {
         index: usize,
     ) -> GroupBuilder<MockPlatform> {
         let (group, rules) = (program.groups[index], program.groups[index].rules);
-        let mut it = self.spawner(program, built, group.parent).group();
-        it = it.max_running(group.cap).max_queue_size(rules.bound);
-        it = it
+        let parent = self.spawner(program, built, group.parent);
+        let mut builder = parent
+            .group()
+            .max_running(group.cap)
+            .max_queue_size(rules.bound)
             .queue_policy(rules.order)
-            .rejection_policy(rules.rejection);
-        it = group.weight.into_iter().fold(it, GroupBuilder::weight);
-        (rules.max_delay.into_iter()).fold(it, GroupBuilder::max_queue_delay)
+            .rejection_policy(rules.rejection)
+            .adaptive_lifo(rules.adaptive_lifo);
+        if let Some(weight) = group.weight {
+            builder = builder.weight(weight);
+        }
+        if let Some(delay) = rules.max_delay {
+            builder = builder.max_queue_delay(delay);
+        }
+        builder
     }
 
     /// Frees a pool that has shut down, and has no handle or timer left. Thousands of leaked static

@@ -9,6 +9,8 @@ use millpond::{Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy};
 pub const MAX_WORKERS: usize = 3;
 /// The slots in each queue of the static scheduler.
 pub const FIXED_CAPACITY: usize = 4;
+/// How many cancel sources there are. Each after the first is a child of the one before it.
+pub const SOURCES: usize = 3;
 
 /// An index into [`Program::tasks`].
 pub type Id = usize;
@@ -44,6 +46,7 @@ pub struct Rules {
     pub order: QueuePolicy,
     pub rejection: RejectionPolicy,
     pub max_delay: Option<Duration>,
+    pub adaptive_lifo: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -70,7 +73,9 @@ pub struct Task {
     pub priority: Priority,
     pub pin: Option<usize>,
     pub deadline: Option<Duration>,
-    pub token: bool,
+    pub budget: Option<Duration>,
+    /// Which source its token is from.
+    pub token: Option<usize>,
     pub allow_after_stop: bool,
     pub panics: bool,
     pub body: Vec<Op>,
@@ -133,7 +138,7 @@ pub enum Op {
     /// Cancels the scope after the last spawn if the flag is set.
     Scope(Vec<Id>, bool),
     Split(Split, Vec<Id>),
-    CancelToken,
+    CancelSource(usize),
     CancelAll(Place),
     Clear,
     Set(Setting, usize),
@@ -170,6 +175,10 @@ impl Call {
 impl Op {
     pub fn stops(&self) -> bool {
         matches!(self, Self::Stop | Self::Shutdown | Self::ShutdownTimeout(_))
+    }
+
+    pub fn cancels_token_of(&self, task: &Task) -> bool {
+        matches!((self, task.token), (Self::CancelSource(source), Some(own)) if *source <= own)
     }
 }
 
@@ -231,10 +240,10 @@ impl fmt::Display for Program {
         }
         for id in ids {
             let mut text = format!("{:?}", self.tasks[id]);
-            for field in ["place", "pin", "deadline"] {
+            for field in ["place", "pin", "deadline", "budget", "token"] {
                 text = text.replace(&format!(" {field}: None,"), "");
             }
-            for field in ["token", "allow_after_stop", "panics"] {
+            for field in ["allow_after_stop", "panics"] {
                 text = text.replace(&format!(" {field}: false,"), "");
             }
             writeln!(f, "{id}: {}", text.replace(" priority: Normal,", ""))?;

@@ -36,7 +36,7 @@ pub fn shrink(mut program: Program, mut failure: Failure) -> Failure {
         }
         try_to(&mut program, &|it| {
             let task = &mut it.tasks[id];
-            (task.deadline, task.token, task.panics) = (None, false, false);
+            (task.deadline, task.budget, task.token, task.panics) = (None, None, None, false);
             (task.priority, task.allow_after_stop) = (Priority::Normal, false);
         });
     }

@@ -3,10 +3,11 @@
 use std::future::{poll_fn, ready};
 use std::sync::{Arc, OnceLock};
 use std::task::{Poll, Waker};
+use std::time::Duration;
 
 use loom::cell::Cell;
 use loom::sync::atomic::{AtomicUsize, Ordering::Relaxed};
-use millpond::{CancelSource, Spawner, TaskError, TaskHandle};
+use millpond::{CancelSource, Spawner, TaskError, TaskHandle, WorkerId};
 
 use super::{Tally, start_held};
 use crate::platform::{LoomPlatform, Signal, switch_point};
@@ -196,6 +197,21 @@ fn a_wake_that_races_the_close_runs_the_future_or_finds_it_gone() {
         subject.mailbox.send();
         let outcome = subject.outcome(pool);
         assert!(matches!(outcome, Ok(()) | Err(TaskError::Cancelled)));
+    });
+}
+
+/// The wake moves the future from the suspended count to the queued one, while the stop reads both.
+#[test]
+fn a_timed_shutdown_waits_for_a_future_that_is_being_woken() {
+    Model::hosted(1, 3).check_after(waiting, |pool, subject| {
+        let worker = pool.hosted().worker(WorkerId::from_index(0)).unwrap();
+        let stopper = pool.beside(|pool| pool.hosted().shutdown_timeout(Duration::MAX));
+        // Loom does not see those counts, and preempts only where two threads touch what it sees.
+        // This writes to the queue's length, which the stop reads next to them.
+        worker.set_max_queue_size(0);
+        subject.mailbox.send();
+        assert_eq!(subject.outcome(pool), Ok(()));
+        assert_eq!(stopper.join().unwrap(), Ok(()));
     });
 }
 

@@ -88,7 +88,9 @@ impl Referee {
                 limits.any(|it| record.called.time + it <= self.now.time)
             }
             Evicted => self.tasks().any(|(other, rival, it)| {
-                let evicts = policy(other) == RejectionPolicy::EvictLowest && it.returned.is_none();
+                // The task's joiner may be the one that drops it, just after the evicting call.
+                let is_recent = it.returned.is_none_or(|at| at.time == self.now.time);
+                let evicts = policy(other) == RejectionPolicy::EvictLowest && is_recent;
                 evicts && (rival.priority > task.priority || rival.call == Call::Part)
             }),
             Discarded => {
@@ -198,7 +200,8 @@ impl Referee {
         let tasks = || parts.iter().map(|&id| &self.program.tasks[id]);
         let owed = tasks().take_while(|it| !it.panics).count();
         let rules = self.program.rules(self.program.tasks[parts[0]].place);
-        let is_mortal = rules.max_delay.is_some() || tasks().any(|it| it.deadline.is_some());
+        let is_mortal = rules.max_delay.is_some()
+            || tasks().any(|task| task.deadline.or(task.budget).is_some());
         let may_be_evicted = (self.bounds(parts[0]).iter()).any(|it| it.limit.least != usize::MAX);
         let may_stop_short = !succeeded && (self.has_unrest() || is_mortal || may_be_evicted);
         let is_whole = sunk.len() == owed || sunk.len() < owed && may_stop_short;
@@ -259,6 +262,24 @@ impl Referee {
         }
     }
 
+    fn check_overruns(&self, place: Place, count: usize) {
+        let (mut least, mut most) = (0, 0);
+        for (id, task, record) in self.tasks() {
+            let Some(budget) = task.budget.filter(|_| self.is_within(id, place)) else {
+                continue;
+            };
+            if task.call == Call::Part {
+                // How many tasks these make is up to the pool.
+                most += 1_000;
+            } else {
+                least += usize::from(record.least_run_time > budget);
+                most += usize::from(record.most_run_time > budget);
+            }
+        }
+        let is_right = (least..=most).contains(&count);
+        ensure!(self, is_right, "{count} overruns in {place:?} is wrong");
+    }
+
     fn check_counters(&self, place: Place, metrics: &Metrics) {
         let counts = Ending::counts(metrics);
         let is_balanced = counts.iter().sum::<u64>() == metrics.submitted;
@@ -268,6 +289,8 @@ impl Referee {
             is_balanced && is_idle,
             "the counters of {place:?} do not add up: {metrics:?}"
         );
+
+        self.check_overruns(place, metrics.overran as usize);
 
         // Nobody is told how a posted task ended, so there may be several candidates for each.
         let (mut candidates, mut optional) = (Vec::new(), 0);

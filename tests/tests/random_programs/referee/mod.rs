@@ -84,6 +84,10 @@ struct Record {
     left: Option<Moment>,
     worker: Option<usize>,
     runs: usize,
+    /// Bounds on how much of its run budget it has used. Time that it gave away does not count, and
+    /// it may have given way whenever it was not computing.
+    least_run_time: Duration,
+    most_run_time: Duration,
     drops: usize,
     panics_delivered: usize,
     refusal: Option<RejectReason>,
@@ -163,7 +167,15 @@ impl Referee {
     pub fn advance(&mut self, time: Duration) {
         if time > self.now.time {
             self.check_lull(time);
-            (self.records.iter_mut()).for_each(|it| it.passed_by = None);
+            for record in &mut self.records {
+                record.passed_by = None;
+                if record.state == State::Running {
+                    record.most_run_time += time - self.now.time;
+                    if record.doing == Doing::Computing {
+                        record.least_run_time += time - self.now.time;
+                    }
+                }
+            }
         }
         let tick = self.now.tick + 1;
         self.now = Moment { time, tick };
@@ -337,7 +349,7 @@ impl Referee {
     }
 
     fn is_token_cancelled(&self, id: Id) -> bool {
-        self.program.tasks[id].token && self.has_begun(|op| *op == Op::CancelToken)
+        self.has_begun(|op| op.cancels_token_of(&self.program.tasks[id]))
     }
 
     /// The bounds that the task needs room under: a group's, a pinned task's queue, or all queues.

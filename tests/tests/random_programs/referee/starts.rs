@@ -3,7 +3,13 @@
 use millpond::{QueuePolicy, RejectionPolicy};
 
 use super::{Doing, Moment, Record, Referee, State, ensure};
-use crate::program::{Call, Id, Kind, Op, Setting, Task};
+use crate::program::{Call, Id, Kind, Rules, Setting, Task};
+
+#[derive(Clone, Copy)]
+enum First {
+    Oldest,
+    Newest,
+}
 
 impl Referee {
     /// Comes before each run of a closure, and the first poll of a future.
@@ -17,7 +23,7 @@ impl Referee {
         ensure!(self, !is_late, "task {id} started after its deadline");
         let is_cancelled = self.controls.iter().any(|it| {
             let is_past = |to: Moment| to < record.called || to.time < now;
-            it.op == Op::CancelToken && task.token && it.to.is_some_and(is_past)
+            it.op.cancels_token_of(task) && it.to.is_some_and(is_past)
         });
         ensure!(
             self,
@@ -124,11 +130,56 @@ impl Referee {
         }
     }
 
+    /// Which of its equals should have started in place of the task, if the referee can tell.
+    fn arrival_order(&self, id: Id) -> Option<First> {
+        let (task, record) = (&self.program.tasks[id], &self.records[id]);
+        let (rules, now) = (self.program.rules(task.place), self.now.time);
+        // When a task will have used a quarter of its time to wait, if it was queued at `from`.
+        let behind_at = |id, from: Moment| {
+            let to_wait = self.expiry(id)?.saturating_sub(from.time);
+            Some(from.time + to_wait / 4)
+        };
+        let mut equals = self.tasks().filter(|&(other_id, other, other_record)| {
+            let is_equal = rules.order != QueuePolicy::Priority || other.priority == task.priority;
+            // A loop's helpers may stay queued after it, with the priority of its first part.
+            let may_be_queued = is_equal && other_record.left.is_none_or(|at| at.time == now);
+            other_id != id
+                && other.place == task.place
+                && (may_be_queued || other.call == Call::Part)
+        });
+        if rules.order == QueuePolicy::Lifo {
+            Some(First::Newest)
+        } else if !rules.adaptive_lifo {
+            Some(First::Oldest)
+        } else if record
+            .returned
+            .and_then(|at| behind_at(id, at))
+            .is_some_and(|at| at < now)
+        {
+            // The oldest task decides, so nothing that the pool queues may be ahead of this one.
+            let is_newer = |(_, other, other_record): (_, &Task, &Record)| {
+                other.call.is_bounded() && record.returned < Some(other_record.called)
+            };
+            equals.all(is_newer).then_some(First::Newest)
+        } else {
+            let may_be_behind = |(other_id, other, other_record): (_, &Task, &Record)| {
+                let behind_at = behind_at(other_id, other_record.called);
+                other.call == Call::Part || behind_at.is_some_and(|at| at <= now)
+            };
+            (!equals.any(may_be_behind)).then_some(First::Oldest)
+        }
+    }
+
     fn check_order(&mut self, id: Id, is_inline: bool) {
         let (program, record) = (&self.program, &self.records[id]);
         let (setup, task) = (&program.setup, &program.tasks[id]);
-        let order = program.rules(task.place).order;
+        let Rules {
+            order,
+            adaptive_lifo,
+            ..
+        } = program.rules(task.place);
         let is_lane = order == QueuePolicy::Fifo
+            && !adaptive_lifo
             && (task.place).is_some_and(|it| self.limits[&Setting::Cap(it)].most == 1);
         if let Some(first) = record.passed_by.filter(|_| is_lane) {
             ensure!(self, false, "task {first} overtook task {id} in a lane");
@@ -143,6 +194,7 @@ impl Referee {
             && record.worker >= Some(self.limits[&Setting::Threads].least)
             && (task.pin.is_some() || !setup.sharing);
         let precedes = |a, b| self.arrival(a).1.is_some_and(|to| to < self.arrival(b).0);
+        let arrival_order = self.arrival_order(id);
         let passed = self.queued().filter(|&(other_id, other, it)| {
             if other.place != task.place || other.call.is_timed() && !is_lane {
                 return false;
@@ -156,11 +208,13 @@ impl Referee {
                 Some(_) => other.pin == record.worker,
                 None => setup.sharing && !is_retired || is_same_queue,
             };
-            match order {
-                QueuePolicy::Fifo => is_same_queue && precedes(other_id, id),
-                QueuePolicy::Lifo => is_same_queue && precedes(id, other_id) && is_in_sight,
-                _ if other.priority > task.priority => is_in_reach && is_in_sight,
-                _ => other.priority == task.priority && is_same_queue && precedes(other_id, id),
+            match arrival_order {
+                _ if order == QueuePolicy::Priority && other.priority != task.priority => {
+                    other.priority > task.priority && is_in_reach && is_in_sight
+                }
+                Some(First::Oldest) => is_same_queue && precedes(other_id, id),
+                Some(First::Newest) => is_same_queue && precedes(id, other_id) && is_in_sight,
+                None => false,
             }
         });
         for other in Vec::from_iter(passed.map(|(other, ..)| other)) {
@@ -180,9 +234,11 @@ impl Referee {
         let was_cancelled = self
             .controls
             .iter()
-            .any(|it| it.op == Op::CancelToken && task.token && it.to.is_some_and(|to| to < from));
-        let must_stop = is_past(from) || was_cancelled;
-        let may_stop = is_past(self.now) || self.may_be_cancelled(id);
+            .any(|it| it.op.cancels_token_of(task) && it.to.is_some_and(|to| to < from));
+        let is_spent = |run_time| task.budget.is_some_and(|budget| budget <= run_time);
+        let must_stop = is_past(from) || is_spent(record.least_run_time) || was_cancelled;
+        let may_stop =
+            is_past(self.now) || is_spent(record.most_run_time) || self.may_be_cancelled(id);
         ensure!(
             self,
             !(may_go_on && must_stop),
