@@ -37,7 +37,10 @@ impl Signal {
     /// As [`setter`](Self::setter), for the step that decides a race. What follows has one schedule.
     pub fn finisher(&self) -> impl FnOnce() + Send + use<> {
         let signal = self.clone();
-        move || (loom::skip_branch(), signal.set()).1
+        move || {
+            loom::skip_branch();
+            signal.set()
+        }
     }
 
     /// Waits for the token, and takes it.
@@ -130,7 +133,9 @@ unsafe impl Platform for LoomPlatform {
     }
 
     fn park(&self, thread: &Signal, _timeout: Option<Duration>) {
-        ON_PARK.with(Cell::take).iter().for_each(Signal::set);
+        if let Some(signal) = ON_PARK.with(Cell::take) {
+            signal.set();
+        }
         thread.wait();
     }
 

@@ -131,9 +131,10 @@ fn soak(workers: usize, hogs: u8, duration: Duration, watchdog: &Sender<&'static
                 forks::split_work(&watched.build().unwrap());
                 begin("a race with shutdown");
                 let doomed = build(shape);
-                doomed.burst(match fastrand::bool() {
-                    true => ThreadPool::shutdown,
-                    false => elastic::resize_and_shut_down,
+                doomed.burst(if fastrand::bool() {
+                    ThreadPool::shutdown
+                } else {
+                    elastic::resize_and_shut_down
                 });
                 tasks += doomed.submitted();
                 stops += 1;

@@ -32,7 +32,10 @@ fn fill(spawner: &Spawner<MockPlatform>) -> usize {
 /// A task that says, after 10 ms, whether it has been flagged.
 fn watchful(stage: &Stage) -> impl FnOnce(&TaskContext<'_>) -> bool + Send + use<> {
     let work = stage.lasting(10);
-    move |context| (work(), context.is_cancelled()).1
+    move |context| {
+        work();
+        context.is_cancelled()
+    }
 }
 
 #[test]
@@ -90,9 +93,10 @@ fn each_rejection_policy_applies_whether_its_own_or_its_pools() {
             4,
             move || workers(1).rejection_policy(of_pool),
             move |stage| {
-                let group = match is_own {
-                    true => bounded(stage, 1, policy),
-                    false => stage.group().max_queue_size(1).build().unwrap(),
+                let group = if is_own {
+                    bounded(stage, 1, policy)
+                } else {
+                    stage.group().max_queue_size(1).build().unwrap()
                 };
                 stage.occupy(10);
                 fill(&group);
@@ -182,7 +186,10 @@ fn a_raised_bound_admits_waiters_and_a_lowered_one_keeps_what_is_queued() {
             fill(&group);
             let (blocked, awaited) = (group.clone(), group.clone());
             let waiters = [
-                stage.spawn(move |stage| (blocked.submit(|| ()), stage.time()).1),
+                stage.spawn(move |stage| {
+                    blocked.submit(|| ());
+                    stage.time()
+                }),
                 stage.spawn(move |stage| {
                     drop(block_on(
                         &stage.mock,

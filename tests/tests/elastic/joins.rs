@@ -24,9 +24,12 @@ fn on_a_spare<T: Send + 'static>(
     last: impl FnOnce() -> T + Send + 'static,
 ) -> T {
     let (joiner, inner) = (this_worker::id(), spawner.clone());
-    let next = move || match this_worker::id() == joiner {
-        true => on_a_spare(inner, last),
-        false => last(),
+    let next = move || {
+        if this_worker::id() == joiner {
+            on_a_spare(inner, last)
+        } else {
+            last()
+        }
     };
     let ballast = std::hint::black_box([0_u8; 8 << 10]);
     let value = spawner.submit(next).join().unwrap();

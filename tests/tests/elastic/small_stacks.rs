@@ -128,7 +128,10 @@ fn inline_runs(policy: RejectionPolicy, is_on_worker: bool, cap: Option<usize>) 
             );
             let chain = {
                 let (into, runs) = (into.clone(), Arc::clone(&runs));
-                move || (into.post(|| ()).unwrap(), link(into, runs)).1
+                move || {
+                    into.post(|| ()).unwrap();
+                    link(into, runs)
+                }
             };
             if is_on_worker {
                 into.submit(chain).join().unwrap();

@@ -215,7 +215,12 @@ fn blocking_outside_the_mock_is_named() {
 fn a_report_says_that_a_task_gave_way() {
     let report = report(Runner::new(), || {
         let pool = ThreadPool::new(2);
-        let job = || (0..2).try_for_each(|_| (thread::sleep(2 * SECOND), millpond::checkpoint()).1);
+        let job = || {
+            (0..2).try_for_each(|_| {
+                thread::sleep(2 * SECOND);
+                millpond::checkpoint()
+            })
+        };
         let jobs = [pool.submit(job), pool.submit(job)];
         thread::sleep(SECOND);
         pool.post_with(millpond::Priority::High, boom).unwrap();

@@ -191,7 +191,16 @@ fn a_panic_is_resumed_once_both_halves_have_ended_and_the_first_halfs_wins() {
 fn outside_any_pool_both_halves_run_in_order() {
     let log = Log::new();
     assert_eq!(
-        join(|| (log.push(1), 'a').1, || (log.push(2), 'b').1),
+        join(
+            || {
+                log.push(1);
+                'a'
+            },
+            || {
+                log.push(2);
+                'b'
+            }
+        ),
         ('a', 'b')
     );
     assert_eq!(log.take(), [1, 2]);

@@ -136,7 +136,10 @@ fn a_task_that_began_inline_counts_against_a_later_cap() {
             group.post(stage.logged(&log, "queued", 0)).unwrap();
             let (inner, work) = (group.clone(), stage.lasting(29));
             group
-                .post(move || (inner.set_max_running(1), work()).1)
+                .post(move || {
+                    inner.set_max_running(1);
+                    work()
+                })
                 .unwrap();
             group.wait_idle().unwrap();
             assert_eq!(log.take(), [("queued", 30)]);
@@ -387,9 +390,10 @@ fn cancelling_a_timer_takes_its_due_work_out_of_the_lane() {
                 lane.post(stage.lasting(20)).unwrap();
                 let its_own = Arc::clone(&runs);
                 let work = move || _ = its_own.fetch_add(1, Relaxed);
-                let timer = match is_periodic {
-                    true => lane.post_every(millis(5), work),
-                    false => lane.post_after(millis(5), work),
+                let timer = if is_periodic {
+                    lane.post_every(millis(5), work)
+                } else {
+                    lane.post_after(millis(5), work)
                 };
                 let timer = timer.unwrap();
                 stage.sleep_until(10);

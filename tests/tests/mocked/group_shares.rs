@@ -118,7 +118,12 @@ fn in_the_common_share_priority_decides_and_equals_take_turns() {
                 // Each is longer than a turn.
                 for _ in 0..4 {
                     let (note, work) = (log.task(name), stage.lasting(1));
-                    member.post(move || (note(), work()).1).unwrap();
+                    member
+                        .post(move || {
+                            note();
+                            work()
+                        })
+                        .unwrap();
                 }
             }
             plain().post_with(Priority::High, log.task(8)).unwrap();

@@ -103,7 +103,10 @@ fn a_reduction_groups_its_items_alike_under_every_schedule() {
     let shapes = Log::new();
     let log = shapes.clone();
     let scenario = move |stage: &Stage| {
-        let item = |n: &u32| (stage.mock.yield_now(), n.to_string()).1;
+        let item = |n: &u32| {
+            stage.mock.yield_now();
+            n.to_string()
+        };
         let bracket = |a, b| format!("({a} {b})");
         let shape = stage.parallel_reduce(&Vec::from_iter(0..100), String::new(), item, bracket);
         log.push(shape.unwrap());

@@ -83,8 +83,10 @@ fn the_delay_never_flags_a_running_task_though_its_deadline_does() {
             (millis(50), true),
         ] {
             let (options, work) = (TaskOptions::new().deadline_in(deadline), stage.lasting(60));
-            let task =
-                spawner.handle_with(options, move |context| (work(), context.is_cancelled()).1);
+            let task = spawner.handle_with(options, move |context| {
+                work();
+                context.is_cancelled()
+            });
             assert_eq!(task.join(), Ok(is_flagged));
         }
     });

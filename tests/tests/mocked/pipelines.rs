@@ -24,7 +24,10 @@ fn into<T>(sunk: &mut Vec<T>) -> impl FnMut(T) -> Result<(), Infallible> {
 
 /// Gives each item back after that many milliseconds.
 fn slowly(stage: &Stage) -> impl Fn(u64) -> u64 + Sync {
-    |length| (stage.lasting(length)(), length).1
+    |length| {
+        stage.lasting(length)();
+        length
+    }
 }
 
 #[test]
@@ -91,7 +94,10 @@ fn a_state_is_made_at_most_once_a_thread() {
     on(2, |stage| {
         let (made, mut uses) = (Log::new(), Vec::new());
         let input = (0..20).inspect(|n| stage.lasting(n % 3)());
-        let init = || (made.push(this_worker::id()), this_worker::id()).1;
+        let init = || {
+            made.push(this_worker::id());
+            this_worker::id()
+        };
         let map = |maker: &mut _, _| *maker == this_worker::id() && this_worker::inside();
         let ended = stage.pipeline(input).run_with(init, map, into(&mut uses));
         assert_eq!((ended, uses), (Ok(()), vec![true; 20]));

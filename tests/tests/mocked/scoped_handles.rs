@@ -24,7 +24,10 @@ fn a_handle_gives_a_borrowed_result_as_soon_as_its_own_task_ends() {
         let text = String::from("mill pond");
         let joined = stage.scope(|scope| {
             scope.spawn(stage.lasting(50));
-            let word = scope.submit(|| (stage.lasting(10)(), &text[..4]).1);
+            let word = scope.submit(|| {
+                stage.lasting(10)();
+                &text[..4]
+            });
             let early = word.is_finished();
             (early, word.join(), stage.time())
         });

@@ -30,9 +30,12 @@ fn await_room_slowly(rig: &Rig, options: TaskOptions) {
 }
 
 fn the_waiter_gets_its_turn(rig: &Rig, contest: Contest) {
-    let options = move |priority| match contest.pinned {
-        true => pinned(1).priority(priority),
-        false => TaskOptions::from(priority),
+    let options = move |priority| {
+        if contest.pinned {
+            pinned(1).priority(priority)
+        } else {
+            TaskOptions::from(priority)
+        }
     };
     rig.occupy(SECOND);
     rig.fill(TASK_TIME);

@@ -143,9 +143,10 @@ impl Case {
 
         pool.post(busy(mock.clone(), 10)).unwrap();
         sleep_until(mock, 1);
-        let spawner = match self.is_grouped {
-            true => pool.group().max_running(1).build().unwrap().spawner(),
-            false => pool.spawner(),
+        let spawner = if self.is_grouped {
+            pool.group().max_running(1).build().unwrap().spawner()
+        } else {
+            pool.spawner()
         };
         let spawner = match self.event {
             Event::Token => spawner.with(source.token()),

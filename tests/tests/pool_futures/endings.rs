@@ -99,9 +99,12 @@ fn a_running_future_is_dropped_after_its_poll_unless_that_finishes_it() {
 fn whoever_waits_is_released_by_a_token_or_a_deadline_though_no_worker_is_free() {
     for case in 0..8 {
         let [awaits, by_token, has_delay_limit] = [1, 2, 4].map(|bit| case & bit != 0);
-        let builder = move || match has_delay_limit {
-            true => workers(1).max_queue_delay(millis(5)),
-            false => workers(1),
+        let builder = move || {
+            if has_delay_limit {
+                workers(1).max_queue_delay(millis(5))
+            } else {
+                workers(1)
+            }
         };
         Stage::explore(5, builder, move |stage| {
             let (source, drops) = (CancelSource::new(), DropCounter::new());
@@ -109,9 +112,10 @@ fn whoever_waits_is_released_by_a_token_or_a_deadline_though_no_worker_is_free()
             let handle = limited.spawn_future(hold(drops.token()));
             stage.wait_idle().unwrap();
             stage.occupy(100);
-            let (cancel_at, expected) = match by_token {
-                true => (10, (Err(TaskError::Cancelled), 10, 1)),
-                false => (30, (Err(TaskError::Expired), 20, 1)),
+            let (cancel_at, expected) = if by_token {
+                (10, (Err(TaskError::Cancelled), 10, 1))
+            } else {
+                (30, (Err(TaskError::Expired), 20, 1))
             };
             stage.spawn(move |stage| {
                 stage.sleep_until(cancel_at);

@@ -300,7 +300,9 @@ impl Stage {
                     self.referee().end_call(id, None);
                 }
                 if cancels {
-                    (ids.iter()).for_each(|&id| _ = self.referee().begin_control(&Op::Cancel(id)));
+                    for &id in ids {
+                        self.referee().begin_control(&Op::Cancel(id));
+                    }
                     scope.cancel();
                 }
                 self.referee().wait(me, ids, Wait::Scope);
@@ -311,7 +313,9 @@ impl Stage {
     fn split(self: &Arc<Self>, me: Id, split: Split, parts: &[Id]) {
         let spawner = self.spawner(self.program.tasks[parts[0]].place);
         let spawner = spawner.with(self.options(parts[0]));
-        (parts.iter()).for_each(|&id| self.referee().begin_call(me, id));
+        for &id in parts {
+            self.referee().begin_call(me, id);
+        }
         self.referee().wait(me, parts, Wait::Split);
         let run = |index: usize| self.run_closure(parts[index]);
         let result = match split {

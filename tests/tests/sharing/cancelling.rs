@@ -127,7 +127,10 @@ fn checkpoint_does_nothing_off_a_pool_or_in_the_next_task() {
     assert_eq!(checkpoint(), Ok(()));
     checked(|| {
         let pool = ThreadPool::new(1);
-        let first = pool.submit(|| (thread::sleep(millis(2)), checkpoint()).1);
+        let first = pool.submit(|| {
+            thread::sleep(millis(2));
+            checkpoint()
+        });
         thread::sleep(millis(1));
         pool.cancel_all();
         assert_eq!(pool.submit(checkpoint).join(), Ok(Ok(())));

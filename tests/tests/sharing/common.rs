@@ -105,7 +105,10 @@ impl Shape {
                 })?;
             }
             Self::Scope => spawner.scope(|scope| items.for_each(|_| scope.spawn(item)))?,
-            Self::Checkpoints => items.try_for_each(|_| (item(), checkpoint()).1)?,
+            Self::Checkpoints => items.try_for_each(|_| {
+                item();
+                checkpoint()
+            })?,
         }
         Ok(())
     }

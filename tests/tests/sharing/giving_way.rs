@@ -142,7 +142,8 @@ fn the_urgent_task_runs_on_another_thread_and_the_job_resumes_before_its_equals(
         stage.sleep_until(10);
         let equal = timed(stage, &stage.spawner(), 1);
         let urgent = submit(stage, &stage.with(High), |it| {
-            (it.lasting(5)(), this_worker::id()).1
+            it.lasting(5)();
+            this_worker::id()
         });
         assert_eq!(urgent.join().unwrap().unwrap().get(), 3);
         assert_eq!((job.join(), equal.join()), (Ok(69), Ok(69)));
@@ -284,8 +285,11 @@ fn giving_way_with_a_lock_that_the_urgent_tasks_need_does_not_deadlock() {
             thread::sleep(millis(1));
             for _ in 0..2 {
                 let (lock, done) = (Arc::clone(&lock), order.task("urgent"));
-                pool.post_with(High, move || (drop(lock.lock()), done()).1)
-                    .unwrap();
+                pool.post_with(High, move || {
+                    drop(lock.lock());
+                    done()
+                })
+                .unwrap();
             }
             pool.wait_idle().unwrap();
             assert_eq!(order.take(), ["job", "urgent", "urgent"]);
@@ -346,7 +350,10 @@ fn busy_shares_alternate_in_slices_of_a_few_milliseconds() {
             let (item, spawner) = (stage.lasting(1), stage.weighted(1).spawner());
             let log = log.clone();
             let job = move |it: &Stage| {
-                Shape::Checkpoints.run(&it.spawner(), 5, &|| (log.push(tenant), item()).1)
+                Shape::Checkpoints.run(&it.spawner(), 5, &|| {
+                    log.push(tenant);
+                    item()
+                })
             };
             submit(stage, &spawner, job);
         }
@@ -380,7 +387,10 @@ fn a_job_is_not_lost_if_the_system_refuses_the_thread_that_it_gives_way_to() {
         let (spawner, clock) = (pool.spawner(), mock.clone());
         let job = move || Shape::Checkpoints.run(&spawner, 3, &|| clock.sleep(millis(4)));
         let (job, clock) = (pool.submit_with(pinned(1).priority(Low), job), mock.clone());
-        let joiner = pool.submit_with(pinned(2), move || (clock.sleep(millis(14)), job.join()).1);
+        let joiner = pool.submit_with(pinned(2), move || {
+            clock.sleep(millis(14));
+            job.join()
+        });
         mock.sleep(millis(10));
         let urgent = pool.submit_with(High, || ());
         assert_eq!((joiner.join(), urgent.join()), (Ok(Ok(Ok(()))), Ok(())));
@@ -428,8 +438,12 @@ fn urgent_work_gets_in_however_it_comes_to_be_runnable() {
             } else {
                 group.with(High)
             };
-            let urgent = (cause == "wake")
-                .then(|| into.spawn_future(async move { (heard.await, clock.time()).1 }));
+            let urgent = (cause == "wake").then(|| {
+                into.spawn_future(async move {
+                    heard.await;
+                    clock.time()
+                })
+            });
             stage.mock.sleep(Duration::from_micros(1));
             fill(stage, Shape::Checkpoints, &stage.with(Low));
             stage.sleep_until(1);

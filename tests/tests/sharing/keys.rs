@@ -44,7 +44,10 @@ fn a_keyed_group_lasts_while_it_has_a_handle_a_child_or_work_and_no_longer() {
                 "child" => held = Some(group.group().build().unwrap().spawner()),
                 "lane" => held = Some(group.lane(1)),
                 "running" => group.post(stage.lasting(10)).unwrap(),
-                "queued" => (stage.occupy(10), group.lane(1).post(|| ()).unwrap()).1,
+                "queued" => {
+                    stage.occupy(10);
+                    group.lane(1).post(|| ()).unwrap()
+                }
                 "future" => drop(group.spawn_future(bell.heard())),
                 _ => drop(group.post_after(millis(10), || ())),
             }
@@ -91,8 +94,10 @@ fn a_lane_that_ends_and_is_made_again_never_overlaps_itself_or_loses_its_order()
                 stage.spawn(move |stage| {
                     for turn in 0..4 {
                         let (log, mock) = (log.clone(), stage.mock.clone());
-                        let write =
-                            crowd.task(move || (mock.yield_now(), log.push((client, turn))).1);
+                        let write = crowd.task(move || {
+                            mock.yield_now();
+                            log.push((client, turn))
+                        });
                         let tenant = stage.group().weight(2).get_or_build("acme").unwrap();
                         let handle = tenant.lane(7).submit(write);
                         drop(tenant);

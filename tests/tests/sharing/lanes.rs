@@ -56,9 +56,12 @@ fn a_lanes_task_can_join_a_future_that_awaits_the_same_lane_and_no_other_task_st
                     own.sleep(millis(5)).await?;
                     own.submit(|| 7).await
                 });
-                let wait = || match in_set {
-                    true => TaskSet::from_iter([future]).wait_next().unwrap().1,
-                    false => future.join(),
+                let wait = || {
+                    if in_set {
+                        TaskSet::from_iter([future]).wait_next().unwrap().1
+                    } else {
+                        future.join()
+                    }
                 };
                 let result = if is_blocking { blocking(wait) } else { wait() };
                 (result, stage.lasting(5)()).0
@@ -265,9 +268,13 @@ fn a_capped_task_can_join_a_running_one_that_waits_for_the_same_group() {
             let (pair, crowd) = (stage.capped(2), Crowd::default());
             let (own, work) = (pair.spawner(), crowd.task(stage.lasting(5)));
             let first = submit(stage, &pair, move |it| {
-                (it.sleep_until(5), way.wait(&own, work)).1
+                it.sleep_until(5);
+                way.wait(&own, work)
             });
-            let second = submit(stage, &pair, |it| (it.sleep_until(1), first.join()).1);
+            let second = submit(stage, &pair, |it| {
+                it.sleep_until(1);
+                first.join()
+            });
             let third = timed(stage, &pair, 0);
             assert_eq!((second.join(), third.join()), (Ok(Ok(())), Ok(10)));
         },
@@ -295,14 +302,19 @@ fn a_lane_can_be_joined_again_through_tasks_that_other_workers_run() {
             let (lane, pool) = (stage.capped(1).spawner(), stage.spawner());
             let [first, second, third] = [first_pause, 2, middle_pause].map(|it| stage.lasting(it));
             let (inner, outer) = (lane.clone(), pool.clone());
-            let last = move || (third(), inner.submit(|| 7).join()).1;
+            let last = move || {
+                third();
+                inner.submit(|| 7).join()
+            };
             let middle = move || {
                 let handle = pool.submit(last);
-                (second(), handle.join()).1
+                second();
+                handle.join()
             };
             let handle = lane.submit(move || {
                 let handle = outer.submit(middle);
-                (first(), handle.join()).1
+                first();
+                handle.join()
             });
             assert_eq!(handle.join(), Ok(Ok(Ok(Ok(7)))));
             assert_eq!(lane.submit(|| 8).join(), Ok(8));

@@ -209,9 +209,10 @@ fn a_producer_that_waits_for_a_parents_bound_gets_the_slot_that_a_sibling_frees(
                 || (),
             );
             let producer = stage.spawn(move |stage| {
-                match awaits {
-                    true => drop(block_on(&stage.mock, own.submit_when_ready(High, || ()))),
-                    false => own.post(|| ()).unwrap(),
+                if awaits {
+                    drop(block_on(&stage.mock, own.submit_when_ready(High, || ())))
+                } else {
+                    own.post(|| ()).unwrap()
                 }
                 stage.time()
             });
@@ -306,7 +307,10 @@ fn wait_idle_covers_descendants_as_their_work_passes_from_one_to_another() {
         let (work, next, last) = (stage.lasting(5), child(&parent), stage.logged(&log, (), 5));
         parent
             .lane(1)
-            .post(move || (work(), next.lane(2).post(last).unwrap()).1)
+            .post(move || {
+                work();
+                next.lane(2).post(last).unwrap()
+            })
             .unwrap();
         parent.wait_idle().unwrap();
         assert_eq!((log.take(), stage.time()), (vec![((), 5)], 10));

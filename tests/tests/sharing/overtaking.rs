@@ -53,9 +53,10 @@ fn nothing_overtakes_by_default_in_a_serial_pool_or_with_no_spare() {
 #[test]
 fn the_spare_runs_only_work_that_outranks() {
     each([false, true], impatient, |stage, has_shares| {
-        let (slow, urgent) = match has_shares {
-            true => (stage.weighted(1).spawner(), stage.weighted(1).spawner()),
-            false => (stage.spawner(), stage.with(High)),
+        let (slow, urgent) = if has_shares {
+            (stage.weighted(1).spawner(), stage.weighted(1).spawner())
+        } else {
+            (stage.spawner(), stage.with(High))
         };
         fill(stage, &slow);
         let tasks = [&slow, &urgent, &slow.with(Low), &urgent].map(|it| timed(stage, it, 0));

@@ -28,13 +28,17 @@ fn widths(
         };
         shape.run(&spawner, 6, &item).unwrap();
     };
-    let outsider = match is_outside {
-        true => Some(stage.spawn(job)),
-        false => (submit(stage, into, job), None).1,
+    let outsider = if is_outside {
+        Some(stage.spawn(job))
+    } else {
+        submit(stage, into, job);
+        None
     };
     stage.sleep_until(10);
     change();
-    outsider.into_iter().for_each(|it| it.join());
+    if let Some(outsider) = outsider {
+        outsider.join();
+    }
     stage.wait_idle().unwrap();
     crowds.map(|it| it.most())
 }
@@ -111,7 +115,10 @@ fn a_job_settles_back_to_the_thread_count_after_its_items_have_blocked() {
             let (wait, compute) = (blocked.task(stage.lasting(10)), late.task(stage.lasting(1)));
             let waits = Log::new();
             let item = || match stage.time() {
-                0 if waits.count() < 6 => (waits.push(()), blocking(&wait)).1,
+                0 if waits.count() < 6 => {
+                    waits.push(());
+                    blocking(&wait)
+                }
                 ..12 => stage.lasting(1)(),
                 _ => compute(),
             };
@@ -189,9 +196,10 @@ fn an_ordered_pipeline_sinks_every_result_before_the_item_that_panicked() {
             stage.lasting(if item == 3 { 30 } else { 1 })();
             item
         };
-        let result = stage
-            .pipeline(0..100)
-            .run(map, |it| (sunk.push(it), Ok::<_, ()>(())).1);
+        let result = stage.pipeline(0..100).run(map, |it| {
+            sunk.push(it);
+            Ok::<_, ()>(())
+        });
         assert_eq!(
             result,
             Err(PipelineError::Task(TaskError::Panicked("bad item".into())))

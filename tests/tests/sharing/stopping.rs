@@ -95,9 +95,12 @@ fn a_pool_drains_while_a_task_waits_for_a_future_that_sleeps() {
                 }
                 bell.ring();
             });
-            let task = submit(stage, &stage.spawner(), move |stage| match joins {
-                true => future.join().unwrap(),
-                false => blocking(|| block_on(&stage.mock, heard)),
+            let task = submit(stage, &stage.spawner(), move |stage| {
+                if joins {
+                    future.join().unwrap()
+                } else {
+                    blocking(|| block_on(&stage.mock, heard))
+                }
             });
             stage.shutdown();
             assert_eq!((task.join(), stage.time()), (Ok(()), 30));
@@ -206,7 +209,10 @@ fn a_context_that_shuts_down_cancels_the_jobs_that_would_be_cancelled_on_drop() 
         for is_attached in [true, false] {
             let ends = ends.clone();
             let job = context.cpu_pool().submit(move || {
-                let step = |_| (thread::sleep(millis(10)), checkpoint()).1;
+                let step = |_| {
+                    thread::sleep(millis(10));
+                    checkpoint()
+                };
                 let result = (0..5).try_for_each(step);
                 ends.push((is_attached, result));
             });
@@ -254,7 +260,10 @@ fn a_stolen_fork_and_a_poll_can_start_subtasks_while_the_pool_drains() {
     on(3, |stage| {
         let (forks, inner) = (
             submit(stage, &stage.spawner(), |stage| {
-                let half = || (stage.sleep_until(10), stage.submit(|| 1).join()).1;
+                let half = || {
+                    stage.sleep_until(10);
+                    stage.submit(|| 1).join()
+                };
                 millpond::join(half, half)
             }),
             stage.clone(),

@@ -14,7 +14,10 @@ fn interrupted(stage: &Stage, job: &MockSpawner, urgent: &MockSpawner) -> bool {
         .unwrap();
     stage.sleep_until(1);
     let job = submit(stage, &job.with(Low), |stage| {
-        (0..2).try_for_each(|_| (stage.lasting(4)(), checkpoint()).1)
+        (0..2).try_for_each(|_| {
+            stage.lasting(4)();
+            checkpoint()
+        })
     });
     stage.sleep_until(2);
     urgent.post_with(High, stage.lasting(8)).unwrap();

@@ -225,7 +225,10 @@ fn ten_thousand_tasks_that_each_wait_for_something_behind_them_all_finish() {
             pool.submit(move || match n % 3 {
                 0 => behind.join(),
                 1 => spawner.spawn_future(behind).join()?,
-                _ => (behind.wait_timeout(millpond_tests::PATIENCE), behind.join()).1,
+                _ => {
+                    behind.wait_timeout(millpond_tests::PATIENCE);
+                    behind.join()
+                }
             })
         };
         let requests = Vec::from_iter((0..TASKS).map(request));

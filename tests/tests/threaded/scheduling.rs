@@ -195,7 +195,9 @@ fn a_backlog_is_spread_over_the_queues_whatever_else_its_producer_posts_to() {
         let pool = ThreadPool::new(3);
         let _gate = occupy(&pool);
         for _ in 0..9_000 {
-            other.iter().for_each(|other| other.post(|| {}).unwrap());
+            if let Some(other) = &other {
+                other.post(|| {}).unwrap();
+            }
             pool.post(|| {}).unwrap();
         }
         let lengths = queue_lengths(&pool);

@@ -308,9 +308,10 @@ fn upset_scope(platform: &MockPlatform, upset: Upset, from_worker: bool) -> bool
         meddler.join();
         seen
     };
-    let (outcome, ran, dropped) = match from_worker {
-        true => pool.submit(own_scope).join().unwrap(),
-        false => own_scope(),
+    let (outcome, ran, dropped) = if from_worker {
+        pool.submit(own_scope).join().unwrap()
+    } else {
+        own_scope()
     };
 
     assert_eq!(dropped, TASKS);

@@ -207,8 +207,10 @@ fn tokens_add_up() {
                 let sources = [(); 3].map(|()| CancelSource::new());
                 let [outer, inner, own] = sources.each_ref().map(CancelSource::token);
                 let (spawner, work) = (stage.with(outer).with(inner), stage.lasting(10));
-                let running =
-                    spawner.handle_with(own.clone(), move |it| (work(), it.is_cancelled()).1);
+                let running = spawner.handle_with(own.clone(), move |it| {
+                    work();
+                    it.is_cancelled()
+                });
                 let queued = spawner.submit_with(own, || ());
                 stage.sleep_until(5);
                 sources[cancelled].cancel();

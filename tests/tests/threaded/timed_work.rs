@@ -345,7 +345,10 @@ fn a_timed_closure_is_dropped_outside_every_lock() {
     let (pool, drops) = (std::sync::Arc::new(ThreadPool::new(1)), Log::new());
     let [cancelled, _stopped] = [(); 2].map(|()| {
         let (inner, note) = (pool.clone(), drops.task(()));
-        let captured = OnDrop::new(move || (millpond_tests::take_locks(&inner), note()).1);
+        let captured = OnDrop::new(move || {
+            millpond_tests::take_locks(&inner);
+            note()
+        });
         pool.post_after(seconds(60), move || drop(captured))
             .unwrap()
     });

@@ -13,7 +13,10 @@ fn beside_a_free_worker(preemptions: usize, forking: fn(&Pool)) {
             let [started, go, done, free] = [(); 4].map(|()| Signal::default());
             if starts_busy {
                 let (start, free) = (started.setter(), free.clone());
-                pool.post(move || (start(), free.wait()).1);
+                pool.post(move || {
+                    start();
+                    free.wait()
+                });
                 started.wait();
             }
             let (start, gone, finish, own) =

@@ -42,7 +42,10 @@ impl Mailbox {
                 _ => Poll::Ready(()),
             }
         });
-        let handle = spawner.spawn_future(async { (news.await, then.await).1 });
+        let handle = spawner.spawn_future(async {
+            news.await;
+            then.await
+        });
         pool.settle();
         (mailbox, handle)
     }

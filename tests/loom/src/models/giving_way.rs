@@ -49,7 +49,11 @@ fn a_task_that_gave_way_is_handed_a_permit_before_its_equals() {
     };
     Model::hosted(1, 1).check_after(prepare, |pool, (long, shared, ends)| {
         long.go.set();
-        let equal = pool.submit(move || (shared.touch(), loom::skip_branch(), ends.get()).2);
+        let equal = pool.submit(move || {
+            shared.touch();
+            loom::skip_branch();
+            ends.get()
+        });
         assert_eq!(equal.join(), Ok(1));
     });
 }

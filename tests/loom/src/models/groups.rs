@@ -81,7 +81,11 @@ fn a_keyed_lane_that_is_ending_takes_a_post_or_leaves_its_key_to_another() {
         let (start, release) = (started.setter(), Signal::default());
         let released = release.clone();
         lane()
-            .post(move || (start(), released.wait(), end()).2)
+            .post(move || {
+                start();
+                released.wait();
+                end()
+            })
             .unwrap();
         started.wait();
         loom::skip_branch();

@@ -53,7 +53,10 @@ fn a_worker_going_to_sleep_passes_on_the_turn_of_an_unpolled_future() {
     let prepare = |pool: &Pool| {
         let (release, queued) = (start_held(pool), pool.submit(|| ()));
         let future = pool.waiting_future(Priority::High);
-        let producer = pool.blocked_in(|pool| (poster(Priority::Low)(pool), loom::skip_branch()).1);
+        let producer = pool.blocked_in(|pool| {
+            poster(Priority::Low)(pool);
+            loom::skip_branch()
+        });
         (release, queued, future, producer)
     };
     let model = Model::hosted(1, 1).bound(1);

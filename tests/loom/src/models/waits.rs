@@ -23,7 +23,10 @@ fn a_waiter_that_gives_up_its_permit_sees_a_post() {
     };
     Model::hosted(1, 2).check_after(prepare, |pool, (mailbox, waiter)| {
         waiter.go.set();
-        pool.post(move || (loom::skip_branch(), mailbox.send()).1);
+        pool.post(move || {
+            loom::skip_branch();
+            mailbox.send()
+        });
         waiter.done.wait();
     });
 }

@@ -43,7 +43,9 @@ impl Referee {
                 .map(|(id, ..)| id)
                 .filter(|&id| self.clears(op, id)),
         );
-        (doomed.iter()).for_each(|&id| self.records[id].is_doomed = true);
+        for id in doomed {
+            self.records[id].is_doomed = true;
+        }
         match *op {
             Op::ShutdownTimeout(limit) => {
                 let waited = self.now.time - from.time;

@@ -124,9 +124,10 @@ impl Referee {
             time: record.due,
             tick,
         };
-        match self.program.tasks[id].call.is_timed() {
-            true => (at(0), Some(at(u64::MAX))),
-            false => (record.called, record.returned),
+        if self.program.tasks[id].call.is_timed() {
+            (at(0), Some(at(u64::MAX)))
+        } else {
+            (record.called, record.returned)
         }
     }
 
