@@ -8,7 +8,7 @@ use millpond_core::{Platform, Rejected};
 
 use super::lazy_pool::LazyPool;
 use super::ready_queue::ReadyQueue;
-use super::task::{self, JoinHandle};
+use super::task::{self, JoinHandle, Spawned};
 use crate::platform::checked::Call;
 use crate::{CpuPool, Sleep, StdPlatform};
 
@@ -60,7 +60,9 @@ impl<P: Platform + Clone> ContextHandle<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F: FnOnce() + Send + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
         let _call = Call::enter("post");
-        task::post(&self.queue, callback, task::sendable)
+        self.queue.admit(callback, |callback, registration| {
+            task::sendable(Spawned::new(async { callback() }, registration))
+        })
     }
 
     /// Completes once `duration` has passed. See [`IoContext::sleep`](crate::IoContext::sleep).

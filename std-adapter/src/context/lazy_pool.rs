@@ -23,11 +23,6 @@ struct State<Thread> {
     waiting: Vec<Thread>,
 }
 
-enum Role {
-    Build { stopped: bool },
-    Wait,
-}
-
 impl<P: Platform + Clone> LazyPool<P> {
     pub(super) fn new(platform: P) -> Self {
         Self {
@@ -48,20 +43,17 @@ impl<P: Platform + Clone> LazyPool<P> {
             }
             let caller = self.platform.current();
             let waiter = caller.clone();
-            let role = self.state.with(|state| {
-                if mem::replace(&mut state.claimed, true) {
+            let was_claimed = self.state.with(|state| {
+                if state.claimed {
                     state.waiting.push(waiter);
-                    Role::Wait
-                } else {
-                    let stopped = state.stopped;
-                    Role::Build { stopped }
                 }
+                mem::replace(&mut state.claimed, true)
             });
-            match role {
-                Role::Build { stopped } => self.build(stopped),
+            if !was_claimed {
+                self.build();
+            } else if self.pool.get().is_none() {
                 // The builder sets the pool before it takes the list of waiters.
-                Role::Wait if self.pool.get().is_none() => self.platform.park(&caller, None),
-                Role::Wait => {}
+                self.platform.park(&caller, None);
             }
         }
     }
@@ -75,10 +67,10 @@ impl<P: Platform + Clone> LazyPool<P> {
         claimed.then(|| self.get()).inspect(|pool| pool.stop())
     }
 
-    fn build(&self, stopped: bool) {
+    fn build(&self) {
         let builder = CpuPool::builder();
         let platform = self.platform.clone();
-        let built = if stopped {
+        let built = if self.state.with(|state| state.stopped) {
             let built = builder.thread_count(1).build_on(platform);
             built.inspect(|pool| pool.shutdown())
         } else {

@@ -21,6 +21,7 @@ pub use self::handle::ContextHandle;
 use self::lazy_pool::LazyPool;
 use self::ready_queue::{Ready, ReadyQueue, Until};
 pub use self::task::JoinHandle;
+use self::task::Spawned;
 pub use self::when_all::when_all;
 use crate::contain::on_drop;
 use crate::platform::checked::Call;
@@ -131,7 +132,9 @@ impl<P: Platform + Clone> IoContext<P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn post<F: FnOnce() + 'static>(&self, callback: F) -> Result<(), Rejected<F>> {
         let _call = Call::enter("post");
-        task::post(&self.queue, callback, task::local)
+        self.queue.admit(callback, |callback, registration| {
+            task::local(Spawned::new(async { callback() }, registration))
+        })
     }
 
     /// Completes once `duration` has passed, from this call, on the platform's clock.

@@ -6,8 +6,8 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use async_task::Runnable;
-use millpond_core::internal::Mutex;
-use millpond_core::{Instant, Platform};
+use millpond_core::internal::{Mutex, rejected};
+use millpond_core::{Instant, Platform, RejectReason, Rejected};
 
 use crate::scheduler::Wakeups;
 use crate::sleep::ContextClock;
@@ -70,10 +70,10 @@ impl<P: Platform> ReadyQueue<P> {
         self: &Arc<Self>,
         work: W,
         into_task: impl FnOnce(W, Registration<P>) -> Runnable,
-    ) -> Result<(), W> {
+    ) -> Result<(), Rejected<W>> {
         self.notify(|state| {
             if state.closed {
-                return Err(work);
+                return Err(rejected(RejectReason::Stopped, work));
             }
             state.admitted += 1;
             let registration = Registration {

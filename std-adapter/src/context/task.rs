@@ -8,7 +8,6 @@ use std::task::{Context, Poll};
 
 use async_task::Runnable;
 use futures_channel::oneshot;
-use millpond_core::internal::rejected;
 use millpond_core::{Platform, RejectReason, Rejected, TaskError};
 
 use super::ready_queue::{ReadyQueue, Registration};
@@ -52,47 +51,25 @@ impl<T, P> fmt::Debug for JoinHandle<T, P> {
     }
 }
 
-/// `into_runnable` is [`local`] or [`sendable`], here and in [`post`].
+/// `into_runnable` is [`local`] or [`sendable`].
 pub(super) fn spawn<F: Future, P: Platform>(
     queue: &Arc<ReadyQueue<P>>,
     future: F,
     into_runnable: fn(Spawned<F, P>) -> Runnable,
 ) -> JoinHandle<F::Output, P> {
     let (sender, outcome) = oneshot::channel();
-    let checked = checked::Task::new();
-    let work = (Box::pin(future), sender);
-    let admitted = queue.admit(work, |(future, sender), registration| {
-        into_runnable(Spawned {
-            future: Some(future),
-            outcome: Some(sender),
-            checked,
-            registration,
-        })
+    let admitted = queue.admit((future, sender), |(future, sender), registration| {
+        let mut task = Spawned::new(future, registration);
+        task.outcome = Some(sender);
+        into_runnable(task)
     });
-    if let Err((_future, sender)) = admitted {
+    if let Err((_future, sender)) = admitted.map_err(Rejected::into_inner) {
         drop(sender.send(Err(RejectReason::Stopped.into())));
     }
     JoinHandle {
         outcome,
         platform: PhantomData,
     }
-}
-
-pub(super) fn post<F: FnOnce(), P: Platform>(
-    queue: &Arc<ReadyQueue<P>>,
-    callback: F,
-    into_runnable: fn(Spawned<Callback<F>, P>) -> Runnable,
-) -> Result<(), Rejected<F>> {
-    let checked = checked::Task::new();
-    let admitted = queue.admit(callback, |callback, registration| {
-        into_runnable(Spawned {
-            future: Some(Box::pin(Callback(Some(callback)))),
-            outcome: None,
-            checked,
-            registration,
-        })
-    });
-    admitted.map_err(|callback| rejected(RejectReason::Stopped, callback))
 }
 
 /// For a task made on the context's own thread.
@@ -114,23 +91,7 @@ where
     runnable
 }
 
-/// A callback as a future, so that both kinds of work share one queue and one order.
-pub(super) struct Callback<F>(Option<F>);
-
-impl<F> Unpin for Callback<F> {}
-
-impl<F: FnOnce()> Future for Callback<F> {
-    type Output = ();
-
-    fn poll(mut self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<()> {
-        if let Some(callback) = self.0.take() {
-            callback();
-        }
-        Poll::Ready(())
-    }
-}
-
-/// A future that never unwinds.
+/// A future that never unwinds. A callback is one too, so that all work has one queue and one order.
 ///
 /// `async_task` aborts the process on a panic from a destructor or an awaiter's waker. So the
 /// outcome leaves by a channel, and all user code runs in here.
@@ -144,6 +105,16 @@ pub(super) struct Spawned<F: Future, P: Platform> {
 impl<F: Future, P: Platform> Unpin for Spawned<F, P> {}
 
 impl<F: Future, P: Platform> Spawned<F, P> {
+    /// One whose outcome goes nowhere.
+    pub(super) fn new(future: F, registration: Registration<P>) -> Self {
+        Self {
+            future: Some(Box::pin(future)),
+            outcome: None,
+            checked: checked::Task::new(),
+            registration,
+        }
+    }
+
     /// Drops the future first, so that whoever sees the outcome finds its captures released.
     fn finish(&mut self, outcome: Result<F::Output, TaskError>) {
         contain_panic(|| drop(self.future.take()));

@@ -13,13 +13,19 @@ use crate::platform::simulation::{Effect, Identity, Member, Point, Value};
 
 /// Methods that are a switch point, and then std's.
 macro_rules! operations {
-    ($($effect:ident $method:ident($($argument:ident: $type:ty),*) -> $result:ty;)+) => {$(
+    ($(
+        $(#[$attribute:meta])*
+        $effect:ident $method:ident($($argument:ident: $type:ty),*) -> $result:ty;
+    )+) => {$(
         /// A switch point, and then std's method of this name.
         #[allow(clippy::missing_errors_doc)]
+        $(#[$attribute])*
         #[track_caller]
         pub fn $method(&self, $($argument: $type),*) -> $result {
-            let point = Point::here(stringify!($method));
-            self.operate(point, Effect::$effect, |inner| inner.$method($($argument),*))
+            self.identity.switch(Point::here(stringify!($method)), Effect::$effect);
+            let result = self.inner.$method($($argument),*);
+            self.record_value();
+            result
         }
     )+};
 }
@@ -64,6 +70,9 @@ macro_rules! atomic {
                 Write compare_exchange(
                     current: $value, new: $value, success: Ordering, failure: Ordering
                 ) -> Result<$value, $value>;
+                #[allow(deprecated)]
+                #[deprecated = "use `compare_exchange`"]
+                Write compare_and_swap(current: $value, new: $value, order: Ordering) -> $value;
             }
 
             /// As [`compare_exchange`](Self::compare_exchange): a spurious failure would not replay.
@@ -77,17 +86,6 @@ macro_rules! atomic {
                 failure: Ordering,
             ) -> Result<$value, $value> {
                 self.compare_exchange(current, new, success, failure)
-            }
-
-            /// A switch point, and then std's method of this name.
-            #[allow(deprecated)]
-            #[deprecated = "use `compare_exchange`"]
-            #[track_caller]
-            pub fn compare_and_swap(&self, current: $value, new: $value, order: Ordering) -> $value {
-                let point = Point::here("compare_and_swap");
-                self.operate(point, Effect::Write, |inner| {
-                    inner.compare_and_swap(current, new, order)
-                })
             }
 
             /// Replaces the value with what `f` makes of it, and tries again if it has changed.
@@ -115,21 +113,14 @@ macro_rules! atomic {
                 }
             }
 
-            fn operate<R>(
-                &self,
-                point: Point,
-                effect: Effect,
-                operation: impl FnOnce(&atomic::$name$(<$pointee>)?) -> R,
-            ) -> R {
-                self.identity.switch(point, effect);
-                let result = operation(&self.inner);
+            /// Has a report show what the last operation left.
+            fn record_value(&self) {
+                let shown: fn($value) -> Option<Value> = $shown;
                 Member::with(|me| {
-                    let shown: fn($value) -> Option<Value> = $shown;
                     if let Some(entry) = me.world().history.last_mut() {
                         entry.value = shown(self.inner.load(Ordering::Relaxed));
                     }
                 });
-                result
             }
         }
 
