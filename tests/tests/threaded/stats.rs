@@ -145,13 +145,14 @@ fn the_cpu_pool_collects_timings_too() {
 }
 
 #[test]
-fn by_default_the_clock_is_never_read_and_the_stats_are_empty() {
+fn by_default_a_task_reads_no_clock_and_the_stats_are_empty() {
     let _watchdog = watchdog();
     let clock = Probe::new();
     let pool = ThreadPool::builder().build_on(clock.clone()).unwrap();
     pool.submit(taking(&clock, ms(3))).join().unwrap();
-    pool.parallel_for(0..10, |_| ()).unwrap();
     assert_eq!(clock.clock_readings(), 0);
+    // A loop reads the clock, but only to size its chunks.
+    pool.parallel_for(0..10, |_| ()).unwrap();
     assert_eq!(summary(pool.stats().run_time(None)), (0, ms(0), ms(0)));
     assert_eq!(pool.stats().queue_wait(None).percentile(99.0), ms(0));
 }
