@@ -4,6 +4,9 @@
 //! than running a tiny task. A lock stops the processor from reading ahead by itself.
 #![allow(unsafe_code)]
 
+use std::ptr;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
+
 /// For a line that the caller will soon write. Any address will do, since a hint cannot fault.
 #[inline(always)]
 pub(crate) fn for_write<T>(address: *const T) {
@@ -25,4 +28,23 @@ pub(crate) fn for_read<T>(address: *const T) {
         std::arch::x86_64::_mm_prefetch::<{ std::arch::x86_64::_MM_HINT_T0 }>(address.cast());
     }
     _ = address;
+}
+
+/// An address to fetch, which may be stale.
+#[derive(Default)]
+pub(crate) struct Hint(AtomicUsize);
+
+impl Hint {
+    #[inline]
+    pub(crate) fn set(&self, address: usize) {
+        self.0.store(address, Relaxed);
+    }
+
+    #[inline]
+    pub(crate) fn for_write(&self) {
+        match self.0.load(Relaxed) {
+            0 => {}
+            address => for_write(ptr::without_provenance::<u8>(address)),
+        }
+    }
 }

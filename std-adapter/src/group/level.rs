@@ -1,11 +1,11 @@
 //! Choosing among one parent's own tasks and the groups directly inside it.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use super::Node;
 use super::fair_share::{COMMON, FairShare};
+use super::lines::Lines;
+use crate::queue::Lane;
 use crate::stats::PRIORITIES;
 use crate::{Instant, Priority};
 
@@ -26,8 +26,12 @@ impl From<Priority> for Rank {
     }
 }
 
-/// Equals take turns, in the order of their tickets.
-pub(super) type Place = (Reverse<Rank>, u64);
+impl Rank {
+    /// Each rank has a line of its own, and a higher one a later line.
+    pub(super) fn line(self) -> usize {
+        2 * self.priority as usize + usize::from(self.has_begun)
+    }
+}
 
 /// A weighted group that has work, or `None` for the common share.
 type Offer = Option<(Arc<Node>, Rank)>;
@@ -35,7 +39,7 @@ type Offer = Option<(Arc<Node>, Rank)>;
 #[derive(Default)]
 pub(super) struct Level {
     /// The runnable groups with no weight, which share the common share with the parent's own tasks.
-    pub(super) unweighted: BTreeMap<Place, Arc<Node>>,
+    pub(super) unweighted: Lines<{ 2 * PRIORITIES }>,
     /// `None` until a group here has a weight.
     pub(super) shares: Option<Box<FairShare<Offer>>>,
     /// How many weighted groups are runnable, by priority.
@@ -44,31 +48,27 @@ pub(super) struct Level {
     pub(super) equals: [u32; PRIORITIES],
     /// How many turns those have had since the parent's own tasks last had one.
     pub(super) served: u32,
-    tickets: u64,
 }
 
 impl Level {
-    pub(super) fn next_ticket(&mut self) -> u64 {
-        self.tickets += 1;
-        self.tickets
-    }
-
     pub(super) fn best_unweighted(&self) -> Option<Rank> {
-        self.unweighted
-            .first_key_value()
-            .map(|((rank, _), _)| rank.0)
+        let line = self.unweighted.highest()?;
+        Some(Rank {
+            priority: Lane::priority_at(line / 2),
+            has_begun: line % 2 == 1,
+        })
     }
 
     /// The rank of the most urgent group.
     pub(super) fn best(&self) -> Option<Rank> {
         let weighted = self.weighted.iter().rposition(|&count| count > 0);
-        let weighted = weighted.map(|level| crate::queue::Lane::priority_at(level).into());
+        let weighted = weighted.map(|level| Lane::priority_at(level).into());
         self.best_unweighted().max(weighted)
     }
 
     /// Tells the shares whether the common one has work, if the parent's `own` best is this.
     pub(super) fn update_common(&mut self, own: Option<Rank>, now: Instant) -> bool {
-        let has_work = own.is_some() || !self.unweighted.is_empty();
+        let has_work = own.is_some() || self.unweighted.len() > 0;
         (self.shares.as_mut()).is_some_and(|it| it.set_work(COMMON, has_work.then_some(None), now))
     }
 
@@ -81,7 +81,8 @@ impl Level {
         {
             return Some(Arc::clone(group));
         }
-        let (&(Reverse(rank), _), group) = self.unweighted.first_key_value()?;
+        let rank = self.best_unweighted()?;
+        let group = self.unweighted.iter(rank.line()).next()?;
         let is_own_turn = own > Some(rank)
             || (own == Some(rank) && self.served >= self.equals[rank.priority as usize]);
         self.served = if is_own_turn {

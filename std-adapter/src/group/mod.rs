@@ -6,6 +6,7 @@ mod children;
 mod config;
 mod fair_share;
 mod level;
+mod lines;
 mod node;
 mod parked;
 mod pick;

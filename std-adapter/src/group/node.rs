@@ -11,6 +11,7 @@ use millpond_core::internal::Policies;
 use super::children::{Children, Key};
 use super::tree::{Entity, Tree};
 use crate::observe::GroupRecord;
+use crate::platform::checked::switch_point;
 use crate::queue::Queue;
 use crate::scheduler::{Counts, Stat};
 use crate::{Metrics, QueuePolicy, RejectionPolicy};
@@ -212,9 +213,11 @@ impl Node {
             Stat::WOKEN,
             Stat::ACTIVE,
         ];
-        !self.queue.has_tasks()
-            && stats.iter().all(|&stat| self.counts.gauge(stat) == 0)
-            && self.queue.admitted() == admitted
+        let is_zero = |&stat: &Stat| {
+            switch_point(); // The mock does not see the counts themselves.
+            self.counts.gauge(stat) == 0
+        };
+        !self.queue.has_tasks() && stats.iter().all(is_zero) && self.queue.admitted() == admitted
     }
 
     pub(crate) fn is_watched(&self) -> bool {

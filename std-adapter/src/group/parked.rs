@@ -91,7 +91,7 @@ impl State {
             |it: &Arc<Node>| it.entity.has_lent_room() && it.entity.reclaimers.load() == 0;
         let mut groups = self
             .with_begun
-            .values()
+            .iter(0)
             .take_while(|_| any_turn || self.lent_turns > 0);
         groups.find(|node| {
             let mut full = node.path().filter(|it| !it.entity.has_room());

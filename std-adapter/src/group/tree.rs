@@ -5,8 +5,6 @@
 //! and runs a slice of its tasks. So the lock is taken once for a slice, and by a post only when it
 //! finds its lane empty.
 
-use std::cmp::Reverse;
-use std::collections::BTreeMap;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -18,6 +16,7 @@ use slab::Slab;
 use super::Node;
 use super::fair_share::{COMMON, FairShare, Weight};
 use super::level::{Level, Rank};
+use super::lines::{Lines, Ticket};
 use super::parked::Parked;
 use crate::queue::Lanes;
 use crate::scheduler::Signal;
@@ -42,9 +41,9 @@ pub(super) struct Entity {
     /// While it is listed, its rank, and its ticket if it has no weight.
     rank: AtomicCell<Option<Priority>>,
     has_begun: AtomicCell<bool>,
-    ticket: AtomicCell<u64>,
-    /// While it has begun work, its key in `with_begun`.
-    begun_ticket: AtomicCell<u64>,
+    ticket: AtomicCell<Option<Ticket>>,
+    /// While it has begun work, its ticket in `with_begun`.
+    begun_ticket: AtomicCell<Option<Ticket>>,
 }
 
 impl Entity {
@@ -84,7 +83,7 @@ pub(crate) struct Tree {
 pub(crate) struct State {
     levels: Slab<Level>,
     /// The groups that have begun work, whether they are runnable or not, in the order to serve them.
-    pub(super) with_begun: BTreeMap<u64, Arc<Node>>,
+    pub(super) with_begun: Lines<1>,
     pub(super) parked: Vec<Parked>,
     pub(super) lent_turns: usize,
     /// Picks alternate between lent turns and the rest.
@@ -93,7 +92,6 @@ pub(crate) struct State {
     pub(super) bar: Option<Priority>,
     pub(super) has_news: bool,
     pub(super) now: Instant,
-    tickets: u64,
     /// Counts the lanes that threads other than workers have opened.
     pub(crate) arrivals: u32,
 }
@@ -106,14 +104,13 @@ impl Tree {
         Arc::new(Self {
             state: Mutex::new(State {
                 levels: Slab::from_iter([(TOP, Level::default())]),
-                with_begun: BTreeMap::new(),
+                with_begun: Lines::default(),
                 parked: Vec::new(),
                 lent_turns: 0,
                 borrowed_last: false,
                 bar: None,
                 has_news: false,
                 now: Instant::ZERO,
-                tickets: 0,
                 arrivals: 0,
             }),
             is_in_use: AtomicBool::new(false),
@@ -243,14 +240,13 @@ impl State {
     /// After its turn, a group `goes_last` among its equals.
     pub(super) fn relist_as(&mut self, node: &Arc<Node>, goes_last: bool) {
         let has_begun = !(node.queue.occupied() & Lanes::BEGUN).is_empty();
-        let ticket = node.entity.begun_ticket.load();
-        if ticket != 0 && (goes_last || !has_begun) {
-            self.with_begun.remove(&node.entity.begun_ticket.swap(0));
+        let ticket = &node.entity.begun_ticket;
+        if let Some(listed) = ticket.load().filter(|_| goes_last || !has_begun) {
+            self.with_begun.remove(0, listed);
+            ticket.store(None);
         }
-        if has_begun && node.entity.begun_ticket.load() == 0 {
-            self.tickets += 1;
-            node.entity.begun_ticket.store(self.tickets);
-            self.with_begun.insert(self.tickets, Arc::clone(node));
+        if has_begun && ticket.load().is_none() {
+            ticket.store(Some(self.with_begun.push(0, Arc::clone(node))));
         }
         for node in node.path() {
             let (own, now) = (Self::queued(node).map(Rank::from), self.now);
@@ -285,29 +281,30 @@ impl State {
         entity.rank.store(rank.map(|it| it.priority));
         entity.has_begun.store(rank.is_some_and(|it| it.has_begun));
         let level = self.level(parent);
+        let recount = |counts: &mut [u32]| {
+            if let Some(before) = before {
+                counts[before.priority as usize] -= 1;
+            }
+            if let Some(rank) = rank {
+                counts[rank.priority as usize] += 1;
+            }
+        };
         let has_woken = match (entity.share.load() as usize, &mut level.shares) {
             (id @ 1.., Some(shares)) => {
-                before
-                    .iter()
-                    .for_each(|it| level.weighted[it.priority as usize] -= 1);
-                rank.iter()
-                    .for_each(|it| level.weighted[it.priority as usize] += 1);
+                recount(&mut level.weighted);
                 shares.set_work(id, rank.map(|rank| Some((Arc::clone(node), rank))), now)
             }
             _ => {
-                before
-                    .iter()
-                    .for_each(|it| level.equals[it.priority as usize] -= 1);
-                rank.iter()
-                    .for_each(|it| level.equals[it.priority as usize] += 1);
-                let place = |rank| (Reverse(rank), entity.ticket.load());
-                let listed = before.and_then(|rank| level.unweighted.remove(&place(rank)));
-                if let Some(rank) = rank {
-                    entity.ticket.store(level.next_ticket());
-                    let node = listed.unwrap_or_else(|| Arc::clone(node));
-                    level.unweighted.insert(place(rank), node);
-                }
-                before.is_none() && level.unweighted.len() == 1 && level.shares.is_some()
+                recount(&mut level.equals);
+                let lines = &mut level.unweighted;
+                let listed = before
+                    .zip(entity.ticket.load())
+                    .map(|(rank, ticket)| lines.remove(rank.line(), ticket));
+                let push = |rank: Rank| {
+                    lines.push(rank.line(), listed.unwrap_or_else(|| Arc::clone(node)))
+                };
+                entity.ticket.store(rank.map(push));
+                before.is_none() && lines.len() == 1 && level.shares.is_some()
             }
         };
         self.has_news |= has_woken || (rank > before && rank.map(|it| it.priority) > self.bar);

@@ -8,7 +8,7 @@ use super::recorder::{Recorder, Running, Times};
 use super::timeline::{Entry, Run, Runner, Timeline};
 use crate::group::Node;
 use crate::scheduler::{Local, Scheduler, context};
-use crate::task::{Inline, Stamp, Task, Terms};
+use crate::task::{Inline, Stamp, Task, Terms, nanos_between};
 use crate::{Instant, Stats, TaskId, TaskStatus, WorkerId};
 
 /// A task that is running on a worker, as [`running`](crate::ThreadPool::running) found it.
@@ -55,11 +55,10 @@ impl<'a> Submission<'a> {
     /// A future's wait counts from its last wake.
     #[inline]
     pub(crate) fn of_terms(terms: &Terms, group: Option<&'a Arc<Node>>) -> Self {
+        let mut stamp = terms.stamp;
+        stamp.queued_at = terms.waiting_since();
         Self {
-            stamp: Stamp {
-                queued_at: terms.waiting_since(),
-                ..terms.stamp
-            },
+            stamp,
             label: terms.label,
             group,
         }
@@ -78,7 +77,7 @@ impl<'a> Submission<'a> {
     fn entry(&self, run: Option<Run>, ended: Instant, outcome: TaskStatus) -> Entry {
         let (priority, queued) = self
             .stamp()
-            .map(|stamp| (stamp.priority, stamp.queued_at))
+            .map(|stamp| (stamp.priority(), stamp.queued_at))
             .unzip();
         Entry {
             label: self.label,
@@ -171,12 +170,11 @@ impl Monitor {
         let gaps = me.map(|me| me.gaps.borrow());
         let gaps = gaps.as_ref().map_or(&[][..], |gaps| &gaps[earlier_gaps..]);
         if let Some(recorder) = &self.recorder {
-            let nanos = |from: Instant, to: Instant| to.as_nanos().saturating_sub(from.as_nanos());
-            let away = gaps.iter().map(|&(from, to)| nanos(from, to)).sum();
+            let away = gaps.iter().map(|&(from, to)| nanos_between(from, to)).sum();
             let times = submission.stamp().map(|stamp| Times {
-                priority: stamp.priority,
-                queue_wait: stamp.wait_until(started),
-                run_time: nanos(started, ended).saturating_sub(away),
+                priority: stamp.priority(),
+                queue_wait: nanos_between(stamp.queued_at, started),
+                run_time: nanos_between(started, ended).saturating_sub(away),
             });
             match (worker, times) {
                 (Some(worker), times) => recorder.end(worker, times),

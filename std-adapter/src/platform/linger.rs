@@ -1,84 +1,122 @@
-//! A short spin before sleeping, kept up only while it pays.
+//! A short wait before sleeping, kept up only while it pays.
 //!
-//! Sleeping and being woken takes tens of microseconds; a spin that succeeds takes under one. A
-//! spin that fails is pure waste, so after each failure in a row a thread passes up twice as many
-//! chances. It does not yield, unless there is [one core](super::one_core): beside busy processes,
-//! that gives away a whole time slice.
+//! Sleeping and being woken takes tens of microseconds; a spin that succeeds takes under one. A wait that
+//! fails is pure waste, so after each failure in a row a thread passes up twice as many chances.
+//!
+//! A spin only holds up a thread that needs the same core. So a waiter soon begins to yield, and does so at
+//! once if the process has one core. But beside a busy process a yield gives away a whole time slice, so a
+//! thread that loses one stops yielding for a while.
 
 use std::cell::Cell;
 use std::hint::spin_loop;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::thread;
 use std::time::{Duration, Instant};
-
-use super::one_core;
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
 const PATIENCE: Duration = Duration::from_micros(100);
+const SPIN_BEFORE_YIELDING: Duration = Duration::from_micros(4);
 const POLLS_BETWEEN_CLOCK_READINGS: u32 = 16;
-const MAX_SKIPS: u32 = 64;
+const MOST_SKIPS: u32 = 64;
 
-#[derive(Clone, Copy)]
-struct Record {
-    /// How many chances the last failure cost.
-    penalty: u32,
-    skips_left: u32,
-}
+/// A yield that takes this long went to somebody's time slice.
+const LOST: Duration = Duration::from_micros(500);
+/// A thread then holds off for this many times as long, so that it loses about 1% of its time at most.
+const HOLD_OFF: u32 = 100;
+/// Or a process that was suspended would hold off for hours.
+const LONGEST_HOLD_OFF: Duration = Duration::from_secs(1);
 
-const CLEAN: Record = Record {
-    penalty: 0,
-    skips_left: 0,
-};
+static HAS_ONE_CORE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    static RECORD: Cell<Record> = const { Cell::new(CLEAN) };
+    /// How many chances the last failure cost, and how many of those are still to be passed up.
+    static PENALTY: Cell<u32> = const { Cell::new(0) };
+    static SKIPS_LEFT: Cell<u32> = const { Cell::new(0) };
+    static YIELDS_FROM: Cell<Option<Instant>> = const { Cell::new(None) };
+}
+
+/// Asks the system again. That reads files and allocates, so it is done only as a pool starts.
+pub(crate) fn detect_one_core() {
+    let cores = thread::available_parallelism();
+    HAS_ONE_CORE.store(cores.is_ok_and(|cores| cores.get() == 1), Relaxed);
+}
+
+#[inline]
+pub(crate) fn has_one_core() -> bool {
+    HAS_ONE_CORE.load(Relaxed)
 }
 
 pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
-    let record = RECORD.get();
-    if let Some(skips_left) = record.skips_left.checked_sub(1) {
-        RECORD.set(Record {
-            skips_left,
-            ..record
-        });
+    if let Some(skips_left) = SKIPS_LEFT.get().checked_sub(1) {
+        SKIPS_LEFT.set(skips_left);
         return false;
     }
-    let paid = match one_core::is_so() {
-        true => one_core::yield_until(PATIENCE, ready),
-        false => spin(ready),
-    };
-    let penalty = (2 * record.penalty).clamp(1, MAX_SKIPS);
-    RECORD.set(if paid {
-        CLEAN
+    let has_paid = wait(PATIENCE, ready);
+    PENALTY.set(if has_paid {
+        0
     } else {
-        Record {
-            penalty,
-            skips_left: penalty,
-        }
+        (2 * PENALTY.get()).clamp(1, MOST_SKIPS)
     });
-    paid
+    SKIPS_LEFT.set(PENALTY.get());
+    has_paid
 }
 
-fn spin(mut ready: impl FnMut() -> bool) -> bool {
+pub(super) fn pause(duration: Duration) {
+    let start = Instant::now();
+    while start.elapsed() < duration && (!has_one_core() || try_yield(Instant::now())) {
+        spin_loop();
+    }
+}
+
+/// Waits for about `limit` at most, and returns whether `ready` has come true.
+fn wait(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
+    let polls = if has_one_core() {
+        0
+    } else {
+        POLLS_BETWEEN_CLOCK_READINGS
+    };
     let mut start = None;
     loop {
-        for _ in 0..POLLS_BETWEEN_CLOCK_READINGS {
+        for _ in 0..polls {
             spin_loop();
             if ready() {
                 return true;
             }
         }
-        if start.get_or_insert_with(Instant::now).elapsed() > PATIENCE {
+        let now = Instant::now();
+        let waited = now - *start.get_or_insert(now);
+        let has_yielded =
+            waited < limit && (polls == 0 || waited > SPIN_BEFORE_YIELDING) && try_yield(now);
+        if has_yielded && ready() {
+            return true;
+        } else if waited >= limit || (polls == 0 && !has_yielded) {
             return false;
         }
     }
 }
 
-pub(super) fn pause(duration: Duration) {
-    if one_core::is_so() {
-        one_core::yield_until(duration, || false);
-        return;
+/// Returns false instead if the thread has lately lost a time slice in that way.
+fn try_yield(now: Instant) -> bool {
+    if YIELDS_FROM.get().is_some_and(|from| now < from) {
+        return false;
     }
-    let start = Instant::now();
-    while start.elapsed() < duration {
-        spin_loop();
+    thread::yield_now();
+    let away = now.elapsed();
+    if away > LOST {
+        YIELDS_FROM.set(Some(now + away + (away * HOLD_OFF).min(LONGEST_HOLD_OFF)));
+    }
+    true
+}
+
+#[cfg(all(test, not(loom)))]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_thread_that_was_kept_away_stops_yielding() {
+        let before_a_long_yield = Instant::now() - 20 * LOST;
+        assert!(try_yield(before_a_long_yield));
+        assert!(!try_yield(before_a_long_yield + 40 * LOST));
+        assert!(try_yield(Instant::now() + 2 * LONGEST_HOLD_OFF));
     }
 }

@@ -4,7 +4,6 @@
 #[cfg_attr(not(feature = "mock"), path = "unchecked.rs")]
 pub(crate) mod checked;
 mod linger;
-mod one_core;
 mod os;
 mod run_global;
 #[cfg(feature = "mock")]
@@ -19,7 +18,7 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
-pub(crate) use self::one_core::{detect as detect_one_core, is_so as has_one_core};
+pub(crate) use self::linger::{detect_one_core, has_one_core};
 pub(crate) use self::os::{Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
 use self::simulation::{Action, Member};
@@ -58,7 +57,7 @@ unsafe impl Platform for StdPlatform {
             return run.spawn_worker(settings, entry).map(drop);
         }
         if entry.worker().index() == 0 {
-            one_core::detect();
+            detect_one_core();
         }
         StdThread::spawn(settings, entry)
     }

@@ -21,6 +21,7 @@ pub(crate) use self::lane::{Lane, Lanes};
 pub(crate) use self::pop::{Order, Popped};
 use self::shed_index::ShedIndex;
 use self::side::Side;
+use crate::prefetch::Hint;
 use crate::scheduler::Suspended;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicBool, AtomicU8, AtomicU32, AtomicU64, AtomicUsize};
@@ -50,6 +51,9 @@ pub(crate) struct Queue {
     has_deadlines: AtomicBool,
     /// The priorities that its owner has popped since another worker last looked.
     pub(crate) served: AtomicU8,
+    /// The addresses of the entry that last opened a lane, and of its task's state. A consumer fetches
+    /// those together with the intake, and not one after another.
+    opened_at: [Hint; 2],
     /// The slots that have been freed: by a pop, under the outlet's lock, and in any other way.
     popped_posts: AtomicU64,
     left: AtomicU64,
@@ -155,6 +159,10 @@ impl Queue {
 
     fn open_lane(&self, entries: &Entries, lane: Lane) {
         entries.prefetch_slots(entries.capacity());
+        self.opened_at[0].set(entries.as_ptr().addr());
+        if let Some(task) = entries[0].job.task() {
+            self.opened_at[1].set(task.state_address());
+        }
         self.in_intake
             .store(self.in_intake.load(Relaxed) | Lanes::from(lane).0, Release);
     }

@@ -48,9 +48,9 @@ impl ShedIndex {
         if terms.token.is_some() {
             self.unwatched.push(task.clone());
         }
-        if terms.stamp.start_by != Instant::NEVER {
+        if terms.stamp.has_limit() {
             self.deadlines
-                .push(ByDeadline(terms.stamp.start_by, task.clone()));
+                .push(ByDeadline(terms.stamp.start_by(), task.clone()));
         }
     }
 

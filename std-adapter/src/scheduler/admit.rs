@@ -14,7 +14,7 @@ use crate::queue::{Intake, Lane, Queue};
 use crate::sync::Guard;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Block, Inline, Job, Label, Terms};
-use crate::{Instant, Priority, QueuePolicy, RejectReason, Rejected};
+use crate::{Priority, QueuePolicy, RejectReason, Rejected};
 
 /// Makes the job for a request, once. It may be called under a queue's lock.
 pub(crate) type MakeJob<'a> = &'a mut dyn FnMut(&mut Request<'_>) -> Job;
@@ -268,8 +268,8 @@ impl Scheduler {
         make: impl FnOnce(B, &mut Request<'_>) -> (J, T),
     ) -> T {
         let (home, label, has_token) = (slot.home, request.label, request.token().is_some());
-        let (queue, start_by) = (slot.queue, request.stamp.start_by);
-        let must_sweep = (has_token || start_by != Instant::NEVER)
+        let (queue, start_by) = (slot.queue, request.stamp.start_by());
+        let must_sweep = (has_token || request.stamp.has_limit())
             && queue.note_sheddable(&mut slot.intake, start_by);
         let has_risen = home.raise_rank(&mut slot.intake, label.priority);
         let (opens_lane, handle) = queue.push(

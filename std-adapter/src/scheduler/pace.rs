@@ -156,9 +156,14 @@ impl Runner<'_> {
     /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
     #[inline]
     pub(super) fn let_batch_grow(&mut self) {
-        let batch = std::mem::take(&mut self.pace.batch);
-        if SMALL_BATCH.contains(&batch) & !self.me.has_pushed.take() {
+        let (batch, has_pushed) = (
+            std::mem::take(&mut self.pace.batch),
+            self.me.has_pushed.take(),
+        );
+        if SMALL_BATCH.contains(&batch) && !has_pushed {
             self.pool.os.pause(PAUSE);
+        } else if batch >= SMALL_BATCH.end && has_one_core() && self.pool.has_real_time() {
+            self.pool.os.yield_now();
         }
     }
 }

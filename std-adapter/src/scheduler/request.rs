@@ -188,12 +188,12 @@ impl Scheduler {
 
     #[inline]
     fn stamp(&self, priority: Priority, delay: Option<Duration>) -> Stamp {
-        let queued_at = self.now();
-        Stamp {
+        let now = self.now();
+        Stamp::new(
+            now,
+            delay.map_or(Instant::NEVER, |delay| now + delay),
             priority,
-            queued_at,
-            start_by: delay.map_or(Instant::NEVER, |delay| queued_at + delay),
-        }
+        )
     }
 
     /// `None` if they are not needed for the task's limits, and it turns out that nothing observes it.
@@ -214,17 +214,17 @@ impl Scheduler {
         let budget = limits.run_budget.or(self.policies.default_run_budget());
         let has_deadline = !matches!(limits.deadline, None | Some(Due::At(Instant::NEVER)));
         let is_timed = has_deadline || delay.is_some() || self.monitor.is_some();
-        let mut stamp = if is_timed {
-            self.stamp(priority, delay)
-        } else {
-            Stamp::NONE
-        };
+        let now = if is_timed { self.now() } else { Instant::NEVER };
         let deadline = match limits.deadline {
-            Some(Due::In(delay)) => stamp.queued_at + delay,
+            Some(Due::In(delay)) => now + delay,
             Some(Due::At(instant)) => instant,
             None => Instant::NEVER,
         };
-        stamp.start_by = stamp.start_by.min(deadline);
+        let stamp = Stamp::new(
+            now,
+            delay.map_or(deadline, |delay| deadline.min(now + delay)),
+            priority,
+        );
         let terms = Terms {
             deadline,
             token: limits.token,

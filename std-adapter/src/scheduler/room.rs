@@ -189,7 +189,7 @@ impl Scheduler {
             return result;
         }
         let (thread, room) = (self.current_thread(), self.room(self.inlet(request)));
-        let deadline = request.stamp.start_by;
+        let deadline = request.stamp.start_by();
         let (mut wait, mut may_linger) = (pin!(self.stand_in_line(request, make, false)), true);
         loop {
             if let Poll::Ready(result) =
@@ -248,7 +248,7 @@ impl Scheduler {
             let result = poll_fn(|context| {
                 // A thread watches the clock itself.
                 let deadline = if is_future {
-                    request.stamp.start_by
+                    request.stamp.start_by()
                 } else {
                     Instant::NEVER
                 };

@@ -281,7 +281,7 @@ impl Scheduler {
         let mut turn = self.try_turn(group).ok_or(RejectReason::QueueFull);
         if let Some(group) = group.filter(|_| turn.is_err()) {
             let (deadline, token) = terms.map_or((Instant::NEVER, None), |it| {
-                (it.stamp.start_by, it.token.as_ref())
+                (it.stamp.start_by(), it.token.as_ref())
             });
             let _watch = self.watch(self.current_thread().waker(), Instant::NEVER, token);
             let mut try_again = || {

@@ -260,6 +260,11 @@ impl Task {
         &self.header().number
     }
 
+    #[inline]
+    pub(crate) fn state_address(&self) -> usize {
+        self.address() + mem::offset_of!(Header, state)
+    }
+
     /// Fetches the part that a worker needs to run it.
     #[inline]
     pub(crate) fn prefetch(&self) {

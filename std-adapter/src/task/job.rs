@@ -6,9 +6,7 @@ use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr;
 
-use super::stamp::Packed;
 use super::{Stamp, Task, Terms};
-use crate::Instant;
 
 pub(crate) enum Job {
     /// Whoever takes it from its queue owns it. Among tasks it is a plain `post`. Among begun work
@@ -67,7 +65,7 @@ impl Job {
     /// Whether time or a token can end it while it waits.
     pub(crate) fn can_be_shed(&self) -> bool {
         match self {
-            Self::Inline(post) => post.stamp().start_by != Instant::NEVER,
+            Self::Inline(post) => post.stamp().has_limit(),
             Self::Task(task) => task.terms().is_some_and(Terms::can_be_shed),
         }
     }
@@ -102,7 +100,7 @@ pub(crate) enum Trailer {
 
 type Label = Option<&'static str>;
 
-const STAMP_AT: usize = size_of::<Buffer>() - size_of::<Packed>();
+const STAMP_AT: usize = size_of::<Buffer>() - size_of::<Stamp>();
 const LABEL_AT: usize = STAMP_AT - size_of::<Label>();
 
 impl Inline {
@@ -174,10 +172,7 @@ impl Inline {
         unsafe {
             start.cast::<F>().write(f);
             if trailer >= Trailer::Stamp {
-                start
-                    .byte_add(STAMP_AT)
-                    .cast::<Packed>()
-                    .write(stamp.pack());
+                start.byte_add(STAMP_AT).cast::<Stamp>().write(stamp);
             }
             if trailer >= Trailer::StampAndLabel {
                 start.byte_add(LABEL_AT).cast::<Label>().write(label);
@@ -212,10 +207,9 @@ impl Inline {
             self.buffer
                 .as_ptr()
                 .byte_add(STAMP_AT)
-                .cast::<Packed>()
+                .cast::<Stamp>()
                 .read()
         }
-        .unpack()
     }
 
     #[inline]

@@ -16,6 +16,6 @@ pub(crate) use self::body::Once;
 pub(crate) use self::cell::{BodyMut, Claim, Label, Output, Parts, StoredPanic, Task};
 pub(crate) use self::job::{Inline, Job, Trailer};
 pub(crate) use self::owner::{Anchor, Owner};
-pub(crate) use self::stamp::Stamp;
+pub(crate) use self::stamp::{Stamp, nanos_between};
 pub(crate) use self::state::{Outcome, Snapshot};
 pub(crate) use self::terms::{Budget, Terms};

@@ -58,14 +58,14 @@ impl Terms {
         if has_begun {
             self.deadline
         } else {
-            self.stamp.start_by
+            self.stamp.start_by()
         }
     }
 
     /// Whether time or a token can end it while it waits.
     #[inline]
     pub(crate) fn can_be_shed(&self) -> bool {
-        self.stamp.start_by != Instant::NEVER || self.token.is_some()
+        self.stamp.has_limit() || self.token.is_some()
     }
 
     #[inline]
