@@ -202,22 +202,20 @@ impl Node {
         metrics
     }
 
-    /// A task counts as active or ending before it stops counting as queued, so none is missed.
+    /// The counts are read one after another, so it also checks that no task came, and no thread began to run
+    /// one, meanwhile. A task counts as active or ending before it stops counting as queued.
     pub(crate) fn is_idle(&self) -> bool {
-        let admitted = self.queue.admitted();
-        // A task may queue a successor, or its own next poll, just before it stops being active.
-        let stats = [
-            Stat::WOKEN,
-            Stat::ACTIVE,
-            Stat::ENDING,
-            Stat::WOKEN,
-            Stat::ACTIVE,
-        ];
-        let is_zero = |&stat: &Stat| {
+        let count = |stat| {
             switch_point(); // The mock does not see the counts themselves.
-            self.counts.gauge(stat) == 0
+            self.counts.gauge(stat)
         };
-        !self.queue.has_tasks() && stats.iter().all(is_zero) && self.queue.admitted() == admitted
+        let (admitted, entered) = (self.queue.admitted(), count(Stat::ENTERED));
+        count(Stat::ACTIVE) == 0
+            && !self.queue.has_tasks()
+            && count(Stat::WOKEN) == 0
+            && count(Stat::ENDING) == 0
+            && count(Stat::ENTERED) == entered
+            && self.queue.admitted() == admitted
     }
 
     pub(crate) fn is_watched(&self) -> bool {

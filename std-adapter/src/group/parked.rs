@@ -70,17 +70,20 @@ impl State {
         self.lent_turns = self.lent_turns.wrapping_add_signed(turns as isize);
     }
 
-    /// Takes back lent turns, unless a borrower is using one of them. While the caller `waits` for that,
-    /// no other borrower starts.
-    pub(crate) fn try_reclaim(&mut self, node: &Arc<Node>, waits: &mut bool) -> bool {
-        let is_free = has_lent_room(node);
+    /// Takes back lent turns, unless a borrower is using one of them. No other borrower starts in the groups
+    /// where that is so, until the caller tries again. `waits_in` has a bit for each of them, by depth.
+    pub(crate) fn try_reclaim(&mut self, node: &Arc<Node>, waits_in: &mut u16) -> bool {
+        let waited_in = std::mem::take(waits_in);
+        for node in node.path() {
+            let (waits, reclaimers) = (!node.entity.has_lent_room(), &node.entity.reclaimers);
+            *waits_in |= u16::from(waits) << node.depth;
+            reclaimers.store(
+                reclaimers.load() + u32::from(waits) - u32::from(waited_in >> node.depth & 1),
+            );
+        }
+        let is_free = *waits_in == 0;
         if is_free {
             self.add_lent(node, -1);
-        }
-        let change = i32::from(!is_free) - i32::from(std::mem::replace(waits, !is_free));
-        for node in node.path() {
-            let reclaimers = &node.entity.reclaimers;
-            reclaimers.store(reclaimers.load().wrapping_add_signed(change));
         }
         is_free
     }
@@ -114,10 +117,6 @@ impl State {
     pub(crate) fn has_begun_work(&self) -> bool {
         !self.parked.is_empty() || self.borrower(true).is_some()
     }
-}
-
-fn has_lent_room(node: &Arc<Node>) -> bool {
-    node.path().all(|it| it.entity.has_lent_room())
 }
 
 impl Node {

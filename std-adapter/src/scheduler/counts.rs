@@ -27,6 +27,8 @@ impl Stat {
     /// For a pool, the tasks that have entered its groups' queues, and that have left them.
     pub(crate) const GROUPED: Self = Self(Counter::COUNT + 4);
     pub(crate) const UNGROUPED: Self = Self(Counter::COUNT + 5);
+    /// For a group, how often a thread has become active in it.
+    pub(crate) const ENTERED: Self = Self::GROUPED;
     const COUNT: usize = Counter::COUNT + 6;
 }
 

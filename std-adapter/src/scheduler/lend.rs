@@ -34,8 +34,8 @@ impl Scheduler {
 
     /// Takes back the turns that the caller has lent in `node`, once no borrower is using them.
     pub(super) fn reclaim(self: &Arc<Self>, node: &Arc<Node>) {
-        let mut waits = false;
-        let mut reclaim = || self.change_tree(|tree| tree.try_reclaim(node, &mut waits));
+        let mut waits_in = 0;
+        let mut reclaim = || self.change_tree(|tree| tree.try_reclaim(node, &mut waits_in));
         if !reclaim() {
             self.wait_until(Some(node), Instant::NEVER, &mut reclaim);
         }

@@ -38,12 +38,19 @@ impl Scheduler {
         self.review(); // Somebody may be waiting for a turn.
     }
 
-    /// Counts a thread as active in a group, or no longer.
-    pub(super) fn add_active(self: &Arc<Self>, group: &Arc<Node>, threads: i64) {
+    /// Counts a thread as active in a group.
+    pub(super) fn enter_group(group: &Arc<Node>) {
+        for node in group.path() {
+            node.counts.add(Stat::ACTIVE, 1);
+            node.counts.add(Stat::ENTERED, 1);
+        }
+    }
+
+    pub(super) fn leave_group(self: &Arc<Self>, group: &Arc<Node>) {
         group
             .path()
-            .for_each(|node| node.counts.add(Stat::ACTIVE, threads));
-        if threads < 0 && group.path().any(|node| node.is_watched()) {
+            .for_each(|node| node.counts.add(Stat::ACTIVE, -1));
+        if group.path().any(|node| node.is_watched()) {
             self.review();
         }
     }
@@ -128,7 +135,7 @@ impl Runner<'_> {
         self.me.must_announce.set(true);
         if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
             self.emptied.note(&node);
-            pool.add_active(&node, -1);
+            pool.leave_group(&node);
         }
         result
     }
@@ -149,7 +156,7 @@ impl Runner<'_> {
         me.account.replace(Some(Arc::clone(&node)));
         me.slice_start.set(start);
         pool.note_group(me, &node);
-        pool.add_active(&node, 1);
+        Scheduler::enter_group(&node);
         let (mut now, mut extra, mut count, mut stride) = (start, Duration::ZERO, 0, 1);
         loop {
             let (progress, mut known) = (me.worker.progress.load(Relaxed), Some(now));

@@ -304,7 +304,9 @@ impl Scheduler {
         levels: Levels,
         run: &mut (dyn FnMut(Option<&Local>) + Send),
     ) {
-        group.iter().for_each(|group| self.add_active(group, 1));
+        if let Some(group) = group {
+            Self::enter_group(group);
+        }
         self.nested(&mut || {
             context::with(|context| {
                 let me = context.worker_of(self);
@@ -326,7 +328,7 @@ impl Scheduler {
             if levels.0 > 0 {
                 self.change_tree(|tree| tree.add_turns(group, levels.0, -1));
             }
-            self.add_active(group, -1);
+            self.leave_group(group);
         }
     }
 

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use millpond::mock::{self, MockPlatform};
 use millpond::{
-    CancelSource, Group, RejectionPolicy, Spawner, TaskError, TaskOptions, ThreadPool,
+    CancelSource, Group, RejectionPolicy, Spawner, TaskError, TaskOptions, TaskSet, ThreadPool,
     WouldDeadlock,
 };
 use millpond_tests::{OnDrop, assert_balanced, pinned};
@@ -207,5 +207,28 @@ fn a_second_cancel_returns_only_once_every_child_is_cancelled() {
         }
         root.cancel();
         assert!(ends.iter().all(|child| child.is_cancelled()));
+    });
+}
+
+/// The set's reader wants its turns back while the future is using one of them. The future has lent the
+/// other on, and the reader must not keep that from being borrowed.
+#[test]
+fn a_lender_that_waits_for_its_lane_does_not_hold_up_the_cap_round_it() {
+    mock::explore(0..200, |mock| {
+        let pool = ThreadPool::builder().thread_count(1);
+        let pool = pool.build_on(mock.clone()).unwrap();
+        let parent = pool.group().max_running(1).build().unwrap();
+        let (own, other) = (parent.lane("own"), parent.lane("other"));
+        let spawner = own.clone();
+        let reader = own.submit(move || {
+            let pause = spawner.sleep(ms(4));
+            let future = spawner.spawn_future(async move {
+                pause.await.unwrap();
+                other.post(|| ()).unwrap();
+                other.submit(|| 42).join()
+            });
+            TaskSet::from_iter([future]).wait_next()
+        });
+        assert_eq!(reader.join(), Ok(Some((0, Ok(Ok(42))))));
     });
 }
