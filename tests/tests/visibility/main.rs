@@ -2,6 +2,7 @@
 
 mod common;
 mod open_metrics;
+mod post_sizes;
 mod running;
 mod settings;
 mod timeline;
