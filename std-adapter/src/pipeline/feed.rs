@@ -86,12 +86,8 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
             }
         } else {
             mappers.supply(scope, None);
-            scope.wait_until(&|| {
-                mappers.has_results()
-                    || mappers.is_stopped()
-                    || mappers.has_ended()
-                    || mappers.needs_mapper()
-            });
+            mappers.nap();
+            scope.wait_until(&|| mappers.needs_caller());
         }
     }
     Fed::ToTheEnd

@@ -10,7 +10,7 @@ use super::buffer::{Buffer, Order, Position};
 use crate::contain::{catch_panic, on_drop};
 use crate::parallel::Limits;
 use crate::platform::Thread;
-use crate::scheduler::yield_point;
+use crate::scheduler::{context, yield_point};
 use crate::scope::Failure;
 use crate::sync::Mutex;
 use crate::{Instant, Platform, Scope, Spawner, TaskError};
@@ -21,6 +21,8 @@ const LONGEST_BATCH: usize = 256;
 /// At least this many in a full batch, so that a mapper soon notices when items turn slow.
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
+/// A few batches. Only the wait that follows notices a cancel or a deadline while no mapper runs.
+const NAP: Duration = Duration::from_micros(500);
 const LONGEST_SLICE: Duration = Duration::from_millis(10);
 /// Long enough for a free worker to wake, even on a crowded host.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(10);
@@ -103,9 +105,23 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         }
     }
 
-    /// Whether [`supply`](Self::supply) would spawn a task.
-    pub(super) fn needs_mapper(&self) -> bool {
-        (self.shared).with(|shared| shared.needs_mapper(self.spawner.thread_count()))
+    /// Whether the caller has results to sink, a mapper to spawn, or a reason to stop.
+    pub(super) fn needs_caller(&self) -> bool {
+        self.has_results()
+            || self.is_stopped()
+            || self.has_ended()
+            || (self.shared).with(|shared| shared.needs_mapper(self.spawner.thread_count()))
+    }
+
+    /// Comes before the caller's wait, which would spin. Results come often enough for that spin never
+    /// to end, and if every worker is busy it takes a core from one. So an outsider sleeps first.
+    pub(super) fn nap(&self) {
+        let pool = &self.spawner.pool;
+        let is_outsider =
+            context::with(|context| context.local.is_none() && context.frame.is_none());
+        if is_outsider && !pool.has_free_permit() && !self.needs_caller() {
+            self.caller.park_until(pool.now() + NAP);
+        }
     }
 
     pub(super) fn has_results(&self) -> bool {
