@@ -26,7 +26,7 @@ pub struct ThreadPoolBuilder<S = DefaultSpawn> {
 struct Settings {
     num_threads: usize,
     use_current_thread: bool,
-    breadth_first: bool,
+    order: Option<Order>,
     stack_size: Option<usize>,
     thread_name: Option<Box<dyn FnMut(usize) -> String>>,
     handlers: Handlers,
@@ -85,10 +85,6 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
             0 => count_from_environment(),
             count => count,
         };
-        let order = match settings.breadth_first {
-            true => Order::Fifo,
-            false => Order::Lifo,
-        };
         let (pool, workers) = FixedPool::new(count, stack_size, on_panic);
         let count = workers.len();
         for (index, worker) in workers.into_iter().enumerate() {
@@ -98,12 +94,13 @@ impl<S: ThreadSpawn> ThreadPoolBuilder<S> {
                 seat: Seat {
                     index,
                     count,
-                    order,
+                    order: settings.order.unwrap_or(Order::Lifo),
                 },
                 handlers: Arc::clone(&handlers),
                 worker,
             };
-            (self.spawn.spawn(thread)).map_err(|it| ThreadPoolBuildError(Cause::Spawn(it)))?;
+            (self.spawn.spawn(thread))
+                .map_err(|error| ThreadPoolBuildError(Cause::Spawn(error)))?;
         }
         Ok(pool)
     }
@@ -168,7 +165,7 @@ impl<S> ThreadPoolBuilder<S> {
     /// Has the jobs that its threads spawn start oldest first.
     #[deprecated(note = "call `scope_fifo` or `spawn_fifo` instead")]
     pub fn breadth_first(mut self) -> Self {
-        self.settings.breadth_first = true;
+        self.settings.order = Some(Order::Fifo);
         self
     }
 
@@ -196,7 +193,7 @@ impl<S> fmt::Debug for ThreadPoolBuilder<S> {
         f.debug_struct("ThreadPoolBuilder")
             .field("num_threads", &self.settings.num_threads)
             .field("use_current_thread", &self.settings.use_current_thread)
-            .field("breadth_first", &self.settings.breadth_first)
+            .field("breadth_first", &(self.settings.order == Some(Order::Fifo)))
             .field("stack_size", &self.settings.stack_size)
             .finish_non_exhaustive()
     }

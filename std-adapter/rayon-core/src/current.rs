@@ -19,7 +19,7 @@ pub enum Yield {
 /// that runs because it has given way for too long.
 #[inline]
 pub fn current_num_threads() -> usize {
-    (layer::thread_count().or_else(|| thread::seat().map(|it| it.count)))
+    (layer::thread_count().or_else(|| thread::seat().map(|seat| seat.count)))
         .unwrap_or_else(|| global::current().thread_count())
 }
 
@@ -28,22 +28,23 @@ pub fn current_num_threads() -> usize {
 /// In a pool from Millpond's builder, it may change across a nested call of rayon's or a wait.
 #[inline]
 pub fn current_thread_index() -> Option<usize> {
-    layer::thread_index().or_else(|| thread::seat().map(|it| it.index))
+    layer::thread_index().or_else(|| thread::seat().map(|seat| seat.index))
 }
 
 /// Whether jobs or forks are waiting in the caller's pool and group, or `None` off a pool.
 pub fn current_thread_has_pending_tasks() -> Option<bool> {
-    own_pool().map(|it| it.has_waiting_jobs())
+    own_pool().map(|pool| pool.has_waiting_jobs())
 }
 
 /// Gives way if the caller is outranked, and then runs one waiting job or fork. It is `None` off a pool.
 pub fn yield_now() -> Option<Yield> {
     // The caller may be waiting for a job that it has spawned, and that went to the global spawner.
-    let detached = || Pool::global().is_some_and(|it| it.is_callers() && it.help());
-    Some(match own_pool()?.help() || detached() {
-        true => Yield::Executed,
-        false => Yield::Idle,
-    })
+    let detached = || Pool::global().is_some_and(|pool| pool.is_callers() && pool.help());
+    if own_pool()?.help() || detached() {
+        Some(Yield::Executed)
+    } else {
+        Some(Yield::Idle)
+    }
 }
 
 /// The same as [`yield_now`], since no job belongs to one thread.

@@ -12,9 +12,10 @@ pub(crate) fn current() -> Pool {
 /// Where a job goes that nobody joins. A task often blocks on a channel that such a job feeds, so the job
 /// must not need the task's own permit or turn. A pool from rayon's builder keeps its jobs, as in rayon.
 pub(crate) fn for_detached() -> Pool {
-    match layer::is_in_fixed_pool() {
-        true => current().root(),
-        false => global(),
+    if layer::is_in_fixed_pool() {
+        current().root()
+    } else {
+        global()
     }
 }
 
@@ -27,6 +28,11 @@ fn global() -> Pool {
 }
 
 /// Runs `op` in the current pool. It is told whether it had to move to another thread.
+#[inline]
 pub(crate) fn enter<R: Send>(op: impl FnOnce(bool) -> R + Send) -> R {
-    current().enter(op)
+    if layer::is_numbered() {
+        op(false)
+    } else {
+        current().enter(op)
+    }
 }

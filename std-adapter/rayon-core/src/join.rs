@@ -57,11 +57,7 @@ where
     RA: Send,
     RB: Send,
 {
-    let both = |_| fork(oper_a, |_| oper_b());
-    match layer::is_numbered() {
-        true => both(false),
-        false => global::enter(both),
-    }
+    global::enter(|_| fork(oper_a, |_| oper_b()))
 }
 
 /// As [`join`], but each closure is told whether it has [moved](FnContext::migrated).
@@ -77,22 +73,15 @@ where
     RA: Send,
     RB: Send,
 {
-    let both = |has_moved: bool| {
+    global::enter(|has_moved| {
         let pieces = Pieces::here();
         let a = move || pieces.half(|splits| oper_a(FnContext::new(has_moved || splits)));
-        let b = move |is_stolen| {
-            let run = |splits| oper_b(FnContext::new(has_moved || is_stolen || splits));
-            match is_stolen {
-                true => pieces::apart(|| pieces.half(run)),
-                false => pieces.half(run),
-            }
+        let b = move |is_stolen: bool| {
+            let _apart = is_stolen.then(pieces::apart);
+            pieces.half(|splits| oper_b(FnContext::new(has_moved || is_stolen || splits)))
         };
         fork(a, b)
-    };
-    match layer::is_numbered() {
-        true => both(false),
-        false => global::enter(both),
-    }
+    })
 }
 
 /// The caller is numbered. `b` is told whether another thread has taken it.
@@ -102,9 +91,12 @@ fn fork<RA: Send, RB: Send>(
     b: impl FnOnce(bool) -> RB + Send,
 ) -> (RA, RB) {
     let forker = this_thread();
-    millpond::join(a, move || match this_thread() == forker {
-        true => b(false),
-        false => layer::numbered(|| b(true)),
+    millpond::join(a, move || {
+        if this_thread() == forker {
+            b(false)
+        } else {
+            layer::numbered(|| b(true))
+        }
     })
 }
 

@@ -7,7 +7,7 @@
 use std::cell::Cell;
 use std::time::Duration;
 
-use millpond::{Platform, StdPlatform, layer};
+use millpond::{Instant, Platform, StdPlatform, layer};
 
 const PIECE: Duration = Duration::from_micros(400);
 
@@ -18,36 +18,68 @@ const LEAST_GROWTH: u32 = 2;
 /// No loop is cut deeper than this. Some producers, such as `repeat`, can split for ever.
 const DEEPEST: u32 = 40;
 
+thread_local! {
+    static LOOP: Loop = const { Loop::new() };
+}
+
 /// What a thread knows of the loop that it is in.
-#[derive(Clone, Copy)]
 struct Loop {
     /// How many forks lie above the running half.
-    depth: u32,
-    /// The depth at which a piece would take the right time.
-    ideal: u32,
-    quickest: Duration,
-    /// Whether the last half that began has not forked.
-    is_piece: bool,
+    depth: Cell<u32>,
+    /// The depth at which a piece would take the right time. It is 0 once the loop has proved quick.
+    ideal: Cell<u32>,
+    quickest: Cell<Duration>,
+    /// When the next piece to end began: before the forks that led to it, which take next to no time.
+    start: Cell<Option<Instant>>,
 }
 
 impl Loop {
-    const NONE: Self = Self {
-        depth: 0,
-        ideal: u32::MAX,
-        quickest: Duration::MAX,
-        is_piece: false,
-    };
-
-    fn note_piece(&mut self, time: Duration) {
-        self.quickest = self.quickest.min(time);
-        let wanted = PIECE.max(self.quickest.saturating_mul(LEAST_GROWTH));
-        let doublings = (time.as_secs_f32() / wanted.as_secs_f32()).log2().round();
-        self.ideal = self.depth.saturating_add_signed(doublings as i32);
+    const fn new() -> Self {
+        Self {
+            depth: Cell::new(0),
+            ideal: Cell::new(DEEPEST),
+            quickest: Cell::new(Duration::MAX),
+            start: Cell::new(None),
+        }
     }
-}
 
-thread_local! {
-    static LOOP: Cell<Loop> = const { Cell::new(Loop::NONE) };
+    fn swap(&self, other: &Self) {
+        self.depth.swap(&other.depth);
+        self.ideal.swap(&other.ideal);
+        self.quickest.swap(&other.quickest);
+        self.start.swap(&other.start);
+    }
+
+    /// Returns whether to tell the half to split.
+    fn begin_half(&self, depth: u32) -> bool {
+        let ideal = self.ideal.get();
+        self.depth.set(depth);
+        if ideal == 0 {
+            return false;
+        } else if self.start.get().is_none() {
+            self.start.set(Some(StdPlatform.now()));
+        }
+        // rayon cuts a new loop this many levels deep, and a half that is told to split one more.
+        let levels = layer::thread_count().map_or(1, |count| count.ilog2() + 1);
+        let reach = depth + levels + 1;
+        // Telling a half makes many pieces, so it is done only as often as keeps the cutting going.
+        reach == ideal || (reach < ideal && depth.is_multiple_of(levels))
+    }
+
+    fn end_half(&self, depth: u32) {
+        // A half that has forked finds this taken by its last piece.
+        if let Some(start) = self.start.take() {
+            let time = StdPlatform.now() - start;
+            self.quickest.set(self.quickest.get().min(time));
+            let wanted = PIECE.max(self.quickest.get().saturating_mul(LEAST_GROWTH));
+            let doublings = time.div_duration_f32(wanted).log2().round() as i32;
+            (self.ideal).set(depth.saturating_add_signed(doublings).min(DEEPEST));
+        }
+        self.depth.set(depth - 1);
+        if depth == 1 {
+            self.swap(&Self::new());
+        }
+    }
 }
 
 /// The place of one fork in its loop.
@@ -60,68 +92,41 @@ pub(crate) struct Pieces {
 impl Pieces {
     #[inline]
     pub(crate) fn here() -> Self {
+        let (depth, ideal) = LOOP.with(|known| (known.depth.get(), known.ideal.get()));
         // Nothing gives way in a pool from rayon's builder.
-        let depth = match layer::is_in_fixed_pool() {
-            true => 0,
-            false => LOOP.get().depth + 1,
-        };
+        let is_left = ideal == 0 || layer::is_in_fixed_pool();
+        let depth = if is_left { 0 } else { depth + 1 };
         Self { depth }
     }
 
     /// Calls `run`, and tells it whether to split more than rayon would.
     #[inline]
     pub(crate) fn half<R>(self, run: impl FnOnce(bool) -> R) -> R {
-        let half = (self.depth > 0).then(|| Half::begin(self.depth));
-        run(half.as_ref().is_some_and(|it| it.splits))
-    }
-}
+        struct End(u32);
 
-struct Half {
-    depth: u32,
-    splits: bool,
-    /// `None` if the loop has proved quick.
-    start: Option<millpond::Instant>,
-}
-
-impl Half {
-    fn begin(depth: u32) -> Self {
-        // This many more levels follow a half that is told to split, whatever those are told.
-        let following = layer::thread_count().map_or(0, |it| it.ilog2() + 2);
-        let (known, is_piece) = (LOOP.get(), true);
-        LOOP.set(Loop {
-            depth,
-            is_piece,
-            ..known
-        });
-        Self {
-            depth,
-            splits: depth + following <= known.ideal.min(DEEPEST),
-            start: (known.ideal > 0).then(|| StdPlatform.now()),
+        impl Drop for End {
+            fn drop(&mut self) {
+                LOOP.with(|known| known.end_half(self.0));
+            }
         }
+
+        let end = (self.depth > 0).then(|| End(self.depth));
+        run(end.is_some() && LOOP.with(|known| known.begin_half(self.depth)))
     }
 }
 
-impl Drop for Half {
-    fn drop(&mut self) {
-        let mut known = LOOP.get();
-        if let Some(start) = self.start.filter(|_| known.is_piece) {
-            known.note_piece(StdPlatform.now() - start);
-        }
-        (known.depth, known.is_piece) = (self.depth - 1, false);
-        LOOP.set(if known.depth == 0 { Loop::NONE } else { known });
-    }
-}
-
-/// Calls `run`, a half that this thread has taken from another's loop.
-pub(crate) fn apart<R>(run: impl FnOnce() -> R) -> R {
+/// Sets this thread's own loop aside until the result is dropped, for a half that it has taken from
+/// another's.
+pub(crate) fn apart() -> impl Sized {
     struct Restore(Loop);
 
     impl Drop for Restore {
         fn drop(&mut self) {
-            LOOP.set(self.0);
+            LOOP.with(|known| known.swap(&self.0));
         }
     }
 
-    let _outer = Restore(LOOP.replace(Loop::NONE));
-    run()
+    let outer = Loop::new();
+    LOOP.with(|known| known.swap(&outer));
+    Restore(outer)
 }

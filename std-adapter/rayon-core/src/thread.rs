@@ -26,8 +26,11 @@ impl Handlers {
     }
 
     fn call(&self, handler: &Handler<usize>, index: usize) {
-        let call = || handler.iter().for_each(|handler| handler(index));
-        catch_unwind(AssertUnwindSafe(call)).unwrap_or_else(|payload| self.report(payload));
+        if let Some(handler) = handler
+            && let Err(payload) = catch_unwind(AssertUnwindSafe(|| handler(index)))
+        {
+            self.report(payload);
+        }
     }
 }
 
@@ -50,7 +53,7 @@ pub(crate) fn seat() -> Option<Seat> {
 /// The order of the calling thread's `spawn`.
 #[inline]
 pub(crate) fn spawn_order() -> Order {
-    SEAT.get().map_or(Order::Lifo, |it| it.order)
+    SEAT.get().map_or(Order::Lifo, |seat| seat.order)
 }
 
 /// One worker of a new pool, for a [spawn handler](crate::ThreadPoolBuilder::spawn_handler) to run.

@@ -49,15 +49,13 @@ impl ThreadPoolBuilder {
     {
         thread::scope(|threads| {
             let start = |worker: ThreadBuilder| {
-                let builder = worker
-                    .name
-                    .iter()
-                    .cloned()
-                    .fold(thread::Builder::new(), thread::Builder::name);
-                let builder = worker
-                    .stack_size
-                    .into_iter()
-                    .fold(builder, thread::Builder::stack_size);
+                let mut builder = thread::Builder::new();
+                if let Some(name) = worker.name() {
+                    builder = builder.name(name.to_owned());
+                }
+                if let Some(bytes) = worker.stack_size() {
+                    builder = builder.stack_size(bytes);
+                }
                 builder.spawn_scoped(threads, || wrapper(worker)).map(drop)
             };
             self.spawn_handler(start)

@@ -14,7 +14,8 @@ use crate::group::Node;
 use crate::observe::Span;
 use crate::platform::{Thread, checked};
 use crate::scheduler::context::{self, Origin};
-use crate::scheduler::{Scheduler, inbox, yield_point};
+use crate::scheduler::inbox::{self, Takes};
+use crate::scheduler::{Scheduler, yield_point};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 use crate::sync::atomic::{AtomicU8, AtomicU32};
 use crate::sync::{Mutex, local};
@@ -94,7 +95,7 @@ pub(crate) fn forking(origin: Origin<'_>, role: Role, run: &mut dyn FnMut()) {
 }
 
 /// Calls `run` as a part of the task that `origin` and `span` are taken from.
-pub(crate) fn as_part_of(origin: Origin<'_>, span: Option<&Span>, run: &mut dyn FnMut()) {
+pub(crate) fn as_part_of(origin: Origin<'_>, span: Option<&Span>, run: impl FnOnce()) {
     context::enter(origin, false, |_| {
         // A subscriber that panics on the way in must not cost the work its run.
         let mut entered = None;
@@ -334,7 +335,7 @@ impl Deque {
             }
         };
         // The borrower may be waiting for a turn that it has lent, and that this task has taken back.
-        inbox::listening(|has_mail| {
+        inbox::listening(Takes::Mail, |has_mail| {
             pool.keeping_number(|keeps| {
                 pool.without_permit(origin.group, || wait(keeps, has_mail))
             });

@@ -12,4 +12,6 @@ mod recheck;
 mod stack;
 
 pub(crate) use self::deque::{Role, as_part_of, forking};
-pub(crate) use self::stack::{Left, Work, apart, is_forking, offer, offer_later};
+pub(crate) use self::stack::{
+    Left, Work, WorkOnce, apart, is_forking, offer, offer_later, offer_once,
+};

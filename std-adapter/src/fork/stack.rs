@@ -13,7 +13,7 @@
 //! 4. A fork is pushed only on an empty link, so that store cannot overwrite a `STOLEN`.
 #![allow(unsafe_code)]
 
-use std::cell::Cell;
+use std::cell::{Cell, UnsafeCell};
 use std::sync::atomic::compiler_fence;
 use std::{mem, process, ptr};
 
@@ -28,8 +28,13 @@ pub(crate) trait Work: Sync {
 
     /// Whether any number of threads may run it, for as long as some is [`Left`].
     fn is_shared(&self) -> bool {
-        false
+        true
     }
+}
+
+/// What a thread offers to one other.
+pub(crate) trait WorkOnce: Send {
+    fn run(&mut self);
 }
 
 /// How much of the work remains after a call of [`Work::run`].
@@ -214,6 +219,31 @@ pub(crate) fn offer<R>(work: &dyn Work, body: impl FnOnce() -> R) -> R {
             body()
         },
     )
+}
+
+/// As [`offer`], for work that one thread may run once. It is handed back afterwards.
+#[inline(always)]
+pub(crate) fn offer_once<W: WorkOnce, R>(work: W, body: impl FnOnce() -> R) -> (W, R) {
+    struct Exclusive<W>(UnsafeCell<W>);
+
+    // SAFETY: only the thread that has its one `Loan` reaches the work, which is `Send`.
+    unsafe impl<W: Send> Sync for Exclusive<W> {}
+
+    impl<W: WorkOnce> Work for Exclusive<W> {
+        fn run(&self) -> Left {
+            // SAFETY: work that is not shared is lent once, and by rule 3 its owner waits meanwhile.
+            unsafe { &mut *self.0.get() }.run();
+            Left::Nothing
+        }
+
+        fn is_shared(&self) -> bool {
+            false
+        }
+    }
+
+    let work = Exclusive(UnsafeCell::new(work));
+    let result = offer(&work, body);
+    (work.0.into_inner(), result)
 }
 
 /// As [`offer`], but `work` is pushed only when some thread calls the closure that `body` is given.

@@ -7,9 +7,10 @@ use std::{fmt, io, thread};
 
 use millpond_core::internal::Policies;
 
+use super::job;
 use crate::error::{MAX_THREADS, MIN_STACK_SIZE};
 use crate::platform::{self, Os, SpawnError, checked};
-use crate::scheduler::{Callbacks, Config, Scheduler, Threads, context, numbers};
+use crate::scheduler::{Callbacks, Config, Scheduler, Threads};
 use crate::sync::Mutex;
 use crate::{Instant, Panic, Platform, Spawner, StdPlatform, ThreadSettings, WorkerId, global};
 
@@ -46,7 +47,7 @@ impl FixedPool {
             overtake_after: Duration::MAX,
             threads: Threads {
                 name: ThreadSettings::default().name.to_owned(),
-                stack_size: stack_size.map(|it| it.max(MIN_STACK_SIZE)),
+                stack_size: stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE)),
             },
             monitor: None,
         };
@@ -93,17 +94,14 @@ impl Thread {
     /// Calls `f` as this worker, numbered, on the thread that is about to [`run`](Self::run) it. From
     /// outside the pool, `f` could wait for workers that have all yet to start.
     pub fn enter(&self, f: impl FnOnce()) {
-        let (spawner, mut f) = (<Spawner>::new(Arc::clone(&self.pool)), Some(f));
-        self.pool.before_start(self.id, || {
-            context::enter(spawner.origin(), false, |_| {
-                numbers::numbered(&mut || f.take().into_iter().for_each(|f| f()));
-            });
-        });
+        let spawner = Spawner::new(Arc::clone(&self.pool));
+        (self.pool).before_start(self.id, || job::enter(&spawner, None, |_| f()));
     }
 
     /// Works for the pool on the calling thread, until the pool ends.
     pub fn run(mut self) {
-        self.body.take().into_iter().for_each(|body| body());
+        let body = self.body.take().expect("only this takes it");
+        body();
     }
 
     /// Starts a thread for `main` to call [`run`](Self::run) on. Inside `mock::check`, it is one of the
@@ -158,7 +156,10 @@ impl Os for Deferring {
         body: Body,
     ) -> Result<(), SpawnError> {
         let late = self.0.with(|bodies| match bodies {
-            Some(bodies) => (bodies.push((id, body)), None).1,
+            Some(bodies) => {
+                bodies.push((id, body));
+                None
+            }
             None => Some(body),
         });
         late.map_or(Ok(()), |body| Os::spawn(&StdPlatform, settings, id, body))

@@ -28,16 +28,17 @@
 //! assert_eq!(total, 5050);
 //! ```
 
+mod detached;
 mod fixed;
+mod job;
 mod list;
 mod pool;
 mod scope;
 
 pub use self::fixed::{FixedPool, Thread};
-pub use self::list::Order;
+pub use self::job::Order;
 pub use self::pool::Pool;
 pub use self::scope::Scope;
-use crate::contain::call_through;
 use crate::scheduler::context::{self, Context};
 use crate::scheduler::{Local, numbers};
 
@@ -53,25 +54,25 @@ pub fn is_numbered() -> bool {
 /// Calls `f` numbered, if the caller is a worker: for the half of a [`join`](crate::join) that another
 /// thread has taken. If no index is free it waits for one.
 pub fn numbered<T>(f: impl FnOnce() -> T) -> T {
-    call_through(numbers::numbered, f)
+    numbers::numbered(f)
 }
 
 /// The caller's index, if it is a worker. One that is not numbered may have none.
 #[inline]
 pub fn thread_index() -> Option<usize> {
-    context::with(|it| worker(it)?.number())
+    context::with(|context| worker(context)?.number())
 }
 
 /// The [`thread_count`](Pool::thread_count) of the running task's pool.
 #[inline]
 pub fn thread_count() -> Option<usize> {
-    context::with(|it| Some(it.frame?.origin.pool.number_count()))
+    context::with(|context| Some(context.frame?.origin.pool.number_count()))
 }
 
 /// Whether the caller is a worker of a [`FixedPool`].
 #[inline]
 pub fn is_in_fixed_pool() -> bool {
-    context::with(|it| worker(it).is_some_and(|me| me.pool.is_fixed()))
+    context::with(|context| worker(context).is_some_and(|me| me.pool.is_fixed()))
 }
 
 /// The caller, unless it is running a task of a pool that it does not work for.

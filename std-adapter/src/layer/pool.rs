@@ -1,15 +1,15 @@
 //! Where a layer's jobs go.
 
-use std::sync::Arc;
+use std::sync::{Arc, Mutex};
+use std::{iter, mem};
 
+use super::detached;
 use super::fixed::FixedPool;
-use super::list::{Batch, List, Order};
+use super::job::{self, Order};
 use super::scope::Scope;
-use crate::contain::call_through;
 use crate::platform::checked::{self, Call};
 use crate::scheduler::{context, inbox, numbers, yield_point};
 use crate::sync::lock;
-use crate::task::Inline;
 use crate::{Spawner, global};
 
 /// A pool, with the priority and the group that jobs have there.
@@ -47,7 +47,7 @@ impl Pool {
 
     /// Whether the caller is one of its workers.
     pub fn is_callers(&self) -> bool {
-        context::with(|it| it.worker_of(&self.0.pool).is_some())
+        context::with(|context| context.worker_of(&self.0.pool).is_some())
     }
 
     /// Runs `f`, numbered, and waits for it. It is told whether it had to move to another thread.
@@ -64,9 +64,10 @@ impl Pool {
     }
 
     fn enter_once(&self, run: &mut (dyn FnMut(bool) + Send)) {
-        match self.0.is_callers_group() {
-            true => numbers::numbered(&mut || run(false)),
-            false => Scope::run(&self.0, |scope| scope.spawn(Order::Fifo, |_| run(true))),
+        if self.0.is_callers_group() {
+            numbers::numbered(|| run(false));
+        } else {
+            Scope::run(&self.0, |scope| scope.spawn(Order::Fifo, |_| run(true)));
         }
     }
 
@@ -82,13 +83,13 @@ impl Pool {
     }
 
     /// Has a worker call `job`. A panic goes to the pool's [`on_panic`](crate::Builder::on_panic), and
-    /// aborts the process if there is none. Jobs that wait together share the first one's priority and
-    /// group.
+    /// aborts the process if there is none. One worker's jobs may take each other's places in the
+    /// pool's queues, so they should share a priority and a group.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&self, order: Order, job: impl FnOnce() + Send + 'static) {
         let _call = Call::enter("spawn");
         self.0.pool.home.expect_caller();
-        self.detached().push(&self.0, order, Inline::boxing(job));
+        detached::spawn(&self.0, order, job);
     }
 
     /// Has each thread that the pool was built with call `job`, with its index and their count, outside
@@ -100,11 +101,11 @@ impl Pool {
     pub fn spawn_broadcast(&self, job: impl Fn(usize, usize) + Send + Sync + 'static) {
         let _call = Call::enter("spawn_broadcast");
         self.0.pool.home.expect_caller();
-        let (list, batch) = (Arc::<List>::default(), Batch::new(&self.0, None));
-        let (job, count) = (Arc::new(job), self.0.pool.built);
-        let copies = std::iter::repeat_n(job, count).enumerate();
-        let jobs = copies.map(|(index, job)| Inline::new(move || job(index, count)));
-        list.send(&batch, jobs);
+        let count = self.0.pool.built;
+        let copies = iter::repeat_n(Arc::new(job), count).enumerate();
+        job::broadcast(&self.0, false, copies, |spawner, (index, job)| {
+            detached::wrap(spawner, move || job(index, count))
+        });
     }
 
     /// As [`spawn_broadcast`](Self::spawn_broadcast), but waits, and gives the results by index.
@@ -114,16 +115,16 @@ impl Pool {
     /// With the first panic of `job`, once every call has ended.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn broadcast<T: Send>(&self, job: impl Fn(usize, usize) -> T + Sync) -> Vec<T> {
-        let results = std::sync::Mutex::new(Vec::new());
+        let results = Mutex::new(Vec::new());
         self.scope(|scope| {
             scope.spawn_broadcast(|_, index, count| {
                 let result = job(index, count);
                 lock(&results).push((index, result));
             });
         });
-        let mut results = std::mem::take(&mut *lock(&results));
-        results.sort_unstable_by_key(|it| it.0);
-        results.into_iter().map(|it| it.1).collect()
+        let mut results = mem::take(&mut *lock(&results));
+        results.sort_unstable_by_key(|(index, _)| *index);
+        results.into_iter().map(|(_, result)| result).collect()
     }
 
     /// Whether jobs or forks of its group are waiting for a worker.
@@ -136,14 +137,7 @@ impl Pool {
     pub fn help(&self) -> bool {
         checked::polls("yield");
         yield_point();
-        self.is_callers()
-            && call_through(numbers::numbered, || {
-                self.0.pool.help_begun(self.0.group.as_ref()) || inbox::read_inbox()
-            })
-    }
-
-    fn detached(&self) -> Arc<List> {
-        let list = (self.0.pool.layered.detached).get_or_init(|| Arc::<List>::default());
-        Arc::downcast(Arc::clone(list)).expect("only a list is kept there")
+        let help = || self.0.pool.help_begun(self.0.group.as_ref()) || inbox::read();
+        self.is_callers() && numbers::numbered(help)
     }
 }

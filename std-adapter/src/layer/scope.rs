@@ -7,8 +7,9 @@ use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::sync::Arc;
 
-use super::list::{Batch, List, Order};
-use crate::contain::{call_through, contain_panic};
+use super::job::Order;
+use super::list::{List, Owner, Payload};
+use crate::contain::contain_panic;
 use crate::platform::checked::Call;
 use crate::scheduler::{PoolId, numbers};
 use crate::sync::local;
@@ -16,20 +17,20 @@ use crate::task::Inline;
 use crate::{Priority, Spawner};
 
 /// Where a scope's requests wait: its pool, the serial of its group, and its priority.
-type Lineage = (PoolId, u64, Priority);
+type QueueKey = (PoolId, u64, Priority);
 
 const MOST_KEPT: usize = 8;
 
 local! {
     /// A request outlives its scope if no worker is free. The next scope makes use of it, or a task that
     /// opened many would fill its queue with them.
-    static KEPT: RefCell<Vec<(Lineage, Arc<List>)>> = RefCell::new(Vec::new());
+    static KEPT: RefCell<Vec<(QueueKey, Arc<List>)>> = RefCell::new(Vec::new());
 }
 
 /// Spawns jobs that may borrow for `'scope`. [`Pool::scope`](super::Pool::scope) waits for them.
 pub struct Scope<'scope> {
     list: Arc<List>,
-    batch: Arc<Batch>,
+    owner: Arc<Owner>,
     /// Invariant, or a job could be given a shorter borrow.
     borrows: PhantomData<fn(&'scope ()) -> &'scope ()>,
 }
@@ -44,7 +45,7 @@ impl<'scope> Scope<'scope> {
     pub(super) fn run<T>(spawner: &Spawner, body: impl FnOnce(&Self) -> T) -> T {
         let scope = Self::open(spawner);
         let value = catch_unwind(AssertUnwindSafe(|| body(&scope)))
-            .map_err(|payload| scope.list.fail(&scope.batch, payload));
+            .map_err(|payload| scope.list.fail(payload));
         // Each job has ended once this returns. It calls user code only inside `catch_unwind`.
         match (scope.finish(), value) {
             (None, Ok(value)) => value,
@@ -57,28 +58,25 @@ impl<'scope> Scope<'scope> {
 
     fn open(spawner: &Spawner) -> Self {
         spawner.pool.home.expect_caller();
-        let batch = Batch::new(spawner, Some(spawner.pool.current_thread()));
-        let take = |kept: &RefCell<Vec<(Lineage, Arc<List>)>>| {
-            let (mut kept, own) = (kept.borrow_mut(), lineage(spawner));
-            let index = kept.iter().rposition(|it| it.0 == own)?;
+        let kept = KEPT.try_with(|kept| {
+            let (mut kept, own) = (kept.borrow_mut(), queue_key(spawner));
+            let index = kept.iter().rposition(|(key, _)| *key == own)?;
             Some(kept.remove(index).1)
-        };
-        let list = KEPT.try_with(take).ok().flatten().unwrap_or_default();
-        list.open(&batch);
+        });
+        let list = kept.ok().flatten().unwrap_or_default();
         Self {
+            owner: list.open(spawner),
             list,
-            batch,
             borrows: PhantomData,
         }
     }
 
-    fn finish(&self) -> Option<super::list::Payload> {
-        let spawner = &self.batch.spawner;
-        let finish = || self.list.finish(&self.batch, spawner.is_callers_group());
-        let panic = call_through(numbers::numbered, finish);
+    fn finish(&self) -> Option<Payload> {
+        let spawner = &self.owner.spawner;
+        let panic = numbers::numbered(|| self.list.finish(&self.owner));
         _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();
-            kept.push((lineage(spawner), Arc::clone(&self.list)));
+            kept.push((queue_key(spawner), Arc::clone(&self.list)));
             (kept.len() > MOST_KEPT).then(|| kept.remove(0))
         });
         panic
@@ -89,18 +87,18 @@ impl<'scope> Scope<'scope> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn(&self, order: Order, job: impl FnOnce(&Self) + Send + 'scope) {
         let _call = Call::enter("spawn");
-        (self.list).push(&self.batch.spawner, order, self.erase(job));
+        self.list.push(&self.owner, order, self.erase(job));
     }
 
     /// As [`Pool::spawn_broadcast`](super::Pool::spawn_broadcast), in this scope.
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn spawn_broadcast(&self, job: impl Fn(&Self, usize, usize) + Send + Sync + 'scope) {
         let _call = Call::enter("spawn_broadcast");
-        let (job, count) = (Arc::new(job), self.batch.spawner.pool.built);
+        let (job, count) = (Arc::new(job), self.owner.spawner.pool.built);
         // The last copy to end drops `job`, inside the scope.
         let copies = std::iter::repeat_n(job, count).enumerate();
         let jobs = copies.map(|(index, job)| self.erase(move |scope| job(scope, index, count)));
-        self.list.send(&self.batch, jobs);
+        self.list.broadcast(&self.owner, jobs);
     }
 
     /// The result must go to this scope's list.
@@ -117,7 +115,7 @@ impl<'scope> Scope<'scope> {
     }
 }
 
-fn lineage(spawner: &Spawner) -> Lineage {
+fn queue_key(spawner: &Spawner) -> QueueKey {
     let origin = spawner.origin();
     (spawner.pool.id, origin.node().serial, origin.rank)
 }
@@ -125,7 +123,7 @@ fn lineage(spawner: &Spawner) -> Lineage {
 impl fmt::Debug for Scope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Scope")
-            .field("spawner", &self.batch.spawner))
+            .field("spawner", &self.owner.spawner))
         .finish_non_exhaustive()
     }
 }

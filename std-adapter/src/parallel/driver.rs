@@ -145,8 +145,4 @@ impl<P: Platform> Work for Driver<'_, P> {
         }
         left
     }
-
-    fn is_shared(&self) -> bool {
-        true
-    }
 }

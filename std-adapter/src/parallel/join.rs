@@ -1,14 +1,12 @@
 //! Two halves, of which another worker may take the second.
 
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::{Mutex, PoisonError};
 use std::{mem, thread};
 
 use crate::contain::{call_through, contain_panic};
-use crate::fork::{self, Left, Role, Work};
+use crate::fork::{self, Role, WorkOnce};
 use crate::platform::checked::{Call, Forker};
 use crate::scheduler::{context, yield_point};
-use crate::sync::lock;
 use crate::{Platform, Spawner};
 
 /// Runs `a` and `b`, in parallel if a worker is free, and returns when both have ended.
@@ -65,13 +63,9 @@ pub fn join<A: Send, B: Send>(
 #[inline(always)]
 fn fork_and_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -> (A, B) {
     yield_point();
-    let half = Half {
-        stage: Mutex::new(Stage::Offered(b)),
-        forker: Forker::here(),
-    };
-    let a = fork::offer(&half, || catch_unwind(AssertUnwindSafe(a)));
-    let b = half.stage.into_inner();
-    finish(a, b.unwrap_or_else(PoisonError::into_inner))
+    let b = Half::Offered(b, Forker::here());
+    let (b, a) = fork::offer_once(b, || catch_unwind(AssertUnwindSafe(a)));
+    finish(a, || b.finish())
 }
 
 /// The outermost join of a task.
@@ -82,51 +76,47 @@ fn first_join<A, B: Send>(a: impl FnOnce() -> A, b: impl FnOnce() -> B + Send) -
             |run| fork::forking(frame.origin, Role::Task, run),
             || fork_and_join(a, b),
         ),
-        None => finish(catch_unwind(AssertUnwindSafe(a)), Stage::Offered(b)),
+        None => finish(catch_unwind(AssertUnwindSafe(a)), b),
     })
 }
 
 #[inline(always)]
-fn finish<A, B>(a: thread::Result<A>, b: Stage<impl FnOnce() -> B, B>) -> (A, B) {
+fn finish<A, B>(a: thread::Result<A>, b: impl FnOnce() -> B) -> (A, B) {
     match a {
-        Ok(a) => (a, b.finish()),
+        Ok(a) => (a, b()),
         Err(payload) => {
-            contain_panic(|| drop(b.finish()));
+            contain_panic(|| drop(b()));
             resume_unwind(payload)
         }
     }
 }
 
-/// The second half of a join. Only a thief locks the mutex, so a join that is not stolen takes no
-/// lock.
-struct Half<F, T> {
-    stage: Mutex<Stage<F, T>>,
-    forker: Forker,
+fn resume<T>(result: thread::Result<T>) -> T {
+    result.unwrap_or_else(|payload| resume_unwind(payload))
 }
 
-enum Stage<F, T> {
-    Offered(F),
-    Taken,
+/// The second half of a join.
+enum Half<F, T> {
+    Offered(F, Forker),
+    Stolen,
     Ended(thread::Result<T>),
 }
 
-impl<F: FnOnce() -> T + Send, T: Send> Work for Half<F, T> {
-    fn run(&self) -> Left {
-        let stage = mem::replace(&mut *lock(&self.stage), Stage::Taken);
-        let run = || catch_unwind(AssertUnwindSafe(|| stage.finish()));
-        let result = self.forker.lend(run);
-        *lock(&self.stage) = Stage::Ended(result);
-        Left::Nothing
+impl<F: FnOnce() -> T + Send, T: Send> WorkOnce for Half<F, T> {
+    fn run(&mut self) {
+        if let Self::Offered(f, forker) = mem::replace(self, Self::Stolen) {
+            *self = Self::Ended(forker.lend(|| catch_unwind(AssertUnwindSafe(f))));
+        }
     }
 }
 
-impl<F: FnOnce() -> T, T> Stage<F, T> {
+impl<F: FnOnce() -> T, T> Half<F, T> {
     #[inline(always)]
     fn finish(self) -> T {
         match self {
-            Self::Offered(f) => f(),
-            Self::Ended(result) => result.unwrap_or_else(|payload| resume_unwind(payload)),
-            Self::Taken => unreachable!("a half that is taken is run to its end"),
+            Self::Offered(f, _) => f(),
+            Self::Ended(result) => resume(result),
+            Self::Stolen => unreachable!("a stolen half is run to its end"),
         }
     }
 }
@@ -153,9 +143,7 @@ impl<P: Platform> Spawner<P> {
         let _call = Call::enter("install");
         let (mut f, mut result) = (Some(f), None);
         self.enter(&mut || result = f.take().map(|f| catch_unwind(AssertUnwindSafe(f))));
-        result
-            .expect("it is called once")
-            .unwrap_or_else(|payload| resume_unwind(payload))
+        resume(result.expect("it is called once"))
     }
 
     /// Calls `run` once, as this spawner's task if it can.

@@ -1,23 +1,32 @@
 //! Jobs for one thread, which it runs between tasks or while it waits in a [layer](crate::layer).
 //!
-//! A pinned task would not do: the thread may be waiting for the very task that sent the job.
+//! A pinned task would not do: the thread may be waiting for the very task that sent the job, and
+//! such a wait must run no other pinned work.
 
 use std::collections::VecDeque;
 use std::sync::Arc;
 
 use super::wait::Levels;
-use super::worker::Worker;
-use super::{Home, Local, Scheduler, context};
-use crate::Priority;
+use super::{Home, Scheduler, context};
 use crate::platform::Thread;
 use crate::queue::Lane;
 use crate::task::{Inline, Job};
+use crate::{Priority, WorkerId};
 
-#[derive(Default)]
-pub(super) struct Inbox {
-    jobs: VecDeque<Inline>,
-    /// Its thread, while that is in a wait after which it will look here.
-    listener: Option<Thread>,
+pub(super) type Inbox = VecDeque<Inline>;
+
+/// A numbered thread that is parked in a wait, and will run other work if it is woken for it.
+pub(super) struct Listener {
+    id: WorkerId,
+    thread: Thread,
+    takes: Takes,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Takes {
+    Mail,
+    /// Only in a fixed pool, which has no spare to run that work instead.
+    MailAndBegunWork,
 }
 
 impl Scheduler {
@@ -35,60 +44,66 @@ impl Scheduler {
         jobs: Vec<Inline>,
     ) {
         // Under one lock, so that every thread has two broadcasts in the same order. Each may hold a barrier.
-        let workers = self.permits.with(|permits| {
-            Vec::from_iter(permits.seats.iter().zip(jobs).map(|(seat, job)| {
-                seat.worker.inbox.with(|inbox| inbox.jobs.push_back(job));
-                Arc::clone(&seat.worker)
-            }))
+        self.permits.with(|permits| {
+            for (seat, job) in permits.seats.iter().zip(jobs) {
+                seat.worker.inbox.with(|inbox| inbox.push_back(job));
+            }
         });
-        for worker in workers {
-            self.announce_mail(&worker, priority, will_wait);
+        // The caller reads its own as it waits. A pinned chore would be left over, and keep it from giving way.
+        let me = context::with(|context| Some(context.worker_of(self)?.worker.id));
+        let reader = me.filter(|_| will_wait);
+        for id in (0..self.built).map(WorkerId::from_index) {
+            if !self.wake_listeners(|listener| listener.id == id) && reader != Some(id) {
+                let lane = Lane::new(self.root.rules.order, priority, true);
+                let chore = Job::Inline(Inline::new(|| _ = read()));
+                self.queue_begun_in(Home::Worker(id.index()), lane, priority, chore);
+            }
         }
     }
 
-    fn announce_mail(self: &Arc<Self>, worker: &Arc<Worker>, priority: Priority, will_wait: bool) {
-        let listener = worker.inbox.with(|inbox| inbox.listener.clone());
-        let is_target = |me: &Local| Arc::ptr_eq(&me.worker, worker);
-        if let Some(listener) = listener {
-            return listener.unpark();
-        } else if will_wait && context::with(|it| it.local.is_some_and(is_target)) {
-            // A pinned chore would be left over, and keep the caller from giving way.
-            return;
+    /// Begun work has been queued.
+    pub(super) fn wake_helpers(&self) {
+        if self.is_fixed() {
+            self.wake_listeners(|listener| listener.takes == Takes::MailAndBegunWork);
         }
-        let (home, lane) = (
-            Home::Worker(worker.id.index()),
-            Lane::new(self.root.rules.order, priority, true),
-        );
-        let chore = Job::Inline(Inline::new(|| _ = read_inbox()));
-        self.queue_begun_in(home, lane, priority, chore);
+    }
+
+    /// Returns whether there were any.
+    fn wake_listeners(&self, is_wanted: impl Fn(&Listener) -> bool) -> bool {
+        let threads = self.layered.listeners.with(|listeners| {
+            let wanted = listeners.iter().filter(|listener| is_wanted(listener));
+            Vec::from_iter(wanted.map(|listener| listener.thread.clone()))
+        });
+        threads.iter().for_each(Thread::unpark);
+        !threads.is_empty()
     }
 }
 
 /// Calls `wait`, which parks until it is over or its argument says that a job has come, and then runs
 /// any that has. A thread that is not numbered gets none.
-pub(crate) fn listening(wait: impl FnOnce(&dyn Fn() -> bool)) {
+pub(crate) fn listening(takes: Takes, wait: impl FnOnce(&dyn Fn() -> bool)) {
     context::with(|context| {
         let Some(me) = context.local.filter(|me| me.is_numbered.get()) else {
             return wait(&|| false);
         };
-        let (inbox, thread) = (&me.worker.inbox, me.pool.current_thread());
-        inbox.with(|it| it.listener = Some(thread));
-        wait(&|| inbox.with(|it| !it.jobs.is_empty()));
-        inbox.with(|it| it.listener = None);
-        read_inbox();
+        let (id, thread) = (me.worker.id, me.pool.current_thread());
+        let listeners = &me.pool.layered.listeners;
+        listeners.with(|listeners| listeners.push(Listener { id, thread, takes }));
+        wait(&|| me.worker.inbox.with(|inbox| !inbox.is_empty()));
+        listeners.with(|listeners| listeners.retain(|listener| listener.id != id));
+        read();
     });
 }
 
 /// Runs the jobs that have been sent to the caller, outside any group. Returns whether there were any.
-pub(crate) fn read_inbox() -> bool {
+pub(crate) fn read() -> bool {
     context::with(|context| {
         let Some(me) = context.local else {
             return false;
         };
         let mut has_run = false;
-        while let mut job @ Some(_) = me.worker.inbox.with(|it| it.jobs.pop_front()) {
-            let mut run = |_: Option<&_>| job.take().into_iter().for_each(Inline::call);
-            me.pool.in_turn(None, Levels::NONE, &mut run);
+        while let Some(mut job) = me.worker.inbox.with(Inbox::pop_front) {
+            (me.pool).in_turn(None, Levels::NONE, &mut |_| job.call_in_place());
             has_run = true;
         }
         has_run

@@ -1,14 +1,12 @@
 //! What a pool keeps for a [layer](crate::layer), and how a layer's waiter runs begun work.
 
-use std::any::Any;
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::sync::{Arc, OnceLock};
 
+use super::inbox::Listener;
 use super::{Home, Local, Scheduler, context};
 use crate::WorkerId;
-use crate::contain::on_drop;
 use crate::group::Node;
-use crate::platform::Thread;
 use crate::queue::{Lanes, Order};
 use crate::sync::Mutex;
 
@@ -16,10 +14,7 @@ use crate::sync::Mutex;
 pub(crate) struct Layered {
     /// Set before the threads start: the layer owns them, and none is to be replaced while it waits.
     pub(crate) is_fixed: AtomicBool,
-    /// The threads of a fixed pool that are parked in a wait, and would run begun work meanwhile.
-    helpers: Mutex<Vec<Thread>>,
-    /// The layer's list of the jobs that nobody waits for.
-    pub(crate) detached: OnceLock<Arc<dyn Any + Send + Sync>>,
+    pub(super) listeners: Mutex<Vec<Listener>>,
 }
 
 impl Scheduler {
@@ -39,20 +34,6 @@ impl Scheduler {
         context::be_worker(&Local::new(self, worker), run);
     }
 
-    /// Has the caller unparked whenever begun work is queued, until the result is dropped.
-    pub(crate) fn offer_help(&self) -> impl Sized {
-        let (helpers, thread) = (&self.layered.helpers, self.current_thread());
-        helpers.with(|it| it.push(thread.clone()));
-        on_drop(move || helpers.with(|it| it.retain(|it| *it != thread)))
-    }
-
-    pub(super) fn wake_helpers(&self) {
-        if self.is_fixed() {
-            let helpers = self.layered.helpers.with(|it| it.clone());
-            helpers.iter().for_each(Thread::unpark);
-        }
-    }
-
     /// The queues of `group`, or else of the workers from `first` on, that hold begun work for any thread.
     fn begun_homes<'a>(
         &'a self,
@@ -62,7 +43,9 @@ impl Scheduler {
         let count = group.map_or(self.queues.len(), |_| 1);
         (0..count)
             .map(move |step| Home::new(((first + step) % count) as u16, group))
-            .filter(|&it| !(self.queue(it).occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty())
+            .filter(|&home| {
+                !(self.queue(home).occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty()
+            })
     }
 
     pub(crate) fn has_begun_work(&self, group: Option<&Arc<Node>>) -> bool {

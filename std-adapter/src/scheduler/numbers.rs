@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::context::{self, Context};
 use super::permits::{Kind, Permit};
 use super::{Local, Scheduler};
-use crate::contain::on_drop;
+use crate::contain::{call_through, on_drop};
 
 /// A task that has been parked too long may hold a lock that the holder of the last number is waiting
 /// for. So after this many turns in vain, which take a second or more, it shares that number.
@@ -32,7 +32,7 @@ impl Scheduler {
                 me.keeps_number.set(true);
                 wait(true);
                 me.keeps_number.set(false);
-                self.permits.with(|it| it.keepers -= 1);
+                self.permits.with(|permits| permits.keepers -= 1);
             }
             _ => wait(false),
         });
@@ -51,14 +51,17 @@ impl Scheduler {
 impl Local {
     /// `None` if it has no permit, or is not numbered and no number is free.
     pub(crate) fn number(&self) -> Option<usize> {
-        let shared = || self.is_numbered.get().then(|| self.pool.number_count() - 1);
         let held = self.permit.get()?.number;
-        (held.filter(|_| self.is_numbered.get())).or_else(|| self.try_number().or_else(shared))
+        if !self.is_numbered.get() {
+            return self.try_number();
+        }
+        // With none free it shares the last: see `TURNS_IN_VAIN`.
+        (held.or_else(|| self.try_number())).or_else(|| Some(self.pool.number_count() - 1))
     }
 
     fn try_number(&self) -> Option<usize> {
         let (permit, limit) = (self.permit.get()?, self.pool.number_count());
-        if permit.number.is_some_and(|it| it < limit) {
+        if permit.number.is_some_and(|number| number < limit) {
             return permit.number;
         }
         let number = self.pool.permits.with(|permits| {
@@ -93,8 +96,8 @@ impl Local {
 /// Whether the caller is numbered, in the pool of its innermost task.
 #[inline]
 pub(crate) fn is_numbered() -> bool {
-    context::with(|it| {
-        (it.local.zip(it.frame)).is_some_and(|(me, frame)| {
+    context::with(|context| {
+        (context.local.zip(context.frame)).is_some_and(|(me, frame)| {
             me.is_numbered.get()
                 && me.permit.get().is_some()
                 && Arc::ptr_eq(&me.pool, frame.origin.pool)
@@ -103,21 +106,25 @@ pub(crate) fn is_numbered() -> bool {
 }
 
 /// Calls `run` numbered, if the caller is a worker. Inside `blocking`, it takes a permit for that long.
-pub(crate) fn numbered(run: &mut dyn FnMut()) {
+pub(crate) fn numbered<T>(run: impl FnOnce() -> T) -> T {
+    call_through(call_numbered, run)
+}
+
+fn call_numbered(run: &mut dyn FnMut()) {
     context::with(|context| {
         let Some(me) = context.local else {
             return run();
         };
         let (pool, is_aside) = (&me.pool, me.permit.get().is_none());
         if is_aside {
-            me.permit
-                .set(Some(pool.change_permits(|it| it.acquire(Kind::Full))));
+            let permit = pool.change_permits(|permits| permits.acquire(Kind::Full));
+            me.permit.set(Some(permit));
         }
         let was_numbered = me.is_numbered.replace(true);
         let _leave = on_drop(|| {
             me.is_numbered.set(was_numbered);
-            if let Some(permit) = is_aside.then(|| me.permit.take()).flatten() {
-                pool.change_permits(|it| it.release(permit));
+            if is_aside && let Some(permit) = me.permit.take() {
+                pool.change_permits(|permits| permits.release(permit));
                 pool.announce(None);
             }
         });
