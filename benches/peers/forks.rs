@@ -72,8 +72,8 @@ impl Node {
     /// Chili runs its second closure first. Swapping them walks the tree in the others' order.
     fn sum_in_chili(&self, scope: &mut chili::Scope<'_>) -> u64 {
         let (right, left) = scope.join(
-            |scope| self.child(1).map_or(0, |it| it.sum_in_chili(scope)),
-            |scope| self.child(0).map_or(0, |it| it.sum_in_chili(scope)),
+            |scope| self.child(1).map_or(0, |node| node.sum_in_chili(scope)),
+            |scope| self.child(0).map_or(0, |node| node.sum_in_chili(scope)),
         );
         self.value + left + right
     }
@@ -184,9 +184,12 @@ fn scope(name: &str, workers: usize, caller: Caller) -> Workload {
         let (millpond, rayon) = (Millpond::start(workers).0, Rayon::start(workers).0);
         let ours = move || {
             let fill = |slots: &[AtomicU64]| {
-                let scope =
-                    millpond.scope(|scope| slots.iter().for_each(|it| scope.spawn(|| count(it))));
-                scope.unwrap();
+                let ended = millpond.scope(|scope| {
+                    for slot in slots {
+                        scope.spawn(|| count(slot));
+                    }
+                });
+                ended.unwrap();
             };
             match caller {
                 Caller::Worker => millpond.install(|| time(fill)),
@@ -195,8 +198,11 @@ fn scope(name: &str, workers: usize, caller: Caller) -> Workload {
         };
         let theirs = move || {
             let fill = |slots: &[AtomicU64]| {
-                rayon
-                    .in_place_scope(|scope| slots.iter().for_each(|it| scope.spawn(|_| count(it))));
+                rayon.in_place_scope(|scope| {
+                    for slot in slots {
+                        scope.spawn(|_| count(slot));
+                    }
+                });
             };
             match caller {
                 Caller::Worker => rayon.install(|| time(fill)),
@@ -243,7 +249,7 @@ fn ordered_map(workers: usize) -> Workload {
                     time(&mut |sink| {
                         (0..ITEMS)
                             .parallel_map_custom(
-                                |it| it.threads(workers).buffer_size(buffer * workers),
+                                |options| options.threads(workers).buffer_size(buffer * workers),
                                 map,
                             )
                             .for_each(sink);

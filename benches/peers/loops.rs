@@ -28,67 +28,45 @@ pub fn all(workers: usize) -> Vec<Workload> {
         cheap(item)
     };
     let mut all = Vec::new();
-    for (name, call) in [
-        ("for", Call::For),
-        ("map", Call::Map),
-        ("reduce", Call::Reduce),
-    ] {
-        let row = |kind, items| {
-            (
-                format!("{name}-{kind}"),
-                format!("`parallel_{name}`, {items}"),
-            )
-        };
-        all.push(workload(
-            row("cheap", "a million cheap items"),
-            workers,
-            call,
-            1_000_000,
-            cheap,
-        ));
-        all.push(workload(
-            row("uneven", "1,000 uneven items"),
-            workers,
-            call,
-            1000,
-            uneven,
-        ));
+    for call in [Call::For, Call::Map, Call::Reduce] {
+        let (name, items) = ("cheap", "a million cheap items");
+        all.push(workload(workers, call, name, items, 1_000_000, cheap));
+        let (name, items) = ("uneven", "1,000 uneven items");
+        all.push(workload(workers, call, name, items, 1000, uneven));
     }
     for (suffix, from, call) in [
         ("", "a worker", Call::ForOnWorker),
         ("-outside", "outside", Call::For),
     ] {
         for thousands in [1, 10] {
-            let name = format!("for-{thousands}k{suffix}");
-            let title = format!("`parallel_for`, {thousands},000 cheap items, from {from}");
-            all.push(workload(
-                (name, title),
-                workers,
-                call,
-                thousands * 1000,
-                cheap,
-            ));
+            let (name, len) = (format!("{thousands}k{suffix}"), thousands * 1000);
+            let items = format!("{thousands},000 cheap items, from {from}");
+            all.push(workload(workers, call, &name, &items, len, cheap));
         }
     }
     all
 }
 
+/// `name` and `items` complete the row's name and its title.
 fn workload(
-    (name, title): (String, String),
     workers: usize,
     call: Call,
+    name: &str,
+    items: &str,
     len: usize,
     f: impl Body,
 ) -> Workload {
     static TOPOLOGY: LazyLock<forkunion::Topology> =
         LazyLock::new(|| forkunion::Topology::new().unwrap());
+    let millpond = move || Arc::new(Millpond::start(workers).0);
+    let rayon = move || Arc::new(Rayon::start(workers).0);
     let paralight = move |range_strategy| {
         let builder = ThreadPoolBuilder {
             num_threads: ThreadCount::try_from(workers).unwrap(),
             range_strategy,
             cpu_pinning: CpuPinningPolicy::No,
         };
-        builder.build()
+        move || builder.build()
     };
     // In micropool and forkunion, the caller is one of the workers.
     let micropool = move || {
@@ -96,23 +74,22 @@ fn workload(
             .num_threads(workers - 1)
             .build()
     };
-    Workload::new(name, [Row::new(title, "µs")], move || {
+    let forkunion = move || forkunion::spawn(&TOPOLOGY, workers);
+    let verb = match call {
+        Call::For | Call::ForOnWorker => "for",
+        Call::Map => "map",
+        Call::Reduce => "reduce",
+    };
+    let row = Row::new(format!("`parallel_{verb}`, {items}"), "µs");
+    Workload::new(format!("{verb}-{name}"), [row], move || {
         let input = Input::new(call, len, f);
         vec![
-            input.enter(Contender::Millpond, move || {
-                Arc::new(Millpond::start(workers).0)
-            }),
-            input.enter(Contender::Rayon, move || Arc::new(Rayon::start(workers).0)),
-            input.enter(Contender::Paralight, move || {
-                paralight(RangeStrategy::Fixed)
-            }),
-            input.enter(Contender::Paralight, move || {
-                paralight(RangeStrategy::WorkStealing)
-            }),
+            input.enter(Contender::Millpond, millpond),
+            input.enter(Contender::Rayon, rayon),
+            input.enter(Contender::Paralight, paralight(RangeStrategy::Fixed)),
+            input.enter(Contender::Paralight, paralight(RangeStrategy::WorkStealing)),
             input.enter(Contender::Micropool, micropool),
-            input.enter(Contender::Forkunion, move || {
-                forkunion::spawn(&TOPOLOGY, workers)
-            }),
+            input.enter(Contender::Forkunion, forkunion),
         ]
     })
 }
@@ -161,8 +138,8 @@ impl<F: Body> Input<F> {
         while loops == 0 || start.elapsed().as_micros() < 200 {
             match self.call {
                 Call::For | Call::ForOnWorker => {
-                    looper.each(items.len(), move |it| {
-                        slots[it].store(f(&items[it]), Relaxed)
+                    looper.each(items.len(), move |index| {
+                        slots[index].store(f(&items[index]), Relaxed);
                     });
                 }
                 Call::Map => values = looper.map(items, f),
