@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use crate::platform::checked::{self, Call};
 use crate::scheduler::{Wait, Watch};
-use crate::task::{Output, Task};
+use crate::task::{Output, Task, Waiter};
 use crate::{Instant, Platform, RejectReason, StdPlatform, TaskError, TaskId, TaskStatus};
 
 /// The result of a task, to be joined, polled for its status, or awaited on any executor.
@@ -212,9 +212,9 @@ fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: boo
     let is_done = task.with_owner(|pool, group| {
         let has_died = || pool.end_if_dead(task, group) && task.state().is_done();
         has_died() || {
-            let state = task.add_waiter(waker, false, helps);
+            let state = task.add_waiter(Waiter::Awaiter(waker), helps);
             let may_die = !state.is_done() && (state.is_waiting() || task.label().is_future);
-            if let Some(terms) = task.terms().filter(|it| may_die && it.can_be_shed()) {
+            if let Some(terms) = task.terms().filter(|terms| may_die && terms.can_be_shed()) {
                 let rouse = Arc::new(Rouse(task.clone())).into();
                 *watch = pool.watch(&rouse, pool.dies_at(task, state), terms.token.as_ref());
             }

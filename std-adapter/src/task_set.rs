@@ -112,9 +112,10 @@ impl<T, P: Platform> TaskSet<T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn wait_next(&mut self) -> Option<(usize, Result<T, TaskError>)> {
         let _call = Call::enter("wait_next");
-        let helper = context::with(|it| {
-            it.frame
-                .map(|_| it.local.map_or(0, |me| me.worker.id.index() + 1))
+        let helper = context::with(|context| {
+            context
+                .frame
+                .map(|_| context.local.map_or(0, |me| me.worker.id.index() + 1))
         });
         if std::mem::replace(&mut self.helper, helper) != helper {
             (self.offered, self.lend_to) = (0, None);
@@ -152,7 +153,7 @@ impl<T, P: Platform> TaskSet<T, P> {
         let _call = Call::enter("cancel_all");
         self.members
             .values()
-            .filter(|it| it.handle.cancel())
+            .filter(|member| member.handle.cancel())
             .count()
     }
 
@@ -197,7 +198,7 @@ impl<T, P: Platform> TaskSet<T, P> {
     }
 
     fn promote_all(&mut self) {
-        if context::with(|it| it.frame.is_some()) {
+        if context::with(|context| context.frame.is_some()) {
             for (_, member) in self
                 .members
                 .range(std::mem::replace(&mut self.promoted, self.pushed)..)
@@ -211,10 +212,10 @@ impl<T, P: Platform> TaskSet<T, P> {
     /// Has `reader` woken when the next member is. Returns false if the inbox is not empty.
     fn register_reader(&self, reader: &Waker) -> bool {
         let reader = Some(reader.clone());
-        let (is_empty, _earlier) = (self.inbox).with(|it| {
+        let (is_empty, _earlier) = (self.inbox).with(|inbox| {
             (
-                it.woken.is_empty(),
-                std::mem::replace(&mut it.reader, reader),
+                inbox.woken.is_empty(),
+                std::mem::replace(&mut inbox.reader, reader),
             )
         });
         is_empty
@@ -223,7 +224,7 @@ impl<T, P: Platform> TaskSet<T, P> {
     fn park(&self, pool: &Arc<Scheduler>) {
         if !pool
             .os()
-            .linger(&mut || self.inbox.with(|it| !it.woken.is_empty()))
+            .linger(&mut || self.inbox.with(|inbox| !inbox.woken.is_empty()))
         {
             let (pool, lend_to) = self
                 .lend_to

@@ -20,5 +20,5 @@ pub fn inside() -> bool {
 
 /// The caller's id in its pool, if it is a worker.
 pub fn id() -> Option<WorkerId> {
-    context::with(|it| it.role.get()?.1)
+    context::with(|cx| cx.role.get()?.1)
 }

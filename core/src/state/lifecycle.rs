@@ -101,6 +101,12 @@ pub struct Lifecycle {
     holds: usize,
 }
 
+impl Default for Lifecycle {
+    fn default() -> Self {
+        Self::NEW
+    }
+}
+
 impl Lifecycle {
     pub const NEW: Self = Self {
         phase: Phase::New,

@@ -51,10 +51,8 @@ impl Settings {
         parent: &Arc<Node>,
         key: Option<Key>,
     ) -> (Arc<Node>, bool) {
-        let (key, mut is_new) = (
-            key.unwrap_or_else(|| Key::Serial(pool.anchor.next_serial())),
-            false,
-        );
+        let key = key.unwrap_or_else(|| Key::Serial(pool.anchor.next_serial()));
+        let mut is_new = false;
         let node = parent.child_or(key, |itself| {
             is_new = true;
             let rules = Rules {

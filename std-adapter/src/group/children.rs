@@ -32,7 +32,7 @@ impl Key {
 /// chance will not find them.
 pub(super) fn digest(key: impl Hash) -> [u64; 2] {
     static SECRET: LazyLock<[u64; 2]> =
-        LazyLock::new(|| [0, 1].map(|it| RandomState::new().hash_one(it)));
+        LazyLock::new(|| [0, 1].map(|half| RandomState::new().hash_one(half)));
     let mut hasher = SipHasher13::new_with_keys(SECRET[0], SECRET[1]);
     key.hash(&mut hasher);
     hasher.finish128().as_u64().into()
@@ -48,7 +48,7 @@ impl Children {
         self.0.with(|all| {
             if let Some(other) = all
                 .remove(&child.key)
-                .filter(|it| !ptr::eq(it.as_ptr(), child))
+                .filter(|other| !ptr::eq(other.as_ptr(), child))
             {
                 all.insert(child.key, other);
             }

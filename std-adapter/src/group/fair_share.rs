@@ -108,10 +108,10 @@ impl<T> FairShare<T> {
     }
 
     pub(super) fn add(&mut self, weight: Weight, key: Option<[u64; 2]>) -> usize {
-        let debtor = self.debtors.iter().position(|it| Some(it.0) == key);
+        let debtor = self.debtors.iter().position(|debtor| Some(debtor.0) == key);
         let time = debtor
             .and_then(|at| self.debtors.remove(at))
-            .map_or(0, |it| it.1);
+            .map_or(0, |debtor| debtor.1);
         self.shares.insert(Share {
             weight,
             time,
@@ -168,7 +168,7 @@ impl<T> FairShare<T> {
                 self.place(id, None);
                 let others = self
                     .first(Class::Runnable, now)
-                    .map_or(0, |it| self.shares[it.1].time);
+                    .map_or(0, |first| self.shares[first.1].time);
                 let share = &mut self.shares[id];
                 share.owed = others.saturating_sub(share.time);
                 (share.threads > 0).then_some(Class::Running)
@@ -255,7 +255,7 @@ impl<T> FairShare<T> {
                 .busy
                 .range((class, 0, 0)..)
                 .next()
-                .filter(|it| it.0.0 == class)?;
+                .filter(|first| first.0.0 == class)?;
             let share = &mut self.shares[id];
             if share.threads == 0 || share.since >= now {
                 return Some((key, id));

@@ -69,7 +69,8 @@ impl Level {
     /// Tells the shares whether the common one has work, if the parent's `own` best is this.
     pub(super) fn update_common(&mut self, own: Option<Rank>, now: Instant) -> bool {
         let has_work = own.is_some() || self.unweighted.len() > 0;
-        (self.shares.as_mut()).is_some_and(|it| it.set_work(COMMON, has_work.then_some(None), now))
+        (self.shares.as_mut())
+            .is_some_and(|shares| shares.set_work(COMMON, has_work.then_some(None), now))
     }
 
     /// The group whose turn it is, or `None` for the parent's `own` work.

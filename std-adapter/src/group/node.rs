@@ -85,7 +85,7 @@ impl Node {
             counts: Counts::default(),
             entity: Entity::default(),
             parent: parent.cloned(),
-            depth: parent.map_or(0, |it| it.depth + 1),
+            depth: parent.map_or(0, |parent| parent.depth + 1),
             serial,
             rules,
             inherits_delay: false,
@@ -185,7 +185,7 @@ impl Node {
     }
 
     pub(crate) fn name(&self) -> Option<&Arc<str>> {
-        self.record.as_ref().map(|it| &it.name)
+        self.record.as_ref().map(|record| &record.name)
     }
 
     /// Whether `cancel_all` has reached it since the pool's generation was `generation`.
@@ -236,7 +236,11 @@ impl Drop for Node {
         if self.entity.is_known_to_tree() {
             self.tree().forget(self);
         }
-        if let Some(siblings) = self.parent.as_ref().and_then(|it| it.children.get()) {
+        if let Some(siblings) = self
+            .parent
+            .as_ref()
+            .and_then(|parent| parent.children.get())
+        {
             siblings.remove(self);
         }
     }

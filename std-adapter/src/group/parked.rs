@@ -28,8 +28,8 @@ impl State {
             .iter()
             .enumerate()
             .rev()
-            .filter(|it| select(it.1));
-        let (index, &Parked { priority, .. }) = all.max_by_key(|it| it.1.priority)?;
+            .filter(|entry| select(entry.1));
+        let (index, &Parked { priority, .. }) = all.max_by_key(|entry| entry.1.priority)?;
         Some((
             index,
             Rank {
@@ -53,7 +53,7 @@ impl State {
 
     /// When the task that has been parked longest gave way.
     pub(crate) fn parked_since(&self) -> Option<Instant> {
-        self.parked.first().map(|it| it.since)
+        self.parked.first().map(|parked| parked.since)
     }
 
     pub(crate) fn unpark_longest(&mut self) -> Option<Parked> {
@@ -91,26 +91,23 @@ impl State {
     /// A group whose begun work may start: in a lent turn, or with `any_turn` in a free one too.
     pub(super) fn borrower(&self, any_turn: bool) -> Option<&Arc<Node>> {
         let may_borrow =
-            |it: &Arc<Node>| it.entity.has_lent_room() && it.entity.reclaimers.load() == 0;
+            |node: &Arc<Node>| node.entity.has_lent_room() && node.entity.reclaimers.load() == 0;
         let mut groups = self
             .with_begun
             .iter(0)
             .take_while(|_| any_turn || self.lent_turns > 0);
         groups.find(|node| {
-            let mut full = node.path().filter(|it| !it.entity.has_room());
+            let mut full = node.path().filter(|node| !node.entity.has_room());
             match full.clone().next() {
                 None => any_turn,
-                Some(_) => {
-                    !(node.queue.occupied() & node.lanes_to_borrow()).is_empty()
-                        && full.all(may_borrow)
-                }
+                Some(_) => node.queue.holds(node.lanes_to_borrow()) && full.all(may_borrow),
             }
         })
     }
 
     /// Whether there is work that no listing of the root's level stands for.
     pub(super) fn has_other_work(&self) -> bool {
-        self.parked.iter().any(|it| it.group.depth == 0) || self.borrower(false).is_some()
+        self.parked.iter().any(|parked| parked.group.depth == 0) || self.borrower(false).is_some()
     }
 
     /// Whether there is any that a lent permit may start.
@@ -122,7 +119,7 @@ impl State {
 impl Node {
     /// A task that is awaited from outside a serial lane needs that lane's own turn.
     pub(super) fn lanes_to_borrow(self: &Arc<Self>) -> Lanes {
-        match self.path().find(|it| it.cap() == 1) {
+        match self.path().find(|node| node.cap() == 1) {
             Some(lane) if !lane.entity.has_room() => Lanes::BEGUN & Lanes::UNPINNED,
             _ => Lanes::BEGUN,
         }
@@ -136,6 +133,6 @@ impl Node {
     /// Whether a cap has been lowered below the tasks that are running.
     pub(crate) fn is_over_cap(self: &Arc<Self>) -> bool {
         self.path()
-            .any(|it| it.cap() != 0 && it.entity.turns_in_use() > it.cap())
+            .any(|node| node.cap() != 0 && node.entity.turns_in_use() > node.cap())
     }
 }

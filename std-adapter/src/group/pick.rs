@@ -48,7 +48,7 @@ impl State {
         let (mut node, now) = (Arc::clone(root), self.now);
         loop {
             if !node.entity.has_room() {
-                let (index, _) = self.best_parked(|it| it.group.is_within(&node))?;
+                let (index, _) = self.best_parked(|parked| parked.group.is_within(&node))?;
                 return Some(Pick::Resume(self.unpark(index)));
             }
             let is_root = node.depth == 0;
@@ -57,8 +57,8 @@ impl State {
             } else {
                 Self::queued(&node)
             };
-            let parked = self.best_parked(|it| Arc::ptr_eq(&it.group, &node));
-            let own = queued.map(Rank::from).max(parked.map(|it| it.1));
+            let parked = self.best_parked(|parked| Arc::ptr_eq(&parked.group, &node));
+            let own = queued.map(Rank::from).max(parked.map(|best| best.1));
             let child = self.level_if_any(&node).and_then(|level| {
                 if is_root {
                     mem::swap(&mut level.served, served);
@@ -119,27 +119,30 @@ impl State {
     ) -> Contest {
         self.watch(priority);
         let (mut contest, mut share, now) = (Contest::Ahead, COMMON, self.now);
-        for node in std::iter::successors(Some(node), |it| it.parent.as_ref()) {
+        for node in std::iter::successors(Some(node), |node| node.parent.as_ref()) {
             // Work under a full cap could not start, even with a thread to run it.
-            let is_open = node.path().all(|it| it.entity.has_room());
+            let is_open = node.path().all(|outer| outer.entity.has_room());
             let queued = if node.depth == 0 {
                 ungrouped
             } else {
                 Self::queued(node)
             };
             let parked = self
-                .best_parked(|it| Arc::ptr_eq(&it.group, node))
-                .map(|it| it.1);
+                .best_parked(|parked| Arc::ptr_eq(&parked.group, node))
+                .map(|best| best.1);
             let own = queued.map(Rank::from).max(parked);
             let (mut best, mut rival) = (own, None);
             if let Some(level) = self.level_if_any(node) {
                 level.update_common(own, now);
                 best = best.max(level.best_unweighted());
-                rival = level.shares.as_mut().and_then(|it| it.rival(share, now));
+                rival = level
+                    .shares
+                    .as_mut()
+                    .and_then(|shares| shares.rival(share, now));
             }
             let is_overtaken = share == COMMON
                 && node.rules.order.uses_priority()
-                && best.is_some_and(|it| it.priority > priority);
+                && best.is_some_and(|best| best.priority > priority);
             contest = contest.max(match rival {
                 _ if !is_open => Contest::Ahead,
                 _ if is_overtaken => Contest::Outranked,

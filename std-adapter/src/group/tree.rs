@@ -73,6 +73,7 @@ impl Entity {
     }
 }
 
+#[derive(Default)]
 pub(crate) struct Tree {
     state: Mutex<State>,
     /// Whether any group has ever had work, and a weight. Until then, nothing needs the clock.
@@ -99,25 +100,23 @@ pub(crate) struct State {
 /// The level of the root.
 pub(super) const TOP: usize = 0;
 
-impl Tree {
-    pub(crate) fn new() -> Arc<Self> {
-        Arc::new(Self {
-            state: Mutex::new(State {
-                levels: Slab::from_iter([(TOP, Level::default())]),
-                with_begun: Lines::default(),
-                parked: Vec::new(),
-                lent_turns: 0,
-                borrowed_last: false,
-                bar: None,
-                has_news: false,
-                now: Instant::ZERO,
-                arrivals: 0,
-            }),
-            is_in_use: AtomicBool::new(false),
-            has_weights: AtomicBool::new(false),
-        })
+impl Default for State {
+    fn default() -> Self {
+        Self {
+            levels: Slab::from_iter([(TOP, Level::default())]),
+            with_begun: Lines::default(),
+            parked: Vec::new(),
+            lent_turns: 0,
+            borrowed_last: false,
+            bar: None,
+            has_news: false,
+            now: Instant::ZERO,
+            arrivals: 0,
+        }
     }
+}
 
+impl Tree {
     pub(crate) fn is_in_use(&self) -> bool {
         self.is_in_use.load(Relaxed)
     }
@@ -170,17 +169,18 @@ impl Tree {
                 .level(parent)
                 .shares
                 .as_ref()
-                .map_or(Duration::ZERO, |it| it.charged(id as usize, now))
+                .map_or(Duration::ZERO, |shares| shares.charged(id as usize, now))
         })
     }
 
     /// The group is being dropped, and so is idle.
     pub(super) fn forget(&self, node: &Node) {
         self.state.with(|state| {
-            if let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load()) {
-                let now = state.now;
-                (state.level(parent).shares.iter_mut())
-                    .for_each(|it| it.remove(id as usize, node.key.digest(), now));
+            let now = state.now;
+            if let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load())
+                && let Some(shares) = &mut state.level(parent).shares
+            {
+                shares.remove(id as usize, node.key.digest(), now);
             }
             if let Some(key) = node.entity.level.load().checked_sub(1) {
                 state.levels.remove(key as usize);
@@ -226,9 +226,12 @@ impl State {
 
     /// How many groups take turns with `node`.
     pub(crate) fn siblings_listed(&mut self, node: &Node) -> usize {
-        let level = node.parent.as_ref().and_then(|it| self.level_if_any(it));
-        level.map_or(0, |it| {
-            it.unweighted.len() + it.weighted.iter().sum::<u32>() as usize
+        let level = node
+            .parent
+            .as_ref()
+            .and_then(|parent| self.level_if_any(parent));
+        level.map_or(0, |level| {
+            level.unweighted.len() + level.weighted.iter().sum::<u32>() as usize
         })
     }
 
@@ -239,7 +242,7 @@ impl State {
 
     /// After its turn, a group `goes_last` among its equals.
     pub(super) fn relist_as(&mut self, node: &Arc<Node>, goes_last: bool) {
-        let has_begun = !(node.queue.occupied() & Lanes::BEGUN).is_empty();
+        let has_begun = node.queue.holds(Lanes::BEGUN);
         let ticket = &node.entity.begun_ticket;
         if let Some(listed) = ticket.load().filter(|_| goes_last || !has_begun) {
             self.with_begun.remove(0, listed);
@@ -251,35 +254,35 @@ impl State {
         for node in node.path() {
             let (own, now) = (Self::queued(node).map(Rank::from), self.now);
             let parked = self
-                .best_parked(|it| it.group.is_within(node))
-                .map(|it| it.1);
+                .best_parked(|parked| parked.group.is_within(node))
+                .map(|best| best.1);
             let inside = self
                 .level_if_any(node)
-                .map(|it| (it.update_common(own, now), it.best()));
-            self.has_news |= inside.is_some_and(|it| it.0);
-            let startable = own.max(inside.and_then(|it| it.1));
+                .map(|level| (level.update_common(own, now), level.best()));
+            self.has_news |= inside.is_some_and(|inside| inside.0);
+            let startable = own.max(inside.and_then(|inside| inside.1));
             let rank = startable.filter(|_| node.entity.has_room()).max(parked);
             self.list(node, rank, goes_last);
         }
     }
 
-    fn list(&mut self, node: &Arc<Node>, rank: Option<Rank>, goes_last: bool) {
+    fn list(&mut self, node: &Arc<Node>, mut rank: Option<Rank>, goes_last: bool) {
         let (Some(parent), entity, now) = (&node.parent, &node.entity, self.now) else {
             return;
         };
-        let rank = rank.map(|rank| match parent.rules.order.uses_priority() {
-            true => rank,
-            false => Rank {
-                priority: Priority::Lowest,
-                ..rank
-            },
-        });
+        if let Some(rank) = &mut rank
+            && !parent.rules.order.uses_priority()
+        {
+            rank.priority = Priority::Lowest;
+        }
         let before = entity.listed();
         if before == rank && !goes_last {
             return;
         }
-        entity.rank.store(rank.map(|it| it.priority));
-        entity.has_begun.store(rank.is_some_and(|it| it.has_begun));
+        entity.rank.store(rank.map(|rank| rank.priority));
+        entity
+            .has_begun
+            .store(rank.is_some_and(|rank| rank.has_begun));
         let level = self.level(parent);
         let recount = |counts: &mut [u32]| {
             if let Some(before) = before {
@@ -307,12 +310,12 @@ impl State {
                 before.is_none() && lines.len() == 1 && level.shares.is_some()
             }
         };
-        self.has_news |= has_woken || (rank > before && rank.map(|it| it.priority) > self.bar);
+        self.has_news |= has_woken || (rank > before && rank.map(|rank| rank.priority) > self.bar);
     }
 
     /// Takes or gives back a turn in the first `levels` groups of the path of `node`.
     pub(crate) fn add_turns(&mut self, node: &Arc<Node>, levels: usize, turns: i32) {
-        for Node { entity, .. } in node.path().take(levels).map(|it| &**it) {
+        for Node { entity, .. } in node.path().take(levels).map(|node| &**node) {
             entity
                 .turns
                 .store(entity.turns.load().wrapping_add_signed(turns));
@@ -327,7 +330,7 @@ impl State {
         levels: usize,
         is_held: impl Fn(&Arc<Node>) -> bool,
     ) -> bool {
-        let has_room = |it: &Arc<Node>| it.entity.has_room() || is_held(it);
+        let has_room = |node: &Arc<Node>| node.entity.has_room() || is_held(node);
         let may_enter = node.path().take(levels).all(has_room);
         if may_enter {
             self.add_turns(node, levels, 1);
@@ -339,11 +342,14 @@ impl State {
     pub(crate) fn add_threads(&mut self, node: &Arc<Node>, threads: i32, extra: Duration) {
         let now = self.now;
         let mut share = COMMON;
-        for node in std::iter::successors(Some(node), |it| it.parent.as_ref()) {
+        for node in std::iter::successors(Some(node), |node| node.parent.as_ref()) {
             node.entity
                 .threads
                 .store(node.entity.threads.load() + threads);
-            if let Some(shares) = self.level_if_any(node).and_then(|it| it.shares.as_mut()) {
+            if let Some(shares) = self
+                .level_if_any(node)
+                .and_then(|level| level.shares.as_mut())
+            {
                 shares.add_threads(share, threads, extra, now);
             }
             share = node.entity.share.load() as usize;

@@ -131,7 +131,7 @@ impl Monitor {
         let (at, mut earlier_gaps) = (pool.now(), 0);
         if let Some(me) = me {
             let mut gaps = me.gaps.borrow_mut();
-            if !gaps.is_empty() && context::with(|context| context.frame.is_none()) {
+            if !gaps.is_empty() && context::with(|cx| cx.frame.is_none()) {
                 gaps.clear();
             }
             earlier_gaps = gaps.len();
@@ -215,12 +215,12 @@ impl Monitor {
             .map_or_else(Vec::new, |recorder| recorder.running(&pool.anchor));
         running.sort_by_key(|task| task.worker); // Stable, so the outermost of a worker's is first.
         let now = pool.now();
-        let describe = |it: Running| RunningTask {
-            worker: it.worker,
-            id: it.id.expect("the recorder has given it one"),
-            label: it.label,
-            group: it.group.as_deref().map(str::to_owned),
-            elapsed: now - it.started,
+        let describe = |task: Running| RunningTask {
+            worker: task.worker,
+            id: task.id.expect("the recorder has given it one"),
+            label: task.label,
+            group: task.group.as_deref().map(str::to_owned),
+            elapsed: now - task.started,
         };
         running.into_iter().map(describe).collect()
     }
@@ -238,10 +238,14 @@ impl Scheduler {
         let recorder = if node.depth == 0 {
             Some(of_pool)
         } else {
-            node.record.as_ref().and_then(|it| it.recorder.as_ref())
+            node.record
+                .as_ref()
+                .and_then(|record| record.recorder.as_ref())
         };
         let mut stats = Stats::default();
-        recorder.iter().for_each(|it| it.add_to(&mut stats));
+        if let Some(recorder) = recorder {
+            recorder.add_to(&mut stats);
+        }
         stats.oldest_waiting = self
             .oldest_waiting(node)
             .map_or(Duration::ZERO, |since| self.now() - since);

@@ -127,7 +127,9 @@ mod tests {
                 });
                 if (count + 4) % PAGE_LEN < 8 {
                     let snapshot = timeline.snapshot();
-                    let kept = snapshot.entries().map(|it| it.ended.as_nanos() as usize);
+                    let kept = snapshot
+                        .entries()
+                        .map(|entry| entry.ended.as_nanos() as usize);
                     assert!(
                         kept.eq(count.saturating_sub(len) + 1..=count),
                         "{len}, {count}"

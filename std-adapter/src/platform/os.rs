@@ -43,7 +43,9 @@ impl<P: Platform> Os for P {
         struct Once(Mutex<Option<ThreadBody>>);
         impl Runnable for Once {
             fn run(&self, _: WorkerId) {
-                self.0.replace(None).into_iter().for_each(|body| body());
+                if let Some(body) = self.0.replace(None) {
+                    body();
+                }
             }
         }
         let entry = entry(Arc::new(Once(Mutex::new(Some(body)))), id);

@@ -37,7 +37,10 @@ pub(crate) struct Queue {
     admitted: AtomicU64,
     left_seen: AtomicU64,
     bound: AtomicUsize,
-    _gap: [u64; 4],
+    _gap: [u64; 2],
+    /// The addresses of the entry that last opened a lane, and of its task's state. A consumer fetches
+    /// those together with the intake, and not one after another.
+    opened_at: [Hint; 2],
     extras: OnceLock<Box<Extras>>,
     /// How many tasks have left out of turn since the last compaction.
     tombstones: AtomicU32,
@@ -51,9 +54,6 @@ pub(crate) struct Queue {
     has_deadlines: AtomicBool,
     /// The priorities that its owner has popped since another worker last looked.
     pub(crate) served: AtomicU8,
-    /// The addresses of the entry that last opened a lane, and of its task's state. A consumer fetches
-    /// those together with the intake, and not one after another.
-    opened_at: [Hint; 2],
     /// The slots that have been freed: by a pop, under the outlet's lock, and in any other way.
     popped_posts: AtomicU64,
     left: AtomicU64,
@@ -90,7 +90,7 @@ impl Queue {
     }
 
     pub(crate) fn extras_if_any(&self) -> Option<&Extras> {
-        self.extras.get().map(|it| &**it)
+        self.extras.get().map(|extras| &**extras)
     }
 
     /// The lanes that hold entries. A lane is marked in the outlet before it is unmarked in the
@@ -98,6 +98,12 @@ impl Queue {
     #[inline]
     pub(crate) fn occupied(&self) -> Lanes {
         Lanes(self.in_intake.load(Acquire) | self.in_outlet.load(Acquire))
+    }
+
+    /// Whether any of `lanes` holds an entry.
+    #[inline]
+    pub(crate) fn holds(&self, lanes: Lanes) -> bool {
+        !(self.occupied() & lanes).is_empty()
     }
 
     /// Whether a pop from `lanes` would leave the producers alone.

@@ -7,7 +7,7 @@ use super::side::Side;
 use super::{Intake, Lane, Lanes, Queue, ShedIndex};
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Inline, Job, Task, Terms};
-use crate::{Instant, Priority};
+use crate::{Instant, Priority, QueuePolicy};
 
 /// Fewer tombstones than this are not worth a pass over the queue.
 const FEWEST_TO_COMPACT: usize = 64;
@@ -43,16 +43,16 @@ impl Queue {
             let indexed = mem::replace(&mut shed_index.indexed, intake.sequence);
             for lane in held {
                 let entries = outlet.lane(lane);
-                let first = entries.partition_point(|it| it.sequence <= indexed);
-                for Entry { job, .. } in entries[first..]
+                let first = entries.partition_point(|entry| entry.sequence <= indexed);
+                for Entry { job, sequence } in entries[first..]
                     .iter_mut()
-                    .filter(|it| it.job.can_be_shed())
+                    .filter(|entry| entry.job.can_be_shed())
                 {
                     if let Job::Inline(post) = job {
                         *job = Job::Task(to_task(mem::replace(post, Inline::new(|| ())), lane));
                     }
                     if let Job::Task(task) = job {
-                        shed_index.add(task);
+                        shed_index.add(task, *sequence);
                     }
                 }
             }
@@ -66,15 +66,16 @@ impl Queue {
         self.with_all(lanes, |outlet, _, held| {
             held.for_each(|lane| entries.extend(mem::take(outlet.lane(lane)).drain()));
         });
-        entries.sort_by_key(|it| it.sequence);
-        entries.into_iter().map(|it| it.job).collect()
+        entries.sort_by_key(|entry| entry.sequence);
+        entries.into_iter().map(|entry| entry.job).collect()
     }
 
     /// Takes the newest task of `priority`, which may have become a tombstone.
     pub(crate) fn take_newest(&self, priority: Priority) -> Option<Job> {
         self.with_all(Lanes::of(priority) & !Lanes::BEGUN, |outlet, _, held| {
-            let lane = held.max_by_key(|&lane| outlet.lane(lane).last().map(|it| it.sequence))?;
-            outlet.lane(lane).pop_back().map(|it| it.job)
+            let lane =
+                held.max_by_key(|&lane| outlet.lane(lane).last().map(|entry| entry.sequence))?;
+            outlet.lane(lane).pop_back().map(|entry| entry.job)
         })
     }
 
@@ -101,16 +102,15 @@ impl Queue {
     }
 
     /// Whether `task` is the next to start, in a group's queue.
-    pub(crate) fn is_next(&self, task: &Task, newest_first: bool) -> bool {
+    pub(crate) fn is_next(&self, task: &Task, order: QueuePolicy) -> bool {
         self.with_all(!Lanes::BEGUN, |outlet, _, mut held| {
             let next = held.find_map(|lane| {
                 let entries = outlet.live(lane);
-                let next = if newest_first {
-                    entries.last()
-                } else {
-                    entries.first()
+                let next = match order {
+                    QueuePolicy::Lifo => entries.last(),
+                    _ => entries.first(),
                 };
-                next.map(|it| it.job.task().map(Task::address))
+                next.map(|entry| entry.job.task().map(Task::address))
             });
             next == Some(Some(task.address()))
         })
@@ -147,7 +147,9 @@ impl Queue {
                 let spare = len / 4 + 4 * FEWEST_TO_COMPACT;
                 outlet.shrink(spare);
                 intake.side.shrink(spare);
-                intake.shed_index.iter_mut().for_each(|it| it.prune());
+                if let Some(shed_index) = &mut intake.shed_index {
+                    shed_index.prune();
+                }
             });
         }
     }
@@ -180,7 +182,7 @@ impl Queue {
                 self.has_sheddable.store(!shed_index.is_empty(), Relaxed);
                 self.has_deadlines
                     .fetch_and(!shed_index.is_empty(), Relaxed);
-                intake.shed_index.take_if(|it| it.is_empty())
+                intake.shed_index.take_if(|index| index.is_empty())
             })
         });
         drop(unused); // Its alarm takes the timer's lock.

@@ -4,8 +4,7 @@
 //! time costs nothing. One that starts later is not taken out: stale entries are dropped whenever their
 //! number may have doubled. Tokens are listened to only once a full queue has had to shed.
 
-use std::cmp::Ordering;
-use std::collections::BinaryHeap;
+use std::collections::BTreeMap;
 use std::mem;
 use std::sync::{Arc, Mutex};
 use std::task::{Wake, Waker};
@@ -23,7 +22,8 @@ const FEWEST_TO_PRUNE: usize = 64;
 pub(crate) struct ShedIndex {
     /// The sequence number of the last entry that has been looked at.
     pub(super) indexed: u64,
-    deadlines: BinaryHeap<ByDeadline>,
+    /// By the deadline, and the entry's sequence number.
+    deadlines: BTreeMap<(Instant, u64), Task>,
     /// Tasks whose tokens are not yet listened to.
     unwatched: Vec<Task>,
     watched: Vec<(Task, Option<Listener>)>,
@@ -39,7 +39,7 @@ pub(crate) struct ShedIndex {
 }
 
 impl ShedIndex {
-    pub(super) fn add(&mut self, task: &Task) {
+    pub(super) fn add(&mut self, task: &Task, sequence: u64) {
         let Some(terms) = task.terms() else { return };
         self.added += 1;
         if self.added > self.kept.max(FEWEST_TO_PRUNE) {
@@ -50,29 +50,29 @@ impl ShedIndex {
         }
         if terms.stamp.has_limit() {
             self.deadlines
-                .push(ByDeadline(terms.stamp.start_by(), task.clone()));
+                .insert((terms.stamp.start_by(), sequence), task.clone());
         }
     }
 
     /// Returns whether the queue must now be swept sooner.
     #[inline]
     pub(super) fn bring_sweep_forward(&mut self, to: Instant) -> bool {
-        let is_sooner = to < self.sweep.as_ref().map_or(Instant::NEVER, |it| it.0);
+        let is_sooner = to < self.sweep.as_ref().map_or(Instant::NEVER, |sweep| sweep.0);
         if is_sooner {
             // The old alarm stays until the new one replaces it, outside this lock.
-            self.sweep = Some((to, self.sweep.take().and_then(|it| it.1)));
+            self.sweep = Some((to, self.sweep.take().and_then(|sweep| sweep.1)));
         }
         is_sooner
     }
 
     pub(super) fn prune(&mut self) {
         let is_live = |task: &Task| task.state().takes_slot();
-        self.deadlines.retain(|it| is_live(&it.1));
+        self.deadlines.retain(|_, task| is_live(task));
         self.unwatched.retain(is_live);
-        self.watched.retain(|it| is_live(&it.0));
+        self.watched.retain(|watched| is_live(&watched.0));
         self.unheard.retain(is_live);
         // Dropping a token takes its parent's lock, under which a cancel takes this one.
-        let stale = Vec::from_iter(lock(&self.cancelled).extract_if(.., |it| !is_live(it)));
+        let stale = Vec::from_iter(lock(&self.cancelled).extract_if(.., |task| !is_live(task)));
         drop(stale);
         self.added = 0;
         self.kept = (self.deadlines.len()).max(self.unwatched.len() + self.watched.len());
@@ -83,7 +83,6 @@ impl ShedIndex {
     }
 
     pub(super) fn shrink(&mut self) {
-        self.deadlines.shrink_to_fit();
         self.unwatched.shrink_to_fit();
         self.watched.shrink_to_fit();
     }
@@ -91,15 +90,16 @@ impl ShedIndex {
     /// Moves the tasks that have expired by `now` to `dead`. Returns when to sweep next, if no alarm
     /// is set for that.
     pub(crate) fn take_expired(&mut self, now: Instant, dead: &mut Vec<Task>) -> Option<Instant> {
-        while let Some(ByDeadline(at, task)) = self.deadlines.peek()
-            && (*at <= now || !task.state().takes_slot())
+        while let Some(first) = self.deadlines.first_entry()
+            && (first.key().0 <= now || !first.get().state().takes_slot())
         {
-            dead.extend(self.deadlines.pop().filter(|it| it.0 <= now).map(|it| it.1));
+            let ((at, _), task) = first.remove_entry();
+            dead.extend((at <= now).then_some(task));
         }
-        if let Some((at, _)) = self.sweep.as_mut().filter(|it| it.0 <= now) {
+        if let Some((at, _)) = self.sweep.as_mut().filter(|sweep| sweep.0 <= now) {
             *at = Instant::NEVER;
         }
-        let next = self.deadlines.peek()?.0;
+        let &(next, _) = self.deadlines.keys().next()?;
         self.bring_sweep_forward(next).then_some(next)
     }
 
@@ -109,7 +109,7 @@ impl ShedIndex {
         let is_cancelled = |task: &Task| task.terms().is_some_and(Terms::is_cancelled);
         let cancellations = Listener::unheard_cancellations();
         for task in mem::take(&mut self.unwatched) {
-            let Some(token) = task.terms().and_then(|it| it.token.as_ref()) else {
+            let Some(token) = task.token() else {
                 continue;
             };
             if task.state().takes_slot() {
@@ -142,26 +142,3 @@ impl Wake for Record {
         }
     }
 }
-
-/// The earliest is the greatest. Deadlines mostly arrive in order, and a push then moves nothing.
-struct ByDeadline(Instant, Task);
-
-impl Ord for ByDeadline {
-    fn cmp(&self, other: &Self) -> Ordering {
-        other.0.cmp(&self.0)
-    }
-}
-
-impl PartialOrd for ByDeadline {
-    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
-        Some(self.cmp(other))
-    }
-}
-
-impl PartialEq for ByDeadline {
-    fn eq(&self, other: &Self) -> bool {
-        self.0 == other.0
-    }
-}
-
-impl Eq for ByDeadline {}

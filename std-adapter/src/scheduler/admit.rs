@@ -10,10 +10,10 @@ use millpond_core::internal::rejected;
 
 use super::{Home, Kind, Request, Scheduler, Stat, context};
 use crate::group::Node;
-use crate::queue::{Intake, Lane, Queue};
+use crate::queue::{Intake, Queue};
 use crate::sync::Guard;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Block, Inline, Job, Label, Terms};
+use crate::task::{Block, Job, Label, Terms};
 use crate::{Priority, QueuePolicy, RejectReason, Rejected};
 
 /// Makes the job for a request, once. It may be called under a queue's lock.
@@ -125,18 +125,14 @@ impl Scheduler {
         let make: MakeJob<'_> = &mut |request| body.make(request);
         let admitted = match when_full {
             WhenFull::FollowPolicy => self.enqueue_or_apply_policy(&mut request, make),
-            WhenFull::Refuse => request
-                .check_new()
-                .and_then(|()| self.enqueue(&mut request, make)),
+            WhenFull::Refuse => self.enqueue(&mut request, make),
         };
         match admitted {
             Ok(()) => Ok(body.into_handle()),
             Err(reason) => {
                 self.count_refusal(&request, reason);
-                Err(rejected(
-                    reason,
-                    body.body.expect("no job is made of a task that is refused"),
-                ))
+                let body = body.body.expect("no job is made of a task that is refused");
+                Err(rejected(reason, body))
             }
         }
     }
@@ -157,6 +153,7 @@ impl Scheduler {
         request: &mut Request<'_>,
         make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
+        request.check_new()?;
         let keeps_cap = request.kind == Kind::Scoped && request.group.is_some_and(Node::is_capped);
         let check = if keeps_cap {
             BoundCheck::PastBound
@@ -177,7 +174,7 @@ impl Scheduler {
         });
         match result {
             Ok(()) if request.label.queue != first => {
-                self.adopt_favourite(request.label.queue.into())
+                self.adopt_favourite(request.label.queue.into(), first.into())
             }
             _ => request.label.queue = first,
         }
@@ -197,7 +194,7 @@ impl Scheduler {
         // Accepted work must be able to finish. And a scoped task that was refused would run on its
         // caller, ahead of the tasks that are queued in its lane.
         let is_own =
-            context::with(|it| it.worker_of(self).is_some() && it.frames_of(self).next().is_some());
+            context::with(|cx| cx.worker_of(self).is_some() && cx.frames_of(self).next().is_some());
         let is_follow_up = match request.kind {
             Kind::Post(_) => false,
             Kind::Submit | Kind::Future => is_own,
@@ -249,7 +246,7 @@ impl Scheduler {
             parent.take_slots();
         }
         if home.group().is_some() {
-            context::with(|context| self.count_in_pool(context.worker_of(self), Stat::GROUPED, 1));
+            context::with(|cx| self.count_in_pool(cx.worker_of(self), Stat::GROUPED, 1));
         }
         Ok(Slot {
             home,
@@ -288,73 +285,11 @@ impl Scheduler {
         if must_sweep {
             self.sweep_at(home, start_by);
         }
-        if has_token
-            && home
-                .group()
-                .is_some_and(|group| group.outermost().has_been_full.load(Relaxed))
-        {
+        let has_been_full = |group: &Arc<Node>| group.outermost().has_been_full.load(Relaxed);
+        if has_token && home.group().is_some_and(has_been_full) {
             self.listen_to_tokens(home);
         }
         ManuallyDrop::into_inner(handle)
-    }
-
-    /// Queues begun work or a chore, unless the pool has closed. Returns whether the caller must announce it.
-    #[inline(always)]
-    #[must_use]
-    pub(super) fn push_begun(
-        &self,
-        home: Home<'_>,
-        lane: Lane,
-        priority: Priority,
-        job: impl Into<Job>,
-    ) -> bool {
-        let queue = self.queue(home);
-        let mut intake = queue.intake();
-        if self.is_closed.load(Relaxed) {
-            drop(intake); // Before the job, whose destructor may be user code.
-            return false;
-        }
-        let has_risen = home.raise_rank(&mut intake, priority);
-        let (opens_lane, ()) = queue.push(&mut intake, lane.begun(), || (job, ()));
-        opens_lane || has_risen
-    }
-
-    /// Queues begun work in `home`, and announces it.
-    pub(super) fn queue_begun_in(
-        self: &Arc<Self>,
-        home: Home<'_>,
-        lane: Lane,
-        priority: Priority,
-        job: Job,
-    ) {
-        if self.push_begun(home, lane, priority, job) {
-            self.announce_lane(home, lane);
-        }
-    }
-
-    /// Queues begun work, beside the caller if that is a worker.
-    pub(crate) fn queue_begun(
-        self: &Arc<Self>,
-        group: Option<&Arc<Node>>,
-        priority: Priority,
-        job: Job,
-    ) {
-        let lane = Lane::new(group.unwrap_or(&self.root).rules.order, priority, false);
-        let near = context::with(|it| it.worker_of(self).map_or(0, |me| me.home));
-        let home = Home::new(near as u16, group);
-        self.queue_begun_in(home, lane, priority, job);
-        self.wake_helpers();
-    }
-
-    /// Has a worker call `chore` between two tasks, however long the queues are.
-    pub(super) fn queue_chore(self: &Arc<Self>, chore: impl FnOnce() + Send + 'static) {
-        let lane = Lane::new(QueuePolicy::Fifo, Priority::Lowest, false);
-        self.queue_begun_in(
-            Home::Due,
-            lane,
-            Priority::Lowest,
-            Job::Inline(Inline::new(chore)),
-        );
     }
 
     /// Queues timed work that has fallen due. The caller holds the pool open.
@@ -366,12 +301,8 @@ impl Scheduler {
     ) {
         let priority = self.policies.default_priority;
         let order = group.map_or(QueuePolicy::Fifo, |group| group.rules.order);
-        let label = Label {
-            queue: Home::DUE,
-            lane: Lane::new(order, priority, false),
-            priority,
-            is_future: false,
-        };
+        let mut label = Label::new(order, priority);
+        label.queue = Home::DUE;
         let mut request = Request::new(group, label, Kind::Post(None));
         request.terms = terms.map(|terms| Block::new(&self.depot, terms));
         _ = self.push(&mut request, BoundCheck::PastBound, true, make);
@@ -381,7 +312,7 @@ impl Scheduler {
 impl Home<'_> {
     /// Comes before a push. Returns whether that makes a group which ignores priority more urgent.
     #[inline(always)]
-    fn raise_rank(self, intake: &mut Intake, priority: Priority) -> bool {
+    pub(super) fn raise_rank(self, intake: &mut Intake, priority: Priority) -> bool {
         self.group().is_some_and(|group| {
             !group.rules.order.uses_priority() && group.queue.raise_rank(intake, priority)
         })

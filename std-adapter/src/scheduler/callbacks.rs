@@ -21,7 +21,7 @@ impl Callbacks {
     /// Gives `on_panic` a panic that nobody else will see.
     pub(crate) fn report(this: Option<&Self>, panic: Panic) {
         checked::panic_lost(&panic);
-        contain_panic(|| match this.and_then(|it| it.on_panic.as_ref()) {
+        contain_panic(|| match this.and_then(|hooks| hooks.on_panic.as_ref()) {
             Some(hook) => hook(panic),
             None => drop(panic),
         });
@@ -30,12 +30,14 @@ impl Callbacks {
 
 /// Calls a start or stop hook.
 pub(super) fn call(hook: &Callback<WorkerId>, id: WorkerId) {
-    hook.iter().for_each(|hook| contain_panic(|| hook(id)));
+    if let Some(hook) = hook {
+        contain_panic(|| hook(id));
+    }
 }
 
 impl Scheduler {
     pub(crate) fn has_panic_hook(&self) -> bool {
-        (self.callbacks.upgrade()).is_some_and(|it| it.on_panic.is_some())
+        (self.callbacks.upgrade()).is_some_and(|hooks| hooks.on_panic.is_some())
     }
 
     #[cold]

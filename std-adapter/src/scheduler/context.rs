@@ -9,7 +9,7 @@ use std::ops::Deref;
 use std::sync::Arc;
 use std::{iter, ptr};
 
-use super::placement::Favourites;
+use super::placement::{Favourite, Favourites};
 use super::signal::Reading;
 use super::stack::Allowance;
 use super::worker::Local;
@@ -27,7 +27,7 @@ local! {
         local: Cell::new(ptr::null()),
         frame: Cell::new(ptr::null()),
         allowance: Cell::new(Allowance::OUTSIDER),
-        favourites: Favourites::new(),
+        favourites: [const { Cell::new(Favourite::NONE) }; 8],
         is_ending: Cell::new(false),
         waits_in_a_row: Cell::new(0),
     };
@@ -82,7 +82,7 @@ impl<'a> Origin<'a> {
     pub(crate) fn check(&self) -> Result<(), TaskError> {
         let terms = self.task.and_then(Task::terms);
         if self.task.is_some_and(Task::is_cancel_requested)
-            || terms.is_some_and(|it| it.is_cancelled())
+            || terms.is_some_and(|terms| terms.is_cancelled())
             || self.token.is_some_and(CancelToken::is_cancelled)
             || self.node().is_cancelled_since(self.generation)
         {
@@ -128,7 +128,7 @@ impl Deref for Context<'_> {
 impl<'a> Context<'a> {
     #[inline]
     pub(crate) fn worker_of(self, pool: &Scheduler) -> Option<&'a Local> {
-        self.local.filter(|it| ptr::eq(&*it.pool, pool))
+        self.local.filter(|me| ptr::eq(&*me.pool, pool))
     }
 
     /// The tasks of `pool` on this stack, the innermost first.
@@ -139,8 +139,12 @@ impl<'a> Context<'a> {
 
     /// Whether a task of `node` is anywhere on this stack, and so holds a turn there.
     pub(crate) fn is_within(self, pool: &Scheduler, node: &Arc<Node>) -> bool {
-        self.frames_of(pool)
-            .any(|it| it.origin.group.is_some_and(|it| it.is_within(node)))
+        self.frames_of(pool).any(|frame| {
+            frame
+                .origin
+                .group
+                .is_some_and(|group| group.is_within(node))
+        })
     }
 
     /// Whether `pool` started this thread, and so would wait for it to end.
@@ -165,21 +169,27 @@ pub(crate) fn with<R>(look: impl FnOnce(Context<'_>) -> R) -> R {
     })
 }
 
+/// Whether this thread is a worker, or is inside a task, of any pool.
+#[inline]
+pub(crate) fn is_in_a_pool() -> bool {
+    with(|cx| cx.local.is_some() || cx.frame.is_some())
+}
+
 /// Calls `run` with a frame for `origin` as the innermost.
 #[inline(always)]
 pub(crate) fn enter<R>(origin: Origin<'_>, is_own: bool, run: impl FnOnce(&Frame<'_>) -> R) -> R {
     with(
         #[inline(always)]
-        |context| {
+        |cx| {
             let frame = Frame {
                 origin,
                 is_own,
                 seen: Cell::new(Reading::NONE),
                 woke_itself: Cell::new(false),
-                outer: context.frame,
+                outer: cx.frame,
             };
-            let outer = context.cells.frame.replace(ptr::from_ref(&frame).cast());
-            let _leave = on_drop(|| context.cells.frame.set(outer));
+            let outer = cx.cells.frame.replace(ptr::from_ref(&frame).cast());
+            let _leave = on_drop(|| cx.cells.frame.set(outer));
             run(&frame)
         },
     )
@@ -187,9 +197,9 @@ pub(crate) fn enter<R>(origin: Origin<'_>, is_own: bool, run: impl FnOnce(&Frame
 
 /// Calls `run` as the worker that `local` describes.
 pub(super) fn be_worker(local: &Local, run: impl FnOnce()) {
-    with(|context| {
-        let outer = context.cells.local.replace(local);
-        let _leave = on_drop(|| context.cells.local.set(outer));
+    with(|cx| {
+        let outer = cx.cells.local.replace(local);
+        let _leave = on_drop(|| cx.cells.local.set(outer));
         run();
     });
 }
@@ -197,18 +207,17 @@ pub(super) fn be_worker(local: &Local, run: impl FnOnce()) {
 /// Notes a wake, with no atomic operation, if this thread is polling `task`. Returns whether it is.
 #[inline]
 pub(crate) fn note_own_wake(task: &Task) -> bool {
-    with(|context| {
+    with(|cx| {
         let is_it = |frame: &&Frame<'_>| {
             frame.is_own
                 && frame
                     .origin
                     .task
-                    .is_some_and(|it| it.address() == task.address())
+                    .is_some_and(|own| own.address() == task.address())
         };
-        context
-            .frame
+        cx.frame
             .filter(is_it)
-            .inspect(|it| it.woke_itself.set(true))
+            .inspect(|frame| frame.woke_itself.set(true))
             .is_some()
     })
 }
@@ -222,10 +231,10 @@ pub(super) struct Loan {
 
 impl Loan {
     pub(super) fn new() -> Self {
-        CELLS.with(|it| Self {
-            local: it.local.get(),
-            frame: it.frame.get(),
-            is_ending: it.is_ending.get(),
+        CELLS.with(|cells| Self {
+            local: cells.local.get(),
+            frame: cells.frame.get(),
+            is_ending: cells.is_ending.get(),
         })
     }
 
@@ -242,10 +251,10 @@ impl Loan {
     }
 
     fn install(&self) {
-        CELLS.with(|it| {
-            it.local.set(self.local);
-            it.frame.set(self.frame);
-            it.is_ending.set(self.is_ending);
+        CELLS.with(|cells| {
+            cells.local.set(self.local);
+            cells.frame.set(self.frame);
+            cells.is_ending.set(self.is_ending);
         });
     }
 }

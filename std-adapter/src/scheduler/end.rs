@@ -5,7 +5,7 @@
 //! and a waiter reaps its own task. So no waiter depends on another task's `Drop`.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Release;
+use std::sync::atomic::Ordering::{Acquire, Release};
 
 use super::{Home, Scheduler, Stat, context};
 use crate::contain::{contain_panic, on_drop};
@@ -14,7 +14,7 @@ use crate::observe::Submission;
 use crate::queue::Lanes;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use crate::sync::atomic::fence;
-use crate::task::{Claim, Job, Outcome, Task};
+use crate::task::{Claim, Job, Outcome, Snapshot, Task};
 
 /// Jobs that have left one queue, and are yet to be reaped.
 pub(super) struct Doomed<'a> {
@@ -29,12 +29,8 @@ impl Scheduler {
         self: &'a Arc<Self>,
         group: Option<&'a Arc<Node>>,
     ) -> impl Sized + 'a {
-        let add = move |amount| {
-            group
-                .iter()
-                .flat_map(|it| it.path())
-                .for_each(|it| it.counts.add(Stat::ENDING, amount))
-        };
+        let path = move || group.into_iter().flat_map(Node::path);
+        let add = move |amount| path().for_each(|node| node.counts.add(Stat::ENDING, amount));
         self.ending.fetch_add(1, Relaxed);
         add(1);
         on_drop(move || {
@@ -58,18 +54,21 @@ impl Scheduler {
     /// Ends a waiting task that is doomed, cancelled or expired. Returns whether it was any of those.
     #[inline]
     pub(crate) fn end_if_dead(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) -> bool {
-        let state = task.state();
-        let outcome = match task.terms() {
-            _ if state.is_doomed() => state.outcome(),
-            Some(terms) if state.is_waiting() => terms
-                .check(state.has_begun(), || self.now())
-                .err()
-                .map(Outcome::of_refusal),
-            _ => None,
-        };
+        let outcome = self.cause_of_death(task, task.state());
         outcome
             .inspect(|&outcome| _ = self.take_out(task, group, outcome))
             .is_some()
+    }
+
+    /// Why a task in this `state` is not to run, if nobody has begun to end it.
+    #[inline]
+    pub(super) fn cause_of_death(&self, task: &Task, state: Snapshot) -> Option<Outcome> {
+        if state.is_doomed() {
+            return state.outcome();
+        }
+        let terms = task.terms().filter(|_| state.is_waiting())?;
+        let reason = terms.check(state.has_begun(), || self.now()).err();
+        reason.map(Outcome::of_refusal)
     }
 
     /// Dooms a waiting task and reaps it. Returns whether this call was the one that doomed it.
@@ -112,7 +111,7 @@ impl Scheduler {
     pub(super) fn note_tombstones(self: &Arc<Self>, home: Home<'_>, count: usize) {
         self.queue(home).note_tombstones(count);
         // Or it would look runnable, and be kept alive, until a worker was free to find it empty.
-        if let Some(group) = home.group().filter(|it| !it.queue.has_tasks()) {
+        if let Some(group) = home.group().filter(|group| !group.queue.has_tasks()) {
             group.queue.drop_outer_tombstones();
             if group.is_listed() {
                 self.change_tree(|tree| tree.relist(group));
@@ -170,11 +169,11 @@ impl Scheduler {
             self.made_room(*home);
             jobs.iter()
                 .filter_map(Job::task)
-                .filter(|it| it.state().has_waiters())
+                .filter(|task| task.state().has_waiters())
                 .for_each(Task::wake_waiters);
         }
         between();
-        let count = doomed.iter().map(|it| it.jobs.len()).sum();
+        let count = doomed.iter().map(|doomed| doomed.jobs.len()).sum();
         for Doomed { home, jobs } in doomed {
             jobs.into_iter()
                 .for_each(|job| self.end_job(home, job, Outcome::Cancelled));
@@ -188,13 +187,12 @@ impl Scheduler {
         node: &'a Arc<Node>,
         descendants: &'a [Arc<Node>],
     ) -> Vec<Home<'a>> {
-        let own = match node.depth {
+        let mut own = match node.depth {
             0 => Vec::from_iter((0..self.queues.len()).map(Home::Worker)),
             _ => vec![Home::Group(node)],
         };
-        own.into_iter()
-            .chain(descendants.iter().map(Home::Group))
-            .collect()
+        own.extend(descendants.iter().map(Home::Group));
+        own
     }
 
     /// Cancels the queued tasks that `node` covers, and returns how many.
@@ -217,14 +215,8 @@ impl Scheduler {
         let descendants = node.descendants();
         let mut homes = self.homes(node, &descendants);
         homes.extend((reach == Reach::Stop).then_some(Home::Due));
-        let _ending = Vec::from_iter(
-            homes
-                .iter()
-                .filter_map(|it| it.group())
-                .map(Some)
-                .chain([None])
-                .map(|it| self.begin_ending(it)),
-        );
+        let groups = homes.iter().filter_map(|home| home.group()).map(Some);
+        let _ending = Vec::from_iter(groups.chain([None]).map(|group| self.begin_ending(group)));
         let mut doomed = Vec::from_iter(homes.iter().map(|&home| self.doom_queued(home)));
         // Only now, so that a task which left its queue just before is flagged, and a later one is not.
         let generation = self.generation.fetch_add(1, AcqRel) + 1;
@@ -241,9 +233,12 @@ impl Scheduler {
         let mut jobs = self.queue(home).take_all(!Lanes::BEGUN);
         jobs.retain(|job| match job.task() {
             Some(task) => self.doom(task, home, Outcome::Cancelled, true),
-            None => (self.free_slot(None, home), true).1,
+            None => {
+                self.free_slot(None, home);
+                true
+            }
         });
-        if let Some(group) = home.group().filter(|it| it.is_listed()) {
+        if let Some(group) = home.group().filter(|group| group.is_listed()) {
             self.change_tree(|tree| tree.relist(group));
         }
         Doomed { home, jobs }
@@ -252,24 +247,26 @@ impl Scheduler {
     /// One that is being polled goes after that poll.
     pub(super) fn doom_futures<'a>(&self, home: Home<'a>) -> Doomed<'a> {
         fence(SeqCst); // With the one in `register`.
-        let futures = self.queue(home).extras_if_any().map(|it| &it.futures);
-        let tasks = futures
-            .map(|it| it.with(|all| Vec::from_iter(all.iter().map(|(_, it)| it.task.clone()))));
-        let is_ours =
-            |task: &Task| task.request_cancel() && self.doom(task, home, Outcome::Cancelled, false);
-        let jobs = tasks
-            .into_iter()
-            .flatten()
-            .filter(is_ours)
-            .map(Job::Task)
-            .collect();
+        let mut tasks = Vec::new();
+        if let Some(extras) = self.queue(home).extras_if_any() {
+            tasks.extend(
+                extras
+                    .futures
+                    .lock()
+                    .iter()
+                    .map(|(_, future)| future.task.clone()),
+            );
+        }
+        tasks.retain(|task| {
+            task.request_cancel() && self.doom(task, home, Outcome::Cancelled, false)
+        });
+        let jobs = tasks.into_iter().map(Job::Task).collect();
         Doomed { home, jobs }
     }
 
     /// Whether `clear` or `cancel_all` has reached `node` since the pool's generation was `generation`.
     pub(crate) fn is_cleared_since(&self, node: &Node, generation: u64) -> bool {
-        self.cleared_at.load(std::sync::atomic::Ordering::Acquire) > generation
-            || node.is_cancelled_since(generation)
+        self.cleared_at.load(Acquire) > generation || node.is_cancelled_since(generation)
     }
 }
 
@@ -283,7 +280,7 @@ pub(super) enum Reach {
 
 /// Calls `drop`, which drops the closure of a task that will not run.
 fn dropping(drop: impl FnOnce()) {
-    let outer = context::with(|it| it.is_ending.replace(true));
+    let outer = context::with(|cx| cx.is_ending.replace(true));
     drop();
-    context::with(|it| it.is_ending.set(outer));
+    context::with(|cx| cx.is_ending.set(outer));
 }

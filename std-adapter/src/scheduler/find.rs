@@ -8,6 +8,7 @@ use super::{Home, Scheduler};
 use crate::group::Node;
 use crate::queue::{Lanes, Order, Popped, Queue};
 use crate::sync::atomic::Ordering::Relaxed;
+use crate::task::Task;
 use crate::{Instant, Priority, QueuePolicy};
 
 /// A busy worker looks at one other queue after this many tasks, or sooner if its own is small.
@@ -69,8 +70,7 @@ impl Scheduler {
     }
 
     fn holder_in(&self, lanes: Lanes, start: usize) -> Option<usize> {
-        let holds =
-            |&at: &usize| !(self.queues[at].occupied() & lanes & Lanes::UNPINNED).is_empty();
+        let holds = |&at: &usize| self.queues[at].holds(lanes & Lanes::UNPINNED);
         (start..self.queues.len()).chain(0..start).find(holds)
     }
 
@@ -81,7 +81,9 @@ impl Scheduler {
         &self,
         signal: Reading,
         floor: Option<Priority>,
-        (lanes, start, has_other_work): (Lanes, usize, bool),
+        lanes: Lanes,
+        start: usize,
+        has_other_work: bool,
     ) -> Option<(Priority, usize)> {
         let mut hints = signal.hints_above(floor).peekable();
         while let Some(priority) = hints.next() {
@@ -141,7 +143,7 @@ impl Runner<'_> {
         let start = self.patrol.stole_from;
         let urgent = self
             .pool
-            .best_above(signal, own, (lanes, start, has_other_work));
+            .best_above(signal, own, lanes, start, has_other_work);
         urgent.or(own.map(|own| (own, home)))
     }
 
@@ -190,7 +192,11 @@ impl Runner<'_> {
                 pool.queue_yielded(Some(self.me), None, yielded.take());
                 self.let_batch_grow();
                 break Step::Busy;
-            } else if (yielded.is_some() && !source.is_own) || !self.may_go_on(&source) {
+            }
+            // A pop cannot see the future that it is given, so that must not outrank what it finds.
+            let is_misplaced =
+                |task: &Task| !source.is_own || task.label().lane.priority() != priority;
+            if yielded.as_ref().is_some_and(is_misplaced) || !self.may_go_on(&source) {
                 break Step::Busy;
             }
         };
@@ -224,7 +230,7 @@ impl Runner<'_> {
         self.pool.signal.read().is_plain_at(source.priority)
             && self.me.is_unrestricted()
             && match source.steals_until {
-                Some(lanes) => (self.pool.queues[self.me.home].occupied() & lanes).is_empty(),
+                Some(lanes) => !self.pool.queues[self.me.home].holds(lanes),
                 None => self.patrol.pass(),
             }
     }
@@ -233,11 +239,9 @@ impl Runner<'_> {
     #[inline(never)]
     fn patrol(&mut self, priority: Priority, lanes: Lanes) -> usize {
         let (queues, patrol, home) = (&self.pool.queues, &mut self.patrol, self.me.home);
-        let (lanes, bit) = (
-            lanes & Lanes::of(priority) & Lanes::UNPINNED,
-            1 << priority as u8,
-        );
-        let has_work = |at: usize| at != home && !(queues[at].occupied() & lanes).is_empty();
+        let lanes = lanes & Lanes::of(priority) & Lanes::UNPINNED;
+        let bit = 1 << priority as u8;
+        let has_work = |at: usize| at != home && queues[at].holds(lanes);
         patrol
             .stalled
             .take_if(|&mut at| !has_work(at) || queues[at].served.load(Relaxed) & bit != 0);

@@ -86,21 +86,12 @@ impl Scheduler {
 
     #[cold]
     fn register(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
-        let watch = task
-            .terms()
-            .filter(|it| it.can_be_shed())
-            .and_then(|terms| {
-                let reaper = Reaper(
-                    Arc::downgrade(self),
-                    task.clone(),
-                    group.map(Arc::downgrade),
-                );
-                self.watch(
-                    &Arc::new(reaper).into(),
-                    terms.deadline,
-                    terms.token.as_ref(),
-                )
-            });
+        let terms = task.terms().filter(|terms| terms.can_be_shed());
+        let watch = terms.and_then(|terms| {
+            let (pool, group) = (Arc::downgrade(self), group.map(Arc::downgrade));
+            let reaper = Arc::new(Reaper(pool, task.clone(), group)).into();
+            self.watch(&reaper, terms.deadline, task.token())
+        });
         let entry = Suspended {
             task: task.clone(),
             _group: group.cloned(),
@@ -114,20 +105,13 @@ impl Scheduler {
     }
 
     pub(super) fn unregister(&self, task: &Task, group: Option<&Arc<Node>>) {
-        let _entry = self
-            .queue(Home::of(task, group))
-            .extras()
-            .futures
-            .with(|all| {
-                let entry = all.remove(task.number().load(Relaxed) as usize);
-                if all.capacity() > 1024
-                    && all.len() < all.capacity() / 8
-                    && (all.len() + 1).is_power_of_two()
-                {
-                    all.shrink_to_fit();
-                }
-                entry
-            });
+        let mut all = self.queue(Home::of(task, group)).extras().futures.lock();
+        let _entry = all.remove(task.number().load(Relaxed) as usize);
+        let is_sparse = all.capacity() > 1024 && all.len() < all.capacity() / 8;
+        if is_sparse && (all.len() + 1).is_power_of_two() {
+            all.shrink_to_fit();
+        }
+        drop(all); // Before the entry, whose alarm takes the timer's lock.
     }
 
     /// Each poll's wait is timed from its wake.
@@ -145,8 +129,8 @@ impl Scheduler {
         group: Option<&Arc<Node>>,
         has_helper: bool,
     ) {
-        context::with(|context| {
-            let me = context.worker_of(self);
+        context::with(|cx| {
+            let me = cx.worker_of(self);
             self.count(me, group, Stat::WOKEN, 1);
             self.count(me, group, Stat::SUSPENDED, -1);
             self.note_wake(&task);
@@ -177,13 +161,11 @@ impl Scheduler {
         let Some(home) = self.push_poll(me, task, group) else {
             return;
         };
-        let has_pinned = || !(self.queue(home).occupied() & !Lanes::UNPINNED).is_empty();
+        let has_pinned = || self.queue(home).holds(!Lanes::UNPINNED);
         match me {
             // A worker that is between tasks will look for work itself, so it need wake no other.
             Some(me)
-                if group.is_none()
-                    && !has_pinned()
-                    && context::with(|context| context.frame.is_none()) =>
+                if group.is_none() && !has_pinned() && context::with(|cx| cx.frame.is_none()) =>
             {
                 me.has_pushed.set(true);
                 me.must_announce.set(true);
@@ -210,8 +192,7 @@ impl Scheduler {
             ),
             None => (Home::of(&task, group), Err(task)),
         };
-        let opens_lane =
-            pushed.unwrap_or_else(|task| self.push_begun(home, label.lane, label.priority, task));
+        let opens_lane = pushed.unwrap_or_else(|task| self.push_begun(home, label, task));
         opens_lane.then_some(home)
     }
 }

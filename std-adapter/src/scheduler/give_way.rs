@@ -15,6 +15,7 @@ use crate::group::{Contest, Node, Parked};
 use crate::platform::{Thread, checked};
 use crate::queue::Lanes;
 use crate::sync::Mutex;
+use crate::task::Task;
 use crate::{Instant, Priority};
 
 /// Busy shares take turns this long, since each change wakes a thread.
@@ -62,6 +63,7 @@ impl Handover {
 }
 
 /// When an outranked task can give way.
+#[derive(Clone, Copy, PartialEq, Eq)]
 enum Answer {
     Now,
     /// A permit is free and a spare is starting, though perhaps for other work.
@@ -71,38 +73,36 @@ enum Answer {
     Never,
 }
 
-impl Local {
-    fn step_aside(&self, permits: &mut Permits) -> Answer {
-        self.permit
-            .take()
-            .into_iter()
-            .for_each(|permit| permits.release(permit));
-        permits.add_absent(Absence::Aside, 1);
-        Answer::Now
+impl Answer {
+    fn of(permits: &Permits) -> Self {
+        match (permits.free(), permits.has_spare()) {
+            _ if permits.is_serial() => Self::Never,
+            (1.., _) => Self::AtNextPoint,
+            (0, true) => Self::Now,
+            (0, false) if permits.absent() == 0 => Self::Never,
+            (0, false) => Self::Later,
+        }
     }
 }
 
 /// Gives way if the running task is outranked. With nothing new to look at, it is one load.
 #[inline(always)]
 pub(crate) fn yield_point() {
-    context::with(|context| {
-        if let Some(frame) = context.frame
+    context::with(|cx| {
+        if let Some(frame) = cx.frame
             && frame.origin.pool.signal.glance() != frame.seen.get()
         {
-            frame.origin.pool.reconsider(context, frame);
+            frame.origin.pool.reconsider(cx, frame);
         }
     });
 }
 
 impl Scheduler {
     #[cold]
-    fn reconsider(self: &Arc<Self>, context: Context<'_>, frame: &Frame<'_>) {
+    fn reconsider(self: &Arc<Self>, cx: Context<'_>, frame: &Frame<'_>) {
         let signal = self.signal.read();
         frame.seen.set(signal);
-        let Some(me) = context
-            .worker_of(self)
-            .filter(|me| me.permit.get().is_some())
-        else {
+        let Some(me) = cx.worker_of(self).filter(|me| me.permit.get().is_some()) else {
             return;
         };
         let is_overtime = match me.overtime.get() {
@@ -110,7 +110,7 @@ impl Scheduler {
             end => end.is_some(),
         };
         let is_outranked =
-            is_overtime || (me.kind() != Some(Kind::Extra) && self.is_outranked(context, me));
+            is_overtime || (me.kind() != Some(Kind::Extra) && self.is_outranked(cx, me));
         if !is_outranked {
             return;
         }
@@ -120,16 +120,16 @@ impl Scheduler {
             return frame.seen.set(Reading::NONE);
         }
         if is_overtime || !me.has_pinned_work() {
-            self.give_way(context, me, frame, is_overtime);
-            me.regain_number(context);
+            self.give_way(cx, me, frame, is_overtime);
+            me.regain_number(cx);
         }
     }
 
-    fn is_outranked(self: &Arc<Self>, context: Context<'_>, me: &Local) -> bool {
-        let contests = context
+    fn is_outranked(self: &Arc<Self>, cx: Context<'_>, me: &Local) -> bool {
+        let contests = cx
             .frames_of(self)
             .take(FRAMES_TO_ASK)
-            .map(|it| self.contest(Some(me), it.origin.node(), it.origin.rank));
+            .map(|frame| self.contest(Some(me), frame.origin.node(), frame.origin.rank));
         let contest = contests.reduce(Contest::min).unwrap_or(Contest::Ahead);
         if matches!(contest, Contest::Ahead | Contest::Outranked) {
             return contest == Contest::Outranked;
@@ -137,11 +137,8 @@ impl Scheduler {
         let (now, slice_end) = (self.now(), me.slice_start.get() + SHARE_SLICE);
         let is_over = contest == Contest::Behind && now >= slice_end;
         if !is_over {
-            self.tick_at(if now < slice_end {
-                slice_end
-            } else {
-                now + SHARE_SLICE / 2
-            });
+            let retry = now + SHARE_SLICE / 2;
+            self.tick_at(if now < slice_end { slice_end } else { retry });
         }
         is_over
     }
@@ -149,10 +146,10 @@ impl Scheduler {
     /// How a task of `node` that has this `rank` stands to the waiting work. `me` is running it.
     pub(super) fn contest(&self, me: Option<&Local>, node: &Arc<Node>, rank: Priority) -> Contest {
         let best_above = |floor| {
-            let queued = self.best_above(self.signal.read(), floor, (Lanes::ALL, 0, true));
-            let has_due = !(self.due.occupied() & !Lanes::BEGUN).is_empty();
+            let queued = self.best_above(self.signal.read(), floor, Lanes::ALL, 0, true);
+            let has_due = self.due.holds(!Lanes::BEGUN);
             let due = has_due.then_some(self.policies.default_priority);
-            queued.map(|it| it.0).max(due.filter(|_| due > floor))
+            queued.map(|best| best.0).max(due.filter(|_| due > floor))
         };
         if !self.tree.is_in_use() {
             return best_above(Some(rank)).map_or(Contest::Ahead, |_| Contest::Outranked);
@@ -171,18 +168,22 @@ impl Scheduler {
 
     pub(super) fn give_way(
         self: &Arc<Self>,
-        context: Context<'_>,
+        cx: Context<'_>,
         me: &Local,
         frame: &Frame<'_>,
         is_overtime: bool,
     ) {
-        let answer = self.change_permits(|permits| match () {
-            () if is_overtime => me.step_aside(permits),
-            () if permits.is_serial() => Answer::Never,
-            () if permits.free() > 0 => Answer::AtNextPoint,
-            () if permits.has_spare() => me.step_aside(permits),
-            () if permits.absent() == 0 => Answer::Never,
-            () => Answer::Later,
+        let answer = self.change_permits(|permits| {
+            let answer = if is_overtime {
+                Answer::Now
+            } else {
+                Answer::of(permits)
+            };
+            if answer == Answer::Now {
+                me.release_permit(permits);
+                permits.add_absent(Absence::Aside, 1);
+            }
+            answer
         });
         match answer {
             Answer::Now => checked::gave_way(),
@@ -193,14 +194,12 @@ impl Scheduler {
         me.worker.note_progress(None);
         let (account, handover, since) =
             (self.charge_to(me, None), Handover::new(self), self.now());
-        let ranks = context
+        let ranks = cx
             .frames_of(self)
             .take(FRAMES_TO_ASK)
-            .map(|it| it.origin.rank);
-        let (group, priority) = (
-            Arc::clone(frame.origin.node()),
-            ranks.fold(frame.origin.rank, Priority::max),
-        );
+            .map(|frame| frame.origin.rank);
+        let group = Arc::clone(frame.origin.node());
+        let priority = ranks.fold(frame.origin.rank, Priority::max);
         self.change_tree(|tree| {
             tree.park(Parked {
                 group,
@@ -220,13 +219,12 @@ impl Scheduler {
         me.worker.note_progress(Some(priority));
         self.charge_to(me, account);
         frame.seen.set(Reading::NONE);
-        let tasks = context
-            .frames_of(self)
-            .filter(|it| it.is_own)
-            .filter_map(|it| it.origin.task);
-        tasks
-            .filter_map(|it| it.terms()?.budget.as_ref())
-            .for_each(|it| it.extend(now - since));
+        for frame in cx.frames_of(self).filter(|frame| frame.is_own) {
+            let terms = frame.origin.task.and_then(Task::terms);
+            if let Some(budget) = terms.and_then(|terms| terms.budget.as_ref()) {
+                budget.extend(now - since);
+            }
+        }
         if self.monitor.is_some() {
             me.gaps.borrow_mut().push((since, now));
         }
@@ -234,21 +232,18 @@ impl Scheduler {
 
     /// Lets the task that has been parked longest run, if it is time. `last` is when one last did.
     pub(super) fn end_starvation(self: &Arc<Self>, now: Instant, last: &Mutex<Instant>) {
-        let due = |since: Instant| since.max(last.with(|it| *it)) + STARVATION_PERIOD;
-        if self
-            .tree
-            .look(|tree| tree.parked_since())
-            .is_some_and(|since| due(since) <= now)
+        let parked_since = || self.tree.look(|tree| tree.parked_since());
+        let due = |since: Instant| since.max(last.with(|last| *last)) + STARVATION_PERIOD;
+        if parked_since().is_some_and(|since| due(since) <= now)
             && let Some(parked) = self.change_tree(|tree| tree.unpark_longest())
         {
             last.replace(now);
-            let permit = self.permits.with(|permits| {
-                permits.add_absent(Absence::Aside, -1);
-                permits.acquire(Kind::Extra)
-            });
+            let permit = self
+                .permits
+                .with(|permits| permits.resume(Absence::Aside, Kind::Extra));
             parked.handover.give(permit);
         }
-        if let Some(since) = self.tree.look(|tree| tree.parked_since()) {
+        if let Some(since) = parked_since() {
             self.tick_at(due(since));
         }
     }
@@ -259,18 +254,16 @@ impl Scheduler {
             .tree
             .change(&self.signal, Instant::ZERO, |tree| tree.unpark_longest())
         {
-            parked.handover.give(self.change_permits(|permits| {
-                permits.add_absent(Absence::Aside, -1);
-                permits.acquire(Kind::Full)
-            }));
+            let permit = self.change_permits(|permits| permits.resume(Absence::Aside, Kind::Full));
+            parked.handover.give(permit);
         }
     }
 
     /// Whether a worker that is only helping with a loop or a pipeline should go back to the pool. It
     /// has nothing on its stack, so it need not park.
     pub(crate) fn should_leave(self: &Arc<Self>) -> bool {
-        context::with(|context| {
-            let (Some(me), Some(frame)) = (context.worker_of(self), context.frame) else {
+        context::with(|cx| {
+            let (Some(me), Some(frame)) = (cx.worker_of(self), cx.frame) else {
                 return false;
             };
             let signal = self.signal.read();
@@ -283,20 +276,21 @@ impl Scheduler {
             };
             (me.owns_queue && has_pinned())
                 || frame.origin.node().is_over_cap()
-                || (frame.seen.replace(signal) != signal && self.is_outranked(context, me))
+                || (frame.seen.replace(signal) != signal && self.is_outranked(cx, me))
         })
     }
 
     /// Whether work as urgent as the running task waits, and no thread is free for it.
     pub(crate) fn has_waiting_equal(&self) -> bool {
-        context::with(|context| {
-            let (signal, origin) = (self.signal.read(), context.frame.map(|it| it.origin));
-            let (rank, group) = (origin.map(|it| it.rank), origin.and_then(|it| it.group));
-            let is_waiting_equal = |it| Some(it) >= rank && self.holder_of(it, 0).is_some();
+        context::with(|cx| {
+            let (signal, origin) = (self.signal.read(), cx.frame.map(|frame| frame.origin));
+            let rank = origin.map(|origin| origin.rank);
+            let group = origin.and_then(|origin| origin.group);
+            let is_waiting_equal = |hint| Some(hint) >= rank && self.holder_of(hint, 0).is_some();
             let has_equal =
                 || signal.has_tree_work() || signal.hints_above(None).any(is_waiting_equal);
-            context.worker_of(self).is_some_and(Local::has_pinned_work)
-                || group.is_some_and(|it| !it.queue.occupied().is_empty())
+            cx.worker_of(self).is_some_and(Local::has_pinned_work)
+                || group.is_some_and(|group| !group.queue.occupied().is_empty())
                 || (!self.has_free_permit() && has_equal())
         })
     }

@@ -6,11 +6,10 @@
 use std::collections::VecDeque;
 use std::sync::Arc;
 
-use super::wait::Levels;
+use super::help::Levels;
 use super::{Home, Scheduler, context};
 use crate::platform::Thread;
-use crate::queue::Lane;
-use crate::task::{Inline, Job};
+use crate::task::{Inline, Job, Label};
 use crate::{Priority, WorkerId};
 
 pub(super) type Inbox = VecDeque<Inline>;
@@ -54,9 +53,10 @@ impl Scheduler {
         let reader = me.filter(|_| will_wait);
         for id in (0..self.built).map(WorkerId::from_index) {
             if !self.wake_listeners(|listener| listener.id == id) && reader != Some(id) {
-                let lane = Lane::new(self.root.rules.order, priority, true);
+                let mut label = Label::new(self.root.rules.order, priority);
+                label.lane = label.lane.pinned();
                 let chore = Job::Inline(Inline::new(|| _ = read()));
-                self.queue_begun_in(Home::Worker(id.index()), lane, priority, chore);
+                self.queue_begun_in(Home::Worker(id.index()), label, chore);
             }
         }
     }

@@ -13,12 +13,12 @@ impl Scheduler {
     /// The counts of all its threads and queues, added up.
     pub(super) fn total(&self, permits: &Permits) -> Counts {
         let total = Counts::default();
-        let workers = permits.seats.iter().map(|it| &it.worker.counts);
+        let workers = permits.seats.iter().map(|seat| &seat.worker.counts);
         let others = self
             .queues
             .iter()
-            .map(|it| &it.counts)
-            .chain(self.outsiders.iter().map(|it| &**it));
+            .map(|queue| &queue.counts)
+            .chain(self.outsiders.iter().map(|counts| &**counts));
         workers
             .chain(others)
             .for_each(|counts| total.absorb(counts));
@@ -30,15 +30,17 @@ impl Scheduler {
         let grouped = total
             .gauge(Stat::GROUPED)
             .saturating_sub(total.gauge(Stat::UNGROUPED));
-        grouped + self.queues.iter().map(|it| it.len()).sum::<usize>()
+        grouped + self.queues.iter().map(|queue| queue.len()).sum::<usize>()
     }
 
     /// Outcomes are read before submissions, so that they never add up to more.
     pub(crate) fn metrics(&self) -> Metrics {
-        let (outcomes, total) = self.permits.with(|it| (self.total(it), self.total(it)));
+        let (outcomes, total) = self
+            .permits
+            .with(|permits| (self.total(permits), self.total(permits)));
         let mut metrics = outcomes.metrics();
         metrics.pending += self.queued_tasks(&outcomes);
-        let queued: u64 = self.queues.iter().map(|it| it.admitted()).sum();
+        let queued: u64 = self.queues.iter().map(|queue| queue.admitted()).sum();
         metrics.submitted = total.metrics().submitted
             + total.gauge(Stat::GROUPED) as u64
             + queued
@@ -48,7 +50,7 @@ impl Scheduler {
 
     pub(crate) fn suspended(&self) -> usize {
         self.permits
-            .with(|it| self.total(it))
+            .with(|permits| self.total(permits))
             .gauge(Stat::SUSPENDED)
     }
 
@@ -60,8 +62,8 @@ impl Scheduler {
             .into_iter()
             .map(|home| self.queue(home));
         queues
-            .filter(|it| !it.occupied().is_empty())
-            .filter_map(|it| it.oldest_waiting())
+            .filter(|queue| !queue.occupied().is_empty())
+            .filter_map(|queue| queue.oldest_waiting())
             .min()
     }
 
@@ -70,7 +72,7 @@ impl Scheduler {
         let add = |sum: usize, bound| (bound > 0).then(|| sum.saturating_add(bound));
         self.queues
             .iter()
-            .map(|it| it.bound())
+            .map(|queue| queue.bound())
             .try_fold(0, add)
             .unwrap_or(0)
     }
@@ -87,11 +89,14 @@ impl Workers {
 
 impl Inspect for Workers {
     fn len(&self, id: WorkerId) -> usize {
-        self.0.queues.get(id.index()).map_or(0, |it| it.len())
+        self.0.queues.get(id.index()).map_or(0, |queue| queue.len())
     }
 
     fn bound(&self, id: WorkerId) -> usize {
-        self.0.queues.get(id.index()).map_or(0, |it| it.bound())
+        self.0
+            .queues
+            .get(id.index())
+            .map_or(0, |queue| queue.bound())
     }
 
     fn set_bound(&self, id: WorkerId, bound: usize) {
@@ -102,15 +107,15 @@ impl Inspect for Workers {
 
     fn metrics(&self, id: WorkerId) -> Metrics {
         let (counts, queue) = (Counts::default(), self.0.queues.get(id.index()));
-        self.0.permits.with(|it| {
-            it.seats
-                .get(id.index())
-                .map(|it| counts.absorb(&it.worker.counts))
-        });
-        queue.iter().for_each(|it| counts.absorb(&it.counts));
+        if let Some(seat) = self.0.permits.lock().seats.get(id.index()) {
+            counts.absorb(&seat.worker.counts);
+        }
+        if let Some(queue) = queue {
+            counts.absorb(&queue.counts);
+        }
         let mut metrics = counts.metrics();
         metrics.pending = self.len(id);
-        metrics.submitted += queue.map_or(0, |it| it.admitted());
+        metrics.submitted += queue.map_or(0, |queue| queue.admitted());
         metrics
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Join {
     groups: Vec<Arc<Node>>,
     awaited: Task,
     awaited_group: Option<Arc<Node>>,
-    lent: Option<Arc<Node>>,
+    lent: Vec<Arc<Node>>,
 }
 
 impl Join {
@@ -33,7 +33,7 @@ impl Join {
     fn cap_shared_with<'a>(&self, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
         group
             .path()
-            .find(|node| node.cap() != 0 && self.groups.iter().any(|it| it.is_within(node)))
+            .find(|node| node.cap() != 0 && self.groups.iter().any(|own| own.is_within(node)))
     }
 }
 
@@ -60,18 +60,23 @@ impl Scheduler {
         group: Option<&Arc<Node>>,
         has_lent: bool,
     ) -> Option<impl Sized + use<'a>> {
-        let join = context::with(|it| {
-            let origins = || it.frames_of(self).map(|frame| frame.origin);
+        let join = context::with(|cx| {
+            let origins = || cx.frames_of(self).map(|frame| frame.origin);
             (self.tree.is_in_use() && origins().next().is_some()).then(|| Join {
                 stack: origins()
-                    .filter_map(|it| Some(it.task?.address()))
+                    .filter_map(|origin| Some(origin.task?.address()))
                     .collect(),
                 groups: origins()
-                    .filter_map(|it| it.group.filter(|it| !has_lent && it.is_capped()).cloned())
+                    .filter_map(|origin| {
+                        origin
+                            .group
+                            .filter(|group| !has_lent && group.is_capped())
+                            .cloned()
+                    })
                     .collect(),
                 awaited: task.clone(),
                 awaited_group: group.filter(|_| !has_lent).cloned(),
-                lent: None,
+                lent: Vec::new(),
             })
         })?;
         let (key, served) = self.joins.with(|joins| {
@@ -81,7 +86,7 @@ impl Scheduler {
         for (task, group) in served {
             let (home, label) = (Home::Group(&group), task.label());
             if task.state().takes_slot() {
-                self.queue_begun_in(home, label.lane, label.priority, Job::Task(task));
+                self.queue_begun_in(home, label, Job::Task(task));
             }
             self.announce(None);
             self.review();
@@ -95,7 +100,7 @@ impl Scheduler {
     /// Lends for the chains that pass through the join at `key`. Returns the tasks that may now start.
     fn lend_through(&self, joins: &mut Slab<Join>, key: usize) -> Vec<(Task, Arc<Node>)> {
         let mut served = Vec::new();
-        if joins.iter().all(|(_, it)| it.groups.is_empty()) {
+        if joins.iter().all(|(_, join)| join.groups.is_empty()) {
             return served;
         }
         let firsts = reach(joins, key, |join, other| other.waits_for(join));
@@ -110,10 +115,14 @@ impl Scheduler {
                     Some((first, Arc::clone(joins[first].cap_shared_with(&group)?)))
                 });
             if let Some((first, node)) = lender {
-                if joins[first].lent.is_none() {
+                if !joins[first]
+                    .lent
+                    .iter()
+                    .any(|lent| Arc::ptr_eq(lent, &node))
+                {
                     self.tree
                         .change(&self.signal, Instant::ZERO, |tree| tree.add_lent(&node, 1));
-                    joins[first].lent = Some(node);
+                    joins[first].lent.push(node);
                 }
                 served.push((joins[last].awaited.clone(), group));
             }

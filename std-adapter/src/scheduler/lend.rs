@@ -16,18 +16,20 @@ impl Scheduler {
         lend_to: Option<&Arc<Node>>,
         wait: impl FnOnce() -> R,
     ) -> R {
-        context::with(|context| {
-            let lent = lend_to.and_then(|group| self.shared_cap(context, group));
+        context::with(|cx| {
+            let lent = lend_to.and_then(|group| self.shared_cap(group));
             if let Some(node) = lent {
                 self.change_tree(|tree| tree.add_lent(node, 1));
                 self.review();
             }
             // One task at a time is all that a serial pool's users may be counting on.
-            let is_elsewhere = context.worker_of(self).is_none();
-            let _back = context
-                .local
-                .and_then(|me| me.leave(Absence::Waiting, |it| !(is_elsewhere && it.is_serial())));
-            let _reclaim = on_drop(|| lent.into_iter().for_each(|node| self.reclaim(node)));
+            let is_elsewhere = cx.worker_of(self).is_none();
+            let _back = cx.local.and_then(|me| {
+                me.leave(Absence::Waiting, |permits| {
+                    !(is_elsewhere && permits.is_serial())
+                })
+            });
+            let _reclaim = lent.map(|node| on_drop(|| self.reclaim(node)));
             wait()
         })
     }
@@ -71,7 +73,7 @@ impl Local {
                 self.worker.note_progress(rank);
             }
             pool.charge_to(self, account);
-            context::with(|it| self.regain_number(it));
+            context::with(|cx| self.regain_number(cx));
         }))
     }
 
@@ -106,10 +108,10 @@ impl Local {
 
 /// Calls `wait`, and lets the pool of the calling worker use its permit meanwhile, if it has a spare.
 pub(crate) fn blocking<T>(wait: impl FnOnce() -> T) -> T {
-    context::with(|context| {
-        let _back = context
+    context::with(|cx| {
+        let _back = cx
             .local
-            .and_then(|me| me.leave(Absence::Aside, |it| it.has_spare()));
+            .and_then(|me| me.leave(Absence::Aside, |permits| permits.has_spare()));
         wait()
     })
 }

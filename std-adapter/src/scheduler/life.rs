@@ -17,6 +17,7 @@ use super::{Home, Scheduler, Stat, context};
 use crate::contain::{contain_panic, on_drop};
 use crate::group::Node;
 use crate::platform::Thread;
+use crate::platform::checked::Call;
 use crate::queue::Lanes;
 use crate::sync::atomic::Ordering::{Acquire, Relaxed, SeqCst};
 use crate::sync::atomic::fence;
@@ -27,7 +28,7 @@ pub(crate) struct Hold(Arc<Scheduler>);
 
 impl Drop for Hold {
     fn drop(&mut self) {
-        self.0.permits.with(|it| it.lifecycle.let_close());
+        self.0.permits.lock().lifecycle.let_close();
         self.0.review();
     }
 }
@@ -48,7 +49,7 @@ impl Scheduler {
 
     /// `None` if the pool has closed.
     pub(crate) fn hold_open(self: &Arc<Self>) -> Option<Hold> {
-        let is_open = self.permits.with(|it| it.lifecycle.hold_open());
+        let is_open = self.permits.with(|permits| permits.lifecycle.hold_open());
         is_open.then(|| Hold(Arc::clone(self)))
     }
 
@@ -83,7 +84,8 @@ impl Scheduler {
             self.rouse_idle(|_| true);
         }
         // Counted first, since each may come straight back.
-        let watchers = (0..watchers).map_while(|_| self.permits.with(|it| it.watchers.pop_front()));
+        let watchers =
+            (0..watchers).map_while(|_| self.permits.with(|permits| permits.watchers.pop_front()));
         watchers.for_each(|waker| contain_panic(|| waker.wake()));
     }
 
@@ -97,7 +99,7 @@ impl Scheduler {
             } else {
                 &mut permits.watchers
             };
-            let waker = waker.take_if(|it| !list.iter().any(|known| known.will_wake(it)));
+            let waker = waker.take_if(|waker| !list.iter().any(|known| known.will_wake(waker)));
             list.extend(waker);
             self.is_watched.store(true, Relaxed);
         });
@@ -112,7 +114,7 @@ impl Scheduler {
         deadline: Instant,
         is_over: &mut dyn FnMut() -> bool,
     ) -> bool {
-        let path = || group.into_iter().flat_map(|it| it.path());
+        let path = || group.into_iter().flat_map(|group| group.path());
         for node in path() {
             node.watchers.fetch_add(1, Relaxed);
             // Whoever changes this count next sees the watcher, or else has been seen.
@@ -133,25 +135,22 @@ impl Scheduler {
     /// Blocks until nothing of `node` is queued or running.
     pub(crate) fn wait_idle(self: &Arc<Self>, node: &Arc<Node>) -> Result<(), WouldDeadlock> {
         let is_group = node.depth > 0;
-        if context::with(|it| {
-            it.belongs_to(self) || it.is_ending.get() || (is_group && it.is_within(self, node))
+        if context::with(|cx| {
+            cx.belongs_to(self) || cx.is_ending.get() || (is_group && cx.is_within(self, node))
         }) {
             return Err(WouldDeadlock);
         }
         let has_timers = !is_group && self.timer.work.next() != Instant::NEVER;
-        let now = if has_timers {
-            self.now()
-        } else {
-            Instant::ZERO
-        };
+        let now = self.now_if(has_timers);
         if has_timers && self.timer.work.next() <= now {
             self.rouse_timer(false);
         }
-        let mut is_idle = || match is_group {
-            true => node.is_idle(),
-            false => {
+        let mut is_idle = || {
+            if is_group {
+                node.is_idle()
+            } else {
                 self.timer.work.next() > now
-                    && self.permits.with(|it| self.is_quiet(it))
+                    && self.permits.with(|permits| self.is_quiet(permits))
                     && self.ending.load(Acquire) == 0
             }
         };
@@ -167,11 +166,7 @@ impl Scheduler {
         self.permits
             .with(|permits| self.gate.shut(&mut permits.lifecycle));
         let drains = self.policies.drain_on_shutdown;
-        let now = if drains && self.timer.work.has_been_used() {
-            self.now()
-        } else {
-            Instant::ZERO
-        };
+        let now = self.now_if(drains && self.timer.work.has_been_used());
         let mut late = self.timer.work.close_after(now);
         let groups = self.root.descendants();
         for home in self.homes(&self.root, &groups) {
@@ -182,34 +177,35 @@ impl Scheduler {
         let _ending = self.begin_ending(None);
         // Timed work that is woken early drops itself. Its `Drop` may wait for a task that is doomed.
         let mut drain = || {
-            self.permits.with(|permits| permits.lifecycle.drain());
+            self.permits.lock().lifecycle.drain();
             self.rouse_timer(false);
             self.review();
             late.drain(..)
                 .for_each(|work| contain_panic(|| work.wake()));
         };
-        match drains {
-            true => drain(),
-            false => _ = self.cancel_in(&self.root, Reach::Stop, drain),
+        if drains {
+            drain();
+        } else {
+            self.cancel_in(&self.root, Reach::Stop, drain);
         }
     }
 
     /// For a worker that is leaving. If the pool has closed, the first drops the futures that are left.
     pub(super) fn close_once(self: &Arc<Self>) {
-        if !self.permits.with(|it| it.lifecycle.is_closed()) || self.is_closed.swap(true, SeqCst) {
+        if !self.permits.with(|permits| permits.lifecycle.is_closed())
+            || self.is_closed.swap(true, SeqCst)
+        {
             return;
         }
         let groups = self.root.descendants();
         let homes = self.homes(&self.root, &groups);
         let _ending = self.begin_ending(None);
-        self.end_all(
-            Vec::from_iter(homes.iter().map(|&home| self.doom_futures(home))),
-            || {
-                self.timer.alarms.close();
-                self.timer.sleeps.close();
-                self.rouse_timer(false);
-            },
-        );
+        let doomed = homes.iter().map(|&home| self.doom_futures(home));
+        self.end_all(doomed.collect(), || {
+            self.timer.alarms.close();
+            self.timer.sleeps.close();
+            self.rouse_timer(false);
+        });
         // Tombstones and chores refer to the pool, which could then never be freed.
         for home in homes.into_iter().chain([Home::Due]) {
             drop(self.queue(home).take_all(Lanes::ALL));
@@ -222,13 +218,13 @@ impl Scheduler {
     }
 
     fn has_ended(&self) -> bool {
-        self.permits.with(|it| it.lifecycle.has_ended())
+        self.permits.with(|permits| permits.lifecycle.has_ended())
     }
 
     /// Stops, and waits for the threads to have run their stop hooks, unless the caller is one of them.
     fn stop_and_wait(self: &Arc<Self>, deadline: Instant) -> bool {
         self.stop();
-        !context::with(|it| it.belongs_to(self))
+        !context::with(|cx| cx.belongs_to(self))
             && (self.has_ended()
                 || self.without_permit(None, || {
                     self.wait_until(None, deadline, &mut || self.has_ended())
@@ -237,10 +233,8 @@ impl Scheduler {
 
     pub(crate) fn shutdown(self: &Arc<Self>) {
         if self.stop_and_wait(Instant::NEVER) {
-            self.permits
-                .with(|it| it.ended.clone())
-                .iter()
-                .for_each(Thread::join);
+            let ended = self.permits.lock().ended.clone();
+            ended.iter().for_each(Thread::join);
         }
     }
 
@@ -249,10 +243,10 @@ impl Scheduler {
         self: &Arc<Self>,
         limit: Duration,
     ) -> Result<(), ShutdownTimeout> {
-        self.permits.with(|it| it.patient += 1);
+        self.permits.lock().patient += 1;
         let has_ended = self.stop_and_wait(self.now() + limit);
         let (metrics, suspended) = (self.metrics(), self.suspended());
-        self.permits.with(|it| it.patient -= 1);
+        self.permits.lock().patient -= 1;
         self.review();
         has_ended.then_some(()).ok_or(shutdown_timeout(
             metrics.pending + suspended,
@@ -264,13 +258,11 @@ impl Scheduler {
         self.stop();
         poll_fn(|waiter| {
             self.add_watcher(waiter.waker(), true);
-            match self.has_ended() || context::with(|it| it.belongs_to(self)) {
-                true => Poll::Ready(()),
-                false => {
-                    crate::platform::checked::Call::none().suspends();
-                    Poll::Pending
-                }
+            if self.has_ended() || context::with(|cx| cx.belongs_to(self)) {
+                return Poll::Ready(());
             }
+            Call::none().suspends();
+            Poll::Pending
         })
         .await;
     }

@@ -2,10 +2,10 @@
 //!
 //! | A task is | In |
 //! |---|---|
-//! | admitted, or refused | `request`, `admit`, `reject`, `room`, `placement` |
-//! | found by a worker | `worker`, `find`, `slice` |
+//! | admitted, or refused | `request`, `admit`, `reject`, `room`, `placement`, `begun` |
+//! | found by a worker | `worker`, `find`, `slice`, `pace` |
 //! | run | `run`, `futures` |
-//! | waited for | `wait`, `lend`, `join_chain`, `stack` |
+//! | waited for | `wait`, `help`, `lend`, `join_chain`, `stack` |
 //! | ended without running | `end`, `shed` |
 //! | made to give way | `give_way`, `overtake` |
 //!
@@ -13,6 +13,7 @@
 //! `numbers`, `inbox` and `layered` serve the [layer](crate::layer), and nothing else.
 
 mod admit;
+mod begun;
 mod callbacks;
 pub(crate) mod context;
 mod counts;
@@ -20,6 +21,7 @@ mod end;
 mod find;
 mod futures;
 mod give_way;
+mod help;
 pub(crate) mod inbox;
 mod inspect;
 mod join_chain;
@@ -234,7 +236,7 @@ impl Scheduler {
     /// It has no threads yet.
     pub(crate) fn new(os: Arc<dyn Os>, config: Config, callbacks: &Arc<Callbacks>) -> Arc<Self> {
         static NEXT_ID: AtomicUsize = AtomicUsize::new(1);
-        let (tree, policies) = (Tree::new(), config.policies);
+        let (tree, policies) = (Arc::default(), config.policies);
         let queues = (0..policies.queue_count(config.thread_count)).map(|_| {
             let queue = WorkerQueue::default();
             queue.set_bound(config.max_queue_size);
@@ -288,6 +290,11 @@ impl Scheduler {
         self.os.now()
     }
 
+    /// A pool that has no use for the time never reads its clock.
+    fn now_if(&self, is_needed: bool) -> Instant {
+        if is_needed { self.now() } else { Instant::ZERO }
+    }
+
     /// A simulated pool sets no alarm that is only for speed, since that would move its clock.
     fn has_real_time(&self) -> bool {
         self.is_std && !checked::is_in_run()
@@ -305,7 +312,7 @@ impl Scheduler {
         let new = || Arc::clone(&self.os).current();
         let kept = self
             .is_std
-            .then(|| STD.try_with(|it| it.get_or_init(new).clone()).ok());
+            .then(|| STD.try_with(|cell| cell.get_or_init(new).clone()).ok());
         kept.flatten().unwrap_or_else(new)
     }
 
@@ -318,13 +325,9 @@ impl Scheduler {
         }
     }
 
-    /// Only weights need the time, so a pool that has none does not read its clock for the tree.
+    /// Only weights need the time.
     fn tree_time(&self) -> Instant {
-        if self.tree.has_weights() {
-            self.now()
-        } else {
-            Instant::ZERO
-        }
+        self.now_if(self.tree.has_weights())
     }
 
     /// Changes the tree, and wakes a worker if that leaves work for one.

@@ -32,15 +32,15 @@ impl Worker {
     #[inline]
     pub(super) fn note_progress(&self, rank: Option<Priority>) {
         self.rank
-            .store(rank.map_or(NO_TASK, |it| it as u8), Relaxed);
+            .store(rank.map_or(NO_TASK, |rank| rank as u8), Relaxed);
         self.progress
             .store(self.progress.load(Relaxed) + 1, Relaxed);
     }
 
     pub(super) fn rank(&self) -> Option<Priority> {
         Some(self.rank.load(Relaxed))
-            .filter(|&it| it != NO_TASK)
-            .map(|it| Lane::priority_at(it.into()))
+            .filter(|&rank| rank != NO_TASK)
+            .map(|rank| Lane::priority_at(rank.into()))
     }
 }
 
@@ -63,7 +63,7 @@ impl Scheduler {
 
     /// The rank of the worker's task, if waiting work outranks that.
     fn outranked(&self, worker: &Worker) -> Option<Priority> {
-        let group = worker.group.with(|it| Weak::upgrade(it));
+        let group = worker.group.with(|group| Weak::upgrade(group));
         let contest =
             |&rank: &Priority| self.contest(None, group.as_ref().unwrap_or(&self.root), rank);
         worker
@@ -77,8 +77,8 @@ impl Scheduler {
             let awake = permits
                 .seats
                 .iter()
-                .filter(|it| it.status == Status::Awake && !permits.is_serial());
-            Vec::from_iter(awake.map(|it| Arc::clone(&it.worker)))
+                .filter(|seat| seat.status == Status::Awake && !permits.is_serial());
+            Vec::from_iter(awake.map(|seat| Arc::clone(&seat.worker)))
         });
         let before = std::mem::take(stuck);
         if workers.is_empty() || !self.has_work(Kind::Full) {
@@ -86,21 +86,21 @@ impl Scheduler {
         }
         for worker in workers
             .into_iter()
-            .filter(|it| self.outranked(it).is_some())
+            .filter(|worker| self.outranked(worker).is_some())
         {
             let progress = worker.progress.load(Relaxed);
             let same = before
                 .iter()
-                .find(|it| Arc::ptr_eq(&it.worker, &worker) && it.progress == progress);
-            let since = same.map_or(now, |it| it.since);
+                .find(|stuck| Arc::ptr_eq(&stuck.worker, &worker) && stuck.progress == progress);
+            let since = same.map_or(now, |stuck| stuck.since);
             stuck.push(Stuck {
                 worker,
                 progress,
                 since,
             });
         }
-        let oldest = stuck.iter().min_by_key(|it| it.since);
-        let due = oldest.map_or(now, |it| it.since) + self.overtake_after;
+        let oldest = stuck.iter().min_by_key(|stuck| stuck.since);
+        let due = oldest.map_or(now, |stuck| stuck.since) + self.overtake_after;
         if let Some(oldest) = oldest.filter(|_| due <= now) {
             self.start_overtaker(oldest);
         }
@@ -124,7 +124,9 @@ impl Scheduler {
             self.set_idle(index, false);
             Some(permits.grant(index, Kind::Extra, Some(stuck.clone())))
         });
-        order.into_iter().for_each(|order| self.carry_out(order));
+        if let Some(order) = order {
+            self.carry_out(order);
+        }
     }
 }
 
@@ -133,12 +135,16 @@ impl Runner<'_> {
         let pool = self.pool;
         while stuck.worker.progress.load(Relaxed) == stuck.progress
             && self.me.overtime.get().is_none()
-            && let Some(rank) = (self.end_turn(), pool.outranked(&stuck.worker)).1
         {
+            self.end_turn();
+            let Some(rank) = pool.outranked(&stuck.worker) else {
+                break;
+            };
             // Between shares priority does not count, and the tree picks the one that is owed time.
-            let lanes = match pool.tree.has_weights() {
-                true => Lanes::ALL,
-                false => Lanes::at_least(rank) & !Lanes::of(rank),
+            let lanes = if pool.tree.has_weights() {
+                Lanes::ALL
+            } else {
+                Lanes::at_least(rank) & !Lanes::of(rank)
             };
             let before = self.me.worker.progress.load(Relaxed);
             let step = self.run_best(pool.signal.read(), lanes);
@@ -146,6 +152,6 @@ impl Runner<'_> {
                 break;
             }
         }
-        pool.permits.with(|permits| permits.overtakers -= 1);
+        pool.permits.lock().overtakers -= 1;
     }
 }

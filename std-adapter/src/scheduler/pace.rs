@@ -20,11 +20,12 @@ use std::time::Duration;
 use super::worker::{Runner, Step};
 use super::{Home, Scheduler, context};
 use crate::Instant;
+use crate::group::Node;
 use crate::platform::has_one_core;
-use crate::queue::{Lanes, Queue};
+use crate::queue::{Lane, Lanes, Queue};
 use crate::sync::atomic::Ordering::Relaxed;
 
-pub(super) const PAUSE: Duration = Duration::from_micros(3);
+const PAUSE: Duration = Duration::from_micros(3);
 const NAP: Duration = Duration::from_micros(100);
 
 /// A consumer whose tasks take less than this each is faster alone than with help.
@@ -32,11 +33,23 @@ const BRISK_WITH_BACKLOG: Duration = Duration::from_nanos(250);
 /// The same, if no other task is waiting meanwhile.
 const BRISK: Duration = Duration::from_nanos(750);
 
+/// A brisk consumer may be passing over some of its queue, such as a lower priority. So after leaving it
+/// alone this many times in a row, a worker helps regardless.
+const MOST_BACK_OFFS: u32 = 8;
+
 /// How many tasks a worker takes without asking again, once it has found that its help is wanted.
 const WELCOME: u32 = 64;
 
 /// A batch of one is a caller waiting for its answer, and a large one has paid for its hand-over.
 const SMALL_BATCH: std::ops::Range<usize> = 2..64;
+
+/// A worker does not pause for batches to grow if this many groups would wait for it.
+const MOST_HELD_UP: usize = 2048;
+
+/// A worker that is just ending a task looks for work sooner than another could be woken.
+const GRACE: Duration = Duration::from_micros(1);
+/// Under loom, each look multiplies the schedules to explore.
+const GRACE_LOOKS: u32 = if cfg!(loom) { 1 } else { 8 };
 
 /// A joiner that has had to wait for this many results in a row, with as many still queued, sleeps for
 /// a moment instead of spinning.
@@ -50,10 +63,11 @@ pub(super) struct Pace {
     /// How many it has taken since the outlet was last empty.
     batch: usize,
     welcome: u32,
+    back_offs: u32,
     nap: Option<Nap>,
     /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
-    pub(super) arrivals: u32,
-    pub(super) has_stream: bool,
+    arrivals: u32,
+    has_stream: bool,
 }
 
 struct Nap {
@@ -74,18 +88,30 @@ impl Pace {
         self.last_pop = (ptr::from_ref(queue).addr(), queue.pops());
         self.batch += 1;
     }
-}
 
-/// Whether `queue`, whose count was `pops` before this much time had `elapsed`, needs no second consumer.
-fn is_brisk(queue: &Queue, pops: u32, elapsed: Duration) -> bool {
-    let limit = if queue.has_batch(!Lanes::BEGUN) {
-        BRISK_WITH_BACKLOG
-    } else {
-        BRISK
-    };
-    // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
-    u128::from(queue.pops().wrapping_sub(pops)) >= elapsed.as_nanos() / limit.as_nanos()
-        && queue.batch_len(Lanes::BEGUN) < 2
+    /// Whether to leave `queue` to its consumer. Its count was `pops` before this much time had `elapsed`.
+    fn leaves_alone(&mut self, queue: &Queue, pops: u32, elapsed: Duration) -> bool {
+        let has_backlog = queue.has_batch(!Lanes::BEGUN);
+        let limit = if has_backlog {
+            BRISK_WITH_BACKLOG
+        } else {
+            BRISK
+        };
+        // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
+        let is_brisk =
+            limit * queue.pops().wrapping_sub(pops) >= elapsed && queue.batch_len(Lanes::BEGUN) < 2;
+        self.back_offs += 1;
+        if !is_brisk || self.back_offs > MOST_BACK_OFFS {
+            (self.back_offs, self.welcome) = (0, WELCOME);
+        }
+        self.back_offs > 0
+    }
+
+    /// It has picked a group that takes turns with `listed` others.
+    pub(super) fn note_pick(&mut self, arrivals: u32, listed: usize) {
+        self.has_stream = self.arrivals != arrivals && listed < MOST_HELD_UP;
+        self.arrivals = arrivals;
+    }
 }
 
 impl Runner<'_> {
@@ -98,13 +124,13 @@ impl Runner<'_> {
             return None;
         }
         let pops = queue.pops();
-        if has_one_core() && pool.has_real_time() {
+        if pool.has_one_core() {
             pool.os.yield_now();
         } else {
             pool.os.pause(PAUSE);
         }
         match home {
-            _ if !is_brisk(queue, pops, PAUSE) => self.pace.welcome = WELCOME,
+            _ if !self.pace.leaves_alone(queue, pops, PAUSE) => {}
             Home::Worker(index) if self.me.is_unrestricted() && pool.has_real_time() => {
                 return Some(Step::Nap(index));
             }
@@ -138,9 +164,8 @@ impl Runner<'_> {
             return;
         };
         let queue = &self.pool.queues[nap.queue];
-        if is_brisk(queue, nap.pops, NAP) {
-            nap.pops = queue.pops();
-        } else {
+        let pops = std::mem::replace(&mut nap.pops, queue.pops());
+        if !self.pace.leaves_alone(queue, pops, NAP) {
             self.end_nap();
         }
     }
@@ -153,36 +178,72 @@ impl Runner<'_> {
         }
     }
 
-    /// A worker that keeps up with a stream would interrupt its producer for every few tasks.
+    /// A worker that keeps up with a stream would interrupt its producer for every few tasks. On one core it
+    /// would go to sleep between any two, and be woken for the next.
     #[inline]
     pub(super) fn let_batch_grow(&mut self) {
-        let (batch, has_pushed) = (
-            std::mem::take(&mut self.pace.batch),
-            self.me.has_pushed.take(),
-        );
+        let batch = std::mem::take(&mut self.pace.batch);
+        let has_pushed = self.me.has_pushed.take();
         if SMALL_BATCH.contains(&batch) && !has_pushed {
             self.pool.os.pause(PAUSE);
-        } else if batch >= SMALL_BATCH.end && has_one_core() && self.pool.has_real_time() {
+        } else if batch >= SMALL_BATCH.end && self.pool.has_one_core() {
             self.pool.os.yield_now();
         }
+    }
+
+    /// The same for a stream into several groups, whose producer would take the tree's lock for each task.
+    /// The worker's `slice` of `node` has just ended. Returns whether it has paused.
+    pub(super) fn let_groups_fill(&self, node: &Node, slice: Duration) -> bool {
+        let is_early = self.pace.has_stream
+            && slice < PAUSE
+            && node.depth > 0
+            && node.queue.occupied().is_empty()
+            && self.pool.signal.glance().has_tree_work();
+        if is_early {
+            self.pool.os.pause(PAUSE);
+        }
+        is_early
     }
 }
 
 impl Scheduler {
+    fn has_one_core(&self) -> bool {
+        has_one_core() && self.has_real_time()
+    }
+
     /// Whether work in this worker's queue should wake nobody.
     #[inline]
     pub(super) fn is_left_to_napper(&self, index: usize) -> bool {
         self.queues[index].has_napper.load(Relaxed) && self.searchers.idle() < self.thread_count()
     }
 
+    /// Follows a push to `lane` of the worker's queue at `index`, and a fence. Returns whether that needs
+    /// no wake, since a worker that is awake has taken it or soon will.
+    pub(super) fn is_taken_in_time(&self, index: usize, lane: Lane, is_worker: bool) -> bool {
+        let awake = self.thread_count().saturating_sub(self.searchers.idle());
+        let looks = if awake > usize::from(is_worker) {
+            GRACE_LOOKS
+        } else {
+            0
+        };
+        let is_gone = || !self.queues[index].holds(Lanes::of(lane.priority()));
+        self.is_left_to_napper(index)
+            || (0..looks).any(|_| {
+                !self.searchers.is_one_needed() || is_gone() || {
+                    self.os.pause(GRACE / GRACE_LOOKS);
+                    false
+                }
+            })
+    }
+
     /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
     /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
     pub(super) fn drop_back(&self, queue: &Queue, limit: Instant) {
-        let (waits, is_worker) = context::with(|context| {
-            let waits = &context.waits_in_a_row;
+        let (waits, is_worker) = context::with(|cx| {
+            let waits = &cx.waits_in_a_row;
             (
                 waits.replace(waits.get().saturating_add(1)),
-                context.local.is_some(),
+                cx.local.is_some(),
             )
         });
         // Every worker has work, and one of them may need this core.

@@ -79,6 +79,7 @@ pub(super) enum Order {
     Start(Arc<Worker>),
 }
 
+#[derive(Default)]
 pub(super) struct Permits {
     pub(super) lifecycle: Lifecycle,
     pub(super) count: usize,
@@ -120,30 +121,11 @@ pub(super) struct Permits {
 impl Permits {
     pub(super) fn new(config: &Config) -> Self {
         Self {
-            lifecycle: Lifecycle::NEW,
             count: config.thread_count,
             built: config.thread_count,
             max_spares: config.max_spare_threads,
             was_built_serial: config.is_serial,
-            held: 0,
-            lent: 0,
-            waiting: 0,
-            aside: 0,
-            numbers: Vec::new(),
-            keepers: 0,
-            seats: Vec::new(),
-            idle: BTreeSet::new(),
-            starting: 0,
-            non_workers: 0,
-            retiring: 0,
-            overtakers: 0,
-            queued: VecDeque::new(),
-            returning: VecDeque::new(),
-            watchers: VecDeque::new(),
-            awaiting_end: VecDeque::new(),
-            served_queued: false,
-            patient: 0,
-            ended: Vec::new(),
+            ..Self::default()
         }
     }
 
@@ -201,6 +183,12 @@ impl Permits {
         Permit { kind, number: None }
     }
 
+    /// Takes one for a thread that has been absent.
+    pub(super) fn resume(&mut self, absence: Absence, kind: Kind) -> Permit {
+        self.add_absent(absence, -1);
+        self.acquire(kind)
+    }
+
     /// Frees the number of `permit`, and takes one in `range`: `own` if it can, or else the last.
     pub(super) fn renumber(
         &mut self,
@@ -210,19 +198,23 @@ impl Permits {
     ) -> Option<usize> {
         let numbers = &mut self.numbers;
         numbers.resize(numbers.len().max(range.end), false);
-        permit.number.iter().for_each(|&it| numbers[it] = false);
+        if let Some(number) = permit.number {
+            numbers[number] = false;
+        }
         let own = range.contains(&own).then_some(own);
-        let number = own.into_iter().chain(range.rev()).find(|&it| !numbers[it]);
-        number.inspect(|&it| numbers[it] = true)
+        let number = own
+            .into_iter()
+            .chain(range.rev())
+            .find(|&number| !numbers[number]);
+        number.inspect(|&number| numbers[number] = true)
     }
 
     pub(super) fn release(&mut self, permit: Permit) {
         self.held -= usize::from(permit.kind != Kind::Extra);
         self.lent -= usize::from(permit.kind == Kind::Lent);
-        permit
-            .number
-            .iter()
-            .for_each(|&it| self.numbers[it] = false);
+        if let Some(number) = permit.number {
+            self.numbers[number] = false;
+        }
     }
 
     /// Counts one more or one fewer thread as absent.
@@ -236,8 +228,11 @@ impl Permits {
 
     /// Reserves the seat at `index`, or else the first that is vacant, for a thread about to be started.
     pub(super) fn reserve(&mut self, index: Option<usize>) -> Option<Arc<Worker>> {
-        let is_vacant =
-            |seats: &[Seat], at: usize| seats.get(at).is_none_or(|it| it.status == Status::Vacant);
+        let is_vacant = |seats: &[Seat], at: usize| {
+            seats
+                .get(at)
+                .is_none_or(|seat| seat.status == Status::Vacant)
+        };
         let index = index.or_else(|| (self.built..).find(|&at| is_vacant(&self.seats, at)))?;
         if !is_vacant(&self.seats, index) || self.lifecycle.is_closed() {
             return None;
@@ -267,7 +262,7 @@ impl Permits {
             1 => _ = self.idle.insert(index),
             -1 => {
                 self.idle.remove(&index);
-                self.queued.retain(|&it| it != index);
+                self.queued.retain(|&owner| owner != index);
             }
             _ => {}
         }
@@ -289,8 +284,10 @@ impl Permits {
 
     /// An idle thread: `near` if that is one, or else the lowest, so that spares stay idle and end.
     pub(super) fn idle_thread(&self, near: Option<usize>) -> Option<usize> {
-        let stays = |it: &usize| !self.seats[*it].retires && !(self.count..self.built).contains(it);
-        let near = near.filter(|it| self.idle.contains(it) && *it < self.count);
+        let stays = |index: &usize| {
+            !self.seats[*index].retires && !(self.count..self.built).contains(index)
+        };
+        let near = near.filter(|near| self.idle.contains(near) && *near < self.count);
         near.or_else(|| self.idle.iter().copied().find(stays))
     }
 

@@ -14,54 +14,26 @@ const STAY: u32 = 256;
 /// How many others it then looks at. Looking at all would make a large pool slow.
 const SAMPLE: usize = 4;
 
-/// A producer stays with one queue for a while, so that the queue's cache lines stay with it. These
-/// are for the pools that a thread has used most recently, the latest first.
-pub(super) struct Favourites([Favourite; 4]);
-
-struct Favourite {
-    pool: Cell<PoolId>,
-    queue: Cell<u16>,
+/// A producer stays with one queue for a while, so that the queue's cache lines stay with it.
+#[derive(Clone, Copy)]
+pub(super) struct Favourite {
+    pool: PoolId,
+    queue: u16,
     /// Where the next sample begins.
-    unsampled: Cell<u16>,
-    tasks_left: Cell<u32>,
+    unsampled: u16,
+    tasks_left: u32,
 }
+
+/// A thread's favourites, by pool. Two pools that share a place only make each other choose afresh.
+pub(super) type Favourites = [Cell<Favourite>; 8];
 
 impl Favourite {
-    const fn new() -> Self {
-        Self {
-            pool: Cell::new(PoolId::NONE),
-            queue: Cell::new(0),
-            unsampled: Cell::new(0),
-            tasks_left: Cell::new(0),
-        }
-    }
-
-    fn swap(&self, other: &Self) {
-        self.pool.swap(&other.pool);
-        self.queue.swap(&other.queue);
-        self.unsampled.swap(&other.unsampled);
-        self.tasks_left.swap(&other.tasks_left);
-    }
-}
-
-impl Favourites {
-    pub(super) const fn new() -> Self {
-        Self([const { Favourite::new() }; 4])
-    }
-
-    /// Moves that of `pool` to the front. If it has none, it takes the place of the oldest.
-    fn of(&self, pool: PoolId) -> &Favourite {
-        let [latest, older @ ..] = &self.0;
-        older
-            .iter()
-            .take_while(|_| latest.pool.get() != pool)
-            .for_each(|it| it.swap(latest));
-        if latest.pool.get() != pool {
-            latest.swap(&Favourite::new());
-            latest.pool.set(pool);
-        }
-        latest
-    }
+    pub(super) const NONE: Self = Self {
+        pool: PoolId::NONE,
+        queue: 0,
+        unsampled: 0,
+        tasks_left: 0,
+    };
 }
 
 impl Scheduler {
@@ -80,49 +52,62 @@ impl Scheduler {
     }
 
     #[inline]
-    fn favourite(&self) -> usize {
-        context::with(|context| {
-            let latest = &context.favourites.0[0];
-            if latest.pool.get() != self.id || latest.tasks_left.get() == 0 {
-                self.renew_favourite();
-            }
-            latest.tasks_left.set(latest.tasks_left.get() - 1);
-            latest.queue.get().into()
+    fn with_favourite<R>(&self, change: impl FnOnce(&mut Favourite) -> R) -> R {
+        context::with(|cx| {
+            let place = &cx.favourites[self.id.0 % cx.favourites.len()];
+            let mut favourite = place.get();
+            let result = change(&mut favourite);
+            place.set(favourite);
+            result
         })
+    }
+
+    #[inline]
+    fn favourite(&self) -> usize {
+        let stay = |favourite: &mut Favourite| {
+            favourite.tasks_left = favourite.tasks_left.checked_sub(1)?;
+            (favourite.pool == self.id).then_some(favourite.queue.into())
+        };
+        self.with_favourite(stay)
+            .unwrap_or_else(|| self.renew_favourite())
     }
 
     /// A worker's own queue, or else the last one used, wins until it is twice as long as another:
     /// otherwise all producers would flock to one lock.
     #[inline(never)]
-    fn renew_favourite(&self) {
-        context::with(|context| {
-            let favourite = context.favourites.of(self.id);
-            if favourite.tasks_left.get() > 0 {
-                return;
+    fn renew_favourite(&self) -> usize {
+        let (count, own) = (
+            self.queues.len(),
+            context::with(|cx| Some(cx.worker_of(self)?.home)),
+        );
+        let last = self.with_favourite(|last| {
+            if last.pool == self.id {
+                *last
+            } else {
+                Favourite::NONE
             }
-            let len = |queue: u16| self.queues[usize::from(queue)].len();
-            let mut best = context
-                .worker_of(self)
-                .map_or(favourite.queue.get(), |me| me.home as u16);
-            let mut least = len(best) / 2;
-            for _ in 0..SAMPLE.min(self.queues.len()) {
-                let queue = favourite.unsampled.get();
-                favourite
-                    .unsampled
-                    .set((queue + 1) % self.queues.len() as u16);
-                if least > 0 && len(queue) < least {
-                    (best, least) = (queue, len(queue));
-                }
-            }
-            self.adopt_favourite(best.into());
         });
+        let mut best = own.unwrap_or(last.queue.into());
+        let mut least = self.queues[best].len() / 2;
+        let sample = usize::from(last.unsampled)..usize::from(last.unsampled) + SAMPLE.min(count);
+        for queue in sample.clone().map(|queue| queue % count) {
+            if least > 0 && self.queues[queue].len() < least {
+                (best, least) = (queue, self.queues[queue].len());
+            }
+        }
+        self.adopt_favourite(best, sample.end % count);
+        best
     }
 
-    pub(super) fn adopt_favourite(&self, queue: usize) {
-        context::with(|context| {
-            let favourite = context.favourites.of(self.id);
-            favourite.queue.set(queue as u16);
-            favourite.tasks_left.set(STAY);
+    pub(super) fn adopt_favourite(&self, queue: usize, unsampled: usize) {
+        let (pool, queue, unsampled) = (self.id, queue as u16, unsampled as u16);
+        self.with_favourite(|favourite| {
+            *favourite = Favourite {
+                pool,
+                queue,
+                unsampled,
+                tasks_left: STAY,
+            }
         });
     }
 }

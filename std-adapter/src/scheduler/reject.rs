@@ -24,9 +24,8 @@ impl Scheduler {
     /// same group, which holds one of its turns.
     fn may_wait(&self, request: &Request<'_>) -> bool {
         let outermost = request.group.map(Node::outermost);
-        context::with(|it| {
-            !it.belongs_to(self) && !outermost.is_some_and(|group| it.is_within(self, group))
-        })
+        !context::with(|cx| cx.belongs_to(self))
+            && !outermost.is_some_and(|node| self.has_turn_in(node))
     }
 
     /// After an error, `make` has not been called.
@@ -39,10 +38,7 @@ impl Scheduler {
         if policy == RejectionPolicy::Block && may_wait && self.is_behind_others(request) {
             return self.block_for_room(request, make);
         }
-        let Err(mut reason) = request
-            .check_new()
-            .and_then(|()| self.enqueue(request, make))
-        else {
+        let Err(mut reason) = self.enqueue(request, make) else {
             return Ok(());
         };
         if reason == RejectReason::QueueFull
@@ -91,19 +87,12 @@ impl Scheduler {
         let Some(group) = request.group.filter(|_| request.kind != Kind::Scoped) else {
             return !request.has_affinity && request.kind != Kind::Future;
         };
-        let covered = |own: &Arc<_>| {
+        let is_covered = |own: &Arc<Node>| {
             group
                 .path()
-                .all(|it| it.cap() == 0 || Node::is_within(own, it))
+                .all(|node| node.cap() == 0 || own.is_within(node))
         };
-        let caller = |it: context::Context<'_>| {
-            covered(
-                it.frames_of(self)
-                    .next()
-                    .map_or(&self.root, |it| it.origin.node()),
-            )
-        };
-        request.kind != Kind::Future && context::with(caller)
+        request.kind != Kind::Future && self.with_own_node(is_covered)
     }
 
     /// Takes the slot of the newest task of the lowest priority, if that is strictly lower.
@@ -113,18 +102,13 @@ impl Scheduler {
         make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
         let (priority, first) = (request.label.lane.priority(), request.home());
-        let lowest_in = |home| {
-            Some((
-                (self.queue(home).occupied() & !Lanes::BEGUN).lowest()?,
-                home,
-            ))
-        };
+        let lowest_in = |home| (self.queue(home).occupied() & !Lanes::BEGUN).lowest();
         loop {
             let lowest = self
                 .reach(request)
-                .filter_map(lowest_in)
-                .min_by_key(|it| it.0);
-            let Some((victims, home)) = lowest.filter(|it| it.0 < priority) else {
+                .filter_map(|home| Some((lowest_in(home)?, home)));
+            let lowest = lowest.min_by_key(|lowest| lowest.0);
+            let Some((victims, home)) = lowest.filter(|lowest| lowest.0 < priority) else {
                 // There may be room all the same: the victims may have gone to be run.
                 return self.retry(request, make);
             };
@@ -132,7 +116,7 @@ impl Scheduler {
             let victim = self.queue(home).take_newest(victims);
             let is_live = |job: &Job| {
                 job.task()
-                    .is_none_or(|it| it.doom(Outcome::Evicted, true).is_some())
+                    .is_none_or(|task| task.doom(Outcome::Evicted, true).is_some())
             };
             let Some(victim) = victim.filter(is_live) else {
                 continue;

@@ -13,8 +13,9 @@ use millpond_core::internal::{Producer, Rank, Room, Wake};
 
 use super::{Home, MakeJob, Request, Scheduler};
 use crate::contain::{contain_panic, on_drop};
+use crate::group::Node;
 use crate::platform::checked::Call;
-use crate::queue::Extras;
+use crate::queue::Queue;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed, SeqCst};
 use crate::sync::atomic::fence;
 use crate::task::{Inline, Job};
@@ -36,32 +37,25 @@ impl Scheduler {
         let Some(group) = request.group else {
             return request.label.lane.is_pinned().then(|| request.home());
         };
-        let full = group.path().find(|it| it.queue.free_slots() == 0);
+        let full = group.path().find(|node| node.queue.free_slots() == 0);
         let in_use = || {
             group
                 .path()
-                .find(|&it| self.has_line(Some(Home::Group(it))))
+                .find(|&node| self.has_line(Some(Home::Group(node))))
         };
         Some(Home::Group(full.or_else(in_use).unwrap_or(group)))
     }
 
-    fn extras<'a>(&'a self, inlet: Inlet<'a>) -> &'a Extras {
-        inlet
-            .map_or(&self.root.queue, |home| self.queue(home))
-            .extras()
+    fn queue_at<'a>(&'a self, inlet: Inlet<'a>) -> &'a Queue {
+        inlet.map_or(&self.root.queue, |home| self.queue(home))
     }
 
     fn room<'a>(&'a self, inlet: Inlet<'a>) -> &'a Room<StdPlatform> {
-        &self.extras(inlet).room
+        &self.queue_at(inlet).extras().room
     }
 
     fn room_if_any<'a>(&'a self, inlet: Inlet<'a>) -> Option<&'a Room<StdPlatform>> {
-        Some(
-            &inlet
-                .map_or(&self.root.queue, |home| self.queue(home))
-                .extras_if_any()?
-                .room,
-        )
+        Some(&self.queue_at(inlet).extras_if_any()?.room)
     }
 
     fn has_line(&self, inlet: Inlet<'_>) -> bool {
@@ -85,17 +79,11 @@ impl Scheduler {
 
     /// Those at which a producer may wait for a slot in `home`.
     fn inlets_of(home: Home<'_>) -> impl Iterator<Item = Inlet<'_>> {
-        let groups = home
-            .group()
-            .into_iter()
-            .flat_map(|it| it.path())
-            .map(|it| Some(Home::Group(it)));
-        groups.chain(
-            matches!(home, Home::Worker(_))
-                .then_some([Some(home), None])
-                .into_iter()
-                .flatten(),
-        )
+        let groups = home.group().into_iter().flat_map(Node::path);
+        let workers = matches!(home, Home::Worker(_)).then_some([Some(home), None]);
+        groups
+            .map(|group| Some(Home::Group(group)))
+            .chain(workers.into_iter().flatten())
     }
 
     /// Slots may have come free in `home`.
@@ -115,11 +103,13 @@ impl Scheduler {
     /// Gives as many producers a turn as slots are free. The `caller`, if among them, is awake.
     #[cold]
     fn hand_out_slots(self: &Arc<Self>, inlet: Inlet<'_>, caller: Option<Rank>) {
-        while let Some(room) = self.room_if_any(inlet).filter(|it| it.has_sleepers())
+        while let Some(room) = self.room_if_any(inlet).filter(|room| room.has_sleepers())
             && let Some(grant) = room.grant(|held| self.has_more_free(inlet, held))
         {
             if Some(grant.to) != caller {
-                grant.wake.into_iter().for_each(|it| it.wake(&wake_task));
+                if let Some(wake) = grant.wake {
+                    wake.wake(&wake_task);
+                }
                 if grant.to.is_future {
                     self.lapse_later(inlet);
                 }
@@ -129,7 +119,7 @@ impl Scheduler {
 
     /// A future may never be polled, so its turn is taken away when a worker has run out of work.
     fn lapse_later(self: &Arc<Self>, inlet: Inlet<'_>) {
-        if self.extras(inlet).will_lapse.swap(true, AcqRel) {
+        if self.queue_at(inlet).extras().will_lapse.swap(true, AcqRel) {
             return;
         }
         let (pool, inlet) = (Arc::clone(self), inlet.map(Home::to_owned));
@@ -137,7 +127,7 @@ impl Scheduler {
             let inlet = inlet
                 .as_ref()
                 .map(|(queue, group)| Home::new(*queue, group.as_ref()));
-            pool.extras(inlet).will_lapse.swap(false, AcqRel);
+            pool.queue_at(inlet).extras().will_lapse.swap(false, AcqRel);
             if pool.room(inlet).lapse() {
                 pool.move_line_up(inlet);
             }
@@ -150,7 +140,7 @@ impl Scheduler {
         self.hand_out_slots(inlet, None);
         let has_sheddable = match inlet {
             Some(home) => self.queue(home).has_sheddable(),
-            None => self.queues.iter().any(|it| it.has_sheddable()),
+            None => self.queues.iter().any(|queue| queue.has_sheddable()),
         };
         if has_sheddable {
             self.nudge(inlet);
@@ -163,8 +153,8 @@ impl Scheduler {
     }
 
     fn nudge(&self, inlet: Inlet<'_>) {
-        if let Some(room) = self.room_if_any(inlet).filter(|it| it.has_sleepers()) {
-            room.nudge(true).for_each(|it| it.wake(&wake_task));
+        if let Some(room) = self.room_if_any(inlet).filter(|room| room.has_sleepers()) {
+            room.nudge(true).for_each(|first| first.wake(&wake_task));
         }
     }
 
@@ -220,9 +210,12 @@ impl Scheduler {
         request: &mut Request<'_>,
         make: MakeJob<'_>,
     ) -> Poll<Result<(), RejectReason>> {
-        match self.is_behind_others(request) {
-            true => Poll::Pending,
-            false => unless_full(self.retry(request, make)),
+        if self.is_behind_others(request) {
+            return Poll::Pending;
+        }
+        match self.retry(request, make) {
+            Err(RejectReason::QueueFull) => Poll::Pending,
+            result => Poll::Ready(result),
         }
     }
 
@@ -324,12 +317,5 @@ impl Scheduler {
                 return result;
             }
         }
-    }
-}
-
-fn unless_full(result: Result<(), RejectReason>) -> Poll<Result<(), RejectReason>> {
-    match result {
-        Err(RejectReason::QueueFull) => Poll::Pending,
-        result => Poll::Ready(result),
     }
 }

@@ -15,7 +15,7 @@ use crate::group::Node;
 use crate::observe::{Monitor, Observation, Submission};
 use crate::platform::checked;
 use crate::queue::{Lane, Popped};
-use crate::sync::atomic::Ordering::Acquire;
+use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::lock;
 use crate::task::{
     BodyMut, Claim, Inline, Job, Label, Outcome, Snapshot, StoredPanic, Task, Terms,
@@ -54,7 +54,7 @@ impl Scheduler {
             priority: ranks.then(|| lane.priority()),
             rank: group
                 .filter(|_| !ranks)
-                .map_or(lane.priority(), |it| it.queue.rank()),
+                .map_or(lane.priority(), |group| group.queue.rank()),
             task: None,
             token: None,
             generation,
@@ -87,10 +87,8 @@ impl Scheduler {
                     self.free_outer_slots(Some(me), group);
                 }
                 self.made_room(from);
-                if post
-                    .stamp()
-                    .has_expired(|| now.unwrap_or_else(|| self.now()))
-                {
+                let now = || now.unwrap_or_else(|| self.now());
+                if post.stamp().has_expired(now) {
                     self.end_job(from, job.take(), Outcome::Expired);
                 } else {
                     self.run_post(Some(me), origin, post);
@@ -135,10 +133,9 @@ impl Scheduler {
         let submission = Submission::of_post(post, origin.group);
         let started = monitor.start(self, me, None, submission);
         let result = call(*origin, post);
-        let status = if result.is_ok() {
-            TaskStatus::Completed
-        } else {
-            TaskStatus::Panicked
+        let status = match result {
+            Ok(()) => TaskStatus::Completed,
+            Err(_) => TaskStatus::Panicked,
         };
         monitor.stop(self, me, started, status);
         self.end_post(me, origin.group, result);
@@ -155,11 +152,10 @@ impl Scheduler {
         task: Task,
         now: Option<Instant>,
     ) -> Option<Task> {
+        let now = || now.unwrap_or_else(|| self.now());
         let alive = match task.terms() {
             _ if task.is_cancel_requested() => Err(RejectReason::Cancelled),
-            Some(terms) => terms.check(task.state().has_begun(), || {
-                now.unwrap_or_else(|| self.now())
-            }),
+            Some(terms) => terms.check(task.state().has_begun(), now),
             None => Ok(()),
         };
         if let Err(reason) = alive {
@@ -245,10 +241,9 @@ impl Scheduler {
     #[inline(always)]
     fn poll(&self, origin: &Origin<'_>, body: &mut BodyMut<'_>) -> Polled {
         let task = body.task();
-        let token = task.terms().and_then(|terms| terms.token.as_ref());
         let origin = Origin {
             task: Some(task),
-            token,
+            token: task.token(),
             ..*origin
         };
         let polled = context::enter(
@@ -301,10 +296,8 @@ impl Scheduler {
             };
             monitor.stop(self, me, started, status);
         }
-        if terms
-            .budget
-            .as_ref()
-            .is_some_and(|budget| budget.stop(self.now()))
+        if let Some(budget) = &terms.budget
+            && budget.stop(self.now())
         {
             self.count(me, origin.group, Counter::Overran, 1);
         }
@@ -334,10 +327,8 @@ impl Scheduler {
     /// A scope gives the first of its tasks' failures, and tells which that is by this.
     pub(super) fn number_failure(&self, task: &Task) {
         if task.owner().is_none() {
-            (task.number()).store(
-                self.anchor.next_serial() as u32,
-                std::sync::atomic::Ordering::Relaxed,
-            );
+            let serial = self.anchor.next_serial();
+            task.number().store(serial as u32, Relaxed);
         }
     }
 

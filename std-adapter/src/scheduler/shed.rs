@@ -9,11 +9,11 @@ use std::task::{Wake, Waker};
 
 use super::end::Doomed;
 use super::{Home, Request, Scheduler};
-use crate::Instant;
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::queue::{Lane, Lanes, Order};
 use crate::task::{Block, Inline, Job, Label, Once, Outcome, Task, Terms};
+use crate::{Instant, QueuePolicy};
 
 /// It keeps neither the pool nor the group alive.
 struct Sweep {
@@ -54,7 +54,7 @@ impl Scheduler {
     pub(super) fn sweep_at(self: &Arc<Self>, home: Home<'_>, at: Instant) {
         let mut alarm = self.set_alarm(at, self.sweeper(home));
         self.queue(home).with_shed_index(|shed_index| {
-            if let Some((_, kept)) = shed_index.sweep.as_mut().filter(|it| it.0 == at) {
+            if let Some((_, kept)) = shed_index.sweep.as_mut().filter(|sweep| sweep.0 == at) {
                 std::mem::swap(kept, &mut alarm);
             }
         });
@@ -70,7 +70,7 @@ impl Scheduler {
         // A bound further out also covers other groups' queues, whose sweeps may be waiting for a worker.
         let is_nested = request
             .group
-            .is_some_and(|it| it.depth > 1 || it.has_children());
+            .is_some_and(|group| group.depth > 1 || group.has_children());
         if let Some(outermost) = request.group.filter(|_| is_nested).map(Node::outermost)
             && !outermost.has_been_full.swap(true, Relaxed)
         {
@@ -101,13 +101,8 @@ impl Scheduler {
     }
 
     fn task_of(&self, post: Inline, home: Home<'_>, lane: Lane) -> Task {
-        let (queue, priority) = (home.to_owned().0, lane.priority());
-        let label = Label {
-            queue,
-            lane,
-            priority,
-            is_future: false,
-        };
+        let mut label = Label::new(QueuePolicy::Fifo, lane.priority());
+        (label.queue, label.lane) = (home.to_owned().0, lane);
         let terms = Some(Block::new(
             &self.depot,
             Terms::new(post.stamp(), post.label()),
@@ -122,11 +117,7 @@ impl Scheduler {
         between: impl FnOnce(bool),
     ) -> bool {
         let has_deadlines = homes.clone().any(|home| self.queue(home).has_deadlines());
-        let now = if has_deadlines {
-            self.now()
-        } else {
-            Instant::ZERO
-        };
+        let now = self.now_if(has_deadlines);
         let (mut doomed, mut ending) = (Vec::new(), Vec::new());
         for home in homes {
             ending.push(self.begin_ending(home.group()));
@@ -140,15 +131,18 @@ impl Scheduler {
                 shed_index.take_cancelled(&mut dead);
                 let sweep_at = shed_index.take_expired(now, &mut dead);
                 dead.retain(|task| {
-                    let reason = task.terms().and_then(|it| it.check(false, || now).err());
-                    reason.is_some_and(|it| self.doom(task, home, Outcome::of_refusal(it), true))
+                    let reason = task
+                        .terms()
+                        .and_then(|terms| terms.check(false, || now).err());
+                    reason.is_some_and(|reason| {
+                        self.doom(task, home, Outcome::of_refusal(reason), true)
+                    })
                 });
                 sweep_at
             });
-            sweep_at
-                .flatten()
-                .into_iter()
-                .for_each(|at| self.sweep_at(home, at));
+            if let Some(at) = sweep_at.flatten() {
+                self.sweep_at(home, at);
+            }
             if !dead.is_empty() {
                 self.note_tombstones(home, dead.len());
                 doomed.push(Doomed {

@@ -76,7 +76,7 @@ impl Reading {
     /// The hinted priorities above `floor`, the highest first.
     #[inline]
     pub(super) fn hints_above(self, floor: Option<Priority>) -> impl Iterator<Item = Priority> {
-        let mut hints = self.0 & HINTS & (u64::MAX << floor.map_or(0, |it| it as u32 + 1));
+        let mut hints = self.0 & HINTS & (u64::MAX << floor.map_or(0, |floor| floor as u32 + 1));
         std::iter::from_fn(move || {
             let level = hints.checked_ilog2()?;
             hints ^= 1 << level;

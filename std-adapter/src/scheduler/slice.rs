@@ -4,13 +4,13 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-use super::pace::PAUSE;
 use super::permits::Absence;
 use super::signal::Reading;
 use super::worker::{Runner, Step};
 use super::{Home, Scheduler, Stat};
 use crate::group::{Node, Pick, SLICE, TreeState};
 use crate::queue::{Lanes, Popped};
+use crate::task::Label;
 use crate::{Instant, Priority};
 
 /// A task is charged at least this, so that a share whose tasks take no time still takes turns.
@@ -20,9 +20,6 @@ const MOST_TASKS: u32 = 96;
 
 /// While tasks take less than the least charge, the clock is read after up to this many.
 const MOST_UNTIMED: u32 = 16;
-
-/// A worker does not pause for batches to grow if this many groups would wait for it.
-const MOST_HELD_UP: usize = 2048;
 
 /// A slice that is over. The tree hears of it together with the next pick, under one lock.
 pub(super) struct Turn {
@@ -47,9 +44,9 @@ impl Scheduler {
     }
 
     pub(super) fn leave_group(self: &Arc<Self>, group: &Arc<Node>) {
-        group
-            .path()
-            .for_each(|node| node.counts.add(Stat::ACTIVE, -1));
+        for node in group.path() {
+            node.counts.add(Stat::ACTIVE, -1);
+        }
         if group.path().any(|node| node.is_watched()) {
             self.review();
         }
@@ -66,7 +63,7 @@ impl Runner<'_> {
         let ungrouped = has_groups
             .then(|| self.survey(signal, lanes, true))
             .flatten()
-            .map(|it| it.0);
+            .map(|best| best.0);
         let is_turn_of_ungrouped =
             is_lent && ungrouped.is_some() && !std::mem::take(&mut self.ran_ungrouped);
         if !has_groups || is_turn_of_ungrouped {
@@ -74,14 +71,12 @@ impl Runner<'_> {
             self.end_turn();
             return self.run_ungrouped(signal, lanes, None);
         }
-        let (now, mut served) = (
-            self.turn.as_ref().map_or_else(|| pool.now(), |it| it.ended),
-            self.served,
-        );
+        let (now, mut served) = (self.last_time(), self.served);
         let (pick, arrivals, listed) = self.after_turn(now, |tree| {
-            let pick = match is_lent {
-                true => tree.pick_begun(),
-                false => tree.pick(&pool.root, ungrouped, &mut served),
+            let pick = if is_lent {
+                tree.pick_begun()
+            } else {
+                tree.pick(&pool.root, ungrouped, &mut served)
             };
             let listed = match &pick {
                 Some(Pick::Slice(node, _)) => tree.siblings_listed(node),
@@ -90,29 +85,33 @@ impl Runner<'_> {
             (pick, tree.arrivals, listed)
         });
         self.served = served;
-        self.pace.has_stream = std::mem::replace(&mut self.pace.arrivals, arrivals) != arrivals
-            && listed < MOST_HELD_UP;
+        self.pace.note_pick(arrivals, listed);
         match pick {
             Some(Pick::Slice(node, offered)) => {
                 // A group that ignores priority keeps every task in the lowest lanes.
                 let has_ranks = node.depth == 0 || node.rules.order.uses_priority();
                 let lanes = if !has_ranks { offered } else { lanes & offered };
-                self.run_slice(node, lanes, (signal, now));
+                self.run_slice(node, lanes, signal, now);
                 Step::Busy
             }
             Some(Pick::Resume(parked)) => {
                 self.found_work();
-                pool.permits
-                    .with(|permits| permits.add_absent(Absence::Aside, -1));
-                self.me
-                    .permit
-                    .take()
-                    .into_iter()
-                    .for_each(|permit| parked.handover.give(permit));
+                pool.permits.lock().add_absent(Absence::Aside, -1);
+                if let Some(permit) = self.me.permit.take() {
+                    parked.handover.give(permit);
+                }
                 Step::NoPermit
             }
             None if ungrouped.is_some() => Step::Busy,
             None => Step::NoWork,
+        }
+    }
+
+    /// It saves reading the clock if a slice has just ended.
+    fn last_time(&self) -> Instant {
+        match &self.turn {
+            Some(turn) => turn.ended,
+            None => self.pool.now(),
         }
     }
 
@@ -124,16 +123,13 @@ impl Runner<'_> {
                 tree.add_turns(node, node.depth.into(), -1);
             }
             if let Some(account) = &account {
-                tree.add_threads(
-                    account,
-                    -1,
-                    turn.as_ref().map_or(Duration::ZERO, |it| it.extra),
-                );
+                let extra = turn.as_ref().map_or(Duration::ZERO, |turn| turn.extra);
+                tree.add_threads(account, -1, extra);
             }
             next(tree)
         });
         self.me.must_announce.set(true);
-        if let Some(Turn { node, .. }) = turn.filter(|it| it.node.depth > 0) {
+        if let Some(Turn { node, .. }) = turn.filter(|turn| turn.node.depth > 0) {
             self.emptied.note(&node);
             pool.leave_group(&node);
         }
@@ -142,16 +138,12 @@ impl Runner<'_> {
 
     pub(super) fn end_turn(&mut self) {
         if self.turn.is_some() || self.me.account.borrow().is_some() {
-            let now = self
-                .turn
-                .as_ref()
-                .map_or_else(|| self.pool.now(), |it| it.ended);
-            self.after_turn(now, |_| ());
+            self.after_turn(self.last_time(), |_| ());
         }
     }
 
     /// Runs tasks of `node` until the slice is used up, or something more urgent may have come.
-    fn run_slice(&mut self, node: Arc<Node>, lanes: Lanes, (signal, start): (Reading, Instant)) {
+    fn run_slice(&mut self, node: Arc<Node>, lanes: Lanes, signal: Reading, start: Instant) {
         let (pool, me) = (self.pool, self.me);
         me.account.replace(Some(Arc::clone(&node)));
         me.slice_start.set(start);
@@ -160,21 +152,19 @@ impl Runner<'_> {
         let (mut now, mut extra, mut count, mut stride) = (start, Duration::ZERO, 0, 1);
         loop {
             let (progress, mut known) = (me.worker.progress.load(Relaxed), Some(now));
-            let goes_on = (0..stride).all(
-                #[inline(always)]
-                |_| {
-                    let has_more = match node.depth {
-                        0 => {
-                            self.run_ungrouped(pool.signal.read(), lanes, known.take())
-                                == Step::Busy
-                        }
-                        _ => self.run_grouped(&node, lanes, known.take()),
-                    };
-                    has_more
-                        && me.overtime.get().is_none()
-                        && !pool.signal.read().interrupts(signal)
-                },
-            );
+            let mut goes_on = true;
+            for _ in 0..stride {
+                let has_more = match node.depth {
+                    0 => self.run_ungrouped(pool.signal.read(), lanes, known.take()) == Step::Busy,
+                    _ => self.run_grouped(&node, lanes, known.take()),
+                };
+                goes_on = has_more
+                    && me.overtime.get().is_none()
+                    && !pool.signal.read().interrupts(signal);
+                if !goes_on {
+                    break;
+                }
+            }
             let tasks = (me.worker.progress.load(Relaxed) - progress).min(stride.into()) as u32;
             let before = std::mem::replace(&mut now, pool.now());
             let shortfall = (LEAST_CHARGE * tasks).saturating_sub(now - before);
@@ -182,20 +172,11 @@ impl Runner<'_> {
             if !goes_on || count >= MOST_TASKS || now - start + extra >= SLICE {
                 break;
             }
-            stride = if shortfall.is_zero() {
-                1
-            } else {
-                count.min(MOST_UNTIMED)
-            };
+            let most = if shortfall.is_zero() { 1 } else { MOST_UNTIMED };
+            stride = count.min(most);
         }
         self.emptied.tasks += count;
-        // A worker that keeps up with a stream makes its producer take the tree's lock for each task.
-        let is_early = self.pace.has_stream
-            && now - start < PAUSE
-            && node.depth > 0
-            && node.queue.occupied().is_empty();
-        if is_early && pool.signal.glance().has_tree_work() {
-            pool.os.pause(PAUSE);
+        if self.let_groups_fill(&node, now - start) {
             now = pool.now();
         }
         pool.note_group(me, &pool.root);
@@ -210,12 +191,9 @@ impl Runner<'_> {
     #[cold]
     fn pop_ahead_of(&mut self, awaited: Popped, node: &Arc<Node>) -> Option<Popped> {
         // The end of the slice tells the tree.
-        _ = self.pool.push_begun(
-            Home::Group(node),
-            awaited.lane,
-            Priority::Lowest,
-            awaited.job,
-        );
+        let mut label = Label::new(node.rules.order, Priority::Lowest);
+        label.lane = awaited.lane;
+        _ = self.pool.push_begun(Home::Group(node), label, awaited.job);
         let (order, _) = self.pool.order_in(node, &node.queue, None);
         node.queue
             .pop(!Lanes::BEGUN, order, &self.pool.generation, &mut None)
@@ -225,7 +203,7 @@ impl Runner<'_> {
     #[inline(always)]
     fn run_grouped(&mut self, node: &Arc<Node>, lanes: Lanes, now: Option<Instant>) -> bool {
         let (pool, queue) = (self.pool, &node.queue);
-        let has_more = || !(queue.occupied() & lanes).is_empty();
+        let has_more = || queue.holds(lanes);
         if node.cap() != 1
             && !self.pace.was_last_at(queue)
             && self.back_off(Home::Group(node)).is_some()
@@ -236,12 +214,8 @@ impl Runner<'_> {
         let mut popped = queue.pop(lanes, order, &pool.generation, &mut None);
         self.pace.note_pop(queue);
         let is_early = |popped: &mut Popped| {
-            popped.lane.is_begun()
-                && popped
-                    .job
-                    .task()
-                    .is_some_and(|task| task.state().takes_slot())
-                && node.must_keep_order()
+            let task = popped.job.task().filter(|_| popped.lane.is_begun());
+            task.is_some_and(|task| task.state().takes_slot()) && node.must_keep_order()
         };
         if let Some(awaited) = popped.take_if(is_early) {
             popped = self.pop_ahead_of(awaited, node);

@@ -51,7 +51,7 @@ fn size_or_default(stack_size: Option<usize>) -> usize {
     static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
         let asked = env::var("RUST_MIN_STACK")
             .ok()
-            .and_then(|it| it.parse().ok());
+            .and_then(|size| size.parse().ok());
         asked.unwrap_or(2 << 20)
     });
     stack_size.unwrap_or_else(|| *DEFAULT)
@@ -61,7 +61,7 @@ impl Scheduler {
     /// Calls `run`, which runs or drops a task in the middle of whatever the caller is doing. That
     /// task has nothing to do with the caller's forks.
     pub(super) fn nested(self: &Arc<Self>, run: &mut (dyn FnMut() + Send)) {
-        let outer = context::with(|it| it.allowance.get());
+        let outer = context::with(|cx| cx.allowance.get());
         let here = ptr::from_ref(&outer).addr();
         let base = if outer.depth == 0 { here } else { outer.base };
         // Under Miri, addresses say nothing about depth.
@@ -70,14 +70,14 @@ impl Scheduler {
             return;
         }
         let depth = outer.depth + 1;
-        context::with(|it| {
-            it.allowance.set(Allowance {
+        context::with(|cx| {
+            cx.allowance.set(Allowance {
                 base,
                 depth,
                 ..outer
             })
         });
-        let _restore = on_drop(|| context::with(|it| it.allowance.set(outer)));
+        let _restore = on_drop(|| context::with(|cx| cx.allowance.set(outer)));
         fork::apart(run);
     }
 
@@ -93,12 +93,12 @@ impl Scheduler {
         // SAFETY: this call does not return until the new thread has reported, which it does only once
         // it has finished with `work`. Nothing in between unwinds.
         let work = unsafe { mem::transmute::<Work<'_>, Work<'static>>(Work(Loan::new(), run)) };
-        let is_worker = context::with(|it| it.worker_of(self).is_some());
+        let is_worker = context::with(|cx| cx.worker_of(self).is_some());
         let (pool, waiter, reply) = (Arc::clone(self), caller.clone(), Arc::clone(&report));
         let carry_on = move || {
             let work = work;
             let allowance = Allowance::of(FRESH_ALLOWANCE);
-            context::with(|it| it.allowance.set(allowance));
+            context::with(|cx| cx.allowance.set(allowance));
             // SAFETY: the caller only parks meanwhile.
             let run = || unsafe { work.0.enter(work.1) };
             let result = catch_unwind(AssertUnwindSafe(run));

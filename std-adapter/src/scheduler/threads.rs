@@ -57,16 +57,14 @@ impl Scheduler {
 
     /// The seat of `worker` has been reserved.
     pub(super) fn start_worker(self: &Arc<Self>, worker: Arc<Worker>) -> Result<(), SpawnError> {
-        let (id, pool, callbacks) = (
-            worker.id,
-            Arc::clone(self),
-            self.callbacks.upgrade().unwrap_or_default(),
-        );
+        let id = worker.id;
+        let pool = Arc::clone(self);
+        let callbacks = self.callbacks.upgrade().unwrap_or_default();
         let body = move || {
             let (me, thread) = (Local::new(&pool, worker), pool.current_thread());
-            context::with(|it| {
-                it.role.set(Some((pool.id, Some(id))));
-                it.allowance
+            context::with(|cx| {
+                cx.role.set(Some((pool.id, Some(id))));
+                cx.allowance
                     .set(Allowance::of_worker(pool.threads.stack_size));
             });
             pool.depot.adopt();
@@ -94,35 +92,30 @@ impl Scheduler {
             permits.set_status(id.index(), Status::Leaving);
             Some(id)
         });
-        let (pool, callbacks) = (
-            Arc::clone(self),
-            self.callbacks.upgrade().unwrap_or_default(),
-        );
-        let role = context::with(|it| it.role.get());
+        let pool = Arc::clone(self);
+        let callbacks = self.callbacks.upgrade().unwrap_or_default();
+        let role = context::with(|cx| cx.role.get());
         let body = move || {
-            context::with(|it| {
-                it.role
-                    .set(seat.map_or(role, |id| Some((pool.id, Some(id)))))
-            });
-            seat.iter()
-                .for_each(|&id| callbacks::call(&callbacks.on_thread_start, id));
+            let Some(id) = seat else {
+                context::with(|cx| cx.role.set(role));
+                return work()();
+            };
+            context::with(|cx| cx.role.set(Some((pool.id, seat))));
+            callbacks::call(&callbacks.on_thread_start, id);
             let report = work();
-            seat.iter()
-                .for_each(|&id| callbacks::call(&callbacks.on_thread_stop, id));
+            callbacks::call(&callbacks.on_thread_stop, id);
             drop(callbacks);
             report();
-            seat.iter().for_each(|_| pool.vacate(seat, None));
+            pool.vacate(seat, None);
         };
         let mut settings = self.threads.settings();
         settings.stack_size = Some(stack_size);
-        let spawned = self.os.spawn(
-            &settings,
-            seat.unwrap_or(super::timer::THREAD_ID),
-            Box::new(body),
-        );
-        spawned
-            .inspect_err(|_| seat.iter().for_each(|_| self.vacate(seat, None)))
-            .is_ok()
+        let id = seat.unwrap_or(super::timer::THREAD_ID);
+        let is_spawned = self.os.spawn(&settings, id, Box::new(body)).is_ok();
+        if !is_spawned && seat.is_some() {
+            self.vacate(seat, None);
+        }
+        is_spawned
     }
 
     /// The `thread` with the seat of `id`, or else the timer's, is about to end, or was refused.
@@ -149,11 +142,12 @@ impl Scheduler {
 
     fn work(self: &Arc<Self>, me: &Local, thread: &Thread) {
         let mut runner = Runner::new(self, me);
-        self.permits
-            .with(|permits| permits.seats[me.worker.id.index()].thread = Some(thread.clone()));
+        self.permits.lock().seats[me.worker.id.index()].thread = Some(thread.clone());
         while let Awakening::Work(stuck) = self.sleep(me, thread, &mut runner) {
             runner.run(stuck);
         }
+        // No other worker lists a group that this one has.
+        runner.emptied.trim();
     }
 
     /// Gives up the caller's permit, if it has one, and parks until it is given another.
@@ -162,10 +156,7 @@ impl Scheduler {
         // While it still counts as awake, so that the memory is back by the time that the pool is idle.
         let mut trims_at = runner.trim();
         let is_spare = self.change_permits(|permits| {
-            me.permit
-                .take()
-                .into_iter()
-                .for_each(|permit| permits.release(permit));
+            me.release_permit(permits);
             permits.set_status(index, Status::Idle);
             self.set_idle(index, true);
             index >= permits.count.max(self.built)
@@ -230,8 +221,8 @@ impl Scheduler {
             let seats = permits
                 .seats
                 .iter()
-                .filter(|it| it.status == Status::Idle && select(it));
-            Vec::from_iter(seats.filter_map(|it| it.thread.clone()))
+                .filter(|seat| seat.status == Status::Idle && select(seat));
+            Vec::from_iter(seats.filter_map(|seat| seat.thread.clone()))
         });
         threads.iter().for_each(Thread::unpark);
     }

@@ -49,7 +49,8 @@ impl Timed {
         pool: &Arc<Scheduler>,
         group: Option<&Arc<Node>>,
         options: Options,
-        (delay, period): (Duration, Option<Duration>),
+        delay: Duration,
+        period: Option<Duration>,
         closure: &mut dyn FnMut() -> Box<dyn FnMut() + Send>,
     ) -> Option<Timer> {
         pool.home.expect_caller();
@@ -127,9 +128,11 @@ impl Timed {
             let closure = std::cell::RefCell::new(closure);
             let _put_back = on_drop(|| {
                 self.state
-                    .with(|state| state.as_mut().map(|it| it.closure = closure.take()));
+                    .with(|state| state.as_mut().map(|state| state.closure = closure.take()));
             });
-            closure.borrow_mut().iter_mut().for_each(|run| run());
+            if let Some(run) = &mut *closure.borrow_mut() {
+                run();
+            }
         }
     }
 
@@ -140,23 +143,24 @@ impl Timed {
         let period = self
             .period
             .filter(|_| !self.token.as_ref().is_some_and(CancelToken::is_cancelled));
-        let (now, mut due) = (period.map(|_| pool.now()), None);
-        let ends = |state: &mut State| {
-            let Some((period, now)) = period.zip(now) else {
-                return true;
-            };
+        let now = period.map(|_| pool.now());
+        let mut guard = self.state.lock();
+        if let (Some(state), Some(period), Some(now)) = (guard.as_mut(), period, now) {
             // The rate is fixed, and the ticks that have been missed are skipped.
             let late = (now - state.due).as_nanos() % period.as_nanos();
-            state.due = (now - Duration::from_nanos(late as u64)) + period;
-            let key = (!pool.is_stopped())
-                .then(|| pool.timer.work.set(state.due, Arc::clone(&self).into()));
-            key.flatten()
-                .map(|key| (state.stage, due) = (Stage::InTimer(key), Some(state.due)))
-                .is_none()
-        };
-        match self.state.with(|state| state.take_if(ends)) {
-            Some(state) => state.abandon(&pool, period.is_none()),
-            None => due.into_iter().for_each(|due| pool.expect_wakeup(due)),
+            let due = (now - Duration::from_nanos(late as u64)) + period;
+            if !pool.is_stopped()
+                && let Some(key) = pool.timer.work.set(due, Arc::clone(&self).into())
+            {
+                (state.stage, state.due) = (Stage::InTimer(key), due);
+                drop(guard);
+                return pool.expect_wakeup(due);
+            }
+        }
+        let state = guard.take();
+        drop(guard);
+        if let Some(state) = state {
+            state.abandon(&pool, period.is_none());
         }
     }
 }

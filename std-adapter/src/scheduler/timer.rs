@@ -167,7 +167,7 @@ impl Scheduler {
         let pool = Arc::clone(self);
         let keep_time = move || {
             let thread = pool.current_thread();
-            context::with(|it| it.role.set(Some((pool.id, None))));
+            context::with(|cx| cx.role.set(Some((pool.id, None))));
             pool.timer.keeper.replace(Keeper::Thread(thread.clone()));
             while let next = pool.ring()
                 && !pool.is_closed.load(SeqCst)

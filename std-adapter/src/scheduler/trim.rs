@@ -37,7 +37,7 @@ impl Emptied {
         if stays && group.queue.occupied().is_empty() && !group.awaits_trim.load(Relaxed) {
             group.awaits_trim.store(true, Relaxed);
             if self.groups.len() == self.groups.capacity() {
-                self.groups.retain(|it| it.strong_count() > 0);
+                self.groups.retain(|group| group.strong_count() > 0);
                 self.groups.reserve(self.groups.len());
             }
             self.groups.push(Arc::downgrade(group));
@@ -47,7 +47,7 @@ impl Emptied {
         }
     }
 
-    fn trim(&mut self) {
+    pub(super) fn trim(&mut self) {
         for group in std::mem::take(self).groups.iter().filter_map(Weak::upgrade) {
             group.awaits_trim.store(false, Relaxed);
             group.queue.trim(0);
@@ -73,7 +73,10 @@ impl Runner<'_> {
             _ = pool.trims_at.compare_exchange(at, 0, Relaxed, Relaxed);
         }
         self.emptied.trim();
-        pool.queues[self.me.home].trim(KEPT_ENTRIES);
+        // The owners of those past a lowered count are parked.
+        for index in (pool.thread_count()..pool.queues.len()).chain([self.me.home]) {
+            pool.queues[index].trim(KEPT_ENTRIES);
+        }
         if pool.searchers.idle() + pool.searchers.searching() >= pool.thread_count() {
             pool.depot.trim();
         }

@@ -8,18 +8,12 @@
 //! one, and a lane stays visible until it is empty.
 
 use std::sync::Arc;
-use std::time::Duration;
 
 use super::permits::{Kind, Order, Permits, Status};
 use super::{Home, Local, Scheduler, context};
 use crate::queue::{Lane, Lanes};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::fence;
-
-/// A worker that is just ending a task looks for work sooner than another could be woken.
-const GRACE: Duration = Duration::from_micros(1);
-/// Under loom, each look multiplies the schedules to explore.
-const GRACE_LOOKS: u32 = if cfg!(loom) { 1 } else { 8 };
 
 impl Kind {
     /// What a permit of this kind may start.
@@ -36,17 +30,15 @@ impl Kind {
 impl Scheduler {
     #[inline(never)]
     pub(super) fn announce_lane(self: &Arc<Self>, home: Home<'_>, lane: Lane) {
-        let is_worker = context::with(|it| {
-            it.worker_of(self)
-                .inspect(|me| me.has_pushed.set(true))
-                .is_some()
-        });
+        let note_push = |me: &Local| me.has_pushed.set(true);
+        let is_worker = context::with(|cx| cx.worker_of(self).map(note_push).is_some());
         match home {
             Home::Worker(owner) if lane.is_pinned() => self.announce_pinned(owner),
             Home::Worker(owner) => {
                 self.signal.hint(lane.priority());
-                if self.searchers.is_one_needed() && !self.is_left_to_napper(owner) {
-                    self.wake_unless_taken(owner, lane, is_worker);
+                if self.searchers.is_one_needed() && !self.is_taken_in_time(owner, lane, is_worker)
+                {
+                    self.dispatch(Some(owner));
                 }
                 self.look_for_stuck_soon();
             }
@@ -56,24 +48,6 @@ impl Scheduler {
                 self.announce(None);
             }
         }
-    }
-
-    /// Follows a push to `lane` of the queue at `near`, and a fence.
-    fn wake_unless_taken(self: &Arc<Self>, near: usize, lane: Lane, is_worker: bool) {
-        let left = || self.queues[near].occupied() & Lanes::of(lane.priority());
-        let awake = self.thread_count().saturating_sub(self.searchers.idle());
-        let looks = if awake > usize::from(is_worker) {
-            GRACE_LOOKS
-        } else {
-            0
-        };
-        for _ in 0..looks {
-            if !self.searchers.is_one_needed() || left().is_empty() {
-                return;
-            }
-            self.os.pause(GRACE / GRACE_LOOKS);
-        }
-        self.dispatch(Some(near));
     }
 
     pub(crate) fn has_free_permit(&self) -> bool {
@@ -107,31 +81,29 @@ impl Scheduler {
     }
 
     pub(super) fn has_pinned(&self, owner: usize, kind: Kind) -> bool {
-        let pinned = self
-            .queues
+        let lanes = !Lanes::UNPINNED & kind.lanes();
+        self.queues
             .get(owner)
-            .map(|it| it.occupied() & !Lanes::UNPINNED & kind.lanes());
-        pinned.is_some_and(|it| !it.is_empty())
+            .is_some_and(|queue| queue.holds(lanes))
     }
 
     /// Whether there is work that any thread with a permit of `kind` could start.
     pub(super) fn has_work(&self, kind: Kind) -> bool {
         let signal = self.signal.read();
         if kind == Kind::Lent {
-            let has_begun = |lanes: Lanes| !(lanes & Lanes::BEGUN & Lanes::UNPINNED).is_empty();
-            return self
+            let mut queues = self
                 .queues
                 .iter()
-                .map(|it| it.occupied())
-                .chain([self.due.occupied()])
-                .any(has_begun)
+                .map(|queue| &queue.queue)
+                .chain([&*self.due]);
+            return queues.any(|queue| queue.holds(Lanes::BEGUN & Lanes::UNPINNED))
                 || (self.tree.is_in_use() && self.tree.look(|tree| tree.has_begun_work()));
         }
         signal.has_tree_work()
             || signal.has_due_work()
             || signal
                 .hints_above(None)
-                .any(|it| self.holder_of(it, 0).is_some())
+                .any(|hint| self.holder_of(hint, 0).is_some())
     }
 
     /// Wakes or starts a thread, if there is work, a free permit, and nobody searching.
@@ -139,8 +111,7 @@ impl Scheduler {
     pub(super) fn dispatch(self: &Arc<Self>, near: Option<usize>) {
         let signal = self.signal.read();
         let has_work = |index: usize| {
-            !(self.queues[index].occupied() & Lanes::UNPINNED).is_empty()
-                && !self.is_left_to_napper(index)
+            self.queues[index].holds(Lanes::UNPINNED) && !self.is_left_to_napper(index)
         };
         if self.searchers.is_one_needed()
             && (signal.has_tree_work()
@@ -154,7 +125,9 @@ impl Scheduler {
                 self.publish(permits);
                 order
             });
-            order.into_iter().for_each(|order| self.carry_out(order));
+            if let Some(order) = order {
+                self.carry_out(order);
+            }
         }
     }
 
@@ -178,10 +151,9 @@ impl Scheduler {
     }
 
     pub(super) fn set_idle(&self, index: usize, is_idle: bool) {
-        self.queues
-            .get(index)
-            .iter()
-            .for_each(|it| it.is_owner_idle.store(is_idle, Relaxed));
+        if let Some(queue) = self.queues.get(index) {
+            queue.is_owner_idle.store(is_idle, Relaxed);
+        }
     }
 
     /// Calls `change`, and hands any permit that is then free to a thread that is waiting for one. A
@@ -204,20 +176,13 @@ impl Scheduler {
 
     fn serve_queued(&self, permits: &mut Permits) -> Option<Order> {
         if let Some(handover) = permits.returning.pop_front() {
-            return Some(Order::Return(
-                handover,
-                permits.acquire(permits.next_kind()),
-            ));
+            let permit = permits.acquire(permits.next_kind());
+            return Some(Order::Return(handover, permit));
         }
         let kind = permits.next_kind();
-        permits
-            .queued
-            .retain(|&owner| self.has_pinned(owner, Kind::Full));
-        let owner = permits
-            .queued
-            .iter()
-            .copied()
-            .find(|&owner| self.has_pinned(owner, kind))?;
+        let queued = &mut permits.queued;
+        queued.retain(|&owner| self.has_pinned(owner, Kind::Full));
+        let owner = *queued.iter().find(|&&owner| self.has_pinned(owner, kind))?;
         let other = permits
             .idle_thread(None)
             .filter(|_| permits.served_queued && owner >= permits.count && self.has_work(kind));
@@ -236,8 +201,10 @@ impl Scheduler {
         match order {
             Order::Wake(index, thread) => {
                 let is_caller = |me: &Local| me.worker.id.index() == index;
-                if !context::with(|it| it.worker_of(self).is_some_and(is_caller)) {
-                    thread.iter().for_each(|it| it.unpark());
+                if let Some(thread) = thread
+                    && !context::with(|cx| cx.worker_of(self).is_some_and(is_caller))
+                {
+                    thread.unpark();
                 }
             }
             Order::Return(handover, permit) => handover.give(permit),

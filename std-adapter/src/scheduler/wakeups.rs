@@ -43,8 +43,8 @@ impl State {
     fn get(&self, key: WakeupKey) -> Option<&Waker> {
         self.wakers
             .get(key.slot)
-            .filter(|it| it.0 == key.serial)
-            .map(|it| &it.1)
+            .filter(|entry| entry.0 == key.serial)
+            .map(|entry| &entry.1)
     }
 
     fn take(&mut self, key: WakeupKey) -> Option<Waker> {
@@ -57,7 +57,7 @@ impl State {
     fn first(&mut self) -> Option<WakeupKey> {
         if self.order.len() > 2 * self.wakers.len() + SPARE_KEYS {
             let mut order = std::mem::take(&mut self.order);
-            order.retain(|it| self.get(it.0).is_some());
+            order.retain(|entry| self.get(entry.0).is_some());
             order.shrink_to(2 * order.len() + 2 * SPARE_KEYS);
             self.order = order;
         }
@@ -103,7 +103,7 @@ impl Wakeups {
 
     /// Whether it has yet to be rung, and will then wake `waker`.
     pub(crate) fn will_wake(&self, key: WakeupKey, waker: &Waker) -> bool {
-        (self.state).with(|state| state.get(key).is_some_and(|it| it.will_wake(waker)))
+        (self.state).with(|state| state.get(key).is_some_and(|own| own.will_wake(waker)))
     }
 
     pub(crate) fn next(&self) -> Instant {
@@ -113,7 +113,7 @@ impl Wakeups {
     /// Wakes those that are due by `now`, the earliest first.
     pub(crate) fn ring(&self, now: Instant) {
         let take_due = |state: &mut State| {
-            let key = state.first().filter(|it| it.at <= now)?;
+            let key = state.first().filter(|key| key.at <= now)?;
             state.take(key)
         };
         while self.next() <= now
@@ -131,8 +131,13 @@ impl Wakeups {
     pub(crate) fn close_after(&self, now: Instant) -> Vec<Waker> {
         self.remove(|state| {
             let at = *state.closed_at.get_or_insert(now);
-            let mut late =
-                Vec::from_iter(state.order.iter().map(|it| it.0).filter(|it| it.at > at));
+            let mut late = Vec::from_iter(
+                state
+                    .order
+                    .iter()
+                    .map(|entry| entry.0)
+                    .filter(|key| key.at > at),
+            );
             late.sort_unstable();
             late.into_iter().filter_map(|key| state.take(key)).collect()
         })
@@ -141,7 +146,7 @@ impl Wakeups {
     /// Whether they were closed before `at`.
     pub(crate) fn rule_out(&self, at: Instant) -> bool {
         self.state
-            .with(|state| state.closed_at.is_some_and(|it| it < at))
+            .with(|state| state.closed_at.is_some_and(|closed| closed < at))
     }
 
     /// Wakes them all, due or not, and refuses any more.
@@ -154,7 +159,7 @@ impl Wakeups {
     fn remove<R>(&self, remove: impl FnOnce(&mut State) -> R) -> R {
         self.state.with(|state| {
             let removed = remove(state);
-            let next = state.first().map_or(Instant::NEVER, |it| it.at);
+            let next = state.first().map_or(Instant::NEVER, |key| key.at);
             self.next.store(next.as_nanos(), Release);
             removed
         })

@@ -8,7 +8,7 @@ use super::find::Patrol;
 use super::inbox::Inbox;
 use super::overtake::Stuck;
 use super::pace::Pace;
-use super::permits::{Kind, Permit};
+use super::permits::{Kind, Permit, Permits};
 use super::signal::Reading;
 use super::slice::Turn;
 use super::trim::Emptied;
@@ -91,6 +91,12 @@ impl Local {
         }
     }
 
+    pub(super) fn release_permit(&self, permits: &mut Permits) {
+        if let Some(permit) = self.permit.take() {
+            permits.release(permit);
+        }
+    }
+
     /// Whether work that only this thread may run is queued.
     pub(super) fn has_pinned_work(&self) -> bool {
         self.owns_queue && self.pool.has_pinned(self.home, Kind::Full)
@@ -104,7 +110,7 @@ impl Local {
 
     #[inline]
     pub(super) fn kind(&self) -> Option<Kind> {
-        self.permit.get().map(|it| it.kind)
+        self.permit.get().map(|permit| permit.kind)
     }
 }
 
@@ -211,8 +217,9 @@ impl<'a> Runner<'a> {
     /// Whether a searcher holds a permit that is one too many.
     fn must_yield_now(&self) -> bool {
         let index = self.me.worker.id.index();
-        (self.pool.permits)
-            .with(|it| it.has_surplus() || it.seats[index].retires || !it.returning.is_empty())
+        (self.pool.permits).with(|permits| {
+            permits.has_surplus() || permits.seats[index].retires || !permits.returning.is_empty()
+        })
     }
 
     #[inline(never)]
@@ -242,10 +249,12 @@ impl<'a> Runner<'a> {
     #[inline(never)]
     pub(super) fn stop_searching(&mut self, near: Option<usize>) {
         self.me.must_announce.set(false);
-        match std::mem::take(&mut self.is_searching) {
-            true if self.pool.searchers.stop() => self.pool.dispatch(near),
-            true => self.pool.look_for_stuck_soon(),
-            false => self.pool.announce(near),
+        if !std::mem::take(&mut self.is_searching) {
+            self.pool.announce(near);
+        } else if self.pool.searchers.stop() {
+            self.pool.dispatch(near);
+        } else {
+            self.pool.look_for_stuck_soon();
         }
     }
 

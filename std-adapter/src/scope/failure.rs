@@ -9,7 +9,10 @@ pub(crate) struct Failure(Option<(u32, TaskError)>);
 impl Failure {
     /// For one that has just happened. Returns the one that lost, if any.
     pub(crate) fn note(&mut self, error: TaskError) -> Option<TaskError> {
-        self.note_numbered(self.0.as_ref().map_or(0, |it| it.0.wrapping_add(1)), error)
+        self.note_numbered(
+            self.0.as_ref().map_or(0, |kept| kept.0.wrapping_add(1)),
+            error,
+        )
     }
 
     /// Failures are numbered, with wrapping, in the order in which they happened.
@@ -24,13 +27,13 @@ impl Failure {
             }
         });
         if wins {
-            self.0.replace((number, error)).map(|it| it.1)
+            self.0.replace((number, error)).map(|loser| loser.1)
         } else {
             Some(error)
         }
     }
 
     pub(crate) fn take(&mut self) -> Option<TaskError> {
-        self.0.take().map(|it| it.1)
+        self.0.take().map(|kept| kept.1)
     }
 }

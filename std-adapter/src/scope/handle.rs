@@ -46,7 +46,7 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
         let result = self
             .output
             .replace(None)
-            .and_then(|mut it| it.take())
+            .and_then(|mut output| output.take())
             .unwrap_or(Err(TaskError::Cancelled));
         if let Err(TaskError::Panicked(panic)) = &result {
             checked::panic_read(panic);

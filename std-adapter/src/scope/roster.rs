@@ -141,7 +141,7 @@ impl<'scope> Roster<'scope> {
     /// Runs the waiting tasks, the oldest first, if the caller may. Then waits for the rest, the newest
     /// first, since the others are likely to be done by then. It stops early once `is_ready`.
     pub(super) fn wait(&self, is_ready: &dyn Fn() -> bool) {
-        let may_help = context::with(|context| context.local.is_some() || context.frame.is_some());
+        let may_help = context::is_in_a_pool();
         while !is_ready() {
             if may_help && self.help(is_ready) {
                 continue;
@@ -263,16 +263,17 @@ impl<'scope> State<'scope> {
         let unfinished = self
             .members
             .iter()
-            .rposition(|it| !it.task().state().is_done())
+            .rposition(|member| !member.task().state().is_done())
             .map_or(0, |at| at + 1);
         let mut done = self.members.split_off(unfinished);
-        self.unread.extend(done.extract_if(.., |it| !it.is_over()));
+        self.unread
+            .extend(done.extract_if(.., |member| !member.is_over()));
         self.offered = self.offered.min(unfinished);
         done
     }
 
     fn prune(&mut self) -> Vec<Member<'scope>> {
-        let over = Vec::from_iter(self.members.extract_if(.., |it| it.is_over()));
+        let over = Vec::from_iter(self.members.extract_if(.., |member| member.is_over()));
         (self.offered, self.kept) = (self.offered.saturating_sub(over.len()), self.members.len());
         over
     }

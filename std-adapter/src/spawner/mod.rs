@@ -71,14 +71,14 @@ impl Spawner {
 
     /// As `current`, in any pool that `suits`.
     pub(crate) fn of_task(suits: impl FnOnce(&Scheduler) -> bool) -> Option<Self> {
-        context::with(|context| {
-            let origin = context
+        context::with(|cx| {
+            let origin = cx
                 .frame
-                .map(|it| it.origin)
-                .filter(|it| suits(it.pool))?;
+                .map(|frame| frame.origin)
+                .filter(|origin| suits(origin.pool))?;
             let priority = origin
                 .priority
-                .filter(|&it| it != origin.pool.policies.default_priority);
+                .filter(|&priority| priority != origin.pool.policies.default_priority);
             let (token, parent) = (origin.token.cloned(), origin.cancelled_with().cloned());
             let has_setting = priority.is_some() || token.is_some() || parent.is_some();
             let defaults = Options {
@@ -172,7 +172,10 @@ impl<P: Platform> Spawner<P> {
     }
 
     pub(crate) fn without_affinity(&self) -> Self {
-        match self.defaults().filter(|it| it.affinity.is_some()) {
+        match self
+            .defaults()
+            .filter(|defaults| defaults.affinity.is_some())
+        {
             Some(defaults) => self.with_defaults(Options {
                 affinity: None,
                 ..defaults.clone()
@@ -219,7 +222,7 @@ impl<P: Platform> Spawner<P> {
 
     #[inline]
     pub(crate) fn defaults(&self) -> Option<&Options> {
-        self.setting.as_ref().map(|it| &it.defaults)
+        self.setting.as_ref().map(|setting| &setting.defaults)
     }
 
     #[inline]
@@ -241,7 +244,7 @@ impl<P: Platform> fmt::Debug for Spawner<P> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Spawner")
             .field("options", &self.options(TaskOptions::new()))
-            .field("group", &self.group.as_ref().map(|it| it.name()))
+            .field("group", &self.group.as_ref().map(|group| group.name()))
             .finish_non_exhaustive()
     }
 }

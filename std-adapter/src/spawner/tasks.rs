@@ -220,7 +220,7 @@ impl<P: Platform> Spawner<P> {
         let owner = Owner::new(&self.pool, self.group.as_ref());
         let (task, output) = Task::new(&self.pool.depot, request.take_parts(), owner, body);
         Observation::bind(&task);
-        context::with(|context| context.waits_in_a_row.set(0));
+        context::with(|cx| cx.waits_in_a_row.set(0));
         // Or a task that submits its successor would keep a stopped pool draining for ever.
         let cancels_on_drop = request.is_follow_up;
         (task, TaskHandle::new(output, cancels_on_drop))
@@ -229,8 +229,8 @@ impl<P: Platform> Spawner<P> {
 
 /// Calls `f`, which is the running task, with its context.
 fn with_task_context<T>(f: impl FnOnce(&TaskContext<'_>) -> T) -> T {
-    context::with(|context| {
-        let origin = context.frame.expect("a task has a frame").origin;
+    context::with(|cx| {
+        let origin = cx.frame.expect("a task has a frame").origin;
         let task = origin.task.expect("a task with a handle has a cell");
         let id = task.id(&origin.pool.anchor);
         f(&task_context(id, &|| {

@@ -17,9 +17,9 @@ impl<P: Platform> Spawner<P> {
         F: FnOnce() + Send + 'static,
     {
         let _call = Call::enter("post_after");
-        self.schedule((delay, None), f, |f| {
+        self.schedule(delay, None, f, |f| {
             let mut f = Some(f);
-            Box::new(move || f.take().into_iter().for_each(|f| f()))
+            Box::new(move || f.take().map_or((), |f| f()))
         })
     }
 
@@ -34,19 +34,25 @@ impl<P: Platform> Spawner<P> {
         if period.is_zero() {
             return Err(timer_error(TimerErrorKind::ZeroPeriod, f));
         }
-        self.schedule((period, Some(period)), f, |f| Box::new(f))
+        self.schedule(period, Some(period), f, |f| Box::new(f))
     }
 
     fn schedule<F>(
         &self,
-        times: (Duration, Option<Duration>),
+        delay: Duration,
+        period: Option<Duration>,
         f: F,
         erase: fn(F) -> Box<dyn FnMut() + Send>,
     ) -> Result<Timer, TimerError<F>> {
         let (options, mut f) = (self.options(crate::TaskOptions::new()), Some(f));
-        let timer = Timed::schedule(&self.pool, self.group.as_ref(), options, times, &mut || {
-            erase(f.take().expect("it is taken once"))
-        });
+        let timer = Timed::schedule(
+            &self.pool,
+            self.group.as_ref(),
+            options,
+            delay,
+            period,
+            &mut || erase(f.take().expect("it is taken once")),
+        );
         timer.ok_or_else(|| {
             timer_error(
                 TimerErrorKind::Stopped,

@@ -187,16 +187,13 @@ impl Drop for Batch {
 }
 
 const fn empty_classes() -> [Batch; CLASSES] {
-    [
-        Batch::new(0),
-        Batch::new(1),
-        Batch::new(2),
-        Batch::new(3),
-        Batch::new(4),
-        Batch::new(5),
-        Batch::new(6),
-        Batch::new(7),
-    ]
+    let mut classes = [const { Batch::new(0) }; CLASSES];
+    let mut class = 0;
+    while class < CLASSES {
+        classes[class].class = class;
+        class += 1;
+    }
+    classes
 }
 
 struct Cache {
@@ -306,7 +303,7 @@ impl Drop for Depot {
         _ = CACHE.try_with(|cache| {
             cache
                 .try_borrow_mut()
-                .map(|mut it| mem::replace(&mut *it, Cache::new()))
+                .map(|mut cache| mem::replace(&mut *cache, Cache::new()))
         });
     }
 }

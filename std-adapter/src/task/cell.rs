@@ -20,13 +20,13 @@ use super::block::{self, Block, Depot};
 use super::owner::{Anchor, Owner};
 use super::state::{Outcome, Snapshot, State};
 use super::terms::Terms;
-use super::waiters::Waiters;
+use super::waiters::{Waiter, Waiters};
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::queue::Lane;
 use crate::scheduler::{Callbacks, Scheduler, context};
 use crate::sync::{Mutex, UnsafeCell};
-use crate::{Panic, Priority, TaskError, TaskId};
+use crate::{CancelToken, Panic, Priority, QueuePolicy, TaskError, TaskId};
 
 /// Where a task waits, and as what.
 #[derive(Clone, Copy)]
@@ -36,6 +36,18 @@ pub(crate) struct Label {
     pub(crate) lane: Lane,
     pub(crate) priority: Priority,
     pub(crate) is_future: bool,
+}
+
+impl Label {
+    /// For a closure that is not pinned, in a queue that has this `order`.
+    pub(crate) fn new(order: QueuePolicy, priority: Priority) -> Self {
+        Self {
+            queue: 0,
+            lane: Lane::new(order, priority, false),
+            priority,
+            is_future: false,
+        }
+    }
 }
 
 /// What a task is made from, beside its body.
@@ -239,6 +251,11 @@ impl Task {
     }
 
     #[inline]
+    pub(crate) fn token(&self) -> Option<&CancelToken> {
+        self.terms()?.token.as_ref()
+    }
+
+    #[inline]
     pub(crate) fn owner(&self) -> Option<&Owner> {
         self.header().owner.as_ref()
     }
@@ -275,9 +292,9 @@ impl Task {
     /// Fetches its terms and a large body, once [`prefetch`](Self::prefetch) has had time.
     #[inline]
     pub(crate) fn prefetch_rest(&self) {
-        self.terms()
-            .into_iter()
-            .for_each(|terms| crate::prefetch::for_read(terms));
+        if let Some(terms) = self.terms() {
+            crate::prefetch::for_read(terms);
+        }
         if self.header().vtable.size > 128 {
             crate::prefetch::for_write(self.0.as_ptr().wrapping_byte_add(128));
         }
@@ -349,15 +366,21 @@ impl Task {
         self.header().state.promote().is_ok()
     }
 
-    /// Has `waker` woken once, when the task is doomed or done, or also when it is queued if the
-    /// waiter `helps`. It takes the place of the last one, unless it `is_thread`. The caller must
-    /// look at the state that this returns, and not at an earlier one.
-    pub(crate) fn add_waiter(&self, waker: &Waker, is_thread: bool, helps: bool) -> Snapshot {
-        let (header, waker) = (self.header(), waker.clone());
-        drop(header.waiters.with(|waiters| match is_thread {
-            true => (waiters.add(waker), None).1,
-            false => waiters.replace(waker),
-        }));
+    /// Has `waiter` woken once, when the task is doomed or done, or also when it is queued if the waiter
+    /// `helps`. The caller must look at the state that this returns, and not at an earlier one.
+    pub(crate) fn add_waiter(&self, waiter: Waiter<'_>, helps: bool) -> Snapshot {
+        let header = self.header();
+        // A waker is cloned and dropped outside the lock.
+        match waiter {
+            Waiter::Thread(waker) => {
+                let waker = waker.clone();
+                header.waiters.lock().add(waker)
+            }
+            Waiter::Awaiter(waker) => {
+                let waker = waker.clone();
+                drop(header.waiters.with(|waiters| waiters.replace(waker)))
+            }
+        }
         let state = header.state.add_waiter(helps);
         if state.is_done() {
             // Nobody else will take the waker out, and by rule 4 it must not stay.
@@ -553,7 +576,8 @@ impl<T> Output<T> {
         unsafe { (self.header().vtable.take)(self.task.0, ptr::from_mut(&mut value).cast()) };
         Some(value.ok_or_else(|| {
             // SAFETY: rule 2.
-            let panic = unsafe { self.take_panic() }.map(|it| TaskError::Panicked(it.panic));
+            let panic =
+                unsafe { self.take_panic() }.map(|stored| TaskError::Panicked(stored.panic));
             (panic.or_else(|| state.outcome()?.error())).expect("a task with no value has failed")
         }))
     }

@@ -19,3 +19,4 @@ pub(crate) use self::owner::{Anchor, Owner};
 pub(crate) use self::stamp::{Stamp, nanos_between};
 pub(crate) use self::state::{Outcome, Snapshot};
 pub(crate) use self::terms::{Budget, Terms};
+pub(crate) use self::waiters::Waiter;

@@ -21,7 +21,7 @@ use crate::scheduler::Scheduler;
 use crate::scheduler::context::Context;
 
 /// Each costs an atomic operation when the thread moves on to another pool.
-const MOST_SPARES: usize = 1 << 17;
+const MOST_SPARES: usize = 1 << 14;
 
 thread_local! {
     static SPARES: Spares = const { Spares { anchor: Cell::new(ptr::null()), count: Cell::new(0) } };

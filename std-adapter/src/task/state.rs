@@ -225,35 +225,32 @@ impl State {
 
     #[inline]
     pub(super) fn start(&self) -> Change {
-        self.change(|it| it.is_queued().then_some(it.0 & !QUEUED | RUNNING))
+        self.change(|state| state.is_queued().then_some(state.0 & !QUEUED | RUNNING))
     }
 
     /// With `first_run_only`, a future that has begun is left alone.
     pub(super) fn doom(&self, outcome: Outcome, first_run_only: bool) -> Change {
-        self.change(|it| {
-            let may_doom = it.is_waiting() && !(first_run_only && it.has_begun());
-            may_doom.then_some(it.0 & !QUEUED | outcome.bits())
+        self.change(|state| {
+            let may_doom = state.is_waiting() && !(first_run_only && state.has_begun());
+            may_doom.then_some(state.0 & !QUEUED | outcome.bits())
         })
     }
 
     /// Takes a doomed task, to drop its closure.
     pub(super) fn reap(&self) -> Change {
-        self.change(|it| it.is_doomed().then_some(it.0 | RUNNING))
+        self.change(|state| state.is_doomed().then_some(state.0 | RUNNING))
     }
 
     /// Ends a poll that gave `Pending`, unless the future has been cancelled meanwhile. Unlike the
     /// others, it gives the word as it is afterwards.
     #[inline]
     pub(super) fn suspend(&self, woke_itself: bool) -> Change {
-        let after = |it: Snapshot| {
-            let queued = if woke_itself || it.has(NOTIFIED) {
-                QUEUED
-            } else {
-                0
-            };
-            it.0 & !(RUNNING | NOTIFIED) | BEGUN | queued
+        let after = |state: Snapshot| {
+            let is_woken = woke_itself || state.has(NOTIFIED);
+            let queued = if is_woken { QUEUED } else { 0 };
+            state.0 & !(RUNNING | NOTIFIED) | BEGUN | queued
         };
-        self.change(|it| (!it.is_cancel_requested()).then(|| after(it)))
+        self.change(|state| (!state.is_cancel_requested()).then(|| after(state)))
             .map(|before| Snapshot(after(before)))
     }
 
@@ -261,43 +258,41 @@ impl State {
     /// nothing, so that the next poll sees what the waker wrote before.
     #[inline]
     pub(super) fn wake(&self) -> Change {
-        let is_suspended = |it: Snapshot| it.is_waiting() && !it.is_queued();
-        let before = self.change(|it| match it.has(RUNNING) {
-            true => Some(it.0 | NOTIFIED),
-            false if is_suspended(it) => Some(it.0 | QUEUED),
-            false => Some(it.0),
+        let is_suspended = |state: Snapshot| state.is_waiting() && !state.is_queued();
+        let before = self.change(|state| {
+            Some(match state {
+                _ if state.has(RUNNING) => state.0 | NOTIFIED,
+                _ if is_suspended(state) => state.0 | QUEUED,
+                _ => state.0,
+            })
         })?;
-        if is_suspended(before) {
-            Ok(before)
-        } else {
-            Err(before)
-        }
+        is_suspended(before).then_some(before).ok_or(before)
     }
 
     /// `Ok` if it has also given up the caller's reference, which it does if there is a handle and
     /// nobody to wake. The handle's thread is then the one that frees the block.
     #[inline]
     pub(super) fn finish(&self, outcome: Outcome) -> Change {
-        let is_over = |it: Snapshot| it.has_handle() && !it.has_waiters();
-        let before = self.change(|it| {
-            let word = it.0 & !(RUNNING | OUTCOME) | DONE | outcome.bits();
-            Some(if is_over(it) { word - REFERENCE } else { word })
+        let is_over = |state: Snapshot| state.has_handle() && !state.has_waiters();
+        let before = self.change(|state| {
+            let word = state.0 & !(RUNNING | OUTCOME) | DONE | outcome.bits();
+            Some(if is_over(state) {
+                word - REFERENCE
+            } else {
+                word
+            })
         })?;
-        if is_over(before) {
-            Ok(before)
-        } else {
-            Err(before)
-        }
+        is_over(before).then_some(before).ok_or(before)
     }
 
     /// Fails once the task is done: the handle then has the result to drop.
     #[inline]
     pub(super) fn detach(&self) -> Change {
-        self.change(|it| (!it.is_done()).then_some(it.0 & !HANDLE))
+        self.change(|state| (!state.is_done()).then_some(state.0 & !HANDLE))
     }
 
     pub(super) fn request_cancel(&self) -> Change {
-        self.change(|it| (!it.is_done()).then_some(it.0 | CANCEL))
+        self.change(|state| (!state.is_done()).then_some(state.0 | CANCEL))
     }
 
     pub(super) fn attach(&self) {
@@ -305,7 +300,9 @@ impl State {
     }
 
     pub(super) fn promote(&self) -> Change {
-        self.change(|it| (it.takes_slot() && !it.has(PROMOTED)).then_some(it.0 | PROMOTED))
+        self.change(|state| {
+            (state.takes_slot() && !state.has(PROMOTED)).then_some(state.0 | PROMOTED)
+        })
     }
 
     /// Follows the storing of a waker.

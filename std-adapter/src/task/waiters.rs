@@ -5,6 +5,13 @@ use std::task::Waker;
 
 use crate::contain::contain_panic;
 
+pub(crate) enum Waiter<'a> {
+    /// Several may wait on one shared handle.
+    Thread(&'a Waker),
+    /// It takes the place of the last one.
+    Awaiter(&'a Waker),
+}
+
 /// Nearly always there is one, which takes no allocation.
 #[derive(Default)]
 pub(super) struct Waiters {
@@ -18,7 +25,6 @@ impl Waiters {
         self.first.replace(waker)
     }
 
-    /// For a thread, of which several may wait on one shared handle.
     pub(super) fn add(&mut self, waker: Waker) {
         match &self.first {
             None => self.first = Some(waker),
@@ -37,7 +43,7 @@ impl Waiters {
     }
 
     pub(super) fn remove(&mut self, waker: &Waker) {
-        if self.first.take_if(|it| it.will_wake(waker)).is_none()
+        if self.first.take_if(|first| first.will_wake(waker)).is_none()
             && let Some(rest) = &mut self.rest
         {
             rest.remove(waker);

@@ -112,3 +112,37 @@ fn an_idle_pool_that_collects_timings_is_within_a_mebibyte_a_worker() {
         });
     }
 }
+
+fn counted_pool(workers: usize) -> (ThreadPool, &'static Ledger) {
+    let ledger = new_ledger();
+    let builder = ThreadPool::builder().thread_count(workers);
+    let builder = builder.on_thread_start(move |_| ledger.enrol());
+    (builder.build().unwrap(), ledger)
+}
+
+#[test]
+fn the_queues_past_a_lowered_count_give_back_a_burst() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted_pool(2);
+    pool.set_thread_count(1).unwrap();
+    let gate = occupy(&pool);
+    (0..2 * BURST).for_each(|_| pool.post(|| ()).unwrap());
+    gate.open();
+    settle(&pool);
+    eventually("both queues are trimmed", || {
+        ledger.live_bytes() <= 2048 * KIB
+    });
+}
+
+#[test]
+fn a_group_gives_back_a_burst_that_a_retired_worker_has_run() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted_pool(1);
+    let (group, gate) = (pool.group().build().unwrap(), occupy(&pool));
+    (0..BURST).for_each(|_| group.post(|| ()).unwrap());
+    pool.set_thread_count(2).unwrap();
+    group.wait_idle().unwrap();
+    pool.set_thread_count(1).unwrap();
+    eventually("the group is trimmed", || ledger.live_bytes() <= 1024 * KIB);
+    gate.open();
+}

@@ -357,3 +357,25 @@ fn futures_run_on_a_cpu_pool_and_without_work_sharing() {
             .for_each(assert_balanced);
     });
 }
+
+#[test]
+fn an_urgent_future_that_yields_stays_ahead_of_a_batch_of_tasks() {
+    let isolated = || workers(1).work_sharing(false);
+    Stage::explore(SEEDS, isolated, |stage| {
+        let (log, urgent) = (Log::new(), stage.with(Priority::High));
+        let polls = log.clone();
+        let future = async move {
+            for _ in 0..3 {
+                polls.push("poll");
+                yield_now().await;
+            }
+        };
+        stage.occupy(10);
+        stage
+            .post(move || drop(urgent.spawn_future(future)))
+            .unwrap();
+        (0..3).for_each(|_| stage.post(log.task("task")).unwrap());
+        stage.wait_idle().unwrap();
+        assert_eq!(log.take(), [["poll"; 3], ["task"; 3]].concat());
+    });
+}

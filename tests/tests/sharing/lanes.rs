@@ -322,3 +322,24 @@ fn a_lane_can_be_joined_again_through_tasks_that_other_workers_run() {
         Stage::explore(50, || workers(3), scenario);
     }
 }
+
+#[test]
+fn a_chain_of_joins_through_two_lanes_lends_the_turn_of_each() {
+    let scenario = |stage: &Stage| {
+        let lanes = [(); 2].map(|()| stage.capped(1).spawner());
+        let ([outer, inner], pool) = (lanes.clone(), stage.spawner());
+        let (short, long) = (stage.lasting(1), stage.lasting(5));
+        let elsewhere = move || {
+            long();
+            lanes.map(|lane| lane.submit(|| 7).join())
+        };
+        let in_both = move || {
+            let handle = pool.submit(elsewhere);
+            short();
+            handle.join()
+        };
+        let handle = outer.submit(move || inner.submit(in_both).join());
+        assert_eq!(handle.join(), Ok(Ok(Ok([Ok(7), Ok(7)]))));
+    };
+    Stage::explore(50, || workers(3), scenario);
+}

@@ -7,8 +7,8 @@
 use std::sync::Arc;
 use std::thread;
 
-use millpond::{TaskHandle, ThreadPool};
-use millpond_tests::{Gate, assert_balanced, occupy_worker, settle, watchdog, worker};
+use millpond::{Priority, TaskHandle, ThreadPool};
+use millpond_tests::{Gate, assert_balanced, occupy_worker, settle, watchdog, worker, yield_now};
 
 const ROUNDS: usize = 40;
 
@@ -111,5 +111,27 @@ fn a_stopped_pool_drains_what_was_left_to_a_napper() {
         let metrics = pool.metrics();
         assert_balanced(&metrics);
         assert_eq!(metrics.completed, metrics.submitted);
+    }
+}
+
+#[test]
+fn a_task_that_a_brisk_worker_passes_over_gets_the_other() {
+    let _watchdog = watchdog();
+    let pool = ThreadPool::new(2);
+    for _ in 0..ROUNDS {
+        let urgent = pool.with(worker(1)).with(Priority::High);
+        let spinner = urgent.spawn_future(async {
+            loop {
+                yield_now().await;
+            }
+        });
+        let handles = Vec::from_iter((0..10).map(|n| pool.submit(move || n)));
+        assert!(
+            handles
+                .into_iter()
+                .map(TaskHandle::join)
+                .eq((0..10).map(Ok))
+        );
+        spinner.cancel();
     }
 }
