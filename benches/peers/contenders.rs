@@ -24,7 +24,7 @@ pub enum Contender {
     PlainRayon,
     /// Millpond, with no group inside another.
     OneLevel,
-    /// Millpond, with all of a flood in one lane.
+    /// Millpond, with all of a flood under one key.
     OneKey,
 }
 

@@ -310,13 +310,18 @@ fn on_tokio(workers: usize, shape: Shape) -> Entrant {
     })
 }
 
-/// One tenant keeps hundreds of leaves queued in the lanes of `keys` keys.
+/// One tenant keeps hundreds of leaves queued under `keys` keys. A single key has a group with no cap, since
+/// one lane would leave the other workers idle.
 fn flood(workers: usize, keys: usize) -> Entrant {
     let pool = ThreadPool::new(workers);
     let [loud, quiet] = tenants(&pool, [1, 1]);
     Entrant::once(Contender::Millpond, move |values| {
         let job = |leaves: &'static Leaves| {
-            let submit = |n| loud.lane(n % keys).submit(|| leaves.run_one());
+            let by_key = |n| match keys {
+                1 => loud.group().get_or_build(0).unwrap().spawner(),
+                _ => loud.lane(n % keys),
+            };
+            let submit = |n| by_key(n).submit(|| leaves.run_one());
             let handles = Vec::from_iter((0..LEAVES_A_WORKER).map(submit));
             // From the last, so that this thread is seldom woken.
             handles.into_iter().rev().for_each(|it| it.join().unwrap());
