@@ -25,7 +25,7 @@ use crate::{Instant, Priority};
 /// A fork that its owner takes back sooner than this is not worth moving to another core.
 const MIN_STEAL_AGE: Duration = Duration::from_micros(1);
 /// After this many failed probes, thieves stop spinning and back off on a timer.
-const SPIN_LIMIT: u32 = if cfg!(loom) { 2 } else { 16 };
+const SPIN_LIMIT: u32 = 16;
 const FIRST_BACKOFF: Duration = Duration::from_micros(50);
 const BACKOFF_DOUBLINGS: u32 = 4;
 

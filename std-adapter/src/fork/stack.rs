@@ -84,7 +84,14 @@ impl Link {
     #[inline(always)]
     fn push(&self, fork: &Fork<'_>, is_fenced: bool) -> bool {
         let fork = ptr::from_ref(fork).cast_mut().cast();
-        self.fork.store(fork, Release);
+        // A thief's `QUIET` replaces this thread's own `EMPTY`, so it comes before this store. Loom does
+        // not know that, and would let the thief go on reading its mark.
+        let order = Release;
+        if cfg!(loom) {
+            self.fork.swap(fork, order);
+        } else {
+            self.fork.store(fork, order);
+        }
         // With the fence in `unwatch`: either this sees the flag, or that sees the fork.
         if is_fenced {
             fence(SeqCst);

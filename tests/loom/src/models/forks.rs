@@ -64,6 +64,17 @@ fn a_free_worker_takes_the_fork_that_its_owner_is_waiting_for() {
 }
 
 #[test]
+fn a_fork_is_seen_or_announced_as_its_thief_stops_watching() {
+    beside_a_free_worker(1, |_| {
+        // The thief that this sends for finds nothing.
+        join(|| (), || ());
+        crate::platform::switch_point();
+        let ran = Signal::default();
+        join(|| ran.wait(), ran.finisher());
+    });
+}
+
+#[test]
 fn a_waiting_joiner_sees_the_fork_of_its_thief() {
     let prepare = |pool: &Pool| {
         let [stolen, owner_goes, thief_goes, done] = [(); 4].map(|()| Signal::default());
