@@ -153,8 +153,8 @@ fn million_keys(workers: usize) -> Workload {
             let pool = ThreadPool::new(workers);
             let (bytes, ()) = heap::growth(|| {
                 post(&pool, 10 * TASKS);
-                // Workers free their caches when they park.
-                thread::sleep(Duration::from_millis(100));
+                // Workers give memory back a quarter of a second after a burst.
+                thread::sleep(Duration::from_millis(400));
             });
             values[0].push(many);
             values[1].push(many / few);

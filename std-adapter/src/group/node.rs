@@ -167,6 +167,11 @@ impl Node {
         self.entity.listed().is_some()
     }
 
+    /// Whether nobody could tell if it ended late: it is a lane by key, and keeps no other group alive.
+    pub(crate) fn may_outlast_use(&self) -> bool {
+        self.depth == 1 && matches!(self.key, Key::Lane(_))
+    }
+
     pub(crate) fn is_capped(self: &Arc<Self>) -> bool {
         self.path().any(|node| node.cap() != 0)
     }

@@ -18,7 +18,7 @@ use slab::Slab;
 
 use self::entries::Entries;
 pub(crate) use self::lane::{Lane, Lanes};
-pub(crate) use self::pop::{Order, Popped};
+pub(crate) use self::pop::{Mark, Order, Popped};
 use self::shed_index::ShedIndex;
 use self::side::Side;
 use crate::prefetch::Hint;
@@ -48,6 +48,8 @@ pub(crate) struct Queue {
     /// The lanes that hold entries, on each side. Each is written under its side's lock.
     in_intake: AtomicU32,
     in_outlet: AtomicU32,
+    /// The lanes that have been popped from since the last [`mark`](Self::mark).
+    popped_lanes: AtomicU32,
     /// See [`rank`](Self::rank).
     rank: AtomicU8,
     has_sheddable: AtomicBool,

@@ -37,7 +37,25 @@ impl Popped {
     }
 }
 
+/// A queue's count of pops at some moment, and the lanes that held entries then.
+#[derive(Clone, Copy)]
+pub(crate) struct Mark(u32, Lanes);
+
 impl Queue {
+    pub(crate) fn mark(&self) -> Mark {
+        let _outlet = self.outlet.lock();
+        self.popped_lanes.store(0, Relaxed);
+        Mark(self.pops(), self.occupied())
+    }
+
+    /// How many entries have been popped since the mark. `None` if a lane has been passed over.
+    pub(crate) fn pops_since(&self, Mark(pops, lanes): Mark) -> Option<u32> {
+        let passed_over = lanes & !Lanes(self.popped_lanes.load(Relaxed));
+        passed_over
+            .is_empty()
+            .then(|| self.pops().wrapping_sub(pops))
+    }
+
     /// How many entries of `lanes` are in the outlet.
     pub(crate) fn batch_len(&self, lanes: Lanes) -> usize {
         if !self.has_batch(lanes) {
@@ -110,6 +128,10 @@ impl Queue {
             _ => entries.prefetch_next(),
         }
         self.pops.store(self.pops().wrapping_add(1), Relaxed);
+        self.popped_lanes.store(
+            self.popped_lanes.load(Relaxed) | Lanes::from(lane).0,
+            Relaxed,
+        );
         let generation = generation.load(Acquire);
         let Entry { job, .. } = if is_newest {
             entries.pop_back()

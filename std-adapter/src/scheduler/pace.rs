@@ -22,20 +22,19 @@ use super::{Home, Scheduler, context};
 use crate::Instant;
 use crate::group::Node;
 use crate::platform::has_one_core;
-use crate::queue::{Lane, Lanes, Queue};
+use crate::queue::{Lane, Lanes, Mark, Queue};
 use crate::sync::atomic::Ordering::Relaxed;
 
 const PAUSE: Duration = Duration::from_micros(3);
 const NAP: Duration = Duration::from_micros(100);
 
+/// Each nap's end takes the core from the consumer, and only a task that blocks would leave it idle.
+const NAP_ON_ONE_CORE: Duration = Duration::from_millis(1);
+
 /// A consumer whose tasks take less than this each is faster alone than with help.
 const BRISK_WITH_BACKLOG: Duration = Duration::from_nanos(250);
 /// The same, if no other task is waiting meanwhile.
 const BRISK: Duration = Duration::from_nanos(750);
-
-/// A brisk consumer may be passing over some of its queue, such as a lower priority. So after leaving it
-/// alone this many times in a row, a worker helps regardless.
-const MOST_BACK_OFFS: u32 = 8;
 
 /// How many tasks a worker takes without asking again, once it has found that its help is wanted.
 const WELCOME: u32 = 64;
@@ -63,17 +62,11 @@ pub(super) struct Pace {
     /// How many it has taken since the outlet was last empty.
     batch: usize,
     welcome: u32,
-    back_offs: u32,
-    nap: Option<Nap>,
+    /// The worker's queue that it is napping for.
+    nap: Option<(usize, Mark)>,
     /// The tree's count of arrivals at its last pick, and whether a producer is streaming into groups.
     arrivals: u32,
     has_stream: bool,
-}
-
-struct Nap {
-    queue: usize,
-    /// The queue's count of pops when it began.
-    pops: u32,
 }
 
 impl Pace {
@@ -89,29 +82,26 @@ impl Pace {
         self.batch += 1;
     }
 
-    /// Whether to leave `queue` to its consumer. Its count was `pops` before this much time had `elapsed`.
-    fn leaves_alone(&mut self, queue: &Queue, pops: u32, elapsed: Duration) -> bool {
-        let has_backlog = queue.has_batch(!Lanes::BEGUN);
-        let limit = if has_backlog {
-            BRISK_WITH_BACKLOG
-        } else {
-            BRISK
-        };
-        // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
-        let is_brisk =
-            limit * queue.pops().wrapping_sub(pops) >= elapsed && queue.batch_len(Lanes::BEGUN) < 2;
-        self.back_offs += 1;
-        if !is_brisk || self.back_offs > MOST_BACK_OFFS {
-            (self.back_offs, self.welcome) = (0, WELCOME);
-        }
-        self.back_offs > 0
-    }
-
     /// It has picked a group that takes turns with `listed` others.
     pub(super) fn note_pick(&mut self, arrivals: u32, listed: usize) {
         self.has_stream = self.arrivals != arrivals && listed < MOST_HELD_UP;
         self.arrivals = arrivals;
     }
+}
+
+/// Whether `queue` has needed no second consumer since `mark`, which was `elapsed` ago.
+fn is_brisk(queue: &Queue, mark: Mark, elapsed: Duration) -> bool {
+    let has_backlog = queue.has_batch(!Lanes::BEGUN);
+    let limit = if has_backlog {
+        BRISK_WITH_BACKLOG
+    } else {
+        BRISK
+    };
+    // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
+    queue
+        .pops_since(mark)
+        .is_some_and(|pops| limit * pops >= elapsed)
+        && queue.batch_len(Lanes::BEGUN) < 2
 }
 
 impl Runner<'_> {
@@ -123,14 +113,14 @@ impl Runner<'_> {
             self.pace.welcome = welcome;
             return None;
         }
-        let pops = queue.pops();
+        let mark = queue.mark();
         if pool.has_one_core() {
             pool.os.yield_now();
         } else {
             pool.os.pause(PAUSE);
         }
         match home {
-            _ if !self.pace.leaves_alone(queue, pops, PAUSE) => {}
+            _ if !is_brisk(queue, mark, PAUSE) => self.pace.welcome = WELCOME,
             Home::Worker(index) if self.me.is_unrestricted() && pool.has_real_time() => {
                 return Some(Step::Nap(index));
             }
@@ -143,10 +133,7 @@ impl Runner<'_> {
     pub(super) fn begin_nap(&mut self, index: usize) {
         let queue = &self.pool.queues[index];
         if !queue.has_napper.swap(true, Relaxed) {
-            self.pace.nap = Some(Nap {
-                queue: index,
-                pops: queue.pops(),
-            });
+            self.pace.nap = Some((index, queue.mark()));
         }
     }
 
@@ -154,26 +141,24 @@ impl Runner<'_> {
     pub(super) fn nap_end(&self) -> Instant {
         self.pace
             .nap
-            .as_ref()
-            .map_or(Instant::NEVER, |_| self.pool.now() + NAP)
+            .map_or(Instant::NEVER, |_| self.pool.now() + self.pool.nap_length())
     }
 
     /// Naps on if the queue's consumer is still brisk.
     pub(super) fn look_up_from_nap(&mut self) {
-        let Some(nap) = &mut self.pace.nap else {
-            return;
-        };
-        let queue = &self.pool.queues[nap.queue];
-        let pops = std::mem::replace(&mut nap.pops, queue.pops());
-        if !self.pace.leaves_alone(queue, pops, NAP) {
+        if let Some((index, mark)) = &mut self.pace.nap
+            && is_brisk(&self.pool.queues[*index], *mark, self.pool.nap_length())
+        {
+            *mark = self.pool.queues[*index].mark();
+        } else {
             self.end_nap();
         }
     }
 
     /// Pushes have been counting on the nap, so their work is announced now.
     pub(super) fn end_nap(&mut self) {
-        if let Some(nap) = self.pace.nap.take() {
-            self.pool.queues[nap.queue].has_napper.store(false, Relaxed);
+        if let Some((index, _)) = self.pace.nap.take() {
+            self.pool.queues[index].has_napper.store(false, Relaxed);
             self.pool.announce(Some(self.me.home));
         }
     }
@@ -209,6 +194,10 @@ impl Runner<'_> {
 impl Scheduler {
     fn has_one_core(&self) -> bool {
         has_one_core() && self.has_real_time()
+    }
+
+    fn nap_length(&self) -> Duration {
+        if has_one_core() { NAP_ON_ONE_CORE } else { NAP }
     }
 
     /// Whether work in this worker's queue should wake nobody.

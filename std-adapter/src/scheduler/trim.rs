@@ -21,10 +21,15 @@ const DELAY: Duration = Duration::from_millis(250);
 /// A worker that is never idle trims its groups after this many of their tasks.
 const PERIOD: u32 = 1 << 18;
 
+/// A worker keeps this many idle lanes alive, of 1 KiB each.
+const MOST_LANES: usize = 2048;
+
 /// The groups whose queues one worker has left empty.
 #[derive(Default)]
 pub(super) struct Emptied {
     groups: Vec<Weak<Node>>,
+    /// A key tends to come back, and building its lane again costs several times as much as a task.
+    lanes: Vec<Arc<Node>>,
     pub(super) tasks: u32,
 }
 
@@ -33,16 +38,19 @@ impl Emptied {
     #[inline]
     pub(super) fn note(&mut self, group: &Arc<Node>) {
         // One that only the caller holds is about to go, and a weak reference would keep its memory.
-        let stays = Arc::strong_count(group) > 1;
+        let stays = group.may_outlast_use() || Arc::strong_count(group) > 1;
         if stays && group.queue.occupied().is_empty() && !group.awaits_trim.load(Relaxed) {
             group.awaits_trim.store(true, Relaxed);
+            if group.may_outlast_use() {
+                self.lanes.push(Arc::clone(group));
+            }
             if self.groups.len() == self.groups.capacity() {
                 self.groups.retain(|group| group.strong_count() > 0);
                 self.groups.reserve(self.groups.len());
             }
             self.groups.push(Arc::downgrade(group));
         }
-        if self.tasks >= PERIOD {
+        if self.tasks >= PERIOD || self.lanes.len() >= MOST_LANES {
             self.trim();
         }
     }
