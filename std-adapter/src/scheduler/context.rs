@@ -259,9 +259,8 @@ impl Loan {
     }
 }
 
-/// Differs between most threads.
+/// No two live threads have the same.
 #[inline]
-pub(super) fn thread_hash() -> usize {
-    let address = CELLS.with(|cells| ptr::from_ref(cells).addr() as u64);
-    (address.wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48) as usize
+pub(super) fn address() -> usize {
+CELLS.with(|cells| ptr::from_ref(cells).addr())
 }

@@ -3,9 +3,10 @@
 //! A pool's are split among its threads and added up when they are read. A gauge is then a sum of
 //! signed parts, since one thread may add what another takes away.
 
-use std::sync::atomic::AtomicU64;
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
 
+use crossbeam_utils::CachePadded;
 use millpond_core::internal::{Counter, add_counts};
 
 use crate::Metrics;
@@ -29,6 +30,8 @@ impl Stat {
     pub(crate) const UNGROUPED: Self = Self(Counter::COUNT + 5);
     /// For a group, how often a thread has become active in it.
     pub(crate) const ENTERED: Self = Self::GROUPED;
+    /// For a group, the completed posts that have been counted under its outlet's lock.
+    pub(crate) const COMPLETED_POSTS: Self = Self::UNGROUPED;
     const COUNT: usize = Counter::COUNT + 6;
 }
 
@@ -83,5 +86,36 @@ impl Counts {
         );
         (metrics.active, metrics.pending) = (self.gauge(Stat::ACTIVE), self.gauge(Stat::WOKEN));
         metrics
+    }
+}
+
+/// What threads that are not a pool's workers count. They are split so that they seldom meet, and the first
+/// to come to each part has counts of its own there, which need no read-modify-write.
+#[derive(Default)]
+pub(super) struct Outsiders([CachePadded<Part>; 4]);
+
+#[derive(Default)]
+struct Part {
+    owner: AtomicUsize,
+    owners: Counts,
+    others: Counts,
+}
+
+impl Outsiders {
+    /// No other live thread has the `address` that stands for this one.
+    #[inline]
+    pub(super) fn add(&self, address: usize, stat: Stat, amount: i64) {
+        let hash = (address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48;
+        let part = &self.0[hash as usize % self.0.len()];
+        match part.owner.load(Relaxed) {
+            owner if owner == address => return part.owners.add_alone(stat, amount),
+            0 => _ = part.owner.compare_exchange(0, address, Relaxed, Relaxed),
+            _ => {}
+        }
+        part.others.add(stat, amount);
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Counts> {
+        self.0.iter().flat_map(|part| [&part.owners, &part.others])
     }
 }

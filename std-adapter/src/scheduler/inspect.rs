@@ -18,7 +18,7 @@ impl Scheduler {
             .queues
             .iter()
             .map(|queue| &queue.counts)
-            .chain(self.outsiders.iter().map(|counts| &**counts));
+            .chain(self.outsiders.iter());
         workers
             .chain(others)
             .for_each(|counts| total.absorb(counts));

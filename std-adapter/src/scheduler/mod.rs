@@ -158,8 +158,7 @@ pub(crate) struct Scheduler {
     /// Timed work whose time has come, and chores. They take turns with all other work.
     due: CachePadded<Queue>,
     timer: CachePadded<Timer>,
-    /// What threads that are not its workers count, split so that they seldom meet.
-    outsiders: [CachePadded<Counts>; 4],
+    outsiders: counts::Outsiders,
     next_in_turn: CachePadded<AtomicUsize>,
 }
 
@@ -342,8 +341,7 @@ impl Scheduler {
     fn count_in_pool(&self, me: Option<&Local>, stat: impl Into<Stat>, amount: i64) {
         match me {
             Some(me) => me.worker.counts.add_alone(stat.into(), amount),
-            None => self.outsiders[context::thread_hash() % self.outsiders.len()]
-                .add(stat.into(), amount),
+            None => self.outsiders.add(context::address(), stat.into(), amount),
         }
     }
 
