@@ -4,15 +4,14 @@
 use std::cell::RefCell;
 use std::ptr;
 use std::sync::{Arc, Weak};
-use std::task::{Wake, Waker};
+use std::task::Wake;
 use std::time::Duration;
 
-use super::recheck::Recheck;
 use super::stack::{Epoch, Hooks, Left, Loan, Probe, Stack, Thief};
 use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::observe::Span;
-use crate::platform::{Thread, checked};
+use crate::platform::Thread;
 use crate::scheduler::context::{self, Origin};
 use crate::scheduler::inbox::{self, Takes};
 use crate::scheduler::{Scheduler, yield_point};
@@ -51,8 +50,6 @@ pub(super) struct Deque {
     pool: Weak<Scheduler>,
     group: Option<Weak<Node>>,
     priority: Priority,
-    /// `None` if its pushes are fenced instead.
-    recheck: Option<Arc<Recheck>>,
     /// Failed probes since the last steal, or since a backoff found the deque idle.
     misses: AtomicU32,
     /// The deque of the thread that waits for the fork which this deque's owner has stolen.
@@ -134,15 +131,12 @@ impl Deque {
     }
 
     fn new(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>, priority: Priority) -> Arc<Self> {
-        // A recheck's alarm would move a simulated clock.
-        let has_real_time = pool.os().is_std() && !checked::is_in_run();
-        Arc::new_cyclic(|this| Self {
+        Arc::new(Self {
             stack: Stack::new(),
             thread: pool.current_thread(),
             pool: Arc::downgrade(pool),
             group: group.map(Arc::downgrade),
             priority,
-            recheck: has_real_time.then(|| Recheck::new(this.clone())),
             misses: AtomicU32::new(0),
             watcher: Mutex::default(),
             events: AtomicU8::new(0),
@@ -153,7 +147,6 @@ impl Deque {
     fn own(self: &Arc<Self>, origin: Origin<'_>, role: Role, run: impl FnOnce()) {
         let span = Span::may_exist().then(Span::current).flatten();
         let hooks = Hooks {
-            is_fenced: self.recheck.is_none(),
             announce: &|| self.announce(),
             inherit: &|run| as_part_of(origin, span.as_ref(), run),
         };
@@ -167,12 +160,6 @@ impl Deque {
         }
         if self.stack.mark_requested() {
             self.request_steal();
-        }
-    }
-
-    pub(super) fn announce_if_missed(self: &Arc<Self>) {
-        if self.stack.has_unannounced() {
-            self.announce();
         }
     }
 
@@ -201,13 +188,14 @@ impl Deque {
 
     /// Has the timer look at this deque again, so that no worker is held meanwhile.
     fn back_off(self: &Arc<Self>) {
-        self.set_alarm(self.backoff(), Arc::clone(self).into());
-    }
-
-    pub(super) fn set_alarm(&self, delay: Duration, waker: Waker) {
         if let Some(pool) = self.pool.upgrade() {
-            let at = pool.now() + delay;
-            if pool.timer().alarms.set(at, waker).is_some() {
+            let at = pool.now() + self.backoff();
+            if pool
+                .timer()
+                .alarms
+                .set(at, Arc::clone(self).into())
+                .is_some()
+            {
                 pool.expect_wakeup(at);
             }
         }
@@ -224,21 +212,6 @@ impl Deque {
         self.misses.store(misses.min(most), Relaxed);
     }
 
-    /// As [`Stack::unwatch`].
-    fn unwatch(&self, thief: Thief) -> bool {
-        let is_idle = self.stack.unwatch(thief);
-        if is_idle {
-            self.recheck_later();
-        }
-        is_idle
-    }
-
-    fn recheck_later(&self) {
-        if let Some(recheck) = &self.recheck {
-            recheck.schedule(self);
-        }
-    }
-
     /// Runs one piece of this deque's work on the calling thread, if there is one worth taking.
     fn help(self: &Arc<Self>, pool: &Arc<Scheduler>, thief: Thief) -> Result<(), Miss> {
         let group = self.group.as_ref().and_then(Weak::upgrade);
@@ -251,8 +224,6 @@ impl Deque {
             self.misses.store(0, Relaxed);
             if loan.needs_request {
                 self.request_steal();
-            } else if !loan.has_more {
-                self.recheck_later();
             }
             let mut left = Left::Nothing;
             loan.inherit(&mut || {
@@ -284,7 +255,7 @@ impl Deque {
                 // Here one quiet pause is too little to stop watching on. The owner's next fork would
                 // queue a new steal request, again and again.
                 _ if has_backed_off && has_paused => return Err(Miss::TooQuick),
-                Probe::Quiet if self.unwatch(thief) => {
+                Probe::Quiet if self.stack.unwatch(thief) => {
                     if has_backed_off {
                         self.misses.store(0, Relaxed);
                     }
@@ -352,7 +323,7 @@ impl Deque {
 impl Wake for Deque {
     fn wake(self: Arc<Self>) {
         match self.stack.peek() {
-            Probe::Quiet if self.unwatch(Thief::Request) => self.misses.store(0, Relaxed),
+            Probe::Quiet if self.stack.unwatch(Thief::Request) => self.misses.store(0, Relaxed),
             Probe::Busy => {
                 self.note_miss();
                 self.back_off();

@@ -8,7 +8,6 @@
 //! `stack` holds the list of forks and all the unsafe code. `deque` connects that list to a pool.
 
 mod deque;
-mod recheck;
 mod stack;
 
 pub(crate) use self::deque::{Role, as_part_of, forking};

@@ -1,7 +1,7 @@
 //! Work that stays on its owner's stack while other threads borrow it.
 //!
-//! Forks form a list, from a root to the newest. The owner pushes one on the last link with a store,
-//! and pops it with a swap. Thieves hold a lock, and work at the *head*: the first link whose fork has
+//! Forks form a list, from a root to the newest. The owner pushes one on the last link with a swap,
+//! and pops it with another. Thieves hold a lock, and work at the *head*: the first link whose fork has
 //! not been stolen.
 //!
 //! Why it is sound:
@@ -10,16 +10,15 @@
 //!    through the `Theft` which that thief recorded without letting go of the lock.
 //! 3. An owner that finds `STOLEN` neither returns nor unwinds until it has removed that `Theft`, which
 //!    it does only when no `Loan` of it is left.
-//! 4. A fork is pushed only on an empty link, so that store cannot overwrite a `STOLEN`.
+//! 4. A fork is pushed only on an empty link, so that swap cannot overwrite a `STOLEN`.
 #![allow(unsafe_code)]
 
 use std::cell::{Cell, UnsafeCell};
-use std::sync::atomic::compiler_fence;
 use std::{mem, process, ptr};
 
 use crate::contain::on_drop;
-use crate::sync::atomic::Ordering::{Acquire, Relaxed, Release, SeqCst};
-use crate::sync::atomic::{AtomicBool, AtomicPtr, fence};
+use crate::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use crate::sync::atomic::{AtomicBool, AtomicPtr};
 use crate::sync::{Mutex, local};
 
 /// What a thread offers to others.
@@ -80,32 +79,20 @@ impl Link {
         }
     }
 
-    /// Returns whether the fork must be announced. `is_fenced` is the [owner's](Hooks::is_fenced).
+    /// Returns whether the fork must be announced.
     #[inline(always)]
-    fn push(&self, fork: &Fork<'_>, is_fenced: bool) -> bool {
+    fn push(&self, fork: &Fork<'_>) -> bool {
         let fork = ptr::from_ref(fork).cast_mut().cast();
-        // A thief's `QUIET` replaces this thread's own `EMPTY`, so it comes before this store. Loom does
-        // not know that, and would let the thief go on reading its mark.
-        let order = Release;
-        if cfg!(loom) {
-            self.fork.swap(fork, order);
-        } else {
-            self.fork.store(fork, order);
-        }
-        // With the fence in `unwatch`: either this sees the flag, or that sees the fork.
-        if is_fenced {
-            fence(SeqCst);
-        } else {
-            compiler_fence(SeqCst);
-        }
+        // With the update in `unwatch`: either this sees the flag, or that sees the fork.
+        self.fork.swap(fork, AcqRel);
         self.is_unwatched.load(Relaxed)
     }
 
     /// Has the next fork announced. Returns false if there is a fork already.
     fn unwatch(&self) -> bool {
         self.is_unwatched.store(true, Relaxed);
-        fence(SeqCst);
-        !self.has_fork()
+        let held = self.fork.fetch_update(AcqRel, Acquire, Some);
+        held.is_ok_and(|held| held.addr() <= STOLEN)
     }
 
     fn has_fork(&self) -> bool {
@@ -131,8 +118,6 @@ struct Owner<'a> {
 
 #[derive(Clone, Copy)]
 pub(super) struct Hooks<'a> {
-    /// Whether a push pays for a fence. If not, it may miss that a link has just become unwatched.
-    pub(super) is_fenced: bool,
     /// Called for a fork on an unwatched link.
     pub(super) announce: &'a (dyn Fn() + Sync),
     /// Calls its argument as the owner's task: in its pool and group, with its options and its span.
@@ -210,7 +195,7 @@ fn publish(link: &Link, fork: &Fork<'_>, hooks: &Hooks<'_>) {
         (hooks.announce)();
     }
 
-    if link.push(fork, hooks.is_fenced) {
+    if link.push(fork) {
         announce(link, hooks);
     }
 }
@@ -398,14 +383,6 @@ impl<B: Clone + PartialEq> Stack<B> {
         self.state.with(|state| state.epoch.0 += 1);
     }
 
-    /// Whether a fork waits on an unwatched link.
-    pub(super) fn has_unannounced(&self) -> bool {
-        self.state.with(|state| {
-            let head = self.head(state);
-            head.has_fork() && head.is_unwatched.load(Relaxed)
-        })
-    }
-
     /// Ends the watch of a `thief` that has found it quiet. Returns false if there is work after all.
     pub(super) fn unwatch(&self, thief: Thief) -> bool {
         self.state.with(|state| {
@@ -474,7 +451,6 @@ impl<B: Clone + PartialEq> Stack<B> {
             stack: self,
             fork: state.thefts[index].fork,
             entry: (index, borrower.clone()),
-            has_more,
             needs_request: has_more && !has_request,
         }
     }
@@ -492,9 +468,7 @@ pub(super) struct Loan<'a, B> {
     stack: &'a Stack<B>,
     fork: *const Fork<'static>,
     entry: (usize, B),
-    /// Whether there is more to steal. If not, the head has been left unwatched.
-    pub(super) has_more: bool,
-    /// Whether the borrower must queue a steal request for it.
+    /// Whether the borrower must queue a steal request, since there is more to steal.
     pub(super) needs_request: bool,
 }
 

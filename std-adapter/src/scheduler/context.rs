@@ -262,5 +262,5 @@ impl Loan {
 /// No two live threads have the same.
 #[inline]
 pub(super) fn address() -> usize {
-CELLS.with(|cells| ptr::from_ref(cells).addr())
+    CELLS.with(|cells| ptr::from_ref(cells).addr())
 }

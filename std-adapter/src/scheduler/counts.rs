@@ -3,8 +3,8 @@
 //! A pool's are split among its threads and added up when they are read. A gauge is then a sum of
 //! signed parts, since one thread may add what another takes away.
 
-use std::sync::atomic::{AtomicU64, AtomicUsize};
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicU64, AtomicUsize};
 
 use crossbeam_utils::CachePadded;
 use millpond_core::internal::{Counter, add_counts};
@@ -30,8 +30,6 @@ impl Stat {
     pub(crate) const UNGROUPED: Self = Self(Counter::COUNT + 5);
     /// For a group, how often a thread has become active in it.
     pub(crate) const ENTERED: Self = Self::GROUPED;
-    /// For a group, the completed posts that have been counted under its outlet's lock.
-    pub(crate) const COMPLETED_POSTS: Self = Self::UNGROUPED;
     const COUNT: usize = Counter::COUNT + 6;
 }
 
