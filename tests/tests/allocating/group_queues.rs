@@ -352,8 +352,10 @@ fn an_idle_group_takes_at_most_a_kibibyte_and_a_dropped_one_nothing() {
     settle(&pool);
     eventually("each takes at most 1 KiB after use", || each() <= 1024);
     drop(groups);
-    let kept = ledger.live_bytes() - before;
-    assert!(kept <= 256 << 10, "{kept} bytes are kept");
+    // The worker may still be going through its list of queues to trim.
+    eventually("nothing is kept", || {
+        ledger.live_bytes() - before <= 256 << 10
+    });
 }
 
 #[test]
