@@ -109,10 +109,7 @@ impl<T, P: Platform> TaskHandle<T, P> {
 
     /// The task's id, unique in its pool.
     pub fn id(&self) -> TaskId {
-        let owner = self
-            .output
-            .owner()
-            .expect("a task with a handle has an owner");
+        let owner = self.output.owner().expect("it has a handle");
         self.output.id(owner.anchor())
     }
 
@@ -183,14 +180,8 @@ fn wait(task: &Task, limit: Option<Duration>) -> bool {
         // One nanosecond short of never, which would mean a join.
         let latest = Instant::NEVER - Duration::from_nanos(1);
         let limit = limit.map_or(Instant::NEVER, |limit| latest.min(pool.now() + limit));
-        pool.wait(
-            task,
-            group,
-            Wait {
-                limit,
-                ..Wait::JOIN
-            },
-        )
+        let until = Wait::JOIN.until;
+        pool.wait(task, group, Wait { limit, until })
     });
     is_done.unwrap_or(true)
 }
@@ -213,7 +204,7 @@ fn listen(task: &Task, watch: &mut Option<Box<Watch>>, waker: &Waker, helps: boo
         let has_died = || pool.end_if_dead(task, group) && task.state().is_done();
         has_died() || {
             let state = task.add_waiter(Waiter::Awaiter(waker), helps);
-            let may_die = !state.is_done() && (state.is_waiting() || task.label().is_future);
+            let may_die = !state.is_done() && (state.is_waiting() || task.route().is_future);
             if let Some(terms) = task.terms().filter(|terms| may_die && terms.can_be_shed()) {
                 let rouse = Arc::new(Rouse(task.clone())).into();
                 *watch = pool.watch(&rouse, pool.dies_at(task, state), terms.token.as_ref());

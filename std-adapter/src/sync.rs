@@ -14,6 +14,8 @@ use loom::sync::{Mutex as Modelled, MutexGuard as ModelledGuard};
 #[cfg(not(loom))]
 use spin::mutex::{SpinMutex as Modelled, SpinMutexGuard as ModelledGuard};
 
+use self::atomic::Ordering::{self, Relaxed, SeqCst};
+use crate::Instant;
 use crate::platform::checked::Locking;
 
 /// A thread-local with a constant initial value.
@@ -109,6 +111,43 @@ impl<T> DerefMut for Guard<'_, T> {
     }
 }
 
+/// An instant that threads share. The default is `NEVER`.
+pub(crate) struct AtomicInstant(atomic::AtomicU64);
+
+impl Default for AtomicInstant {
+    fn default() -> Self {
+        Self::new(Instant::NEVER)
+    }
+}
+
+impl AtomicInstant {
+    #[inline]
+    pub(crate) fn new(at: Instant) -> Self {
+        Self(atomic::AtomicU64::new(at.as_nanos()))
+    }
+
+    #[inline]
+    pub(crate) fn load(&self, order: Ordering) -> Instant {
+        Instant::from_nanos(self.0.load(order))
+    }
+
+    #[inline]
+    pub(crate) fn store(&self, at: Instant, order: Ordering) {
+        self.0.store(at.as_nanos(), order);
+    }
+
+    /// Returns whether `at` is earlier than what it held.
+    pub(crate) fn bring_forward(&self, at: Instant, order: Ordering) -> bool {
+        at.as_nanos() < self.0.fetch_min(at.as_nanos(), order)
+    }
+
+    /// Sets it to `NEVER` if it is due by `now`, and returns whether it was.
+    pub(crate) fn take_if_due(&self, now: Instant) -> bool {
+        let take = |at| (at <= now.as_nanos()).then_some(Instant::NEVER.as_nanos());
+        self.0.fetch_update(SeqCst, Relaxed, take).is_ok()
+    }
+}
+
 /// Takes a mutex that neither the mock nor loom sees, so nothing of theirs may be touched under it.
 pub(crate) fn lock<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
     mutex.lock().unwrap_or_else(PoisonError::into_inner)
@@ -153,14 +192,16 @@ impl<T> Default for OnceLock<T> {
 #[cfg(loom)]
 impl<T> OnceLock<T> {
     pub(crate) fn get(&self) -> Option<&T> {
-        (self.is_set.load(atomic::Ordering::Acquire)).then(|| self.value.get())?
+        self.is_set
+            .load(Ordering::Acquire)
+            .then(|| self.value.get())?
     }
 
     pub(crate) fn get_or_init(&self, new: impl FnOnce() -> T) -> &T {
         self.get().unwrap_or_else(|| {
             self.setting.with(|()| {
                 let value = self.value.get_or_init(new);
-                self.is_set.store(true, atomic::Ordering::Release);
+                self.is_set.store(true, Ordering::Release);
                 value
             })
         })

@@ -188,7 +188,7 @@ impl<T, P: Platform> TaskSet<T, P> {
                     self.lend_to = Some((Arc::clone(pool), Arc::downgrade(group)));
                 }
             });
-            if (task.label().is_future && member.handle.listen(&member.waker, true))
+            if (task.route().is_future && member.handle.listen(&member.waker, true))
                 || member.help()
             {
                 return true;

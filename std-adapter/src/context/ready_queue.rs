@@ -59,7 +59,7 @@ impl<P: Platform> ReadyQueue<P> {
             owner: platform.current(),
             platform,
             state: Mutex::new(State::default()),
-            sleeps: Wakeups::new(),
+            sleeps: Wakeups::default(),
         }
     }
 

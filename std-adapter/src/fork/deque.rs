@@ -174,8 +174,8 @@ impl Deque {
         };
         let deque = Arc::clone(self);
         let request = move || {
-            context::with(|context| {
-                if let Some(me) = context.local
+            context::with(|cx| {
+                if let Some(me) = cx.local
                     && deque.help(&me.pool, Thief::Request) == Err(Miss::TooQuick)
                 {
                     deque.back_off();
@@ -189,15 +189,7 @@ impl Deque {
     /// Has the timer look at this deque again, so that no worker is held meanwhile.
     fn back_off(self: &Arc<Self>) {
         if let Some(pool) = self.pool.upgrade() {
-            let at = pool.now() + self.backoff();
-            if pool
-                .timer()
-                .alarms
-                .set(at, Arc::clone(self).into())
-                .is_some()
-            {
-                pool.expect_wakeup(at);
-            }
+            pool.wake_at(pool.now() + self.backoff(), Arc::clone(self).into());
         }
     }
 
@@ -227,8 +219,8 @@ impl Deque {
             }
             let mut left = Left::Nothing;
             loan.inherit(&mut || {
-                context::with(|context| {
-                    let origin = context.frame.expect("it has just been entered").origin;
+                context::with(|cx| {
+                    let origin = cx.frame.expect("it has just been entered").origin;
                     own.own(origin, Role::Task, || left = loan.run());
                 });
             });
@@ -290,14 +282,14 @@ impl Deque {
 
     fn park(&self, origin: Origin<'_>, mut retry_at: Instant) {
         let pool = origin.pool;
-        let mut wait = |has_permit: bool, has_mail: &dyn Fn() -> bool| {
+        let mut wait = |has_permit: bool, has_job: &dyn Fn() -> bool| {
             // Once this thread has handed on its permit, it leaves the borrower's forks to steal requests.
             let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
             let mut is_due = false;
             loop {
                 let events = self.events.load(Relaxed);
                 let may_have_forked = is_due || events & FORKED != 0;
-                if events & RETURNED != 0 || (may_have_forked && may_help()) || has_mail() {
+                if events & RETURNED != 0 || (may_have_forked && may_help()) || has_job() {
                     return;
                 }
                 if !self.thread.park_until(retry_at) {
@@ -306,10 +298,8 @@ impl Deque {
             }
         };
         // The borrower may be waiting for a turn that it has lent, and that this task has taken back.
-        inbox::listening(Takes::Mail, |has_mail| {
-            pool.keeping_number(|keeps| {
-                pool.without_permit(origin.group, || wait(keeps, has_mail))
-            });
+        inbox::listening(Takes::Inbox, |has_job| {
+            pool.keeping_number(|keeps| pool.without_permit(origin.group, || wait(keeps, has_job)));
         });
     }
 

@@ -64,23 +64,15 @@ impl Settings {
                 adaptive_lifo: self.adaptive_lifo.unwrap_or(parent.is_adaptive()),
             };
             let mut node = Node::new(Some(parent), key, pool.anchor.next_serial(), rules);
-            (node.inherits_delay, node.inherits_lifo) =
-                (self.max_queue_delay.is_none(), self.adaptive_lifo.is_none());
+            node.inherits_delay = self.max_queue_delay.is_none();
+            node.inherits_lifo = self.adaptive_lifo.is_none();
             node.entity.cap.store(self.max_running);
             // A parent's bound covers it already. The pool's does not.
-            let inherited = || {
-                if parent.depth == 0 {
-                    pool.total_bound()
-                } else {
-                    0
-                }
-            };
-            node.queue
-                .set_bound(self.max_queue_size.unwrap_or_else(inherited));
-            node.record = self
-                .name
-                .as_ref()
-                .map(|name| GroupRecord::new(pool, name, node.serial, itself));
+            let inherited = || (parent.depth == 0).then(|| pool.total_bound());
+            let bound = self.max_queue_size.or_else(inherited);
+            node.queue.set_bound(bound.unwrap_or(0));
+            let name = self.name.as_ref();
+            node.record = name.map(|name| GroupRecord::new(pool, name, node.serial, itself));
             node
         });
         (node, is_new)
@@ -100,23 +92,21 @@ impl<P: Platform> Spawner<P> {
     #[doc = crate::spawner::doc_of!(lane)]
     #[must_use]
     pub fn lane(&self, key: impl Hash) -> Self {
-        self.in_group(lane_in(&self.pool, self.node(), digest(key)))
+        self.in_group(Some(lane_in(&self.pool, self.node(), digest(key))))
     }
 }
 
 fn lane_in(pool: &Scheduler, node: &Arc<Node>, key: [u64; 2]) -> Arc<Node> {
-    let parent = node
-        .parent
-        .as_ref()
-        .filter(|_| matches!(node.key, Key::Lane(_)));
+    let parent = match (node.key, &node.parent) {
+        (Key::Lane(_), Some(parent)) => parent,
+        _ => node,
+    };
     let settings = Settings {
         max_running: 1,
         queue_policy: Some(QueuePolicy::Fifo),
         ..Settings::default()
     };
-    settings
-        .get_or_build(pool, parent.unwrap_or(node), Some(Key::Lane(key)))
-        .0
+    settings.get_or_build(pool, parent, Some(Key::Lane(key))).0
 }
 
 impl<P: Platform> GroupBuilder<P> {
@@ -233,7 +223,7 @@ impl<P: Platform> GroupBuilder<P> {
             super::set_weight(pool, &node, weight);
         }
         Ok(Group {
-            spawner: self.parent.in_group(node),
+            spawner: self.parent.in_group(Some(node)),
         })
     }
 }

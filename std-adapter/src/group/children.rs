@@ -1,5 +1,6 @@
 //! The groups inside a group, by key.
 
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hash, RandomState};
 use std::ptr;
 use std::sync::{Arc, LazyLock, Weak};
@@ -46,11 +47,10 @@ impl Children {
     /// may take its key before its destructor has come here.
     pub(super) fn remove(&self, child: &Node) {
         self.0.with(|all| {
-            if let Some(other) = all
-                .remove(&child.key)
-                .filter(|other| !ptr::eq(other.as_ptr(), child))
+            if let Entry::Occupied(known) = all.entry(child.key)
+                && ptr::eq(known.get().as_ptr(), child)
             {
-                all.insert(child.key, other);
+                known.remove();
             }
             if all.capacity() > 64 && all.len() < all.capacity() / 8 {
                 all.shrink_to(2 * all.len());
@@ -92,9 +92,7 @@ impl Node {
         all.sort_unstable_by_key(|node| node.serial);
         all
     }
-}
 
-impl Node {
     /// Whether a group has ever been built inside it.
     pub(crate) fn has_children(&self) -> bool {
         self.children.get().is_some()

@@ -109,12 +109,10 @@ impl<T> FairShare<T> {
 
     pub(super) fn add(&mut self, weight: Weight, key: Option<[u64; 2]>) -> usize {
         let debtor = self.debtors.iter().position(|debtor| Some(debtor.0) == key);
-        let time = debtor
-            .and_then(|at| self.debtors.remove(at))
-            .map_or(0, |debtor| debtor.1);
+        let debtor = debtor.and_then(|at| self.debtors.remove(at));
         self.shares.insert(Share {
             weight,
-            time,
+            time: debtor.map_or(0, |(_, time)| time),
             charged: Duration::ZERO,
             threads: 0,
             since: Instant::ZERO,
@@ -166,9 +164,8 @@ impl<T> FairShare<T> {
             (false, true) => Some(self.wake(id, now)),
             (true, false) => {
                 self.place(id, None);
-                let others = self
-                    .first(Class::Runnable, now)
-                    .map_or(0, |first| self.shares[first.1].time);
+                let first = self.first(Class::Runnable, now);
+                let others = first.map_or(0, |(_, first)| self.shares[first].time);
                 let share = &mut self.shares[id];
                 share.owed = others.saturating_sub(share.time);
                 (share.threads > 0).then_some(Class::Running)
@@ -217,11 +214,8 @@ impl<T> FairShare<T> {
     /// The share whose turn it is.
     pub(super) fn next(&mut self, now: Instant) -> Option<usize> {
         let firsts = [Class::Runnable, Class::Fresh].map(|class| self.first(class, now));
-        let first = firsts
-            .into_iter()
-            .flatten()
-            .min_by_key(|(key, _)| (key.1, key.2));
-        first.map(|(_, id)| id)
+        let firsts = firsts.into_iter().flatten();
+        Some(firsts.min_by_key(|(key, _)| (key.1, key.2))?.1)
     }
 
     /// The runnable share that is owed the most, apart from `id`: whether it is owed more than `id`,
@@ -234,9 +228,8 @@ impl<T> FairShare<T> {
         self.place(id, class);
         let (class, theirs, _) = rival??;
         // Work in no group may have been running with no charge, since it had no competition.
-        let is_owed = self.shares[id]
-            .key
-            .is_none_or(|(_, ours, _)| theirs <= ours);
+        let own = self.shares[id].key;
+        let is_owed = own.is_none_or(|(_, ours, _)| theirs <= ours);
         Some((is_owed, class == Class::Fresh))
     }
 
@@ -251,11 +244,8 @@ impl<T> FairShare<T> {
     /// own key is up to date.
     fn first(&mut self, class: Class, now: Instant) -> Option<(Key, usize)> {
         loop {
-            let (&key, &id) = self
-                .busy
-                .range((class, 0, 0)..)
-                .next()
-                .filter(|first| first.0.0 == class)?;
+            let first = self.busy.range((class, 0, 0)..).next();
+            let (&key, &id) = first.filter(|(key, _)| key.0 == class)?;
             let share = &mut self.shares[id];
             if share.threads == 0 || share.since >= now {
                 return Some((key, id));
@@ -274,9 +264,8 @@ impl<T> FairShare<T> {
         if let Some(class) = class {
             self.arrivals += 1;
             let advance = share.weight.scale(SLICE * share.threads);
-            let key = *share
-                .key
-                .insert((class, share.time + advance, self.arrivals));
+            let key = (class, share.time + advance, self.arrivals);
+            share.key = Some(key);
             self.busy.insert(key, id);
         }
     }

@@ -18,15 +18,18 @@ pub(super) struct Rank {
 
 impl From<Priority> for Rank {
     fn from(priority: Priority) -> Self {
-        let has_begun = false;
+        Self::new(priority, false)
+    }
+}
+
+impl Rank {
+    pub(super) fn new(priority: Priority, has_begun: bool) -> Self {
         Self {
             priority,
             has_begun,
         }
     }
-}
 
-impl Rank {
     /// Each rank has a line of its own, and a higher one a later line.
     pub(super) fn line(self) -> usize {
         2 * self.priority as usize + usize::from(self.has_begun)
@@ -34,7 +37,7 @@ impl Rank {
 }
 
 /// A weighted group that has work, or `None` for the common share.
-type Offer = Option<(Arc<Node>, Rank)>;
+pub(super) type Offer = Option<(Arc<Node>, Rank)>;
 
 #[derive(Default)]
 pub(super) struct Level {
@@ -53,10 +56,7 @@ pub(super) struct Level {
 impl Level {
     pub(super) fn best_unweighted(&self) -> Option<Rank> {
         let line = self.unweighted.highest()?;
-        Some(Rank {
-            priority: Lane::priority_at(line / 2),
-            has_begun: line % 2 == 1,
-        })
+        Some(Rank::new(Lane::priority_at(line / 2), line % 2 == 1))
     }
 
     /// The rank of the most urgent group.
@@ -86,11 +86,11 @@ impl Level {
         let group = self.unweighted.iter(rank.line()).next()?;
         let is_own_turn = own > Some(rank)
             || (own == Some(rank) && self.served >= self.equals[rank.priority as usize]);
-        self.served = if is_own_turn {
-            0
-        } else {
-            self.served.saturating_add(1)
-        };
-        (!is_own_turn).then(|| Arc::clone(group))
+        if is_own_turn {
+            self.served = 0;
+            return None;
+        }
+        self.served = self.served.saturating_add(1);
+        Some(Arc::clone(group))
     }
 }

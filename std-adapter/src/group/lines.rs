@@ -73,11 +73,8 @@ impl<const N: usize> Lines<N> {
     }
 
     pub(super) fn remove(&mut self, line: usize, ticket: Ticket) -> Arc<Node> {
-        let Link {
-            node,
-            previous,
-            next,
-        } = self.links.remove(ticket.index());
+        let link = self.links.remove(ticket.index());
+        let (previous, next) = (link.previous, link.next);
         match previous {
             Some(previous) => self.links[previous.index()].next = next,
             None => self.first[line] = next,
@@ -89,6 +86,6 @@ impl<const N: usize> Lines<N> {
         if self.links.is_empty() && self.links.capacity() > 64 {
             self.links = Slab::new();
         }
-        node
+        link.node
     }
 }

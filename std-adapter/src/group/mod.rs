@@ -21,7 +21,7 @@ pub use self::builder::GroupBuilder;
 #[cfg(feature = "serde")]
 pub use self::config::GroupConfig;
 pub(crate) use self::fair_share::{SLICE, Weight};
-pub(crate) use self::node::{Node, Rules};
+pub(crate) use self::node::{Node, Rules, finite};
 pub(crate) use self::parked::Parked;
 pub(crate) use self::pick::{Contest, Pick};
 pub(crate) use self::tree::{State as TreeState, Tree};

@@ -14,7 +14,7 @@ use crate::observe::GroupRecord;
 use crate::platform::checked::switch_point;
 use crate::queue::Queue;
 use crate::scheduler::{Counts, Stat};
-use crate::{Metrics, QueuePolicy, RejectionPolicy};
+use crate::{Metrics, Priority, QueuePolicy, RejectionPolicy};
 
 /// How a queue treats its tasks. A group's are its parent's, but for those that it sets.
 #[derive(Clone, Copy, Debug)]
@@ -37,7 +37,7 @@ impl Rules {
 }
 
 /// `Duration::MAX` is no limit.
-pub(super) fn finite(limit: Duration) -> Option<Duration> {
+pub(crate) fn finite(limit: Duration) -> Option<Duration> {
     (limit != Duration::MAX).then_some(limit)
 }
 
@@ -119,6 +119,27 @@ impl Node {
         })
     }
 
+    /// As [`path`](Self::path), and then the root.
+    pub(super) fn ancestry(self: &Arc<Self>) -> impl Iterator<Item = &Arc<Self>> {
+        iter::successors(Some(self), |node| node.parent.as_ref())
+    }
+
+    /// Whether its work lies in lanes by priority. If not, it is all in the lowest.
+    #[inline]
+    pub(crate) fn has_priority_lanes(&self) -> bool {
+        self.depth == 0 || self.rules.order.uses_priority()
+    }
+
+    /// How urgent its work in the lanes of `priority` counts as.
+    #[inline]
+    pub(crate) fn rank_of(&self, priority: Priority) -> Priority {
+        if self.has_priority_lanes() {
+            priority
+        } else {
+            self.queue.rank()
+        }
+    }
+
     /// Its parent, unless that is the root.
     #[inline]
     pub(crate) fn parent_group(&self) -> Option<&Arc<Self>> {
@@ -146,9 +167,8 @@ impl Node {
 
     /// How many groups of its path are not on the path of `other`.
     pub(crate) fn levels_apart_from(self: &Arc<Self>, other: &Arc<Self>) -> usize {
-        self.path()
-            .take_while(|node| !other.is_within(node))
-            .count()
+        let is_apart = |node: &&Arc<Self>| !other.is_within(node);
+        self.path().take_while(is_apart).count()
     }
 
     pub(crate) fn is_within(self: &Arc<Self>, outer: &Arc<Self>) -> bool {
@@ -241,11 +261,8 @@ impl Drop for Node {
         if self.entity.is_known_to_tree() {
             self.tree().forget(self);
         }
-        if let Some(siblings) = self
-            .parent
-            .as_ref()
-            .and_then(|parent| parent.children.get())
-        {
+        let parent = self.parent.as_ref();
+        if let Some(siblings) = parent.and_then(|parent| parent.children.get()) {
             siblings.remove(self);
         }
     }

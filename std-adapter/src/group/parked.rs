@@ -23,20 +23,10 @@ impl State {
     /// The index and rank of the best parked task, among those that `select` picks.
     pub(super) fn best_parked(&self, select: impl Fn(&Parked) -> bool) -> Option<(usize, Rank)> {
         // Backwards, so that the oldest wins a tie.
-        let all = self
-            .parked
-            .iter()
-            .enumerate()
-            .rev()
-            .filter(|entry| select(entry.1));
-        let (index, &Parked { priority, .. }) = all.max_by_key(|entry| entry.1.priority)?;
-        Some((
-            index,
-            Rank {
-                priority,
-                has_begun: true,
-            },
-        ))
+        let all = self.parked.iter().enumerate().rev();
+        let selected = all.filter(|(_, parked)| select(parked));
+        let (index, best) = selected.max_by_key(|(_, parked)| parked.priority)?;
+        Some((index, Rank::new(best.priority, true)))
     }
 
     pub(crate) fn park(&mut self, parked: Parked) {
@@ -62,12 +52,8 @@ impl State {
 
     /// Lends the caller's turns in `node` and the groups round it, or takes them back.
     pub(crate) fn add_lent(&mut self, node: &Arc<Node>, turns: i32) {
-        for node in node.path() {
-            node.entity
-                .lent
-                .store(node.entity.lent.load().wrapping_add_signed(turns));
-        }
-        self.lent_turns = self.lent_turns.wrapping_add_signed(turns as isize);
+        node.path().for_each(|node| node.entity.lent.add(turns));
+        self.lent_turns += turns;
     }
 
     /// Takes back lent turns, unless a borrower is using one of them. No other borrower starts in the groups
@@ -75,11 +61,11 @@ impl State {
     pub(crate) fn try_reclaim(&mut self, node: &Arc<Node>, waits_in: &mut u16) -> bool {
         let waited_in = std::mem::take(waits_in);
         for node in node.path() {
-            let (waits, reclaimers) = (!node.entity.has_lent_room(), &node.entity.reclaimers);
+            let waits = !node.entity.has_lent_room();
             *waits_in |= u16::from(waits) << node.depth;
-            reclaimers.store(
-                reclaimers.load() + u32::from(waits) - u32::from(waited_in >> node.depth & 1),
-            );
+            let waited = waited_in >> node.depth & 1;
+            let change = i32::from(waits) - i32::from(waited);
+            node.entity.reclaimers.add(change);
         }
         let is_free = *waits_in == 0;
         if is_free {
@@ -92,11 +78,10 @@ impl State {
     pub(super) fn borrower(&self, any_turn: bool) -> Option<&Arc<Node>> {
         let may_borrow =
             |node: &Arc<Node>| node.entity.has_lent_room() && node.entity.reclaimers.load() == 0;
-        let mut groups = self
-            .with_begun
-            .iter(0)
-            .take_while(|_| any_turn || self.lent_turns > 0);
-        groups.find(|node| {
+        if !any_turn && self.lent_turns == 0 {
+            return None;
+        }
+        self.with_begun.iter(0).find(|node| {
             let mut full = node.path().filter(|node| !node.entity.has_room());
             match full.clone().next() {
                 None => any_turn,
@@ -108,11 +93,6 @@ impl State {
     /// Whether there is work that no listing of the root's level stands for.
     pub(super) fn has_other_work(&self) -> bool {
         self.parked.iter().any(|parked| parked.group.depth == 0) || self.borrower(false).is_some()
-    }
-
-    /// Whether there is any that a lent permit may start.
-    pub(crate) fn has_begun_work(&self) -> bool {
-        !self.parked.is_empty() || self.borrower(true).is_some()
     }
 }
 

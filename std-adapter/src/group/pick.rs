@@ -52,13 +52,7 @@ impl State {
                 return Some(Pick::Resume(self.unpark(index)));
             }
             let is_root = node.depth == 0;
-            let queued = if is_root {
-                ungrouped
-            } else {
-                Self::queued(&node)
-            };
-            let parked = self.best_parked(|parked| Arc::ptr_eq(&parked.group, &node));
-            let own = queued.map(Rank::from).max(parked.map(|best| best.1));
+            let (queued, parked, own) = self.own_work(&node, ungrouped);
             let child = self.level_if_any(&node).and_then(|level| {
                 if is_root {
                     mem::swap(&mut level.served, served);
@@ -71,17 +65,35 @@ impl State {
             });
             match (child, parked) {
                 (Some(child), _) => node = child,
-                (None, Some((index, rank))) if Some(rank) == own => {
+                (None, Some(index)) => {
                     return Some(Pick::Resume(self.unpark(index)));
                 }
                 (None, _) if is_root && queued.is_none() => return self.borrow(false),
                 (None, _) => {
-                    let ranks = is_root || node.rules.order.uses_priority();
-                    let lanes = queued.filter(|_| ranks).map_or(Lanes::ALL, Lanes::at_least);
+                    let floor = queued.filter(|_| node.has_priority_lanes());
+                    let lanes = floor.map_or(Lanes::ALL, Lanes::at_least);
                     self.watch(queued.unwrap_or_default());
                     return Some(self.begin_slice(node, lanes));
                 }
             }
+        }
+    }
+
+    /// What waits in `node` itself: the rank of the best queued task, the index of a parked one that comes
+    /// before it, and the rank of the better.
+    fn own_work(
+        &self,
+        node: &Arc<Node>,
+        ungrouped: Option<Priority>,
+    ) -> (Option<Priority>, Option<usize>, Option<Rank>) {
+        let queued = match node.depth {
+            0 => ungrouped,
+            _ => Self::queued(node),
+        };
+        let best = queued.map(Rank::from);
+        match self.best_parked(|parked| Arc::ptr_eq(&parked.group, node)) {
+            Some((index, rank)) if Some(rank) > best => (queued, Some(index), Some(rank)),
+            _ => (queued, None, best),
         }
     }
 
@@ -119,27 +131,15 @@ impl State {
     ) -> Contest {
         self.watch(priority);
         let (mut contest, mut share, now) = (Contest::Ahead, COMMON, self.now);
-        for node in std::iter::successors(Some(node), |node| node.parent.as_ref()) {
+        for node in node.ancestry() {
             // Work under a full cap could not start, even with a thread to run it.
             let is_open = node.path().all(|outer| outer.entity.has_room());
-            let queued = if node.depth == 0 {
-                ungrouped
-            } else {
-                Self::queued(node)
-            };
-            let parked = self
-                .best_parked(|parked| Arc::ptr_eq(&parked.group, node))
-                .map(|best| best.1);
-            let own = queued.map(Rank::from).max(parked);
-            let (mut best, mut rival) = (own, None);
+            let (.., mut best) = self.own_work(node, ungrouped);
             if let Some(level) = self.level_if_any(node) {
-                level.update_common(own, now);
+                level.update_common(best, now);
                 best = best.max(level.best_unweighted());
-                rival = level
-                    .shares
-                    .as_mut()
-                    .and_then(|shares| shares.rival(share, now));
             }
+            let rival = self.shares_of(node).and_then(|all| all.rival(share, now));
             let is_overtaken = share == COMMON
                 && node.rules.order.uses_priority()
                 && best.is_some_and(|best| best.priority > priority);

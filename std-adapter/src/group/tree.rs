@@ -15,7 +15,7 @@ use slab::Slab;
 
 use super::Node;
 use super::fair_share::{COMMON, FairShare, Weight};
-use super::level::{Level, Rank};
+use super::level::{Level, Offer, Rank};
 use super::lines::{Lines, Ticket};
 use super::parked::Parked;
 use crate::queue::Lanes;
@@ -23,17 +23,31 @@ use crate::scheduler::Signal;
 use crate::sync::Mutex;
 use crate::{Instant, Priority};
 
+/// It is written only under the tree's lock, and so needs no read-modify-write.
+#[derive(Default)]
+pub(super) struct Count(AtomicCell<i32>);
+
+impl Count {
+    pub(super) fn load(&self) -> i32 {
+        self.0.load()
+    }
+
+    pub(super) fn add(&self, amount: i32) {
+        self.0.store(self.load() + amount);
+    }
+}
+
 /// A group as a scheduling entity: its part of the tree's state. It is written only under the tree's lock.
 #[derive(Default)]
 pub(super) struct Entity {
     pub(super) cap: AtomicCell<usize>,
     /// The turns that are held in it, and how many of their holders have lent them while they wait.
-    pub(super) turns: AtomicCell<u32>,
-    pub(super) lent: AtomicCell<u32>,
+    pub(super) turns: Count,
+    pub(super) lent: Count,
     /// How many lenders are waiting to have their turns back.
-    pub(super) reclaimers: AtomicCell<u32>,
+    pub(super) reclaimers: Count,
     /// The threads that are being charged to it.
-    threads: AtomicCell<i32>,
+    threads: Count,
     /// Its share in its parent's level, which is the common one unless it has a weight.
     pub(super) share: AtomicCell<u32>,
     /// The key of its own level, plus one, once it has one.
@@ -57,7 +71,7 @@ impl Entity {
     }
 
     pub(super) fn turns_in_use(&self) -> usize {
-        self.turns.load().saturating_sub(self.lent.load()) as usize
+        (self.turns.load() - self.lent.load()).max(0) as usize
     }
 
     pub(super) fn is_known_to_tree(&self) -> bool {
@@ -65,11 +79,7 @@ impl Entity {
     }
 
     pub(super) fn listed(&self) -> Option<Rank> {
-        let has_begun = self.has_begun.load();
-        self.rank.load().map(|priority| Rank {
-            priority,
-            has_begun,
-        })
+        Some(Rank::new(self.rank.load()?, self.has_begun.load()))
     }
 }
 
@@ -86,7 +96,7 @@ pub(crate) struct State {
     /// The groups that have begun work, whether they are runnable or not, in the order to serve them.
     pub(super) with_begun: Lines<1>,
     pub(super) parked: Vec<Parked>,
-    pub(super) lent_turns: usize,
+    pub(super) lent_turns: i32,
     /// Picks alternate between lent turns and the rest.
     pub(super) borrowed_last: bool,
     /// The running tasks are told of any work above this, and of any at all if it is `None`.
@@ -158,19 +168,21 @@ impl Tree {
         self.state.with(|state| look(state))
     }
 
+    /// Whether there is any work that a lent permit may start.
+    pub(crate) fn has_begun_work(&self) -> bool {
+        let has_any = |state: &State| !state.parked.is_empty() || state.borrower(true).is_some();
+        self.is_in_use() && self.look(has_any)
+    }
+
     /// The time charged to a group that has a weight.
     pub(crate) fn busy_time(&self, node: &Node, now: impl FnOnce() -> Instant) -> Duration {
         let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load()) else {
             return Duration::ZERO;
         };
         let now = now();
-        self.state.with(|state| {
-            state
-                .level(parent)
-                .shares
-                .as_ref()
-                .map_or(Duration::ZERO, |shares| shares.charged(id as usize, now))
-        })
+        let mut state = self.state.lock();
+        let shares = state.shares_of(parent);
+        shares.map_or(Duration::ZERO, |shares| shares.charged(id as usize, now))
     }
 
     /// The group is being dropped, and so is idle.
@@ -178,7 +190,7 @@ impl Tree {
         self.state.with(|state| {
             let now = state.now;
             if let (Some(parent), id @ 1..) = (&node.parent, node.entity.share.load())
-                && let Some(shares) = &mut state.level(parent).shares
+                && let Some(shares) = state.shares_of(parent)
             {
                 shares.remove(id as usize, node.key.digest(), now);
             }
@@ -200,6 +212,11 @@ impl State {
         }
     }
 
+    /// `None` until a group directly inside `node` has had a weight.
+    pub(super) fn shares_of(&mut self, node: &Node) -> Option<&mut FairShare<Offer>> {
+        self.level_if_any(node)?.shares.as_deref_mut()
+    }
+
     fn level(&mut self, node: &Node) -> &mut Level {
         if self.level_if_any(node).is_none() {
             (node.entity.level).store(self.levels.insert(Level::default()) as u32 + 1);
@@ -210,11 +227,7 @@ impl State {
     /// The rank of the best task in the group's own queue.
     pub(super) fn queued(node: &Node) -> Option<Priority> {
         let highest = node.queue.occupied().highest()?;
-        Some(if node.rules.order.uses_priority() {
-            highest
-        } else {
-            node.queue.rank()
-        })
+        Some(node.rank_of(highest))
     }
 
     /// A lane of the group's queue has opened.
@@ -226,10 +239,8 @@ impl State {
 
     /// How many groups take turns with `node`.
     pub(crate) fn siblings_listed(&mut self, node: &Node) -> usize {
-        let level = node
-            .parent
-            .as_ref()
-            .and_then(|parent| self.level_if_any(parent));
+        let parent = node.parent.as_ref();
+        let level = parent.and_then(|parent| self.level_if_any(parent));
         level.map_or(0, |level| {
             level.unweighted.len() + level.weighted.iter().sum::<u32>() as usize
         })
@@ -253,14 +264,13 @@ impl State {
         }
         for node in node.path() {
             let (own, now) = (Self::queued(node).map(Rank::from), self.now);
-            let parked = self
-                .best_parked(|parked| parked.group.is_within(node))
-                .map(|best| best.1);
-            let inside = self
-                .level_if_any(node)
-                .map(|level| (level.update_common(own, now), level.best()));
-            self.has_news |= inside.is_some_and(|inside| inside.0);
-            let startable = own.max(inside.and_then(|inside| inside.1));
+            let parked = self.best_parked(|parked| parked.group.is_within(node));
+            let (mut startable, parked) = (own, parked.map(|best| best.1));
+            if let Some(level) = self.level_if_any(node) {
+                let has_woken = level.update_common(own, now);
+                startable = own.max(level.best());
+                self.has_news |= has_woken;
+            }
             let rank = startable.filter(|_| node.entity.has_room()).max(parked);
             self.list(node, rank, goes_last);
         }
@@ -280,9 +290,8 @@ impl State {
             return;
         }
         entity.rank.store(rank.map(|rank| rank.priority));
-        entity
-            .has_begun
-            .store(rank.is_some_and(|rank| rank.has_begun));
+        let has_begun = rank.is_some_and(|rank| rank.has_begun);
+        entity.has_begun.store(has_begun);
         let level = self.level(parent);
         let recount = |counts: &mut [u32]| {
             if let Some(before) = before {
@@ -300,13 +309,11 @@ impl State {
             _ => {
                 recount(&mut level.equals);
                 let lines = &mut level.unweighted;
-                let listed = before
-                    .zip(entity.ticket.load())
-                    .map(|(rank, ticket)| lines.remove(rank.line(), ticket));
-                let push = |rank: Rank| {
-                    lines.push(rank.line(), listed.unwrap_or_else(|| Arc::clone(node)))
-                };
-                entity.ticket.store(rank.map(push));
+                let listed = before.zip(entity.ticket.load());
+                let listed = listed.map(|(rank, ticket)| lines.remove(rank.line(), ticket));
+                let node = || listed.unwrap_or_else(|| Arc::clone(node));
+                let ticket = rank.map(|rank| lines.push(rank.line(), node()));
+                entity.ticket.store(ticket);
                 before.is_none() && lines.len() == 1 && level.shares.is_some()
             }
         };
@@ -315,10 +322,8 @@ impl State {
 
     /// Takes or gives back a turn in the first `levels` groups of the path of `node`.
     pub(crate) fn add_turns(&mut self, node: &Arc<Node>, levels: usize, turns: i32) {
-        for Node { entity, .. } in node.path().take(levels).map(|node| &**node) {
-            entity
-                .turns
-                .store(entity.turns.load().wrapping_add_signed(turns));
+        for node in node.path().take(levels) {
+            node.entity.turns.add(turns);
         }
         self.relist_as(node, turns > 0);
     }
@@ -342,14 +347,9 @@ impl State {
     pub(crate) fn add_threads(&mut self, node: &Arc<Node>, threads: i32, extra: Duration) {
         let now = self.now;
         let mut share = COMMON;
-        for node in std::iter::successors(Some(node), |node| node.parent.as_ref()) {
-            node.entity
-                .threads
-                .store(node.entity.threads.load() + threads);
-            if let Some(shares) = self
-                .level_if_any(node)
-                .and_then(|level| level.shares.as_mut())
-            {
+        for node in node.ancestry() {
+            node.entity.threads.add(threads);
+            if let Some(shares) = self.shares_of(node) {
                 shares.add_threads(share, threads, extra, now);
             }
             share = node.entity.share.load() as usize;
@@ -366,7 +366,7 @@ impl State {
         let (Some(parent), entity, now) = (&node.parent, &node.entity, self.now) else {
             return;
         };
-        if let (id @ 1.., Some(shares)) = (entity.share.load(), &mut self.level(parent).shares) {
+        if let (id @ 1.., Some(shares)) = (entity.share.load(), self.shares_of(parent)) {
             return shares.set_weight(id as usize, weight, now);
         }
         self.list(node, None, false);

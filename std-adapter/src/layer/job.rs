@@ -72,7 +72,7 @@ pub(super) fn broadcast<J, F: FnOnce() + Send + 'static>(
     let Some(hold) = pool.hold_open().filter(|_| pool.has_inboxes()) else {
         return jobs.for_each(|job| queue(spawner, make(spawner.clone(), job)));
     };
-    let (spawner, hold) = (spawner.outside_group(), Arc::new(hold));
+    let (spawner, hold) = (spawner.in_group(None), Arc::new(hold));
     let jobs = Vec::from_iter(jobs.map(|job| {
         let (job, hold) = (make(spawner.clone(), job), Arc::clone(&hold));
         Inline::boxing(move || {

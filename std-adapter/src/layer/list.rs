@@ -268,10 +268,10 @@ impl List {
             // One that helps needs nobody in its place, who might take one of its outer forks and then
             // need its turn back.
             let lend_to = (owner.spawner.group.as_ref()).filter(|_| awaited == Awaited::End);
-            let takes = fixed.map_or(Takes::Mail, |_| Takes::MailAndBegunWork);
-            inbox::listening(takes, |has_mail| {
+            let takes = fixed.map_or(Takes::Inbox, |_| Takes::InboxAndBegunWork);
+            inbox::listening(takes, |has_job| {
                 pool.without_permit(lend_to, || {
-                    while !has_news() && !has_mail() && !has_work() {
+                    while !has_news() && !has_job() && !has_work() {
                         owner.thread.park_until(Instant::NEVER);
                     }
                 });

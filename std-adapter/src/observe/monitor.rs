@@ -75,15 +75,11 @@ impl<'a> Submission<'a> {
     }
 
     fn entry(&self, run: Option<Run>, ended: Instant, outcome: TaskStatus) -> Entry {
-        let (priority, queued) = self
-            .stamp()
-            .map(|stamp| (stamp.priority(), stamp.queued_at))
-            .unzip();
         Entry {
             label: self.label,
             group: self.group_name(),
-            priority,
-            queued,
+            priority: self.stamp().map(|stamp| stamp.priority()),
+            queued: self.stamp().map(|stamp| stamp.queued_at),
             run,
             ended,
             outcome,
@@ -161,14 +157,12 @@ impl Monitor {
         run: Started<'_>,
         outcome: TaskStatus,
     ) {
-        let Started {
-            submission,
-            at: started,
-            earlier_gaps,
-        } = run;
+        let (submission, started) = (run.submission, run.at);
         let (ended, worker) = (pool.now(), me.map(|me| me.worker.id));
         let gaps = me.map(|me| me.gaps.borrow());
-        let gaps = gaps.as_ref().map_or(&[][..], |gaps| &gaps[earlier_gaps..]);
+        let gaps = gaps
+            .as_ref()
+            .map_or(&[][..], |gaps| &gaps[run.earlier_gaps..]);
         if let Some(recorder) = &self.recorder {
             let away = gaps.iter().map(|&(from, to)| nanos_between(from, to)).sum();
             let times = submission.stamp().map(|stamp| Times {
@@ -182,9 +176,7 @@ impl Monitor {
                 (None, None) => {}
             }
             if let (Some(group), Some(times)) = (submission.group, times) {
-                let recorders = group
-                    .path()
-                    .filter_map(|node| node.record.as_ref()?.recorder.as_ref());
+                let recorders = group.path().filter_map(|node| recorder_of(node));
                 recorders.for_each(|recorder| recorder.record(times));
             }
         }
@@ -231,24 +223,21 @@ impl Monitor {
     }
 }
 
+fn recorder_of(group: &Node) -> Option<&Recorder> {
+    group.record.as_ref()?.recorder.as_ref()
+}
+
 impl Scheduler {
     /// Those of `node`, which may be the root. `None` unless the pool collects timings.
     pub(crate) fn stats(&self, node: &Arc<Node>) -> Option<Stats> {
         let of_pool = self.monitor.as_ref()?.recorder.as_ref()?;
-        let recorder = if node.depth == 0 {
-            Some(of_pool)
-        } else {
-            node.record
-                .as_ref()
-                .and_then(|record| record.recorder.as_ref())
-        };
+        let recorder = (node.depth == 0).then_some(of_pool).or(recorder_of(node));
         let mut stats = Stats::default();
         if let Some(recorder) = recorder {
             recorder.add_to(&mut stats);
         }
-        stats.oldest_waiting = self
-            .oldest_waiting(node)
-            .map_or(Duration::ZERO, |since| self.now() - since);
+        let oldest = self.oldest_waiting(node);
+        stats.oldest_waiting = oldest.map_or(Duration::ZERO, |since| self.now() - since);
         Some(stats)
     }
 }

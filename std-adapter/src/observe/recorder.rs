@@ -100,14 +100,8 @@ impl Recorder {
         let mut all = Vec::new();
         for shard in &self.shards {
             for running in &mut shard.lock().running {
-                running.id = running.id.or_else(|| {
-                    Some(
-                        running
-                            .task
-                            .as_ref()
-                            .map_or_else(|| anchor.next_id(), |task| task.id(anchor)),
-                    )
-                });
+                let id = running.task.as_ref().map(|task| task.id(anchor));
+                running.id = id.or(running.id).or_else(|| Some(anchor.next_id()));
                 all.push(running.clone());
             }
         }
@@ -116,11 +110,8 @@ impl Recorder {
 
     pub(super) fn add_to(&self, all: &mut Stats) {
         // Copied, so that the workers do not wait for the conversion.
-        for shard in self
-            .shards
-            .iter()
-            .filter_map(|shard| shard.lock().histograms.clone())
-        {
+        let copy = |shard: &CachePadded<Mutex<Shard>>| shard.lock().histograms.clone();
+        for shard in self.shards.iter().filter_map(copy) {
             for priority in 0..PRIORITIES {
                 shard.queue_wait[priority].add_to(&mut all.queue_wait[priority]);
                 shard.run_time[priority].add_to(&mut all.run_time[priority]);
@@ -180,11 +171,8 @@ impl Histogram {
             };
             octave.counts().map(move |(at, count)| (least(at), count))
         });
-        timing.add(
-            counts,
-            self.total_nanos,
-            Duration::from_nanos(self.max_nanos),
-        );
+        let max = Duration::from_nanos(self.max_nanos);
+        timing.add(counts, self.total_nanos, max);
     }
 }
 

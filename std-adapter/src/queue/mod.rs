@@ -102,6 +102,11 @@ impl Queue {
         Lanes(self.in_intake.load(Acquire) | self.in_outlet.load(Acquire))
     }
 
+    #[inline]
+    fn in_outlet(&self) -> Lanes {
+        Lanes(self.in_outlet.load(Relaxed))
+    }
+
     /// Whether any of `lanes` holds an entry.
     #[inline]
     pub(crate) fn holds(&self, lanes: Lanes) -> bool {
@@ -111,7 +116,7 @@ impl Queue {
     /// Whether a pop from `lanes` would leave the producers alone.
     #[inline]
     pub(crate) fn has_batch(&self, lanes: Lanes) -> bool {
-        !(Lanes(self.in_outlet.load(Relaxed)) & lanes).is_empty()
+        !(self.in_outlet() & lanes).is_empty()
     }
 
     /// How many entries have ever been popped.
@@ -179,9 +184,8 @@ impl Queue {
     /// swept sooner, at `start_by`.
     #[inline]
     pub(crate) fn note_sheddable(&self, intake: &mut Intake, start_by: Instant) -> bool {
-        let shed_index = intake
-            .shed_index
-            .get_or_insert_with(|| self.new_shed_index());
+        let new = || self.new_shed_index();
+        let shed_index = intake.shed_index.get_or_insert_with(new);
         let is_sooner = shed_index.bring_sweep_forward(start_by);
         if is_sooner {
             self.has_deadlines.store(true, Relaxed);

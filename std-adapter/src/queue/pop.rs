@@ -50,10 +50,8 @@ impl Queue {
 
     /// How many entries have been popped since the mark. `None` if a lane has been passed over.
     pub(crate) fn pops_since(&self, Mark(pops, lanes): Mark) -> Option<u32> {
-        let passed_over = lanes & !Lanes(self.popped_lanes.load(Relaxed));
-        passed_over
-            .is_empty()
-            .then(|| self.pops().wrapping_sub(pops))
+        let is_fair = (lanes & !Lanes(self.popped_lanes.load(Relaxed))).is_empty();
+        is_fair.then(|| self.pops().wrapping_sub(pops))
     }
 
     /// How many entries of `lanes` are in the outlet.
@@ -62,7 +60,7 @@ impl Queue {
             return 0;
         }
         let mut outlet = self.outlet.lock();
-        let held = Lanes(self.in_outlet.load(Relaxed)) & lanes;
+        let held = self.in_outlet() & lanes;
         held.map(|lane| outlet.lane(lane).len()).sum()
     }
 
@@ -70,7 +68,7 @@ impl Queue {
     /// needs no sequence number, since whatever enters another lane is newer.
     #[inline(always)]
     fn ends_in_outlet(&self, lane: Lane) -> bool {
-        let in_outlet = Lanes(self.in_outlet.load(Relaxed));
+        let in_outlet = self.in_outlet();
         let others = Lanes(self.in_intake.load(Relaxed)) | (in_outlet & !Lanes::from(lane));
         (others & Lanes::of(lane.priority())).is_empty()
     }
@@ -109,7 +107,7 @@ impl Queue {
         }
         let mut outlet = self.outlet.lock();
         let top = (self.occupied() & lanes).top();
-        let ready = Lanes(self.in_outlet.load(Relaxed)) & top;
+        let ready = self.in_outlet() & top;
         let (lane, is_newest) = match (ready.only(), order) {
             (Some(lane), Order::Oldest) => (lane, false),
             (Some(lane), Order::Adaptive(now)) if !outlet.lane(lane).is_behind(now) => {
@@ -118,9 +116,8 @@ impl Queue {
             _ => self.choose(&mut outlet, lanes & top.widened(), order)?,
         };
         let entries = outlet.lane(lane);
-        if let Some(task) =
-            yielded.take_if(|task| task.label().lane.begun() == lane && self.ends_in_outlet(lane))
-        {
+        let fits = |task: &mut Task| task.route().lane.begun() == lane && self.ends_in_outlet(lane);
+        if let Some(task) = yielded.take_if(fits) {
             entries.push(0, || (task, ()));
         }
         match entries.len() {
@@ -128,10 +125,8 @@ impl Queue {
             _ => entries.prefetch_next(),
         }
         self.pops.store(self.pops().wrapping_add(1), Relaxed);
-        self.popped_lanes.store(
-            self.popped_lanes.load(Relaxed) | Lanes::from(lane).0,
-            Relaxed,
-        );
+        let popped_lanes = self.popped_lanes.load(Relaxed) | Lanes::from(lane).0;
+        self.popped_lanes.store(popped_lanes, Relaxed);
         let generation = generation.load(Acquire);
         let Entry { job, .. } = if is_newest {
             entries.pop_back()
@@ -152,7 +147,7 @@ impl Queue {
     /// Among `lanes`, which have one priority, the lane to pop from, and whether from its back.
     #[inline(never)]
     fn choose(&self, outlet: &mut Side, lanes: Lanes, order: Order) -> Option<(Lane, bool)> {
-        let ready = || Lanes(self.in_outlet.load(Relaxed)) & lanes;
+        let ready = || self.in_outlet() & lanes;
         loop {
             if ready().is_empty() {
                 self.refill(outlet, lanes.widened());
@@ -182,7 +177,7 @@ impl Queue {
     /// Moves `lanes` from the intake to the outlet.
     pub(super) fn refill(&self, outlet: &mut Side, lanes: Lanes) {
         self.move_across(&mut self.intake(), outlet, lanes);
-        for lane in Lanes(self.in_outlet.load(Relaxed)) & lanes {
+        for lane in self.in_outlet() & lanes {
             outlet.lane(lane).prefetch_cells();
         }
     }
@@ -205,12 +200,8 @@ impl Queue {
 
     #[inline]
     pub(super) fn mark_outlet(&self, lane: Lane, is_occupied: bool) {
-        let others = Lanes(self.in_outlet.load(Relaxed)) & !Lanes::from(lane);
-        let lanes = if is_occupied {
-            others | lane.into()
-        } else {
-            others
-        };
-        self.in_outlet.store(lanes.0, Release);
+        let others = self.in_outlet() & !Lanes::from(lane);
+        let own = u32::from(is_occupied) << lane.index();
+        self.in_outlet.store(others.0 | own, Release);
     }
 }

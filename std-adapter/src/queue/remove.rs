@@ -19,16 +19,13 @@ impl Queue {
         lanes: Lanes,
         change: impl FnOnce(&mut Side, &mut Intake, Lanes) -> R,
     ) -> R {
-        self.outlet.with(|outlet| {
-            self.intake.with(|intake| {
-                let levels = lanes.fold(lanes, |all, lane| all | Lanes::of(lane.priority()));
-                self.move_across(intake, outlet, levels);
-                let held = self.occupied() & lanes;
-                let result = change(outlet, intake, held);
-                held.for_each(|lane| self.mark_outlet(lane, !outlet.lane(lane).is_empty()));
-                result
-            })
-        })
+        let (outlet, intake) = (&mut self.outlet.lock(), &mut self.intake());
+        let levels = lanes.fold(lanes, |all, lane| all | Lanes::of(lane.priority()));
+        self.move_across(intake, outlet, levels);
+        let held = self.occupied() & lanes;
+        let result = change(outlet, intake, held);
+        held.for_each(|lane| self.mark_outlet(lane, !outlet.lane(lane).is_empty()));
+        result
     }
 
     /// Brings the shed index up to date, and calls `sweep` with it. A post that lies inline
@@ -44,10 +41,8 @@ impl Queue {
             for lane in held {
                 let entries = outlet.lane(lane);
                 let first = entries.partition_point(|entry| entry.sequence <= indexed);
-                for Entry { job, sequence } in entries[first..]
-                    .iter_mut()
-                    .filter(|entry| entry.job.can_be_shed())
-                {
+                let new = entries[first..].iter_mut();
+                for Entry { job, sequence } in new.filter(|entry| entry.job.can_be_shed()) {
                     if let Job::Inline(post) = job {
                         *job = Job::Task(to_task(mem::replace(post, Inline::new(|| ())), lane));
                     }
@@ -120,17 +115,14 @@ impl Queue {
     pub(crate) fn oldest_waiting(&self) -> Option<Instant> {
         let since = |entry: &Entry| {
             let terms = entry.job.task().and_then(Task::terms);
-            Some(terms.map_or(entry.job.stamp().queued_at, Terms::waiting_since))
-                .filter(|&since| since != Instant::NEVER)
+            let since = terms.map_or(entry.job.stamp().queued_at, Terms::waiting_since);
+            (since != Instant::NEVER).then_some(since)
         };
         self.with_all(Lanes::ALL, |outlet, _, held| {
             // Timed work and chores have no such time, and are looked past.
             let oldest_in = |lane| {
-                outlet
-                    .live(lane)
-                    .iter()
-                    .take(FEWEST_TO_COMPACT)
-                    .find_map(since)
+                let entries = outlet.live(lane).iter();
+                entries.take(FEWEST_TO_COMPACT).find_map(since)
             };
             held.filter_map(oldest_in).min()
         })
@@ -165,26 +157,22 @@ impl Queue {
         if !self.occupied().is_empty() {
             return;
         }
-        let unused = self.outlet.with(|outlet| {
-            self.intake.with(|intake| {
-                // A burst lands in the intake, so that is where the room is of use.
-                if outlet.capacity() > intake.side.capacity() && self.occupied().is_empty() {
-                    mem::swap(outlet, &mut intake.side);
-                }
-                outlet.shrink(kept / 8);
-                intake.side.shrink(kept.max(1));
-                let shed_index = intake
-                    .shed_index
-                    .as_mut()
-                    .filter(|_| self.occupied().is_empty())?;
-                shed_index.prune();
-                shed_index.shrink();
-                self.has_sheddable.store(!shed_index.is_empty(), Relaxed);
-                self.has_deadlines
-                    .fetch_and(!shed_index.is_empty(), Relaxed);
-                intake.shed_index.take_if(|index| index.is_empty())
-            })
-        });
-        drop(unused); // Its alarm takes the timer's lock.
+        let (mut outlet, mut intake) = (self.outlet.lock(), self.intake());
+        let is_empty = self.occupied().is_empty();
+        // A burst lands in the intake, so that is where the room is of use.
+        if is_empty && outlet.capacity() > intake.side.capacity() {
+            mem::swap(&mut *outlet, &mut intake.side);
+        }
+        outlet.shrink(kept / 8);
+        intake.side.shrink(kept.max(1));
+        if let Some(shed_index) = intake.shed_index.as_mut().filter(|_| is_empty) {
+            shed_index.prune();
+            shed_index.shrink();
+            let is_used = !shed_index.is_empty();
+            self.has_sheddable.store(is_used, Relaxed);
+            self.has_deadlines.fetch_and(is_used, Relaxed);
+            let _unused = intake.shed_index.take_if(|_| !is_used);
+            drop((intake, outlet)); // Before the index, whose alarm takes the timer's lock.
+        }
     }
 }

@@ -13,7 +13,7 @@ use crate::group::Node;
 use crate::queue::{Intake, Queue};
 use crate::sync::Guard;
 use crate::sync::atomic::Ordering::Relaxed;
-use crate::task::{Block, Job, Label, Terms};
+use crate::task::{Block, Job, Route, Terms};
 use crate::{Priority, QueuePolicy, RejectReason, Rejected};
 
 /// Makes the job for a request, once. It may be called under a queue's lock.
@@ -160,11 +160,11 @@ impl Scheduler {
         } else {
             BoundCheck::Bounded
         };
-        let may_move = request.group.is_none() && !request.label.lane.is_pinned();
-        let (first, count) = (request.label.queue, self.queues.len());
+        let may_move = request.group.is_none() && !request.route.lane.is_pinned();
+        let (first, count) = (request.route.queue, self.queues.len());
         let result = self.through_gate(request, &mut |request, holds_open| {
             for step in 0..if may_move { count } else { 1 } {
-                request.label.queue = ((usize::from(first) + step) % count) as u16;
+                request.route.queue = ((usize::from(first) + step) % count) as u16;
                 match self.push(request, check, holds_open, make) {
                     Err(RejectReason::QueueFull) => {}
                     result => return result,
@@ -173,10 +173,10 @@ impl Scheduler {
             Err(RejectReason::QueueFull)
         });
         match result {
-            Ok(()) if request.label.queue != first => {
-                self.adopt_favourite(request.label.queue.into(), first.into())
+            Ok(()) if request.route.queue != first => {
+                self.adopt_favourite(request.route.queue.into(), first.into())
             }
-            _ => request.label.queue = first,
+            _ => request.route.queue = first,
         }
         result
     }
@@ -264,14 +264,14 @@ impl Scheduler {
         body: B,
         make: impl FnOnce(B, &mut Request<'_>) -> (J, T),
     ) -> T {
-        let (home, label, has_token) = (slot.home, request.label, request.token().is_some());
+        let (home, route, has_token) = (slot.home, request.route, request.token().is_some());
         let (queue, start_by) = (slot.queue, request.stamp.start_by());
         let must_sweep = (has_token || request.stamp.has_limit())
             && queue.note_sheddable(&mut slot.intake, start_by);
-        let has_risen = home.raise_rank(&mut slot.intake, label.priority);
+        let has_risen = home.raise_rank(&mut slot.intake, route.priority);
         let (opens_lane, handle) = queue.push(
             &mut slot.intake,
-            label.lane,
+            route.lane,
             #[inline(always)]
             || make(body, request),
         );
@@ -280,7 +280,7 @@ impl Scheduler {
         drop(slot.intake);
         drop(slot.outermost);
         if opens_lane || has_risen {
-            self.announce_lane(home, label.lane);
+            self.announce_lane(home, route.lane);
         }
         if must_sweep {
             self.sweep_at(home, start_by);
@@ -301,9 +301,9 @@ impl Scheduler {
     ) {
         let priority = self.policies.default_priority;
         let order = group.map_or(QueuePolicy::Fifo, |group| group.rules.order);
-        let mut label = Label::new(order, priority);
-        label.queue = Home::DUE;
-        let mut request = Request::new(group, label, Kind::Post(None));
+        let mut route = Route::new(order, priority);
+        route.queue = Home::DUE;
+        let mut request = Request::new(group, route, Kind::Post(None));
         request.terms = terms.map(|terms| Block::new(&self.depot, terms));
         _ = self.push(&mut request, BoundCheck::PastBound, true, make);
     }

@@ -99,9 +99,8 @@ impl<'a> Origin<'a> {
     /// The task whose handle cancels this one's loops, scopes and pipelines.
     pub(crate) fn cancelled_with(&self) -> Option<&'a Task> {
         let task = self.task?;
-        task.owner()
-            .map(|_| task)
-            .or_else(|| task.terms()?.parent.as_ref())
+        let own = task.owner().map(|_| task);
+        own.or_else(|| task.terms()?.parent.as_ref())
     }
 }
 
@@ -135,21 +134,6 @@ impl<'a> Context<'a> {
     pub(crate) fn frames_of(self, pool: &Scheduler) -> impl Iterator<Item = &'a Frame<'a>> {
         let frames = iter::successors(self.frame, |frame| frame.outer);
         frames.filter(move |frame| ptr::eq(&**frame.origin.pool, pool))
-    }
-
-    /// Whether a task of `node` is anywhere on this stack, and so holds a turn there.
-    pub(crate) fn is_within(self, pool: &Scheduler, node: &Arc<Node>) -> bool {
-        self.frames_of(pool).any(|frame| {
-            frame
-                .origin
-                .group
-                .is_some_and(|group| group.is_within(node))
-        })
-    }
-
-    /// Whether `pool` started this thread, and so would wait for it to end.
-    pub(crate) fn belongs_to(self, pool: &Scheduler) -> bool {
-        self.role.get().is_some_and(|(own, _)| own == pool.id)
     }
 }
 
@@ -207,18 +191,11 @@ pub(super) fn be_worker(local: &Local, run: impl FnOnce()) {
 /// Notes a wake, with no atomic operation, if this thread is polling `task`. Returns whether it is.
 #[inline]
 pub(crate) fn note_own_wake(task: &Task) -> bool {
+    let is_it = |own: &Task| own.address() == task.address();
     with(|cx| {
-        let is_it = |frame: &&Frame<'_>| {
-            frame.is_own
-                && frame
-                    .origin
-                    .task
-                    .is_some_and(|own| own.address() == task.address())
-        };
-        cx.frame
-            .filter(is_it)
-            .inspect(|frame| frame.woke_itself.set(true))
-            .is_some()
+        let is_polling = |frame: &&Frame<'_>| frame.is_own && frame.origin.task.is_some_and(is_it);
+        let frame = cx.frame.filter(is_polling);
+        frame.inspect(|frame| frame.woke_itself.set(true)).is_some()
     })
 }
 
@@ -242,10 +219,8 @@ impl Loan {
     ///
     /// The lender waits, and touches nothing of its context, until this call has returned.
     pub(super) unsafe fn enter(&self, run: &mut dyn FnMut()) {
-        let _restore = {
-            let own = Self::new();
-            on_drop(move || own.install())
-        };
+        let own = Self::new();
+        let _restore = on_drop(|| own.install());
         self.install();
         run();
     }

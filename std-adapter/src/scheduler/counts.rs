@@ -78,10 +78,8 @@ impl Counts {
     /// It leaves out what queues count for themselves: the tasks that they have admitted, and hold.
     pub(crate) fn metrics(&self) -> Metrics {
         let mut metrics = Metrics::default();
-        add_counts(
-            &std::array::from_fn(|at| self.0[at].load(Acquire)),
-            &mut metrics,
-        );
+        let counts = std::array::from_fn(|at| self.0[at].load(Acquire));
+        add_counts(&counts, &mut metrics);
         (metrics.active, metrics.pending) = (self.gauge(Stat::ACTIVE), self.gauge(Stat::WOKEN));
         metrics
     }

@@ -48,16 +48,17 @@ impl Scheduler {
     pub(crate) fn cancel(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) -> bool {
         let take_out = || self.take_out(task, group, Outcome::Cancelled);
         // A future that was being polled may have been suspended by the time that it is flagged.
-        take_out() || (task.request_cancel() && task.label().is_future && take_out())
+        take_out() || (task.request_cancel() && task.route().is_future && take_out())
     }
 
     /// Ends a waiting task that is doomed, cancelled or expired. Returns whether it was any of those.
     #[inline]
     pub(crate) fn end_if_dead(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) -> bool {
         let outcome = self.cause_of_death(task, task.state());
-        outcome
-            .inspect(|&outcome| _ = self.take_out(task, group, outcome))
-            .is_some()
+        if let Some(outcome) = outcome {
+            self.take_out(task, group, outcome);
+        }
+        outcome.is_some()
     }
 
     /// Why a task in this `state` is not to run, if nobody has begun to end it.
@@ -167,10 +168,9 @@ impl Scheduler {
     ) -> usize {
         for Doomed { home, jobs } in &doomed {
             self.made_room(*home);
-            jobs.iter()
-                .filter_map(Job::task)
-                .filter(|task| task.state().has_waiters())
-                .for_each(Task::wake_waiters);
+            let tasks = jobs.iter().filter_map(Job::task);
+            let awaited = tasks.filter(|task| task.state().has_waiters());
+            awaited.for_each(Task::wake_waiters);
         }
         between();
         let count = doomed.iter().map(|doomed| doomed.jobs.len()).sum();
@@ -247,16 +247,11 @@ impl Scheduler {
     /// One that is being polled goes after that poll.
     pub(super) fn doom_futures<'a>(&self, home: Home<'a>) -> Doomed<'a> {
         fence(SeqCst); // With the one in `register`.
-        let mut tasks = Vec::new();
-        if let Some(extras) = self.queue(home).extras_if_any() {
-            tasks.extend(
-                extras
-                    .futures
-                    .lock()
-                    .iter()
-                    .map(|(_, future)| future.task.clone()),
-            );
-        }
+        let futures = self.queue(home).extras_if_any().map(|extras| {
+            let futures = extras.futures.lock();
+            Vec::from_iter(futures.iter().map(|(_, future)| future.task.clone()))
+        });
+        let mut tasks = futures.unwrap_or_default();
         tasks.retain(|task| {
             task.request_cancel() && self.doom(task, home, Outcome::Cancelled, false)
         });

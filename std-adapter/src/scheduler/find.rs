@@ -43,10 +43,8 @@ impl Patrol {
     /// Counts a task, unless the turn is over.
     #[inline]
     fn pass(&mut self) -> bool {
-        self.tasks_left
-            .checked_sub(1)
-            .map(|left| self.tasks_left = left)
-            .is_some()
+        let left = self.tasks_left.checked_sub(1);
+        left.inspect(|&left| self.tasks_left = left).is_some()
     }
 }
 
@@ -97,6 +95,12 @@ impl Scheduler {
         None
     }
 
+    /// For the queues and lanes to which no policy applies.
+    pub(super) fn pop_oldest(&self, home: Home<'_>, lanes: Lanes) -> Option<Popped> {
+        let queue = self.queue(home);
+        queue.pop(lanes, Order::Oldest, &self.generation, &mut None)
+    }
+
     /// How to pop from `queue`, whose rules are those of `node`. It gives the time too, if that is known.
     #[inline(always)]
     pub(super) fn order_in(
@@ -140,10 +144,8 @@ impl Runner<'_> {
         if signal.hints_above(own).next().is_none() {
             return Some((own?, home));
         }
-        let start = self.patrol.stole_from;
-        let urgent = self
-            .pool
-            .best_above(signal, own, lanes, start, has_other_work);
+        let (pool, start) = (self.pool, self.patrol.stole_from);
+        let urgent = pool.best_above(signal, own, lanes, start, has_other_work);
         urgent.or(own.map(|own| (own, home)))
     }
 
@@ -159,12 +161,7 @@ impl Runner<'_> {
         let Some(source) = self.choose_source(signal, lanes) else {
             return Step::NoWork;
         };
-        let Source {
-            index,
-            priority,
-            lanes,
-            ..
-        } = source;
+        let (index, priority, lanes) = (source.index, source.priority, source.lanes);
         let (pool, queue, bit) = (self.pool, &self.pool.queues[index], 1 << priority as u8);
         let mut yielded = None;
         let step = loop {
@@ -195,7 +192,7 @@ impl Runner<'_> {
             }
             // A pop cannot see the future that it is given, so that must not outrank what it finds.
             let is_misplaced =
-                |task: &Task| !source.is_own || task.label().lane.priority() != priority;
+                |task: &Task| !source.is_own || task.route().lane.priority() != priority;
             if yielded.as_ref().is_some_and(is_misplaced) || !self.may_go_on(&source) {
                 break Step::Busy;
             }
@@ -242,9 +239,8 @@ impl Runner<'_> {
         let lanes = lanes & Lanes::of(priority) & Lanes::UNPINNED;
         let bit = 1 << priority as u8;
         let has_work = |at: usize| at != home && queues[at].holds(lanes);
-        patrol
-            .stalled
-            .take_if(|&mut at| !has_work(at) || queues[at].served.load(Relaxed) & bit != 0);
+        let is_served = |at: usize| !has_work(at) || queues[at].served.load(Relaxed) & bit != 0;
+        patrol.stalled.take_if(|&mut at| is_served(at));
         if patrol.turn_of == home {
             patrol.looked_at = (patrol.looked_at + 1) % queues.len();
             if patrol.looked_at == home {
@@ -277,8 +273,8 @@ impl Runner<'_> {
     #[inline(always)]
     pub(super) fn run_job(&mut self, from: Home<'_>, popped: &mut Popped, now: Option<Instant>) {
         self.found_work();
-        let yielded = self.pool.run_popped(self.me, from, popped, now);
-        self.pool
-            .queue_yielded(Some(self.me), from.group(), yielded);
+        let Self { pool, me, .. } = *self;
+        let yielded = pool.run_popped(me, from, popped, now);
+        pool.queue_yielded(Some(me), from.group(), yielded);
     }
 }

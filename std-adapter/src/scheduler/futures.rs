@@ -3,8 +3,8 @@
 //! Its first poll is a task like any other. From its first `Pending` it is registered with its queue,
 //! so that `cancel_all` and the closing of the pool can find it, and each wake queues it as begun work.
 
+use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::{Arc, Weak};
 use std::task::Wake;
 
 use super::context;
@@ -23,17 +23,17 @@ pub(crate) struct Suspended {
 }
 
 /// Has a worker end a future at its deadline, or when its token is cancelled, even if it is starved.
-struct Reaper(Weak<Scheduler>, Task, Option<Weak<Node>>);
+struct Reaper(Task);
 
 impl Wake for Reaper {
     fn wake(self: Arc<Self>) {
-        if let Some(pool) = self.0.upgrade() {
-            Arc::clone(&pool).queue_chore(move || {
-                // With the fence in `suspend`: one of the two sees that the future is both dead and waiting.
-                fence(SeqCst);
-                pool.end_if_dead(&self.1, self.2.as_ref().and_then(Weak::upgrade).as_ref());
-            });
-        }
+        let task = self.0.clone();
+        let reap = move || {
+            // With the fence in `suspend`: one of the two sees that the future is both dead and waiting.
+            fence(SeqCst);
+            task.with_owner(|pool, group| pool.end_if_dead(&task, group));
+        };
+        self.0.with_owner(|pool, _| pool.queue_chore(reap));
     }
 }
 
@@ -52,9 +52,8 @@ impl Scheduler {
         if let Some(generation) = began_at {
             self.register(&claim, group);
             // A `cancel_all` that did not find it there has moved the generation by now.
-            if group.unwrap_or(&self.root).is_cancelled_since(generation)
-                || self.is_closed.load(Relaxed)
-            {
+            let node = group.unwrap_or(&self.root);
+            if node.is_cancelled_since(generation) || self.is_closed.load(Relaxed) {
                 claim.request_cancel();
             }
         }
@@ -88,8 +87,7 @@ impl Scheduler {
     fn register(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
         let terms = task.terms().filter(|terms| terms.can_be_shed());
         let watch = terms.and_then(|terms| {
-            let (pool, group) = (Arc::downgrade(self), group.map(Arc::downgrade));
-            let reaper = Arc::new(Reaper(pool, task.clone(), group)).into();
+            let reaper = Arc::new(Reaper(task.clone())).into();
             self.watch(&reaper, terms.deadline, task.token())
         });
         let entry = Suspended {
@@ -118,7 +116,7 @@ impl Scheduler {
     #[inline]
     fn note_wake(&self, task: &Task) {
         if let Some(terms) = self.monitor.as_ref().and_then(|_| task.terms()) {
-            terms.waiting_since.store(self.now().as_nanos(), Relaxed);
+            terms.waiting_since.store(self.now(), Relaxed);
         }
     }
 
@@ -137,7 +135,7 @@ impl Scheduler {
             if has_helper {
                 task.wake_waiters();
             }
-            let lane = task.label().lane;
+            let lane = task.route().lane;
             if let Some(home) = self.push_poll(me, task, group) {
                 self.announce_lane(home, lane);
             }
@@ -157,16 +155,15 @@ impl Scheduler {
     }
 
     fn queue_again(self: &Arc<Self>, me: Option<&Local>, group: Option<&Arc<Node>>, task: Task) {
-        let lane = task.label().lane;
+        let lane = task.route().lane;
         let Some(home) = self.push_poll(me, task, group) else {
             return;
         };
         let has_pinned = || self.queue(home).holds(!Lanes::UNPINNED);
+        let is_between_tasks = || context::with(|cx| cx.frame.is_none());
         match me {
             // A worker that is between tasks will look for work itself, so it need wake no other.
-            Some(me)
-                if group.is_none() && !has_pinned() && context::with(|cx| cx.frame.is_none()) =>
-            {
+            Some(me) if group.is_none() && !has_pinned() && is_between_tasks() => {
                 me.has_pushed.set(true);
                 me.must_announce.set(true);
                 self.signal.hint(lane.priority());
@@ -184,15 +181,15 @@ impl Scheduler {
         task: Task,
         group: Option<&'a Arc<Node>>,
     ) -> Option<Home<'a>> {
-        let label = task.label();
-        let (home, pushed) = match me.filter(|_| group.is_none() && !label.lane.is_pinned()) {
-            Some(me) => (
-                Home::Worker(me.home),
-                self.queues[me.home].push_to_outlet(label.lane.begun(), task),
-            ),
+        let route = task.route();
+        let (home, pushed) = match me.filter(|_| group.is_none() && !route.lane.is_pinned()) {
+            Some(me) => {
+                let pushed = self.queues[me.home].push_to_outlet(route.lane.begun(), task);
+                (Home::Worker(me.home), pushed)
+            }
             None => (Home::of(&task, group), Err(task)),
         };
-        let opens_lane = pushed.unwrap_or_else(|task| self.push_begun(home, label, task));
+        let opens_lane = pushed.unwrap_or_else(|task| self.push_begun(home, route, task));
         opens_lane.then_some(home)
     }
 }

@@ -7,7 +7,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context::{self, Context, Frame};
+use super::context::{self, Context, Frame, Origin};
 use super::permits::{Absence, Kind, Permit, Permits};
 use super::signal::Reading;
 use super::{Local, Scheduler};
@@ -25,9 +25,6 @@ const SHARE_SLICE: Duration = Duration::from_millis(2);
 /// longest runs for a moment with no permit.
 pub(super) const STARVATION_PERIOD: Duration = Duration::from_millis(10);
 const OVERTIME: Duration = Duration::from_micros(500);
-
-/// A nested task takes the best rank of the tasks on its stack. Only this many of the innermost count.
-const FRAMES_TO_ASK: usize = 8;
 
 /// How a thread in the middle of a task is given a permit.
 pub(crate) struct Handover {
@@ -74,8 +71,9 @@ enum Answer {
 }
 
 impl Answer {
-    fn of(permits: &Permits) -> Self {
+    fn of(permits: &Permits, is_overtime: bool) -> Self {
         match (permits.free(), permits.has_spare()) {
+            _ if is_overtime => Self::Now,
             _ if permits.is_serial() => Self::Never,
             (1.., _) => Self::AtNextPoint,
             (0, true) => Self::Now,
@@ -125,11 +123,14 @@ impl Scheduler {
         }
     }
 
+    /// A nested task takes the best rank of the tasks on its stack. Only the innermost few count.
+    fn nested_tasks<'a>(&self, cx: Context<'a>) -> impl Iterator<Item = Origin<'a>> {
+        cx.frames_of(self).take(8).map(|frame| frame.origin)
+    }
+
     fn is_outranked(self: &Arc<Self>, cx: Context<'_>, me: &Local) -> bool {
-        let contests = cx
-            .frames_of(self)
-            .take(FRAMES_TO_ASK)
-            .map(|frame| self.contest(Some(me), frame.origin.node(), frame.origin.rank));
+        let contests = self.nested_tasks(cx);
+        let contests = contests.map(|task| self.contest(Some(me), task.node(), task.rank));
         let contest = contests.reduce(Contest::min).unwrap_or(Contest::Ahead);
         if matches!(contest, Contest::Ahead | Contest::Outranked) {
             return contest == Contest::Outranked;
@@ -161,9 +162,7 @@ impl Scheduler {
             me.slice_start.set(now);
         }
         let ungrouped = best_above(None);
-        self.tree.change(&self.signal, now, |tree| {
-            tree.contest(node, rank, ungrouped)
-        })
+        self.change_tree_quietly(now, |tree| tree.contest(node, rank, ungrouped))
     }
 
     pub(super) fn give_way(
@@ -174,11 +173,7 @@ impl Scheduler {
         is_overtime: bool,
     ) {
         let answer = self.change_permits(|permits| {
-            let answer = if is_overtime {
-                Answer::Now
-            } else {
-                Answer::of(permits)
-            };
+            let answer = Answer::of(permits, is_overtime);
             if answer == Answer::Now {
                 me.release_permit(permits);
                 permits.add_absent(Absence::Aside, 1);
@@ -192,22 +187,17 @@ impl Scheduler {
             Answer::Never => return,
         }
         me.worker.note_progress(None);
-        let (account, handover, since) =
-            (self.charge_to(me, None), Handover::new(self), self.now());
-        let ranks = cx
-            .frames_of(self)
-            .take(FRAMES_TO_ASK)
-            .map(|frame| frame.origin.rank);
-        let group = Arc::clone(frame.origin.node());
+        let account = self.charge_to(me, None);
+        let (handover, since) = (Handover::new(self), self.now());
+        let ranks = self.nested_tasks(cx).map(|task| task.rank);
         let priority = ranks.fold(frame.origin.rank, Priority::max);
-        self.change_tree(|tree| {
-            tree.park(Parked {
-                group,
-                priority,
-                since,
-                handover: Arc::clone(&handover),
-            })
-        });
+        let parked = Parked {
+            group: Arc::clone(frame.origin.node()),
+            priority,
+            since,
+            handover: Arc::clone(&handover),
+        };
+        self.change_tree(|tree| tree.park(parked));
         self.tick_at(since + STARVATION_PERIOD);
         let permit = handover.wait(self);
 
@@ -230,17 +220,16 @@ impl Scheduler {
         }
     }
 
-    /// Lets the task that has been parked longest run, if it is time. `last` is when one last did.
-    pub(super) fn end_starvation(self: &Arc<Self>, now: Instant, last: &Mutex<Instant>) {
+    /// Lets the task that has been parked longest run, if it is time.
+    pub(super) fn end_starvation(self: &Arc<Self>, now: Instant) {
+        let last = &self.timer.last_overtime;
         let parked_since = || self.tree.look(|tree| tree.parked_since());
-        let due = |since: Instant| since.max(last.with(|last| *last)) + STARVATION_PERIOD;
+        let due = |since: Instant| since.max(last.lock().unwrap_or(since)) + STARVATION_PERIOD;
         if parked_since().is_some_and(|since| due(since) <= now)
             && let Some(parked) = self.change_tree(|tree| tree.unpark_longest())
         {
-            last.replace(now);
-            let permit = self
-                .permits
-                .with(|permits| permits.resume(Absence::Aside, Kind::Extra));
+            last.replace(Some(now));
+            let permit = self.permits.lock().resume(Absence::Aside, Kind::Extra);
             parked.handover.give(permit);
         }
         if let Some(since) = parked_since() {
@@ -250,10 +239,8 @@ impl Scheduler {
 
     /// The system has refused the thread that a free permit was for, so a parked task takes it back.
     pub(super) fn resume_for_lack_of_threads(self: &Arc<Self>) {
-        if let Some(parked) = self
-            .tree
-            .change(&self.signal, Instant::ZERO, |tree| tree.unpark_longest())
-        {
+        let parked = self.change_tree_quietly(Instant::ZERO, |tree| tree.unpark_longest());
+        if let Some(parked) = parked {
             let permit = self.change_permits(|permits| permits.resume(Absence::Aside, Kind::Full));
             parked.handover.give(permit);
         }
@@ -270,11 +257,8 @@ impl Scheduler {
             if signal.has_due_work() || signal.wants_permit() || me.overtime.get().is_some() {
                 return true;
             }
-            let has_pinned = || {
-                (self.queues[me.home].occupied() & !Lanes::UNPINNED).highest()
-                    > Some(frame.origin.rank)
-            };
-            (me.owns_queue && has_pinned())
+            let pinned = || self.queues[me.home].occupied() & !Lanes::UNPINNED;
+            (me.owns_queue && pinned().highest() > Some(frame.origin.rank))
                 || frame.origin.node().is_over_cap()
                 || (frame.seen.replace(signal) != signal && self.is_outranked(cx, me))
         })

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::time::Duration;
 
-use super::context;
+use super::context::{self, Frame};
 use super::{Home, Local, Scheduler, Stat};
 use crate::group::Node;
 use crate::task::{Task, Terms};
@@ -20,7 +20,9 @@ impl Levels {
 impl Scheduler {
     /// Whether a task of `node` is anywhere on the caller's stack.
     pub(super) fn has_turn_in(&self, node: &Arc<Node>) -> bool {
-        context::with(|cx| cx.is_within(self, node))
+        let is_inside =
+            |frame: &Frame<'_>| frame.origin.group.is_some_and(|own| own.is_within(node));
+        context::with(|cx| cx.frames_of(self).any(is_inside))
     }
 
     /// The group of the caller's innermost task in this pool, or else the root.
@@ -38,16 +40,15 @@ impl Scheduler {
 
     /// The innermost such group.
     pub(super) fn shared_cap<'a>(&self, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
-        group
-            .path()
-            .find(|node| node.cap() != 0 && self.has_turn_in(node))
+        let is_shared = |node: &&Arc<Node>| node.cap() != 0 && self.has_turn_in(node);
+        group.path().find(is_shared)
     }
 
     pub(super) fn may_help(&self, task: &Task, group: Option<&Arc<Node>>) -> bool {
-        let label = task.label();
-        let is_own = |me: &Local| me.owns_queue && me.home == usize::from(label.queue);
+        let route = task.route();
+        let is_own = |me: &Local| me.owns_queue && me.home == usize::from(route.queue);
         context::with(|cx| match cx.worker_of(self) {
-            Some(me) => !label.lane.is_pinned() || is_own(me),
+            Some(me) => !route.lane.is_pinned() || is_own(me),
             None => group.is_some_and(|group| self.has_turn_in(group)) || self.shares_cap(group),
         })
     }
@@ -56,7 +57,7 @@ impl Scheduler {
     pub(crate) fn needs_caller(&self, task: &Task, group: Option<&Arc<Node>>) -> bool {
         let has_taker = self.searchers.searching() > 0
             || (self.has_free_permit() && self.permits.lock().idle_thread(None).is_some());
-        !has_taker || task.label().lane.is_pinned() || self.shares_cap(group)
+        !has_taker || task.route().lane.is_pinned() || self.shares_cap(group)
     }
 
     /// Runs a queued task inside the caller's, if the caller may. Returns whether the task has moved on.
@@ -88,7 +89,7 @@ impl Scheduler {
         task: &Task,
         group: Option<&Arc<Node>>,
     ) {
-        let (home, lane) = (Home::of(task, group), task.label().lane);
+        let (home, lane) = (Home::of(task, group), task.route().lane);
         let mut origin = self.origin(group, lane, self.generation());
         let joiner = context::with(|cx| Some(cx.frames_of(self).next()?.origin.rank));
         origin.rank = origin.rank.max(joiner.unwrap_or(origin.rank));
@@ -165,9 +166,8 @@ impl Scheduler {
                     Some(account) => !Arc::ptr_eq(account, node),
                     None => group.is_some() && me.permit.get().is_some(),
                 };
-                let outer = me
-                    .filter(is_elsewhere)
-                    .map(|me| (me, self.charge_to(me, Some(Arc::clone(node)))));
+                let charge = |me| (me, self.charge_to(me, Some(Arc::clone(node))));
+                let outer = me.filter(is_elsewhere).map(charge);
                 run(me);
                 if let Some((me, account)) = outer {
                     self.charge_to(me, account);
@@ -186,7 +186,7 @@ impl Scheduler {
     pub(super) fn charge_to(&self, me: &Local, account: Option<Arc<Node>>) -> Option<Arc<Node>> {
         let before = me.account.replace(account.clone());
         if before.is_some() || account.is_some() {
-            self.tree.change(&self.signal, self.tree_time(), |tree| {
+            self.change_tree_quietly(self.tree_time(), |tree| {
                 if let Some(account) = &account {
                     tree.add_threads(account, 1, Duration::ZERO);
                 }

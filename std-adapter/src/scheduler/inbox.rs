@@ -9,7 +9,7 @@ use std::sync::Arc;
 use super::help::Levels;
 use super::{Home, Scheduler, context};
 use crate::platform::Thread;
-use crate::task::{Inline, Job, Label};
+use crate::task::{Inline, Job, Route};
 use crate::{Priority, WorkerId};
 
 pub(super) type Inbox = VecDeque<Inline>;
@@ -23,9 +23,9 @@ pub(super) struct Listener {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Takes {
-    Mail,
+    Inbox,
     /// Only in a fixed pool, which has no spare to run that work instead.
-    MailAndBegunWork,
+    InboxAndBegunWork,
 }
 
 impl Scheduler {
@@ -49,14 +49,14 @@ impl Scheduler {
             }
         });
         // The caller reads its own as it waits. A pinned chore would be left over, and keep it from giving way.
-        let me = context::with(|context| Some(context.worker_of(self)?.worker.id));
+        let me = context::with(|cx| Some(cx.worker_of(self)?.worker.id));
         let reader = me.filter(|_| will_wait);
         for id in (0..self.built).map(WorkerId::from_index) {
             if !self.wake_listeners(|listener| listener.id == id) && reader != Some(id) {
-                let mut label = Label::new(self.root.rules.order, priority);
-                label.lane = label.lane.pinned();
+                let mut route = Route::new(self.root.rules.order, priority);
+                route.lane = route.lane.pinned();
                 let chore = Job::Inline(Inline::new(|| _ = read()));
-                self.queue_begun_in(Home::Worker(id.index()), label, chore);
+                self.queue_begun_in(Home::Worker(id.index()), route, chore);
             }
         }
     }
@@ -64,7 +64,7 @@ impl Scheduler {
     /// Begun work has been queued.
     pub(super) fn wake_helpers(&self) {
         if self.is_fixed() {
-            self.wake_listeners(|listener| listener.takes == Takes::MailAndBegunWork);
+            self.wake_listeners(|listener| listener.takes == Takes::InboxAndBegunWork);
         }
     }
 
@@ -82,8 +82,8 @@ impl Scheduler {
 /// Calls `wait`, which parks until it is over or its argument says that a job has come, and then runs
 /// any that has. A thread that is not numbered gets none.
 pub(crate) fn listening(takes: Takes, wait: impl FnOnce(&dyn Fn() -> bool)) {
-    context::with(|context| {
-        let Some(me) = context.local.filter(|me| me.is_numbered.get()) else {
+    context::with(|cx| {
+        let Some(me) = cx.local.filter(|me| me.is_numbered.get()) else {
             return wait(&|| false);
         };
         let (id, thread) = (me.worker.id, me.pool.current_thread());
@@ -97,8 +97,8 @@ pub(crate) fn listening(takes: Takes, wait: impl FnOnce(&dyn Fn() -> bool)) {
 
 /// Runs the jobs that have been sent to the caller, outside any group. Returns whether there were any.
 pub(crate) fn read() -> bool {
-    context::with(|context| {
-        let Some(me) = context.local else {
+    context::with(|cx| {
+        let Some(me) = cx.local else {
             return false;
         };
         let mut has_run = false;

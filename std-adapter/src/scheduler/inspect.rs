@@ -7,6 +7,7 @@ use millpond_core::internal::{Inspect, worker};
 use super::permits::Permits;
 use super::{Counts, Home, Scheduler, Stat};
 use crate::group::Node;
+use crate::queue::Queue;
 use crate::{Instant, Metrics, Worker, WorkerId};
 
 impl Scheduler {
@@ -14,30 +15,23 @@ impl Scheduler {
     pub(super) fn total(&self, permits: &Permits) -> Counts {
         let total = Counts::default();
         let workers = permits.seats.iter().map(|seat| &seat.worker.counts);
-        let others = self
-            .queues
-            .iter()
-            .map(|queue| &queue.counts)
-            .chain(self.outsiders.iter());
-        workers
-            .chain(others)
-            .for_each(|counts| total.absorb(counts));
+        let queues = self.queues.iter().map(|queue| &queue.counts);
+        for counts in workers.chain(queues).chain(self.outsiders.iter()) {
+            total.absorb(counts);
+        }
         total
     }
 
     /// How many tasks wait for their first run. Timed work outside groups is not among them.
     pub(super) fn queued_tasks(&self, total: &Counts) -> usize {
-        let grouped = total
-            .gauge(Stat::GROUPED)
-            .saturating_sub(total.gauge(Stat::UNGROUPED));
-        grouped + self.queues.iter().map(|queue| queue.len()).sum::<usize>()
+        let (entered, left) = (total.gauge(Stat::GROUPED), total.gauge(Stat::UNGROUPED));
+        entered.saturating_sub(left) + self.queues.iter().map(|queue| queue.len()).sum::<usize>()
     }
 
     /// Outcomes are read before submissions, so that they never add up to more.
     pub(crate) fn metrics(&self) -> Metrics {
-        let (outcomes, total) = self
-            .permits
-            .with(|permits| (self.total(permits), self.total(permits)));
+        let read_twice = |permits: &mut Permits| (self.total(permits), self.total(permits));
+        let (outcomes, total) = self.permits.with(read_twice);
         let mut metrics = outcomes.metrics();
         metrics.pending += self.queued_tasks(&outcomes);
         let queued: u64 = self.queues.iter().map(|queue| queue.admitted()).sum();
@@ -49,32 +43,23 @@ impl Scheduler {
     }
 
     pub(crate) fn suspended(&self) -> usize {
-        self.permits
-            .with(|permits| self.total(permits))
-            .gauge(Stat::SUSPENDED)
+        self.total(&self.permits.lock()).gauge(Stat::SUSPENDED)
     }
 
     /// When the oldest queued task of `node` was submitted, if tasks are timed.
     pub(crate) fn oldest_waiting(&self, node: &Arc<Node>) -> Option<Instant> {
         let groups = node.descendants();
-        let queues = self
-            .homes(node, &groups)
-            .into_iter()
-            .map(|home| self.queue(home));
-        queues
-            .filter(|queue| !queue.occupied().is_empty())
-            .filter_map(|queue| queue.oldest_waiting())
-            .min()
+        let homes = self.homes(node, &groups);
+        let queues = homes.into_iter().map(|home| self.queue(home));
+        let in_use = queues.filter(|queue| !queue.occupied().is_empty());
+        in_use.filter_map(Queue::oldest_waiting).min()
     }
 
     /// The bound of all the workers' queues together, or 0 if any has none.
     pub(crate) fn total_bound(&self) -> usize {
         let add = |sum: usize, bound| (bound > 0).then(|| sum.saturating_add(bound));
-        self.queues
-            .iter()
-            .map(|queue| queue.bound())
-            .try_fold(0, add)
-            .unwrap_or(0)
+        let mut bounds = self.queues.iter().map(|queue| queue.bound());
+        bounds.try_fold(0, add).unwrap_or(0)
     }
 }
 
@@ -93,10 +78,8 @@ impl Inspect for Workers {
     }
 
     fn bound(&self, id: WorkerId) -> usize {
-        self.0
-            .queues
-            .get(id.index())
-            .map_or(0, |queue| queue.bound())
+        let queue = self.0.queues.get(id.index());
+        queue.map_or(0, |queue| queue.bound())
     }
 
     fn set_bound(&self, id: WorkerId, bound: usize) {

@@ -31,9 +31,8 @@ impl Join {
 
     /// The innermost capped group round `group` in which this holds a turn.
     fn cap_shared_with<'a>(&self, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
-        group
-            .path()
-            .find(|node| node.cap() != 0 && self.groups.iter().any(|own| own.is_within(node)))
+        let is_held = |node: &Arc<Node>| self.groups.iter().any(|own| own.is_within(node));
+        group.path().find(|node| node.cap() != 0 && is_held(node))
     }
 }
 
@@ -62,18 +61,12 @@ impl Scheduler {
     ) -> Option<impl Sized + use<'a>> {
         let join = context::with(|cx| {
             let origins = || cx.frames_of(self).map(|frame| frame.origin);
+            let tasks = origins().filter_map(|origin| origin.task);
+            let groups = origins().filter_map(|origin| origin.group);
+            let capped = groups.filter(|group| !has_lent && group.is_capped());
             (self.tree.is_in_use() && origins().next().is_some()).then(|| Join {
-                stack: origins()
-                    .filter_map(|origin| Some(origin.task?.address()))
-                    .collect(),
-                groups: origins()
-                    .filter_map(|origin| {
-                        origin
-                            .group
-                            .filter(|group| !has_lent && group.is_capped())
-                            .cloned()
-                    })
-                    .collect(),
+                stack: tasks.map(Task::address).collect(),
+                groups: capped.cloned().collect(),
                 awaited: task.clone(),
                 awaited_group: group.filter(|_| !has_lent).cloned(),
                 lent: Vec::new(),
@@ -84,9 +77,9 @@ impl Scheduler {
             (key, self.lend_through(joins, key))
         });
         for (task, group) in served {
-            let (home, label) = (Home::Group(&group), task.label());
+            let (home, route) = (Home::Group(&group), task.route());
             if task.state().takes_slot() {
-                self.queue_begun_in(home, label, Job::Task(task));
+                self.queue_begun_in(home, route, Job::Task(task));
             }
             self.announce(None);
             self.review();
@@ -108,20 +101,13 @@ impl Scheduler {
             let Some(group) = joins[last].awaited_group.clone() else {
                 continue;
             };
-            let lender = firsts
-                .iter()
-                .filter(|&&first| first != last)
-                .find_map(|&first| {
-                    Some((first, Arc::clone(joins[first].cap_shared_with(&group)?)))
-                });
+            let mut others = firsts.iter().filter(|&&first| first != last);
+            let shared_cap = |first: usize| joins[first].cap_shared_with(&group).cloned();
+            let lender = others.find_map(|&first| Some((first, shared_cap(first)?)));
             if let Some((first, node)) = lender {
-                if !joins[first]
-                    .lent
-                    .iter()
-                    .any(|lent| Arc::ptr_eq(lent, &node))
-                {
-                    self.tree
-                        .change(&self.signal, Instant::ZERO, |tree| tree.add_lent(&node, 1));
+                let is_it = |lent| Arc::ptr_eq(lent, &node);
+                if !joins[first].lent.iter().any(is_it) {
+                    self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(&node, 1));
                     joins[first].lent.push(node);
                 }
                 served.push((joins[last].awaited.clone(), group));

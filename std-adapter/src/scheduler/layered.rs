@@ -7,7 +7,7 @@ use super::inbox::Listener;
 use super::{Home, Local, Scheduler, context};
 use crate::WorkerId;
 use crate::group::Node;
-use crate::queue::{Lanes, Order};
+use crate::queue::Lanes;
 use crate::sync::Mutex;
 
 #[derive(Default)]
@@ -43,9 +43,7 @@ impl Scheduler {
         let count = group.map_or(self.queues.len(), |_| 1);
         (0..count)
             .map(move |step| Home::new(((first + step) % count) as u16, group))
-            .filter(|&home| {
-                !(self.queue(home).occupied() & Lanes::BEGUN & Lanes::UNPINNED).is_empty()
-            })
+            .filter(|&home| self.queue(home).holds(Lanes::BEGUN & Lanes::UNPINNED))
     }
 
     pub(crate) fn has_begun_work(&self, group: Option<&Arc<Node>>) -> bool {
@@ -55,7 +53,7 @@ impl Scheduler {
     /// Runs one piece of the begun work of `group` inside the calling worker's task, if its caps allow.
     /// Returns whether there was one.
     pub(crate) fn help_begun(self: &Arc<Self>, group: Option<&Arc<Node>>) -> bool {
-        let first = context::with(|it| it.worker_of(self).map(|me| me.home));
+        let first = context::with(|cx| cx.worker_of(self).map(|me| me.home));
         let Some(home) = first.and_then(|first| self.begun_homes(group, first).next()) else {
             return false;
         };
@@ -63,12 +61,11 @@ impl Scheduler {
             return false;
         };
         self.in_turn(group, levels, &mut |me| {
-            let lanes = Lanes::BEGUN & Lanes::UNPINNED;
-            let popped = (self.queue(home)).pop(lanes, Order::Oldest, &self.generation, &mut None);
+            let popped = self.pop_oldest(home, Lanes::BEGUN & Lanes::UNPINNED);
             if let Some(group) = group {
                 self.change_tree(|tree| tree.relist(group));
             }
-            if let Some((me, popped)) = me.zip(popped.filter(|it| !it.is_tombstone())) {
+            if let Some((me, popped)) = me.zip(popped.filter(|job| !job.is_tombstone())) {
                 let rank = me.worker.rank();
                 let yielded = self.run_popped(me, home, &mut { popped }, None);
                 self.queue_yielded(Some(me), group, yielded);

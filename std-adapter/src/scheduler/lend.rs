@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::permits::{Absence, Kind};
+use super::permits::{Absence, Kind, Permits};
 use super::{Handover, Local, Scheduler, context};
 use crate::Instant;
 use crate::contain::on_drop;
@@ -24,11 +24,8 @@ impl Scheduler {
             }
             // One task at a time is all that a serial pool's users may be counting on.
             let is_elsewhere = cx.worker_of(self).is_none();
-            let _back = cx.local.and_then(|me| {
-                me.leave(Absence::Waiting, |permits| {
-                    !(is_elsewhere && permits.is_serial())
-                })
-            });
+            let may_leave = |permits: &Permits| !(is_elsewhere && permits.is_serial());
+            let _back = cx.local.map(|me| me.leave(Absence::Waiting, may_leave));
             let _reclaim = lent.map(|node| on_drop(|| self.reclaim(node)));
             wait()
         })
@@ -46,11 +43,7 @@ impl Scheduler {
 
 impl Local {
     /// Stops the charge, and gives up the permit if `may`, until the result is dropped.
-    fn leave(
-        &self,
-        absence: Absence,
-        may: impl FnOnce(&super::Permits) -> bool,
-    ) -> Option<impl Sized> {
+    fn leave(&self, absence: Absence, may: impl FnOnce(&Permits) -> bool) -> Option<impl Sized> {
         let (pool, permit) = (&self.pool, self.permit.get()?);
         let account = pool.charge_to(self, None);
         let has_left = pool.change_permits(|permits| {
@@ -80,7 +73,7 @@ impl Local {
     /// Takes a permit at once, even if none is free, except that a serial pool's waiter waits for it.
     fn come_back(&self, absence: Absence, kind: Kind) {
         let pool = &self.pool;
-        let take = |permits: &mut super::Permits| {
+        let take = |permits: &mut Permits| {
             let must_wait =
                 absence == Absence::Waiting && permits.is_serial() && permits.free() == 0;
             (!must_wait).then(|| {
@@ -109,9 +102,8 @@ impl Local {
 /// Calls `wait`, and lets the pool of the calling worker use its permit meanwhile, if it has a spare.
 pub(crate) fn blocking<T>(wait: impl FnOnce() -> T) -> T {
     context::with(|cx| {
-        let _back = cx
-            .local
-            .and_then(|me| me.leave(Absence::Aside, |permits| permits.has_spare()));
+        let may_leave = Permits::has_spare;
+        let _back = cx.local.map(|me| me.leave(Absence::Aside, may_leave));
         wait()
     })
 }

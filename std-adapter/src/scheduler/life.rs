@@ -55,13 +55,12 @@ impl Scheduler {
 
     /// Whether nothing is queued or running.
     fn is_quiet(&self, permits: &Permits) -> bool {
-        permits
-            .lifecycle
-            .is_quiet(permits.idle_threads() + permits.non_workers, || {
-                let counts = self.total(permits);
-                self.queued_tasks(&counts) + counts.gauge(Stat::WOKEN) == 0
-                    && self.due.occupied().is_empty()
-            })
+        let idle = permits.idle_threads() + permits.non_workers;
+        permits.lifecycle.is_quiet(idle, || {
+            let counts = self.total(permits);
+            self.queued_tasks(&counts) + counts.gauge(Stat::WOKEN) == 0
+                && self.due.occupied().is_empty()
+        })
     }
 
     /// Something has ended. Closes a draining pool that is idle, and wakes whoever may be waiting for that.
@@ -84,8 +83,7 @@ impl Scheduler {
             self.rouse_idle(|_| true);
         }
         // Counted first, since each may come straight back.
-        let watchers =
-            (0..watchers).map_while(|_| self.permits.with(|permits| permits.watchers.pop_front()));
+        let watchers = (0..watchers).map_while(|_| self.permits.lock().watchers.pop_front());
         watchers.for_each(|waker| contain_panic(|| waker.wake()));
     }
 
@@ -135,9 +133,8 @@ impl Scheduler {
     /// Blocks until nothing of `node` is queued or running.
     pub(crate) fn wait_idle(self: &Arc<Self>, node: &Arc<Node>) -> Result<(), WouldDeadlock> {
         let is_group = node.depth > 0;
-        if context::with(|cx| {
-            cx.belongs_to(self) || cx.is_ending.get() || (is_group && cx.is_within(self, node))
-        }) {
+        let is_ending = context::with(|cx| cx.is_ending.get());
+        if self.is_on_own_thread() || is_ending || (is_group && self.has_turn_in(node)) {
             return Err(WouldDeadlock);
         }
         let has_timers = !is_group && self.timer.work.next() != Instant::NEVER;
@@ -155,16 +152,14 @@ impl Scheduler {
             }
         };
         if !is_idle() {
-            self.without_permit(None, || {
-                self.wait_until(Some(node), Instant::NEVER, &mut is_idle)
-            });
+            let wait = || self.wait_until(Some(node), Instant::NEVER, &mut is_idle);
+            self.without_permit(None, wait);
         }
         Ok(())
     }
 
     pub(crate) fn stop(self: &Arc<Self>) {
-        self.permits
-            .with(|permits| self.gate.shut(&mut permits.lifecycle));
+        self.gate.shut(&mut self.permits.lock().lifecycle);
         let drains = self.policies.drain_on_shutdown;
         let now = self.now_if(drains && self.timer.work.has_been_used());
         let mut late = self.timer.work.close_after(now);
@@ -192,9 +187,8 @@ impl Scheduler {
 
     /// For a worker that is leaving. If the pool has closed, the first drops the futures that are left.
     pub(super) fn close_once(self: &Arc<Self>) {
-        if !self.permits.with(|permits| permits.lifecycle.is_closed())
-            || self.is_closed.swap(true, SeqCst)
-        {
+        let is_closed = self.permits.lock().lifecycle.is_closed();
+        if !is_closed || self.is_closed.swap(true, SeqCst) {
             return;
         }
         let groups = self.root.descendants();
@@ -211,8 +205,7 @@ impl Scheduler {
             drop(self.queue(home).take_all(Lanes::ALL));
             self.queue(home).trim(0);
             if let Some(group) = home.group() {
-                self.tree
-                    .change(&self.signal, Instant::ZERO, |tree| tree.relist(group));
+                self.change_tree_quietly(Instant::ZERO, |tree| tree.relist(group));
             }
         }
     }
@@ -224,11 +217,8 @@ impl Scheduler {
     /// Stops, and waits for the threads to have run their stop hooks, unless the caller is one of them.
     fn stop_and_wait(self: &Arc<Self>, deadline: Instant) -> bool {
         self.stop();
-        !context::with(|cx| cx.belongs_to(self))
-            && (self.has_ended()
-                || self.without_permit(None, || {
-                    self.wait_until(None, deadline, &mut || self.has_ended())
-                }))
+        let wait = || self.wait_until(None, deadline, &mut || self.has_ended());
+        !self.is_on_own_thread() && (self.has_ended() || self.without_permit(None, wait))
     }
 
     pub(crate) fn shutdown(self: &Arc<Self>) {
@@ -248,17 +238,15 @@ impl Scheduler {
         let (metrics, suspended) = (self.metrics(), self.suspended());
         self.permits.lock().patient -= 1;
         self.review();
-        has_ended.then_some(()).ok_or(shutdown_timeout(
-            metrics.pending + suspended,
-            metrics.active,
-        ))
+        let timeout = shutdown_timeout(metrics.pending + suspended, metrics.active);
+        has_ended.then_some(()).ok_or(timeout)
     }
 
     pub(crate) async fn shutdown_async(self: &Arc<Self>) {
         self.stop();
         poll_fn(|waiter| {
             self.add_watcher(waiter.waker(), true);
-            if self.has_ended() || context::with(|cx| cx.belongs_to(self)) {
+            if self.has_ended() || self.is_on_own_thread() {
                 return Poll::Ready(());
             }
             Call::none().suspends();

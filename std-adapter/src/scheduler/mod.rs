@@ -51,10 +51,9 @@ mod wakeups;
 mod worker;
 
 use std::ops::Deref;
-use std::sync::Arc;
-use std::sync::Weak;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU64, AtomicUsize};
+use std::sync::{Arc, Weak};
 use std::time::Duration;
 
 use crossbeam_utils::CachePadded;
@@ -83,7 +82,7 @@ use crate::group::{Node, Rules, Tree, TreeState};
 use crate::observe::{Monitor, Names};
 use crate::platform::{Os, Thread, checked};
 use crate::queue::Queue;
-use crate::sync::{Mutex, atomic};
+use crate::sync::{AtomicInstant, Mutex, atomic};
 use crate::task::{Anchor, Depot, Task};
 
 /// Tells pools apart. An address would not: a thread can outlive its pool's memory.
@@ -149,8 +148,8 @@ pub(crate) struct Scheduler {
     /// The parked joins of its own tasks, once it has groups.
     joins: Mutex<slab::Slab<join_chain::Join>>,
     thread_count: AtomicUsize,
-    /// When idle workers may give memory back, in nanoseconds, or 0 for at once.
-    trims_at: AtomicU64,
+    /// When idle workers may give memory back, if not at once.
+    trims_at: AtomicInstant,
     /// Whether anybody waits for the pool to be idle.
     is_watched: atomic::AtomicBool,
     /// How many threads are ending tasks out of turn.
@@ -191,7 +190,7 @@ pub(crate) enum Home<'a> {
 }
 
 impl<'a> Home<'a> {
-    /// Stands for [`Due`](Self::Due) in a task's label.
+    /// Stands for [`Due`](Self::Due) in a task's route.
     const DUE: u16 = u16::MAX;
 
     #[inline]
@@ -205,7 +204,7 @@ impl<'a> Home<'a> {
 
     #[inline]
     fn of(task: &Task, group: Option<&'a Arc<Node>>) -> Self {
-        Self::new(task.label().queue, group)
+        Self::new(task.route().queue, group)
     }
 
     #[inline]
@@ -276,7 +275,7 @@ impl Scheduler {
             is_watched: Default::default(),
             ending: Default::default(),
             due: Default::default(),
-            timer: Timer::new().into(),
+            timer: Default::default(),
             outsiders: Default::default(),
             next_in_turn: Default::default(),
             threads: config.threads,
@@ -309,10 +308,18 @@ impl Scheduler {
             static STD: std::cell::OnceCell<Thread> = const { std::cell::OnceCell::new() };
         }
         let new = || Arc::clone(&self.os).current();
-        let kept = self
-            .is_std
-            .then(|| STD.try_with(|cell| cell.get_or_init(new).clone()).ok());
-        kept.flatten().unwrap_or_else(new)
+        let kept = || STD.try_with(|cell| cell.get_or_init(new).clone()).ok();
+        self.is_std.then(kept).flatten().unwrap_or_else(new)
+    }
+
+    /// Whether the calling thread is one of its workers.
+    fn is_on_worker(&self) -> bool {
+        context::with(|cx| cx.worker_of(self).is_some())
+    }
+
+    /// Whether it started the calling thread, and so would wait for it to end.
+    fn is_on_own_thread(&self) -> bool {
+        context::with(|cx| cx.role.get().is_some_and(|(own, _)| own == self.id))
     }
 
     #[inline]
@@ -331,9 +338,15 @@ impl Scheduler {
 
     /// Changes the tree, and wakes a worker if that leaves work for one.
     pub(crate) fn change_tree<R>(self: &Arc<Self>, change: impl FnOnce(&mut TreeState) -> R) -> R {
-        let result = self.tree.change(&self.signal, self.tree_time(), change);
+        let result = self.change_tree_quietly(self.tree_time(), change);
         self.announce(None);
         result
+    }
+
+    /// As `change_tree`, but it wakes nobody. `now` may be `ZERO` if no charge depends on it.
+    #[inline]
+    fn change_tree_quietly<R>(&self, now: Instant, change: impl FnOnce(&mut TreeState) -> R) -> R {
+        self.tree.change(&self.signal, now, change)
     }
 
     /// Adds to the pool's count, and not to any group's. `me` is the caller, if it is a worker.

@@ -26,7 +26,7 @@ impl Scheduler {
     /// thread does. The task that it waits for may need a permit, so the last is never kept, nor any while
     /// a task is parked.
     pub(crate) fn keeping_number(&self, wait: impl FnOnce(bool)) {
-        context::with(|context| match context.worker_of(self) {
+        context::with(|cx| match cx.worker_of(self) {
             Some(me) if me.keeps_permit() => wait(true),
             Some(me) if me.is_numbered.get() && self.try_add_keeper() => {
                 me.keeps_number.set(true);
@@ -76,15 +76,15 @@ impl Local {
     }
 
     /// For a thread that has just been given a permit in the middle of a task.
-    pub(super) fn regain_number(&self, context: Context<'_>) {
-        let Some(frame) = context.frames_of(&self.pool).next() else {
+    pub(super) fn regain_number(&self, cx: Context<'_>) {
+        let Some(frame) = cx.frames_of(&self.pool).next() else {
             return;
         };
         for _ in 0..TURNS_IN_VAIN {
             if !self.is_numbered.get() || self.try_number().is_some() {
                 return;
             }
-            self.pool.give_way(context, self, frame, true);
+            self.pool.give_way(cx, self, frame, true);
         }
     }
 
@@ -96,8 +96,8 @@ impl Local {
 /// Whether the caller is numbered, in the pool of its innermost task.
 #[inline]
 pub(crate) fn is_numbered() -> bool {
-    context::with(|context| {
-        (context.local.zip(context.frame)).is_some_and(|(me, frame)| {
+    context::with(|cx| {
+        (cx.local.zip(cx.frame)).is_some_and(|(me, frame)| {
             me.is_numbered.get()
                 && me.permit.get().is_some()
                 && Arc::ptr_eq(&me.pool, frame.origin.pool)
@@ -111,8 +111,8 @@ pub(crate) fn numbered<T>(run: impl FnOnce() -> T) -> T {
 }
 
 fn call_numbered(run: &mut dyn FnMut()) {
-    context::with(|context| {
-        let Some(me) = context.local else {
+    context::with(|cx| {
+        let Some(me) = cx.local else {
             return run();
         };
         let (pool, is_aside) = (&me.pool, me.permit.get().is_none());
@@ -129,7 +129,7 @@ fn call_numbered(run: &mut dyn FnMut()) {
             }
         });
         if is_aside || !was_numbered {
-            me.regain_number(context);
+            me.regain_number(cx);
         }
         run();
     });

@@ -6,7 +6,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, Weak};
 use std::time::Duration;
 
-use super::permits::{Kind, Order, Status};
+use super::permits::{Action, Kind, Seat, Status};
 use super::worker::{Runner, Step, Worker};
 use super::{Local, Scheduler};
 use crate::group::{Contest, Node};
@@ -31,16 +31,19 @@ impl Worker {
     /// It starts a task of `rank`, or has come to a point where it would give way.
     #[inline]
     pub(super) fn note_progress(&self, rank: Option<Priority>) {
-        self.rank
-            .store(rank.map_or(NO_TASK, |rank| rank as u8), Relaxed);
-        self.progress
-            .store(self.progress.load(Relaxed) + 1, Relaxed);
+        let rank = rank.map_or(NO_TASK, |rank| rank as u8);
+        self.rank.store(rank, Relaxed);
+        self.progress.store(self.progress() + 1, Relaxed);
+    }
+
+    #[inline]
+    pub(super) fn progress(&self) -> u64 {
+        self.progress.load(Relaxed)
     }
 
     pub(super) fn rank(&self) -> Option<Priority> {
-        Some(self.rank.load(Relaxed))
-            .filter(|&rank| rank != NO_TASK)
-            .map(|rank| Lane::priority_at(rank.into()))
+        let rank = self.rank.load(Relaxed);
+        (rank != NO_TASK).then(|| Lane::priority_at(rank.into()))
     }
 }
 
@@ -63,69 +66,56 @@ impl Scheduler {
 
     /// The rank of the worker's task, if waiting work outranks that.
     fn outranked(&self, worker: &Worker) -> Option<Priority> {
-        let group = worker.group.with(|group| Weak::upgrade(group));
-        let contest =
-            |&rank: &Priority| self.contest(None, group.as_ref().unwrap_or(&self.root), rank);
-        worker
-            .rank()
-            .filter(|rank| contest(rank) >= Contest::Behind)
+        let (rank, group) = (worker.rank(), Weak::upgrade(&worker.group.lock()));
+        let node = group.as_ref().unwrap_or(&self.root);
+        rank.filter(|&rank| self.contest(None, node, rank) >= Contest::Behind)
     }
 
-    /// `stuck` has the tasks that were outranked at the last look.
-    pub(super) fn look_for_stuck(self: &Arc<Self>, now: Instant, stuck: &mut Vec<Stuck>) {
-        let workers = self.permits.with(|permits| {
-            let awake = permits
-                .seats
-                .iter()
-                .filter(|seat| seat.status == Status::Awake && !permits.is_serial());
+    /// Gives the tasks that are outranked. `before` has those that were at the last look.
+    pub(super) fn look_for_stuck(self: &Arc<Self>, now: Instant, before: &[Stuck]) -> Vec<Stuck> {
+        let mut workers = self.permits.with(|permits| {
+            let is_awake = |seat: &&Seat| seat.status == Status::Awake && !permits.is_serial();
+            let awake = permits.seats.iter().filter(is_awake);
             Vec::from_iter(awake.map(|seat| Arc::clone(&seat.worker)))
         });
-        let before = std::mem::take(stuck);
         if workers.is_empty() || !self.has_work(Kind::Full) {
-            return;
+            return Vec::new();
         }
-        for worker in workers
-            .into_iter()
-            .filter(|worker| self.outranked(worker).is_some())
-        {
-            let progress = worker.progress.load(Relaxed);
-            let same = before
-                .iter()
-                .find(|stuck| Arc::ptr_eq(&stuck.worker, &worker) && stuck.progress == progress);
-            let since = same.map_or(now, |stuck| stuck.since);
-            stuck.push(Stuck {
+        workers.retain(|worker| self.outranked(worker).is_some());
+        let stuck = Vec::from_iter(workers.into_iter().map(|worker| {
+            let progress = worker.progress();
+            let is_same = |old: &&Stuck| old.worker.id == worker.id && old.progress == progress;
+            Stuck {
+                since: before.iter().find(is_same).map_or(now, |old| old.since),
                 worker,
                 progress,
-                since,
-            });
-        }
+            }
+        }));
         let oldest = stuck.iter().min_by_key(|stuck| stuck.since);
         let due = oldest.map_or(now, |stuck| stuck.since) + self.overtake_after;
         if let Some(oldest) = oldest.filter(|_| due <= now) {
             self.start_overtaker(oldest);
         }
         self.tick_at(due.max(now + SHORTEST_PERIOD));
+        stuck
     }
 
     /// With no idle thread it starts one, and the next look finds that idle.
     fn start_overtaker(self: &Arc<Self>, stuck: &Stuck) {
-        let order = self.permits.with(|permits| {
+        let action = self.permits.with(|permits| {
             let is_needed = permits.free() == 0 && self.searchers.searching() == 0;
             if !is_needed || permits.overtakers >= permits.count || !permits.has_spare() {
                 return None;
             }
             let Some(index) = permits.idle_thread(None) else {
-                return (permits.starting == 0)
-                    .then(|| permits.reserve(None))?
-                    .map(Order::Start);
+                let worker = (permits.starting == 0).then(|| permits.reserve(None))?;
+                return worker.map(Action::Start);
             };
             permits.overtakers += 1;
-            self.searchers.start();
-            self.set_idle(index, false);
-            Some(permits.grant(index, Kind::Extra, Some(stuck.clone())))
+            Some(self.grant(permits, index, Kind::Extra, Some(stuck.clone())))
         });
-        if let Some(order) = order {
-            self.carry_out(order);
+        if let Some(action) = action {
+            self.carry_out(action);
         }
     }
 }
@@ -133,9 +123,7 @@ impl Scheduler {
 impl Runner<'_> {
     pub(super) fn overtake(&mut self, stuck: &Stuck) {
         let pool = self.pool;
-        while stuck.worker.progress.load(Relaxed) == stuck.progress
-            && self.me.overtime.get().is_none()
-        {
+        while stuck.worker.progress() == stuck.progress && self.me.overtime.get().is_none() {
             self.end_turn();
             let Some(rank) = pool.outranked(&stuck.worker) else {
                 break;
@@ -146,9 +134,9 @@ impl Runner<'_> {
             } else {
                 Lanes::at_least(rank) & !Lanes::of(rank)
             };
-            let before = self.me.worker.progress.load(Relaxed);
+            let before = self.me.worker.progress();
             let step = self.run_best(pool.signal.read(), lanes);
-            if step != Step::Busy || self.me.worker.progress.load(Relaxed) == before {
+            if step != Step::Busy || self.me.worker.progress() == before {
                 break;
             }
         }

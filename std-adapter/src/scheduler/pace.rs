@@ -97,11 +97,9 @@ fn is_brisk(queue: &Queue, mark: Mark, elapsed: Duration) -> bool {
     } else {
         BRISK
     };
+    let pops = queue.pops_since(mark);
     // A future stays with the worker that takes it, so sharing out a batch of polls is paid for once.
-    queue
-        .pops_since(mark)
-        .is_some_and(|pops| limit * pops >= elapsed)
-        && queue.batch_len(Lanes::BEGUN) < 2
+    pops.is_some_and(|pops| limit * pops >= elapsed) && queue.batch_len(Lanes::BEGUN) < 2
 }
 
 impl Runner<'_> {
@@ -210,31 +208,25 @@ impl Scheduler {
     /// no wake, since a worker that is awake has taken it or soon will.
     pub(super) fn is_taken_in_time(&self, index: usize, lane: Lane, is_worker: bool) -> bool {
         let awake = self.thread_count().saturating_sub(self.searchers.idle());
-        let looks = if awake > usize::from(is_worker) {
-            GRACE_LOOKS
-        } else {
-            0
-        };
+        if self.is_left_to_napper(index) {
+            return true;
+        }
         let is_gone = || !self.queues[index].holds(Lanes::of(lane.priority()));
-        self.is_left_to_napper(index)
-            || (0..looks).any(|_| {
-                !self.searchers.is_one_needed() || is_gone() || {
-                    self.os.pause(GRACE / GRACE_LOOKS);
-                    false
-                }
-            })
+        for _ in (0..GRACE_LOOKS).take_while(|_| awake > usize::from(is_worker)) {
+            if !self.searchers.is_one_needed() || is_gone() {
+                return true;
+            }
+            self.os.pause(GRACE / GRACE_LOOKS);
+        }
+        false
     }
 
     /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
     /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
     pub(super) fn drop_back(&self, queue: &Queue, limit: Instant) {
-        let (waits, is_worker) = context::with(|cx| {
-            let waits = &cx.waits_in_a_row;
-            (
-                waits.replace(waits.get().saturating_add(1)),
-                cx.local.is_some(),
-            )
-        });
+        let waits = context::with(|cx| cx.waits_in_a_row.get());
+        context::with(|cx| cx.waits_in_a_row.set(waits.saturating_add(1)));
+        let is_worker = context::with(|cx| cx.local.is_some());
         // Every worker has work, and one of them may need this core.
         let is_in_the_way =
             || !is_worker && !self.has_free_permit() && queue.len() >= LONG_BATCH as usize;

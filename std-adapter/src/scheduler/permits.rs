@@ -71,7 +71,7 @@ pub(super) struct Seat {
 }
 
 /// What to do once the lock is released.
-pub(super) enum Order {
+pub(super) enum Action {
     /// This thread has a permit, and counts as a searcher.
     Wake(usize, Option<Thread>),
     /// A thread in the middle of a task has its permit back.
@@ -139,7 +139,7 @@ impl Permits {
 
     /// Whether a thread between tasks should come and ask if it may keep its permit.
     pub(super) fn is_one_wanted(&self) -> bool {
-        self.held > self.count
+        self.has_surplus()
             || self.retiring > 0
             || !self.queued.is_empty()
             || !self.returning.is_empty()
@@ -202,10 +202,8 @@ impl Permits {
             numbers[number] = false;
         }
         let own = range.contains(&own).then_some(own);
-        let number = own
-            .into_iter()
-            .chain(range.rev())
-            .find(|&number| !numbers[number]);
+        let mut choices = own.into_iter().chain(range.rev());
+        let number = choices.find(|&number| !numbers[number]);
         number.inspect(|&number| numbers[number] = true)
     }
 
@@ -228,13 +226,10 @@ impl Permits {
 
     /// Reserves the seat at `index`, or else the first that is vacant, for a thread about to be started.
     pub(super) fn reserve(&mut self, index: Option<usize>) -> Option<Arc<Worker>> {
-        let is_vacant = |seats: &[Seat], at: usize| {
-            seats
-                .get(at)
-                .is_none_or(|seat| seat.status == Status::Vacant)
-        };
-        let index = index.or_else(|| (self.built..).find(|&at| is_vacant(&self.seats, at)))?;
-        if !is_vacant(&self.seats, index) || self.lifecycle.is_closed() {
+        let status = |at: usize| self.seats.get(at).map(|seat| seat.status);
+        let is_vacant = |&at: &usize| matches!(status(at), None | Some(Status::Vacant));
+        let index = index.or_else(|| (self.built..).find(is_vacant))?;
+        if !is_vacant(&index) || self.lifecycle.is_closed() {
             return None;
         }
         while self.seats.len() <= index {
@@ -251,13 +246,22 @@ impl Permits {
         Some(Arc::clone(&self.seats[index].worker))
     }
 
+    /// Counts the timer's thread, which is about to be started. Returns false if the pool has closed.
+    pub(super) fn add_timer_thread(&mut self) -> bool {
+        let is_open = !self.lifecycle.is_closed();
+        if is_open {
+            self.lifecycle.add_worker();
+            self.non_workers += 1;
+        }
+        is_open
+    }
+
     pub(super) fn set_status(&mut self, index: usize, status: Status) {
         let before = std::mem::replace(&mut self.seats[index].status, status);
         let change = |of: Status| isize::from(status == of) - isize::from(before == of);
         self.starting = self.starting.wrapping_add_signed(change(Status::Starting));
-        self.non_workers = self
-            .non_workers
-            .wrapping_add_signed(change(Status::Leaving));
+        let leaving = change(Status::Leaving);
+        self.non_workers = self.non_workers.wrapping_add_signed(leaving);
         match change(Status::Idle) {
             1 => _ = self.idle.insert(index),
             -1 => {
@@ -292,9 +296,9 @@ impl Permits {
     }
 
     /// Gives an idle thread a permit.
-    pub(super) fn grant(&mut self, index: usize, kind: Kind, stuck: Option<Stuck>) -> Order {
+    pub(super) fn grant(&mut self, index: usize, kind: Kind, stuck: Option<Stuck>) -> Action {
         self.set_status(index, Status::Awake);
         self.seats[index].grant = Some((self.acquire(kind), stuck));
-        Order::Wake(index, self.seats[index].thread.clone())
+        Action::Wake(index, self.seats[index].thread.clone())
     }
 }

@@ -24,7 +24,7 @@ pub(super) struct Favourite {
     tasks_left: u32,
 }
 
-/// A thread's favourites, by pool. Two pools that share a place only make each other choose afresh.
+/// A thread's favourites, by pool. Two pools that share a cell only make each other choose afresh.
 pub(super) type Favourites = [Cell<Favourite>; 8];
 
 impl Favourite {
@@ -39,33 +39,27 @@ impl Favourite {
 impl Scheduler {
     #[inline]
     pub(super) fn place(&self, placement: Placement, is_pinned: bool) -> usize {
-        let count = self.queues.len();
+        let (count, len) = (self.queues.len(), |&at: &usize| self.queues[at].len());
         match placement {
             _ if count == 1 => 0,
             Placement::Shortest if !is_pinned => self.favourite(),
-            Placement::Shortest => (0..count)
-                .min_by_key(|&at| self.queues[at].len())
-                .unwrap_or(0),
+            Placement::Shortest => (0..count).min_by_key(len).unwrap_or(0),
             Placement::InTurn => self.next_in_turn.fetch_add(1, Relaxed) % count,
             Placement::Worker(worker) => worker.index() % count,
         }
     }
 
     #[inline]
-    fn with_favourite<R>(&self, change: impl FnOnce(&mut Favourite) -> R) -> R {
-        context::with(|cx| {
-            let place = &cx.favourites[self.id.0 % cx.favourites.len()];
-            let mut favourite = place.get();
-            let result = change(&mut favourite);
-            place.set(favourite);
-            result
-        })
+    fn with_favourite<R>(&self, act: impl FnOnce(&Cell<Favourite>) -> R) -> R {
+        context::with(|cx| act(&cx.favourites[self.id.0 % cx.favourites.len()]))
     }
 
     #[inline]
     fn favourite(&self) -> usize {
-        let stay = |favourite: &mut Favourite| {
+        let stay = |cell: &Cell<Favourite>| {
+            let mut favourite = cell.get();
             favourite.tasks_left = favourite.tasks_left.checked_sub(1)?;
+            cell.set(favourite);
             (favourite.pool == self.id).then_some(favourite.queue.into())
         };
         self.with_favourite(stay)
@@ -76,17 +70,10 @@ impl Scheduler {
     /// otherwise all producers would flock to one lock.
     #[inline(never)]
     fn renew_favourite(&self) -> usize {
-        let (count, own) = (
-            self.queues.len(),
-            context::with(|cx| Some(cx.worker_of(self)?.home)),
-        );
-        let last = self.with_favourite(|last| {
-            if last.pool == self.id {
-                *last
-            } else {
-                Favourite::NONE
-            }
-        });
+        let count = self.queues.len();
+        let own = context::with(|cx| Some(cx.worker_of(self)?.home));
+        let last = Some(self.with_favourite(Cell::get)).filter(|last| last.pool == self.id);
+        let last = last.unwrap_or(Favourite::NONE);
         let mut best = own.unwrap_or(last.queue.into());
         let mut least = self.queues[best].len() / 2;
         let sample = usize::from(last.unsampled)..usize::from(last.unsampled) + SAMPLE.min(count);
@@ -100,14 +87,12 @@ impl Scheduler {
     }
 
     pub(super) fn adopt_favourite(&self, queue: usize, unsampled: usize) {
-        let (pool, queue, unsampled) = (self.id, queue as u16, unsampled as u16);
-        self.with_favourite(|favourite| {
-            *favourite = Favourite {
-                pool,
-                queue,
-                unsampled,
-                tasks_left: STAY,
-            }
-        });
+        let favourite = Favourite {
+            pool: self.id,
+            queue: queue as u16,
+            unsampled: unsampled as u16,
+            tasks_left: STAY,
+        };
+        self.with_favourite(|cell| cell.set(favourite));
     }
 }

@@ -5,11 +5,11 @@ use std::sync::Arc;
 use millpond_core::internal::{Counter, Verdict};
 
 use super::admit::BoundCheck;
-use super::{Home, Kind, MakeJob, Request, Scheduler, context};
+use super::{Home, Kind, MakeJob, Request, Scheduler};
 use crate::group::Node;
 use crate::observe::Submission;
 use crate::queue::Lanes;
-use crate::task::{Job, Outcome};
+use crate::task::Outcome;
 use crate::{RejectReason, RejectionPolicy};
 
 impl Scheduler {
@@ -24,8 +24,7 @@ impl Scheduler {
     /// same group, which holds one of its turns.
     fn may_wait(&self, request: &Request<'_>) -> bool {
         let outermost = request.group.map(Node::outermost);
-        !context::with(|cx| cx.belongs_to(self))
-            && !outermost.is_some_and(|node| self.has_turn_in(node))
+        !self.is_on_own_thread() && !outermost.is_some_and(|node| self.has_turn_in(node))
     }
 
     /// After an error, `make` has not been called.
@@ -61,7 +60,7 @@ impl Scheduler {
             Verdict::RunInline if self.may_run_inline(request) => {
                 self.count(None, request.group, Counter::Unqueued, 1);
                 let job = make(request);
-                self.run_inline(request.group, request.label, job);
+                self.run_inline(request.group, request.route, job);
                 Ok(())
             }
             Verdict::Discard => {
@@ -87,11 +86,8 @@ impl Scheduler {
         let Some(group) = request.group.filter(|_| request.kind != Kind::Scoped) else {
             return !request.has_affinity && request.kind != Kind::Future;
         };
-        let is_covered = |own: &Arc<Node>| {
-            group
-                .path()
-                .all(|node| node.cap() == 0 || own.is_within(node))
-        };
+        let mut capped = group.path().filter(|node| node.cap() != 0);
+        let is_covered = |own: &Arc<Node>| capped.all(|node| own.is_within(node));
         request.kind != Kind::Future && self.with_own_node(is_covered)
     }
 
@@ -101,12 +97,11 @@ impl Scheduler {
         request: &mut Request<'_>,
         make: MakeJob<'_>,
     ) -> Result<(), RejectReason> {
-        let (priority, first) = (request.label.lane.priority(), request.home());
+        let (priority, first) = (request.route.lane.priority(), request.home());
         let lowest_in = |home| (self.queue(home).occupied() & !Lanes::BEGUN).lowest();
         loop {
-            let lowest = self
-                .reach(request)
-                .filter_map(|home| Some((lowest_in(home)?, home)));
+            let homes = self.reach(request);
+            let lowest = homes.filter_map(|home| Some((lowest_in(home)?, home)));
             let lowest = lowest.min_by_key(|lowest| lowest.0);
             let Some((victims, home)) = lowest.filter(|lowest| lowest.0 < priority) else {
                 // There may be room all the same: the victims may have gone to be run.
@@ -114,15 +109,11 @@ impl Scheduler {
             };
             let _ending = self.begin_ending(home.group());
             let victim = self.queue(home).take_newest(victims);
-            let is_live = |job: &Job| {
-                job.task()
-                    .is_none_or(|task| task.doom(Outcome::Evicted, true).is_some())
-            };
-            let Some(victim) = victim.filter(is_live) else {
+            let Some(victim) = victim.filter(|job| job.doom(Outcome::Evicted)) else {
                 continue;
             };
             if let (Home::Worker(queue), Home::Worker(_)) = (home, first) {
-                request.label.queue = queue as u16;
+                request.route.queue = queue as u16;
             }
             let admitted = self.through_gate(request, &mut |request, holds_open| {
                 self.push(request, BoundCheck::Replacing, holds_open, make)
@@ -163,7 +154,7 @@ impl Scheduler {
         make: MakeJob<'_>,
     ) {
         let job = make(request);
-        job.task().and_then(|task| task.doom(outcome, true));
+        job.doom(outcome);
         self.count_for(request.home(), Counter::Unqueued);
         self.end_job(request.home(), job, outcome);
     }
@@ -175,7 +166,7 @@ impl Scheduler {
         self.count_for(request.home(), outcome);
         let submission = Submission {
             stamp: request.stamp,
-            label: request.name,
+            label: request.label,
             group: request.group,
         };
         self.observe_end(&submission, request.terms.as_deref(), outcome);

@@ -6,10 +6,10 @@ use std::time::Duration;
 use millpond_core::internal::{Due, Options, Placement};
 
 use super::{Home, Scheduler};
-use crate::group::Node;
+use crate::group::{Node, finite};
 use crate::observe::Observation;
 use crate::queue::Lane;
-use crate::task::{Block, Budget, Label, Parts, Stamp, Task, Terms, Trailer};
+use crate::task::{Block, Budget, Parts, Route, Stamp, Task, Terms, Trailer};
 use crate::{CancelToken, Instant, Priority, RejectReason};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,10 +26,10 @@ pub(crate) enum Kind {
 /// A task on its way to a queue.
 pub(crate) struct Request<'a> {
     pub(super) group: Option<&'a Arc<Node>>,
-    pub(super) label: Label,
+    pub(super) route: Route,
     pub(crate) terms: Option<Block<Terms>>,
     pub(crate) stamp: Stamp,
-    pub(crate) name: Option<&'static str>,
+    pub(crate) label: Option<&'static str>,
     pub(super) kind: Kind,
     pub(super) has_affinity: bool,
     pub(super) allow_after_stop: bool,
@@ -39,13 +39,13 @@ pub(crate) struct Request<'a> {
 
 impl<'a> Request<'a> {
     /// With no limits.
-    pub(super) fn new(group: Option<&'a Arc<Node>>, label: Label, kind: Kind) -> Self {
+    pub(super) fn new(group: Option<&'a Arc<Node>>, route: Route, kind: Kind) -> Self {
         Self {
             group,
-            label,
+            route,
             terms: None,
             stamp: Stamp::NONE,
-            name: None,
+            label: None,
             kind,
             has_affinity: false,
             allow_after_stop: false,
@@ -65,7 +65,7 @@ impl<'a> Request<'a> {
 
     #[inline]
     pub(super) fn home(&self) -> Home<'a> {
-        Home::new(self.label.queue, self.group)
+        Home::new(self.route.queue, self.group)
     }
 
     #[inline]
@@ -93,17 +93,8 @@ impl<'a> Request<'a> {
 
     #[inline]
     pub(crate) fn take_parts(&mut self) -> Parts {
-        (self.label, self.terms.take())
+        (self.route, self.terms.take())
     }
-}
-
-/// The options that only terms can hold.
-struct Limits<'a> {
-    token: Option<CancelToken>,
-    deadline: Option<Due>,
-    run_budget: Option<Duration>,
-    label: Option<&'static str>,
-    parent: Option<&'a Task>,
 }
 
 impl Scheduler {
@@ -116,20 +107,11 @@ impl Scheduler {
         kind: Kind,
         parent: Option<&Task>,
     ) -> Request<'a> {
-        let Options {
-            priority,
-            affinity,
-            token,
-            deadline,
-            run_budget,
-            allow_after_stop,
-            label,
-        } = options;
         let node = group.unwrap_or(&self.root);
-        let priority = priority.unwrap_or(self.policies.default_priority);
+        let priority = options.priority.unwrap_or(self.policies.default_priority);
         let (mut queue, mut is_pinned, mut has_affinity) = (0, false, false);
         if group.is_none() {
-            let placement = self.policies.placement(affinity);
+            let placement = self.policies.placement(options.affinity);
             is_pinned = self.policies.pins(placement);
             has_affinity = matches!(placement, Placement::Worker(_));
             queue = self.place(placement, is_pinned) as u16;
@@ -137,8 +119,8 @@ impl Scheduler {
 
         let delay = node.max_queue_delay().filter(|_| kind != Kind::Scoped);
         let is_stamped = delay.is_some() || self.monitor.is_some();
-        let is_named = label.is_some() && self.monitor.is_some();
-        let trailer = if is_named {
+        let has_label = options.label.is_some() && self.monitor.is_some();
+        let trailer = if has_label {
             Trailer::StampAndLabel
         } else {
             Trailer::Stamp
@@ -146,54 +128,38 @@ impl Scheduler {
         // A task whose delay is zero has expired already, which only terms are checked for.
         let fits = matches!(kind, Kind::Post(room) if room >= Some(trailer))
             && delay != Some(Duration::ZERO);
-        let needs_terms = token.is_some()
-            || deadline.is_some()
-            || run_budget.is_some()
+        let needs_terms = options.token.is_some()
+            || options.deadline.is_some()
+            || options.run_budget.is_some()
             || parent.is_some()
             || self.has_run_budget
             || (is_stamped && !fits);
+        let (label, allow_after_stop) = (options.label, options.allow_after_stop == Some(true));
         let mut terms = None;
         if needs_terms || Observation::may_be_needed() {
-            let limits = Limits {
-                token,
-                deadline,
-                run_budget,
-                label,
-                parent,
-            };
-            terms = self.terms(node, priority, limits, delay, needs_terms);
+            // A copy, for the same reason as in `spill`.
+            let options = Options { ..options };
+            terms = self.terms(node, options, parent, delay, needs_terms);
         }
         let stamp = match &terms {
             Some(terms) => terms.stamp,
-            None if is_stamped => self.stamp(priority, delay),
+            None if is_stamped => stamp(self.now(), delay, Instant::NEVER, priority),
             None => Stamp::NONE,
         };
+        let route = Route {
+            queue,
+            lane: Lane::new(node.rules.order, priority, is_pinned),
+            priority,
+            is_future: kind == Kind::Future,
+        };
         Request {
-            group,
-            label: Label {
-                queue,
-                lane: Lane::new(node.rules.order, priority, is_pinned),
-                priority,
-                is_future: kind == Kind::Future,
-            },
             terms,
             stamp,
-            name: label,
-            kind,
+            label,
             has_affinity,
-            allow_after_stop: allow_after_stop == Some(true),
-            is_follow_up: false,
+            allow_after_stop,
+            ..Request::new(group, route, kind)
         }
-    }
-
-    #[inline]
-    fn stamp(&self, priority: Priority, delay: Option<Duration>) -> Stamp {
-        let now = self.now();
-        Stamp::new(
-            now,
-            delay.map_or(Instant::NEVER, |delay| now + delay),
-            priority,
-        )
     }
 
     /// `None` if they are not needed for the task's limits, and it turns out that nothing observes it.
@@ -201,39 +167,40 @@ impl Scheduler {
     fn terms(
         &self,
         node: &Node,
-        priority: Priority,
-        limits: Limits<'_>,
+        options: Options,
+        parent: Option<&Task>,
         delay: Option<Duration>,
         are_needed: bool,
     ) -> Option<Block<Terms>> {
         self.home.expect_caller();
-        let observation = Observation::if_needed(node, limits.label);
+        let observation = Observation::if_needed(node, options.label);
         if !are_needed && observation.is_none() {
             return None;
         }
-        let budget = limits.run_budget.or(self.policies.default_run_budget());
-        let has_deadline = !matches!(limits.deadline, None | Some(Due::At(Instant::NEVER)));
+        let budget = options.run_budget.or(self.policies.default_run_budget());
+        let has_deadline = !matches!(options.deadline, None | Some(Due::At(Instant::NEVER)));
         let is_timed = has_deadline || delay.is_some() || self.monitor.is_some();
         let now = if is_timed { self.now() } else { Instant::NEVER };
-        let deadline = match limits.deadline {
+        let deadline = match options.deadline {
             Some(Due::In(delay)) => now + delay,
             Some(Due::At(instant)) => instant,
             None => Instant::NEVER,
         };
-        let stamp = Stamp::new(
-            now,
-            delay.map_or(deadline, |delay| deadline.min(now + delay)),
-            priority,
-        );
+        let priority = options.priority.unwrap_or(self.policies.default_priority);
         let terms = Terms {
             deadline,
-            token: limits.token,
-            parent: limits.parent.cloned(),
-            budget: budget
-                .filter(|&budget| budget != Duration::MAX)
-                .map(Budget::new),
-            ..Terms::new(stamp, limits.label)
+            token: options.token,
+            parent: parent.cloned(),
+            budget: budget.and_then(finite).map(Budget::new),
+            ..Terms::new(stamp(now, delay, deadline, priority), options.label)
         };
         Some(Block::new(&self.depot, terms.observed_by(observation)))
     }
+}
+
+/// For a task that is submitted `now`, and must start within `delay` and by `deadline`.
+#[inline]
+fn stamp(now: Instant, delay: Option<Duration>, deadline: Instant, priority: Priority) -> Stamp {
+    let start_by = delay.map_or(deadline, |delay| deadline.min(now + delay));
+    Stamp::new(now, start_by, priority)
 }

@@ -35,14 +35,11 @@ impl Scheduler {
     /// A group's task waits at whichever group round it is full.
     pub(super) fn inlet<'a>(&self, request: &Request<'a>) -> Inlet<'a> {
         let Some(group) = request.group else {
-            return request.label.lane.is_pinned().then(|| request.home());
+            return request.route.lane.is_pinned().then(|| request.home());
         };
         let full = group.path().find(|node| node.queue.free_slots() == 0);
-        let in_use = || {
-            group
-                .path()
-                .find(|&node| self.has_line(Some(Home::Group(node))))
-        };
+        let has_line = |node: &&Arc<Node>| self.has_line(Some(Home::Group(node)));
+        let in_use = || group.path().find(has_line);
         Some(Home::Group(full.or_else(in_use).unwrap_or(group)))
     }
 
@@ -81,9 +78,8 @@ impl Scheduler {
     fn inlets_of(home: Home<'_>) -> impl Iterator<Item = Inlet<'_>> {
         let groups = home.group().into_iter().flat_map(Node::path);
         let workers = matches!(home, Home::Worker(_)).then_some([Some(home), None]);
-        groups
-            .map(|group| Some(Home::Group(group)))
-            .chain(workers.into_iter().flatten())
+        let groups = groups.map(Home::Group).map(Some);
+        groups.chain(workers.into_iter().flatten())
     }
 
     /// Slots may have come free in `home`.
@@ -124,9 +120,8 @@ impl Scheduler {
         }
         let (pool, inlet) = (Arc::clone(self), inlet.map(Home::to_owned));
         let lapse = move || {
-            let inlet = inlet
-                .as_ref()
-                .map(|(queue, group)| Home::new(*queue, group.as_ref()));
+            let inlet = inlet.as_ref();
+            let inlet = inlet.map(|(queue, group)| Home::new(*queue, group.as_ref()));
             pool.queue_at(inlet).extras().will_lapse.swap(false, AcqRel);
             if pool.room(inlet).lapse() {
                 pool.move_line_up(inlet);
@@ -181,10 +176,9 @@ impl Scheduler {
         let (thread, room) = (self.current_thread(), self.room(self.inlet(request)));
         let deadline = request.stamp.start_by();
         let (mut wait, mut may_linger) = (pin!(self.stand_in_line(request, make, false)), true);
+        let context = &mut Context::from_waker(thread.waker());
         loop {
-            if let Poll::Ready(result) =
-                wait.as_mut().poll(&mut Context::from_waker(thread.waker()))
-            {
+            if let Poll::Ready(result) = wait.as_mut().poll(context) {
                 return result;
             }
             let lingers = std::mem::take(&mut may_linger) && room.sleepers() == 1;
@@ -225,12 +219,13 @@ impl Scheduler {
         mut make: impl FnMut(&mut Request<'_>) -> Job,
         is_future: bool,
     ) -> Result<(), RejectReason> {
+        // A thread watches the clock itself.
+        let deadline = is_future.then(|| request.stamp.start_by());
+        let deadline = deadline.unwrap_or(Instant::NEVER);
         loop {
             let inlet = self.inlet(request);
-            let producer = pin!(
-                self.room(inlet)
-                    .arrive(request.label.lane.priority(), is_future)
-            );
+            let priority = request.route.lane.priority();
+            let producer = pin!(self.room(inlet).arrive(priority, is_future));
             self.producers.fetch_add(1, Relaxed);
             let _leave = on_drop(|| {
                 self.room(inlet).leave(&producer);
@@ -239,20 +234,9 @@ impl Scheduler {
             });
             let mut _watch = None;
             let result = poll_fn(|context| {
-                // A thread watches the clock itself.
-                let deadline = if is_future {
-                    request.stamp.start_by()
-                } else {
-                    Instant::NEVER
-                };
-                _watch = self.watch(context.waker(), deadline, request.token());
-                let polled = self.poll_line(
-                    inlet,
-                    producer.as_ref(),
-                    request,
-                    &mut make,
-                    context.waker(),
-                );
+                let waker = context.waker();
+                _watch = self.watch(waker, deadline, request.token());
+                let polled = self.poll_line(inlet, producer.as_ref(), request, &mut make, waker);
                 if polled.is_pending() && is_future {
                     Call::none().suspends();
                 }
@@ -278,12 +262,10 @@ impl Scheduler {
             if !room.may_push(&producer, |held| self.has_more_free(inlet, held)) {
                 return Poll::Pending;
             }
-            match self.retry(request, make) {
-                Err(RejectReason::QueueFull)
-                    if std::ptr::eq(self.room(self.inlet(request)), room) =>
-                {
-                    Poll::Pending
-                }
+            let result = self.retry(request, make);
+            let is_here = || std::ptr::eq(self.room(self.inlet(request)), room);
+            match result {
+                Err(RejectReason::QueueFull) if is_here() => Poll::Pending,
                 result => Poll::Ready(result),
             }
         };

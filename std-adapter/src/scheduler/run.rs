@@ -18,7 +18,7 @@ use crate::queue::{Lane, Popped};
 use crate::sync::atomic::Ordering::{Acquire, Relaxed};
 use crate::sync::lock;
 use crate::task::{
-    BodyMut, Claim, Inline, Job, Label, Outcome, Snapshot, StoredPanic, Task, Terms,
+    BodyMut, Claim, Inline, Job, Outcome, Route, Snapshot, StoredPanic, Task, Terms,
 };
 use crate::{Instant, Panic, RejectReason, TaskStatus};
 
@@ -47,14 +47,12 @@ impl Scheduler {
         lane: Lane,
         generation: u64,
     ) -> Origin<'a> {
-        let ranks = group.unwrap_or(&self.root).rules.order.uses_priority();
+        let (node, priority) = (group.unwrap_or(&self.root), lane.priority());
         Origin {
             pool: self,
             group,
-            priority: ranks.then(|| lane.priority()),
-            rank: group
-                .filter(|_| !ranks)
-                .map_or(lane.priority(), |group| group.queue.rank()),
+            priority: node.rules.order.uses_priority().then_some(priority),
+            rank: group.map_or(priority, |group| group.rank_of(priority)),
             task: None,
             token: None,
             generation,
@@ -207,7 +205,7 @@ impl Scheduler {
         mut claim: Claim,
         has_begun: bool,
     ) -> Option<Task> {
-        let (group, is_future) = (origin.group, claim.label().is_future);
+        let (group, is_future) = (origin.group, claim.route().is_future);
         if is_future {
             self.count_in_pool(me, Stat::POLLING, 1);
         }
@@ -333,20 +331,20 @@ impl Scheduler {
     }
 
     /// Runs a task that no queue has taken on its submitter, once the caps round it allow.
-    pub(super) fn run_inline(self: &Arc<Self>, group: Option<&Arc<Node>>, label: Label, job: Job) {
+    pub(super) fn run_inline(self: &Arc<Self>, group: Option<&Arc<Node>>, route: Route, job: Job) {
         let turn = match self.wait_for_turn(group, job.task().and_then(Task::terms)) {
             Ok(turn) => turn,
             Err(reason) => {
                 let outcome = Outcome::of_refusal(reason);
-                job.task().and_then(|task| task.doom(outcome, true));
-                return self.end_job(Home::new(label.queue, group), job, outcome);
+                job.doom(outcome);
+                return self.end_job(Home::new(route.queue, group), job, outcome);
             }
         };
         let (mut job, generation) = (Some(job), self.generation());
         self.in_turn(group, turn, &mut |me| {
             let origin = Origin {
-                rank: label.priority,
-                ..self.origin(group, label.lane, generation)
+                rank: route.priority,
+                ..self.origin(group, route.lane, generation)
             };
             self.count(me, group, Counter::CallerRuns, 1);
             match job.take() {

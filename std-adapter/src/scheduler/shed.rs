@@ -11,8 +11,8 @@ use super::end::Doomed;
 use super::{Home, Request, Scheduler};
 use crate::contain::contain_panic;
 use crate::group::Node;
-use crate::queue::{Lane, Lanes, Order};
-use crate::task::{Block, Inline, Job, Label, Once, Outcome, Task, Terms};
+use crate::queue::{Lane, Lanes};
+use crate::task::{Block, Inline, Job, Once, Outcome, Route, Task, Terms};
 use crate::{Instant, QueuePolicy};
 
 /// It keeps neither the pool nor the group alive.
@@ -68,28 +68,24 @@ impl Scheduler {
         between: &mut dyn FnMut(&mut Request<'_>, bool),
     ) -> bool {
         // A bound further out also covers other groups' queues, whose sweeps may be waiting for a worker.
-        let is_nested = request
-            .group
-            .is_some_and(|group| group.depth > 1 || group.has_children());
-        if let Some(outermost) = request.group.filter(|_| is_nested).map(Node::outermost)
+        let is_nested = |group: &&Arc<Node>| group.depth > 1 || group.has_children();
+        let nested = request.group.filter(is_nested);
+        if let Some(outermost) = nested.map(Node::outermost)
             && !outermost.has_been_full.swap(true, Relaxed)
         {
             let inside = outermost.descendants();
             self.shed(self.homes(outermost, &inside).into_iter(), true, |_| ());
         }
-        while is_nested
-            && let Some(chore) =
-                self.due
-                    .pop(Lanes::BEGUN, Order::Oldest, &self.generation, &mut None)
+        while nested.is_some()
+            && let Some(chore) = self.pop_oldest(Home::Due, Lanes::BEGUN)
         {
             if let Job::Inline(chore) = chore.job {
                 contain_panic(|| chore.call());
             }
         }
-        let homes = self
-            .reach(request)
-            .filter(|&home| self.queue(home).has_sheddable());
-        (is_nested || homes.clone().next().is_some())
+        let has_sheddable = |home: &Home<'_>| self.queue(*home).has_sheddable();
+        let homes = self.reach(request).filter(has_sheddable);
+        (nested.is_some() || homes.clone().next().is_some())
             && self.shed(homes, true, |has_shed| between(request, has_shed))
     }
 
@@ -101,13 +97,10 @@ impl Scheduler {
     }
 
     fn task_of(&self, post: Inline, home: Home<'_>, lane: Lane) -> Task {
-        let mut label = Label::new(QueuePolicy::Fifo, lane.priority());
-        (label.queue, label.lane) = (home.to_owned().0, lane);
-        let terms = Some(Block::new(
-            &self.depot,
-            Terms::new(post.stamp(), post.label()),
-        ));
-        Task::detached(&self.depot, (label, terms), Once::new(|| post.call()))
+        let mut route = Route::new(QueuePolicy::Fifo, lane.priority());
+        (route.queue, route.lane) = (home.to_owned().0, lane);
+        let terms = Block::new(&self.depot, Terms::new(post.stamp(), post.label()));
+        Task::detached(&self.depot, (route, Some(terms)), Once::new(|| post.call()))
     }
 
     fn shed<'a>(
@@ -131,12 +124,8 @@ impl Scheduler {
                 shed_index.take_cancelled(&mut dead);
                 let sweep_at = shed_index.take_expired(now, &mut dead);
                 dead.retain(|task| {
-                    let reason = task
-                        .terms()
-                        .and_then(|terms| terms.check(false, || now).err());
-                    reason.is_some_and(|reason| {
-                        self.doom(task, home, Outcome::of_refusal(reason), true)
-                    })
+                    let check = task.terms().map_or(Ok(()), |own| own.check(false, || now));
+                    check.is_err_and(|why| self.doom(task, home, Outcome::of_refusal(why), true))
                 });
                 sweep_at
             });
@@ -145,10 +134,8 @@ impl Scheduler {
             }
             if !dead.is_empty() {
                 self.note_tombstones(home, dead.len());
-                doomed.push(Doomed {
-                    home,
-                    jobs: dead.into_iter().map(Job::Task).collect(),
-                });
+                let jobs = dead.into_iter().map(Job::Task).collect();
+                doomed.push(Doomed { home, jobs });
             }
         }
         let has_shed = !doomed.is_empty();

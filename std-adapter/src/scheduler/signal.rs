@@ -96,19 +96,17 @@ impl Signal {
         Reading(self.0.load(Relaxed))
     }
 
-    /// Follows a push that opened a lane of `priority`. Returns whether that was news.
+    /// Follows a push that opened a lane of `priority`.
     #[inline]
-    pub(super) fn hint(&self, priority: Priority) -> bool {
+    pub(super) fn hint(&self, priority: Priority) {
         let (hint, doubt) = (1 << priority as u32, 1 << (priority as u32 + DOUBTS));
         // With the fence in `unhint`: either this sees the doubt, or that look sees the push.
         fence(SeqCst);
-        let is_news = self.0.load(Relaxed) & (hint | doubt) != hint;
-        if is_news {
+        if self.0.load(Relaxed) & (hint | doubt) != hint {
             let renew = |word: u64| Some((word & !doubt | hint).wrapping_add(NEWS));
             _ = self.0.fetch_update(AcqRel, Relaxed, renew);
             fence(SeqCst);
         }
-        is_news
     }
 
     /// Clears the hint of `priority` if `is_gone`. It stays set meanwhile, so that no worker can pass

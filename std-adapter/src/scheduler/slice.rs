@@ -1,7 +1,6 @@
 //! A worker's turn with one group, or with the workers' queues while groups compete with them.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::permits::Absence;
@@ -10,7 +9,7 @@ use super::worker::{Runner, Step};
 use super::{Home, Scheduler, Stat};
 use crate::group::{Node, Pick, SLICE, TreeState};
 use crate::queue::{Lanes, Popped};
-use crate::task::Label;
+use crate::task::Route;
 use crate::{Instant, Priority};
 
 /// A task is charged at least this, so that a share whose tasks take no time still takes turns.
@@ -60,10 +59,8 @@ impl Runner<'_> {
         let has_groups =
             signal.has_tree_work() || self.turn.is_some() || (is_lent && pool.tree.is_in_use());
         let has_groups = has_groups && !(lanes & Lanes::UNPINNED).is_empty();
-        let ungrouped = has_groups
-            .then(|| self.survey(signal, lanes, true))
-            .flatten()
-            .map(|best| best.0);
+        let ungrouped = has_groups.then(|| self.survey(signal, lanes, true));
+        let ungrouped = ungrouped.flatten().map(|(priority, _)| priority);
         let is_turn_of_ungrouped =
             is_lent && ungrouped.is_some() && !std::mem::take(&mut self.ran_ungrouped);
         if !has_groups || is_turn_of_ungrouped {
@@ -88,9 +85,8 @@ impl Runner<'_> {
         self.pace.note_pick(arrivals, listed);
         match pick {
             Some(Pick::Slice(node, offered)) => {
-                // A group that ignores priority keeps every task in the lowest lanes.
-                let has_ranks = node.depth == 0 || node.rules.order.uses_priority();
-                let lanes = if !has_ranks { offered } else { lanes & offered };
+                let has_lanes = node.has_priority_lanes();
+                let lanes = if has_lanes { lanes & offered } else { offered };
                 self.run_slice(node, lanes, signal, now);
                 Step::Busy
             }
@@ -109,16 +105,14 @@ impl Runner<'_> {
 
     /// It saves reading the clock if a slice has just ended.
     fn last_time(&self) -> Instant {
-        match &self.turn {
-            Some(turn) => turn.ended,
-            None => self.pool.now(),
-        }
+        let ended = self.turn.as_ref().map(|turn| turn.ended);
+        ended.unwrap_or_else(|| self.pool.now())
     }
 
     /// Ends the last turn and the charge, if there are any, and calls `next` under the same lock.
     fn after_turn<R>(&mut self, now: Instant, next: impl FnOnce(&mut TreeState) -> R) -> R {
         let (pool, turn, account) = (self.pool, self.turn.take(), self.me.account.take());
-        let result = pool.tree.change(&pool.signal, now, |tree| {
+        let result = pool.change_tree_quietly(now, |tree| {
             if let Some(Turn { node, .. }) = &turn {
                 tree.add_turns(node, node.depth.into(), -1);
             }
@@ -151,7 +145,7 @@ impl Runner<'_> {
         Scheduler::enter_group(&node);
         let (mut now, mut extra, mut count, mut stride) = (start, Duration::ZERO, 0, 1);
         loop {
-            let (progress, mut known) = (me.worker.progress.load(Relaxed), Some(now));
+            let (progress, mut known) = (me.worker.progress(), Some(now));
             let mut goes_on = true;
             for _ in 0..stride {
                 let has_more = match node.depth {
@@ -165,7 +159,7 @@ impl Runner<'_> {
                     break;
                 }
             }
-            let tasks = (me.worker.progress.load(Relaxed) - progress).min(stride.into()) as u32;
+            let tasks = (me.worker.progress() - progress).min(stride.into()) as u32;
             let before = std::mem::replace(&mut now, pool.now());
             let shortfall = (LEAST_CHARGE * tasks).saturating_sub(now - before);
             (extra, count) = (extra + shortfall, count + stride);
@@ -180,20 +174,17 @@ impl Runner<'_> {
             now = pool.now();
         }
         pool.note_group(me, &pool.root);
-        self.turn = Some(Turn {
-            node,
-            extra,
-            ended: now,
-        });
+        let ended = now;
+        self.turn = Some(Turn { node, extra, ended });
     }
 
     /// A task that is awaited in a serial lane comes after those ahead of it, so they count as awaited too.
     #[cold]
     fn pop_ahead_of(&mut self, awaited: Popped, node: &Arc<Node>) -> Option<Popped> {
         // The end of the slice tells the tree.
-        let mut label = Label::new(node.rules.order, Priority::Lowest);
-        label.lane = awaited.lane;
-        _ = self.pool.push_begun(Home::Group(node), label, awaited.job);
+        let mut route = Route::new(node.rules.order, Priority::Lowest);
+        route.lane = awaited.lane;
+        _ = self.pool.push_begun(Home::Group(node), route, awaited.job);
         let (order, _) = self.pool.order_in(node, &node.queue, None);
         node.queue
             .pop(!Lanes::BEGUN, order, &self.pool.generation, &mut None)
@@ -223,8 +214,7 @@ impl Runner<'_> {
         // A group that looks runnable would have other workers woken, and tasks give way, for nothing.
         if !has_more() && node.is_listed() {
             let now = now.unwrap_or_else(|| pool.now());
-            pool.tree
-                .change(&pool.signal, now, |tree| tree.relist(node));
+            pool.change_tree_quietly(now, |tree| tree.relist(node));
         }
         if let Some(popped) = &mut popped
             && !popped.is_tombstone()

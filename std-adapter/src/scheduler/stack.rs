@@ -49,10 +49,8 @@ impl Allowance {
 fn size_or_default(stack_size: Option<usize>) -> usize {
     /// What the standard library gives a thread.
     static DEFAULT: LazyLock<usize> = LazyLock::new(|| {
-        let asked = env::var("RUST_MIN_STACK")
-            .ok()
-            .and_then(|size| size.parse().ok());
-        asked.unwrap_or(2 << 20)
+        let asked = env::var("RUST_MIN_STACK").ok();
+        asked.and_then(|size| size.parse().ok()).unwrap_or(2 << 20)
     });
     stack_size.unwrap_or_else(|| *DEFAULT)
 }
@@ -69,14 +67,8 @@ impl Scheduler {
         if is_short && self.on_fresh_stack(run) {
             return;
         }
-        let depth = outer.depth + 1;
-        context::with(|cx| {
-            cx.allowance.set(Allowance {
-                base,
-                depth,
-                ..outer
-            })
-        });
+        let (bytes, depth) = (outer.bytes, outer.depth + 1);
+        context::with(|cx| cx.allowance.set(Allowance { bytes, base, depth }));
         let _restore = on_drop(|| context::with(|cx| cx.allowance.set(outer)));
         fork::apart(run);
     }
@@ -93,7 +85,6 @@ impl Scheduler {
         // SAFETY: this call does not return until the new thread has reported, which it does only once
         // it has finished with `work`. Nothing in between unwinds.
         let work = unsafe { mem::transmute::<Work<'_>, Work<'static>>(Work(Loan::new(), run)) };
-        let is_worker = context::with(|cx| cx.worker_of(self).is_some());
         let (pool, waiter, reply) = (Arc::clone(self), caller.clone(), Arc::clone(&report));
         let carry_on = move || {
             let work = work;
@@ -108,7 +99,7 @@ impl Scheduler {
             }
         };
         let size = size_or_default(self.threads.stack_size).saturating_add(FRESH_ALLOWANCE);
-        if !self.spawn_stand_in(size, is_worker, carry_on) {
+        if !self.spawn_stand_in(size, carry_on) {
             return false;
         }
         loop {

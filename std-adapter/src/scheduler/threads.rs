@@ -5,7 +5,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use super::overtake::Stuck;
-use super::permits::{Permits, Status};
+use super::permits::{Permits, Seat, Status};
 use super::stack::Allowance;
 use super::worker::{Local, Runner, Worker};
 use super::{Scheduler, callbacks, context};
@@ -62,11 +62,9 @@ impl Scheduler {
         let callbacks = self.callbacks.upgrade().unwrap_or_default();
         let body = move || {
             let (me, thread) = (Local::new(&pool, worker), pool.current_thread());
-            context::with(|cx| {
-                cx.role.set(Some((pool.id, Some(id))));
-                cx.allowance
-                    .set(Allowance::of_worker(pool.threads.stack_size));
-            });
+            let allowance = Allowance::of_worker(pool.threads.stack_size);
+            context::with(|cx| cx.allowance.set(allowance));
+            context::with(|cx| cx.role.set(Some((pool.id, Some(id)))));
             pool.depot.adopt();
             callbacks::call(&callbacks.on_thread_start, id);
             context::be_worker(&me, || pool.work(&me, &thread));
@@ -84,9 +82,9 @@ impl Scheduler {
     pub(super) fn spawn_stand_in<Report: FnOnce()>(
         self: &Arc<Self>,
         stack_size: usize,
-        is_worker: bool,
         work: impl FnOnce() -> Report + Send + 'static,
     ) -> bool {
+        let is_worker = self.is_on_worker();
         let seat = self.permits.with(|permits| {
             let id = is_worker.then(|| permits.reserve(None))??.id;
             permits.set_status(id.index(), Status::Leaving);
@@ -128,16 +126,12 @@ impl Scheduler {
             permits.lifecycle.remove_worker();
             // A spare joins those that ended before it, or a pool that runs for years would keep them all.
             let joins = thread.is_some() && !permits.lifecycle.is_closed();
-            let earlier = if joins {
-                std::mem::take(&mut permits.ended)
-            } else {
-                Vec::new()
-            };
+            let earlier = joins.then(|| std::mem::take(&mut permits.ended));
             permits.ended.extend(thread);
             earlier
         });
         self.review();
-        earlier.iter().for_each(Thread::join);
+        earlier.iter().flatten().for_each(Thread::join);
     }
 
     fn work(self: &Arc<Self>, me: &Local, thread: &Thread) {
@@ -176,9 +170,8 @@ impl Scheduler {
         loop {
             // First, since the work that it finds due may be given to this thread.
             let alarm = self.keep_time_if_needed();
-            if let Some(awakening) =
-                self.change_permits(|permits| self.awaken(permits, me, has_timed_out))
-            {
+            let awaken = |permits: &mut _| self.awaken(permits, me, has_timed_out);
+            if let Some(awakening) = self.change_permits(awaken) {
                 runner.end_nap();
                 return awakening;
             }
@@ -216,12 +209,10 @@ impl Scheduler {
     }
 
     /// Unparks the idle threads that `select` picks, to look at their seats again.
-    pub(super) fn rouse_idle(&self, select: impl Fn(&super::permits::Seat) -> bool) {
+    pub(super) fn rouse_idle(&self, select: impl Fn(&Seat) -> bool) {
         let threads = self.permits.with(|permits| {
-            let seats = permits
-                .seats
-                .iter()
-                .filter(|seat| seat.status == Status::Idle && select(seat));
+            let is_selected = |seat: &&Seat| seat.status == Status::Idle && select(seat);
+            let seats = permits.seats.iter().filter(is_selected);
             Vec::from_iter(seats.filter_map(|seat| seat.thread.clone()))
         });
         threads.iter().for_each(Thread::unpark);
@@ -232,10 +223,9 @@ impl Scheduler {
         if self.policies.isolates_workers() {
             return Err(BuildError::NotResizable);
         }
-        let open = self
-            .hold_open()
-            .filter(|_| !self.is_stopped())
-            .ok_or(BuildError::Stopped)?;
+        let Some(open) = self.hold_open().filter(|_| !self.is_stopped()) else {
+            return Err(BuildError::Stopped);
+        };
         let added = self.thread_count().max(self.built)..count;
         let started = added.clone().try_for_each(|index| self.start_at(index));
         self.change_permits(|permits| {

@@ -54,25 +54,22 @@ impl Timed {
         closure: &mut dyn FnMut() -> Box<dyn FnMut() + Send>,
     ) -> Option<Timer> {
         pool.home.expect_caller();
-        let mut observation =
-            Observation::if_needed(group.unwrap_or(&pool.root), options.label).map(Arc::new);
-        let (due, state) = (pool.now() + delay, Mutex::default());
+        let node = group.unwrap_or(&pool.root);
+        let mut observation = Observation::if_needed(node, options.label).map(Arc::new);
+        let due = pool.now() + delay;
         let this = Arc::new(Self {
             pool: Arc::downgrade(pool),
             period,
             token: options.token,
-            state,
+            state: Mutex::default(),
         });
         let is_set = this.state.with(|state| {
-            let key = (!pool.is_stopped())
-                .then(|| pool.timer.work.set(due, Arc::clone(&this).into()))??;
-            let (closure, observation, group) =
-                (Some(closure()), observation.take(), group.cloned());
+            let key = this.set(pool, due)?;
             *state = Some(State {
-                closure,
-                observation,
+                closure: Some(closure()),
+                observation: observation.take(),
                 label: options.label,
-                group,
+                group: group.cloned(),
                 due,
                 stage: Stage::InTimer(key),
             });
@@ -84,6 +81,11 @@ impl Timed {
         }
         pool.expect_wakeup(due);
         Some(timer(Arc::new(move || this.cancel())))
+    }
+
+    /// Puts it in the timer, unless the pool is stopped.
+    fn set(self: &Arc<Self>, pool: &Scheduler, due: Instant) -> Option<WakeupKey> {
+        (!pool.is_stopped()).then(|| pool.timer.work.set(due, Arc::clone(self).into()))?
     }
 
     /// Returns whether the work would have started again.
@@ -140,18 +142,15 @@ impl Timed {
         let Some(pool) = self.pool.upgrade() else {
             return;
         };
-        let period = self
-            .period
-            .filter(|_| !self.token.as_ref().is_some_and(CancelToken::is_cancelled));
+        let is_cancelled = || self.token.as_ref().is_some_and(CancelToken::is_cancelled);
+        let period = self.period.filter(|_| !is_cancelled());
         let now = period.map(|_| pool.now());
         let mut guard = self.state.lock();
         if let (Some(state), Some(period), Some(now)) = (guard.as_mut(), period, now) {
             // The rate is fixed, and the ticks that have been missed are skipped.
             let late = (now - state.due).as_nanos() % period.as_nanos();
             let due = (now - Duration::from_nanos(late as u64)) + period;
-            if !pool.is_stopped()
-                && let Some(key) = pool.timer.work.set(due, Arc::clone(&self).into())
-            {
+            if let Some(key) = self.set(&pool, due) {
                 (state.stage, state.due) = (Stage::InTimer(key), due);
                 drop(guard);
                 return pool.expect_wakeup(due);
@@ -207,8 +206,8 @@ impl Wake for Timed {
         }
         let Some(state) = guard.as_mut() else { return };
         state.stage = Stage::Due;
-        let (group, label, observation) =
-            (state.group.clone(), state.label, state.observation.clone());
+        let (group, label) = (state.group.clone(), state.label);
+        let observation = state.observation.clone();
         drop(guard);
         let has_terms = observation.is_some() || self.token.is_some() || pool.monitor.is_some();
         let terms = has_terms.then(|| {
@@ -220,11 +219,8 @@ impl Wake for Timed {
         });
         let mut body = Some(Once::new(Arc::clone(&self).body()));
         pool.queue_due(group.as_ref(), terms, &mut |request| {
-            let task = Task::detached(
-                &pool.depot,
-                request.take_parts(),
-                body.take().expect("a job is made once"),
-            );
+            let body = body.take().expect("a job is made once");
+            let task = Task::detached(&pool.depot, request.take_parts(), body);
             self.state.with(|state| match state {
                 Some(state) => state.stage = Stage::Queued(task.clone()),
                 None => _ = task.request_cancel(),

@@ -12,9 +12,9 @@ use millpond_core::internal::Listener;
 use super::overtake::Stuck;
 use super::{Scheduler, Stat, WakeupKey, Wakeups, context};
 use crate::platform::Thread;
-use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
-use crate::sync::atomic::{AtomicU64, fence};
+use crate::sync::atomic::fence;
+use crate::sync::{AtomicInstant, Mutex};
 use crate::{CancelToken, Instant, WorkerId};
 
 /// Past every worker's and every counted spare's.
@@ -23,6 +23,7 @@ pub(super) const THREAD_ID: WorkerId = WorkerId::from_index(8192);
 /// How often a draining pool asks whether its futures' sleeps are needed.
 const DRAIN_PERIOD: Duration = Duration::from_millis(1);
 
+#[derive(Default)]
 pub(crate) struct Timer {
     /// Timed work. Waking an entry queues it.
     pub(crate) work: Wakeups,
@@ -31,17 +32,19 @@ pub(crate) struct Timer {
     /// All other sleeps, and deadlines.
     pub(crate) alarms: Wakeups,
     /// When running tasks are next asked to look at the waiting work, and when they last were.
-    tick: AtomicU64,
-    last_tick: AtomicU64,
+    tick: AtomicInstant,
+    last_tick: AtomicInstant,
     /// When the thread will wake by itself. Whoever sets anything earlier unparks it.
-    wakes_at: AtomicU64,
+    wakes_at: AtomicInstant,
     keeper: Mutex<Keeper>,
-    last_overtime: Mutex<Instant>,
+    /// When a task that had been parked too long last ran.
+    pub(super) last_overtime: Mutex<Option<Instant>>,
     stuck: Mutex<Vec<Stuck>>,
 }
 
-#[derive(Clone)]
+#[derive(Clone, Default)]
 enum Keeper {
+    #[default]
     Nobody,
     /// It looks at the time before it first parks.
     Starting,
@@ -49,25 +52,12 @@ enum Keeper {
     Workers,
 }
 
-const NEVER: u64 = Instant::NEVER.as_nanos();
-
 impl Timer {
-    pub(super) fn new() -> Self {
-        Self {
-            work: Wakeups::new(),
-            sleeps: Wakeups::new(),
-            alarms: Wakeups::new(),
-            tick: AtomicU64::new(NEVER),
-            last_tick: AtomicU64::new(0),
-            wakes_at: AtomicU64::new(NEVER),
-            keeper: Mutex::new(Keeper::Nobody),
-            last_overtime: Mutex::new(Instant::ZERO),
-            stuck: Mutex::default(),
-        }
-    }
-
     pub(super) fn last_tick(&self) -> Instant {
-        Instant::from_nanos(self.last_tick.load(Relaxed))
+        match self.last_tick.load(Relaxed) {
+            Instant::NEVER => Instant::ZERO,
+            at => at,
+        }
     }
 }
 
@@ -76,9 +66,9 @@ pub(crate) struct Alarm(Weak<Scheduler>, WakeupKey);
 
 impl Drop for Alarm {
     fn drop(&mut self) {
-        self.0
-            .upgrade()
-            .map(|pool| pool.timer.alarms.cancel(self.1));
+        if let Some(pool) = self.0.upgrade() {
+            pool.timer.alarms.cancel(self.1);
+        }
     }
 }
 
@@ -93,10 +83,14 @@ impl Scheduler {
         &self.timer
     }
 
+    /// `None` if the pool has closed.
+    pub(crate) fn wake_at(self: &Arc<Self>, at: Instant, waker: Waker) -> Option<WakeupKey> {
+        let key = self.timer.alarms.set(at, waker);
+        key.inspect(|_| self.expect_wakeup(at))
+    }
+
     pub(super) fn set_alarm(self: &Arc<Self>, at: Instant, waker: Waker) -> Option<Alarm> {
-        let key = self.timer.alarms.set(at, waker)?;
-        self.expect_wakeup(at);
-        Some(Alarm(Arc::downgrade(self), key))
+        Some(Alarm(Arc::downgrade(self), self.wake_at(at, waker)?))
     }
 
     /// The caller must look at the token afterwards: one that is cancelled already wakes nobody.
@@ -106,12 +100,10 @@ impl Scheduler {
         deadline: Instant,
         token: Option<&CancelToken>,
     ) -> Option<Box<Watch>> {
-        let has_deadline = deadline != Instant::NEVER;
-        (has_deadline || token.is_some()).then(|| {
+        let deadline = (deadline != Instant::NEVER).then_some(deadline);
+        (deadline.is_some() || token.is_some()).then(|| {
             Box::new(Watch {
-                _alarm: has_deadline
-                    .then(|| self.set_alarm(deadline, waker.clone()))
-                    .flatten(),
+                _alarm: deadline.and_then(|at| self.set_alarm(at, waker.clone())),
                 _listener: token.and_then(|token| Listener::new(token, waker.clone())),
             })
         })
@@ -119,15 +111,14 @@ impl Scheduler {
 
     /// Has the running tasks look at the waiting work again by `at`, and the parked and stuck ones seen to.
     pub(super) fn tick_at(self: &Arc<Self>, at: Instant) {
-        if at.as_nanos() < self.timer.tick.fetch_min(at.as_nanos(), SeqCst) {
+        if self.timer.tick.bring_forward(at, SeqCst) {
             self.expect_wakeup(at);
         }
     }
 
     /// Whether `at` is still to come, unless the timer's thread is a second late.
     pub(crate) fn is_far_off(&self, at: Instant) -> bool {
-        let wakes_at = Instant::from_nanos(self.timer.wakes_at.load(Relaxed));
-        wakes_at + Duration::from_secs(1) < at && self.has_real_time()
+        self.timer.wakes_at.load(Relaxed) + Duration::from_secs(1) < at && self.has_real_time()
     }
 
     /// Something has been set for `at`.
@@ -135,9 +126,7 @@ impl Scheduler {
         // With the fence in `ring`: either this sees that it is looking, or it sees what has been set.
         fence(SeqCst);
         let wakes_at = &self.timer.wakes_at;
-        if at.as_nanos() < wakes_at.load(Relaxed)
-            && at.as_nanos() < wakes_at.fetch_min(at.as_nanos(), Relaxed)
-        {
+        if at < wakes_at.load(Relaxed) && wakes_at.bring_forward(at, Relaxed) {
             self.rouse_timer(true);
         }
     }
@@ -156,14 +145,9 @@ impl Scheduler {
     }
 
     fn start_timer(self: &Arc<Self>) {
-        let is_counted = self.permits.with(|permits| {
-            let is_open = !permits.lifecycle.is_closed();
-            if is_open {
-                permits.lifecycle.add_worker();
-                permits.non_workers += 1;
-            }
-            is_open
-        });
+        if !self.permits.lock().add_timer_thread() {
+            return;
+        }
         let pool = Arc::clone(self);
         let keep_time = move || {
             let thread = pool.current_thread();
@@ -176,12 +160,9 @@ impl Scheduler {
             }
             pool.vacate(None, Some(thread));
         };
-        if is_counted
-            && self
-                .os
-                .spawn(&self.threads.settings(), THREAD_ID, Box::new(keep_time))
-                .is_err()
-        {
+        let settings = self.threads.settings();
+        let spawned = self.os.spawn(&settings, THREAD_ID, Box::new(keep_time));
+        if spawned.is_err() {
             self.timer.keeper.replace(Keeper::Workers);
             self.signal.set_no_timer();
             self.vacate(None, None);
@@ -211,36 +192,29 @@ impl Scheduler {
         if !holds_sleeps {
             timer.sleeps.ring(now);
         }
-        if timer.tick.load(Relaxed) <= now.as_nanos() {
-            timer.tick.swap(NEVER, SeqCst);
+        if timer.tick.take_if_due(now) {
             self.tick(now);
         }
-        timer.wakes_at.store(NEVER, Relaxed);
+        timer.wakes_at.store(Instant::NEVER, Relaxed);
         fence(SeqCst);
         let sleeps = if holds_sleeps {
             now + DRAIN_PERIOD
         } else {
             timer.sleeps.next()
         };
-        let tick = Instant::from_nanos(timer.tick.load(Relaxed));
-        let next = timer
-            .work
-            .next()
-            .min(timer.alarms.next())
-            .min(sleeps)
-            .min(tick);
-        timer.wakes_at.fetch_min(next.as_nanos(), Relaxed);
+        let next = timer.work.next().min(timer.alarms.next()).min(sleeps);
+        let next = next.min(timer.tick.load(Relaxed));
+        timer.wakes_at.bring_forward(next, Relaxed);
         next
     }
 
     fn tick(self: &Arc<Self>, now: Instant) {
-        self.timer.last_tick.store(now.as_nanos(), Relaxed);
+        self.timer.last_tick.store(now, Relaxed);
         self.signal.add_news();
-        self.end_starvation(now, &self.timer.last_overtime);
+        self.end_starvation(now);
         if self.overtake_after != Duration::MAX {
-            let mut stuck = self.timer.stuck.replace(Vec::new());
-            self.look_for_stuck(now, &mut stuck);
-            self.timer.stuck.replace(stuck);
+            let before = self.timer.stuck.replace(Vec::new());
+            self.timer.stuck.replace(self.look_for_stuck(now, &before));
         }
     }
 

@@ -56,7 +56,9 @@ impl Emptied {
     }
 
     pub(super) fn trim(&mut self) {
-        for group in std::mem::take(self).groups.iter().filter_map(Weak::upgrade) {
+        // The lanes are let go first, since one that ends needs no trimming.
+        let Self { groups, .. } = std::mem::take(self);
+        for group in groups.iter().filter_map(Weak::upgrade) {
             group.awaits_trim.store(false, Relaxed);
             group.queue.trim(0);
         }
@@ -67,18 +69,18 @@ impl Runner<'_> {
     /// It has run this many `tasks`, and is about to park.
     pub(super) fn put_off_trimming(&self, tasks: u64) {
         if tasks >= BURST && self.pool.has_real_time() {
-            (self.pool.trims_at).store((self.pool.now() + DELAY).as_nanos(), Relaxed);
+            self.pool.trims_at.store(self.pool.now() + DELAY, Relaxed);
         }
     }
 
     /// For an idle worker. Returns when to call it again.
     pub(super) fn trim(&mut self) -> Instant {
         let (pool, at) = (self.pool, self.pool.trims_at.load(Relaxed));
-        if at != 0 {
-            if pool.now().as_nanos() < at {
-                return Instant::from_nanos(at);
+        if at != Instant::NEVER {
+            if pool.now() < at {
+                return at;
             }
-            _ = pool.trims_at.compare_exchange(at, 0, Relaxed, Relaxed);
+            pool.trims_at.take_if_due(at);
         }
         self.emptied.trim();
         // The owners of those past a lowered count are parked.

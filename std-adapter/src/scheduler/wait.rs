@@ -64,16 +64,16 @@ impl Scheduler {
         wait: Wait<'_>,
         helps: bool,
     ) {
-        let (thread, terms, label) = (self.current_thread(), task.terms(), task.label());
+        let (thread, terms, route) = (self.current_thread(), task.terms(), task.route());
         let _watch = self.watch(thread.waker(), Instant::NEVER, task.token());
         let listen = |helps| task.add_waiter(Waiter::Thread(thread.waker()), helps);
         // Any free thread polls a future, but none may be free, or the future may be pinned to this one.
-        let polls = helps && label.is_future && self.may_help(task, group);
+        let polls = helps && route.is_future && self.may_help(task, group);
         // It may have been woken since the caller last tried, when nobody was listening.
         if polls && listen(true).is_queued() && self.help(task, group) {
             return task.remove_waiter(thread.waker());
         }
-        let lend_to = group.filter(|_| label.is_future || task.state().is_queued());
+        let lend_to = group.filter(|_| route.is_future || task.state().is_queued());
         let parent = terms.and_then(|terms| terms.parent.as_ref());
         let (mut may_poll, mut polls_at) = (false, Instant::NEVER);
         self.without_permit(lend_to, || {
@@ -108,9 +108,7 @@ impl Scheduler {
     /// Whether a joiner need not leave a woken future to the threads that have permits. It does not for
     /// long in any case, since they may all be blocked on a lock that it holds.
     fn is_free_to_poll(&self, task: &Task) -> bool {
-        task.label().lane.is_pinned()
-            || self.has_free_permit()
-            || context::with(|cx| cx.worker_of(self).is_none())
+        task.route().lane.is_pinned() || self.has_free_permit() || !self.is_on_worker()
     }
 
     /// When a waiter should next see whether `task`, which is in this `state`, has expired.
@@ -119,7 +117,7 @@ impl Scheduler {
             return Instant::NEVER;
         };
         // A future that is running may wait again. If it is late by then, its runner ends it.
-        let may_wait_again = task.label().is_future && terms.deadline != Instant::NEVER;
+        let may_wait_again = task.route().is_future && terms.deadline != Instant::NEVER;
         match terms.deadline {
             _ if state.is_waiting() => terms.dies_at(state.has_begun()),
             deadline if may_wait_again && deadline > self.now() => deadline,
@@ -132,12 +130,12 @@ impl Scheduler {
     #[inline]
     pub(crate) fn promote(self: &Arc<Self>, task: &Task, group: Option<&Arc<Node>>) {
         if context::is_in_a_pool() && task.promote() {
-            let (home, mut label) = (Home::of(task, group), task.label());
+            let (home, mut route) = (Home::of(task, group), task.route());
             let is_foreign = |node: &Arc<Node>| node.cap() == 1 && !self.has_turn_in(node);
             if group.is_some_and(|group| group.path().any(is_foreign)) {
-                label.lane = label.lane.pinned();
+                route.lane = route.lane.pinned();
             }
-            self.queue_begun_in(home, label, task.clone().into());
+            self.queue_begun_in(home, route, task.clone().into());
         }
     }
 }

@@ -9,9 +9,10 @@
 
 use std::sync::Arc;
 
-use super::permits::{Kind, Order, Permits, Status};
+use super::overtake::Stuck;
+use super::permits::{Action, Kind, Permits, Status};
 use super::{Home, Local, Scheduler, context};
-use crate::queue::{Lane, Lanes};
+use crate::queue::{Lane, Lanes, Queue};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::fence;
 
@@ -82,28 +83,20 @@ impl Scheduler {
 
     pub(super) fn has_pinned(&self, owner: usize, kind: Kind) -> bool {
         let lanes = !Lanes::UNPINNED & kind.lanes();
-        self.queues
-            .get(owner)
-            .is_some_and(|queue| queue.holds(lanes))
+        owner < self.queues.len() && self.queues[owner].holds(lanes)
     }
 
     /// Whether there is work that any thread with a permit of `kind` could start.
     pub(super) fn has_work(&self, kind: Kind) -> bool {
         let signal = self.signal.read();
         if kind == Kind::Lent {
-            let mut queues = self
-                .queues
-                .iter()
-                .map(|queue| &queue.queue)
-                .chain([&*self.due]);
-            return queues.any(|queue| queue.holds(Lanes::BEGUN & Lanes::UNPINNED))
-                || (self.tree.is_in_use() && self.tree.look(|tree| tree.has_begun_work()));
+            let has_begun = |queue: &Queue| queue.holds(Lanes::BEGUN & Lanes::UNPINNED);
+            return self.queues.iter().any(|queue| has_begun(queue))
+                || has_begun(&self.due)
+                || self.tree.has_begun_work();
         }
-        signal.has_tree_work()
-            || signal.has_due_work()
-            || signal
-                .hints_above(None)
-                .any(|hint| self.holder_of(hint, 0).is_some())
+        let is_held = |hint| self.holder_of(hint, 0).is_some();
+        signal.has_tree_work() || signal.has_due_work() || signal.hints_above(None).any(is_held)
     }
 
     /// Wakes or starts a thread, if there is work, a free permit, and nobody searching.
@@ -118,36 +111,42 @@ impl Scheduler {
                 || signal.has_due_work()
                 || (signal.hints_above(None).next().is_some()
                     && (0..self.queues.len()).any(has_work))
-                || (self.tree.is_in_use() && self.tree.look(|tree| tree.has_begun_work())))
+                || self.tree.has_begun_work())
         {
-            let order = self.permits.with(|permits| {
-                let order = self.find_searcher(permits, near);
+            let action = self.permits.with(|permits| {
+                let action = self.find_searcher(permits, near);
                 self.publish(permits);
-                order
+                action
             });
-            if let Some(order) = order {
-                self.carry_out(order);
+            if let Some(action) = action {
+                self.carry_out(action);
             }
         }
     }
 
-    fn find_searcher(&self, permits: &mut Permits, near: Option<usize>) -> Option<Order> {
+    fn find_searcher(&self, permits: &mut Permits, near: Option<usize>) -> Option<Action> {
         let kind = permits.next_kind();
         if permits.free() == 0 || self.searchers.searching() > 0 || !self.has_work(kind) {
             return None;
         }
         match permits.idle_thread(near) {
-            Some(index) => Some(self.grant(permits, index, kind)),
+            Some(index) => Some(self.grant(permits, index, kind, None)),
             // A thread that is starting looks for work before it first parks.
             None if permits.starting >= permits.free() => None,
-            None => permits.reserve(None).map(Order::Start),
+            None => permits.reserve(None).map(Action::Start),
         }
     }
 
-    fn grant(&self, permits: &mut Permits, index: usize, kind: Kind) -> Order {
+    pub(super) fn grant(
+        &self,
+        permits: &mut Permits,
+        index: usize,
+        kind: Kind,
+        stuck: Option<Stuck>,
+    ) -> Action {
         self.searchers.start();
         self.set_idle(index, false);
-        permits.grant(index, kind, None)
+        permits.grant(index, kind, stuck)
     }
 
     pub(super) fn set_idle(&self, index: usize, is_idle: bool) {
@@ -159,37 +158,39 @@ impl Scheduler {
     /// Calls `change`, and hands any permit that is then free to a thread that is waiting for one. A
     /// caller that may have freed one must [`announce`](Self::announce) that afterwards.
     pub(super) fn change_permits<R>(self: &Arc<Self>, change: impl FnOnce(&mut Permits) -> R) -> R {
-        let mut orders = Vec::new();
+        let mut actions = Vec::new();
         let result = self.permits.with(|permits| {
             let result = change(permits);
             while permits.free() > 0
-                && let Some(order) = self.serve_queued(permits)
+                && let Some(action) = self.serve_queued(permits)
             {
-                orders.push(order);
+                actions.push(action);
             }
             self.publish(permits);
             result
         });
-        orders.into_iter().for_each(|order| self.carry_out(order));
+        actions
+            .into_iter()
+            .for_each(|action| self.carry_out(action));
         result
     }
 
-    fn serve_queued(&self, permits: &mut Permits) -> Option<Order> {
+    fn serve_queued(&self, permits: &mut Permits) -> Option<Action> {
         if let Some(handover) = permits.returning.pop_front() {
             let permit = permits.acquire(permits.next_kind());
-            return Some(Order::Return(handover, permit));
+            return Some(Action::Return(handover, permit));
         }
         let kind = permits.next_kind();
         let queued = &mut permits.queued;
         queued.retain(|&owner| self.has_pinned(owner, Kind::Full));
         let owner = *queued.iter().find(|&&owner| self.has_pinned(owner, kind))?;
-        let other = permits
-            .idle_thread(None)
-            .filter(|_| permits.served_queued && owner >= permits.count && self.has_work(kind));
+        let is_turn_of_others = permits.served_queued && owner >= permits.count;
+        let other = permits.idle_thread(None);
+        let other = other.filter(|_| is_turn_of_others && self.has_work(kind));
         permits.served_queued = other.is_none();
         let index = other.unwrap_or(owner);
         let kind = permits.kind_for(index);
-        Some(self.grant(permits, index, kind))
+        Some(self.grant(permits, index, kind, None))
     }
 
     fn publish(&self, permits: &Permits) {
@@ -197,9 +198,9 @@ impl Scheduler {
         self.signal.set_permits(permits.is_one_wanted());
     }
 
-    pub(super) fn carry_out(self: &Arc<Self>, order: Order) {
-        match order {
-            Order::Wake(index, thread) => {
+    pub(super) fn carry_out(self: &Arc<Self>, action: Action) {
+        match action {
+            Action::Wake(index, thread) => {
                 let is_caller = |me: &Local| me.worker.id.index() == index;
                 if let Some(thread) = thread
                     && !context::with(|cx| cx.worker_of(self).is_some_and(is_caller))
@@ -207,13 +208,11 @@ impl Scheduler {
                     thread.unpark();
                 }
             }
-            Order::Return(handover, permit) => handover.give(permit),
+            Action::Return(handover, permit) => handover.give(permit),
             // If the system refuses it, the work waits for a thread that the pool already has.
-            Order::Start(worker) => {
-                if self.start_worker(worker).is_err()
-                    && self.tree.is_in_use()
-                    && self.has_free_permit()
-                {
+            Action::Start(worker) => {
+                let is_refused = self.start_worker(worker).is_err();
+                if is_refused && self.tree.is_in_use() && self.has_free_permit() {
                     self.resume_for_lack_of_threads();
                 }
             }
@@ -230,15 +229,13 @@ impl Scheduler {
             permits.release(permit);
             me.overtime.set(None);
             let kind = permits.kind_for(me.worker.id.index());
+            let has_pinned = |&owner: &usize| self.has_pinned(owner, kind);
             let must_yield = permits.free() == 0
                 || (kind == Kind::Pinned && permits.free() == 1 && self.has_work(Kind::Full))
                 || permit.kind == Kind::Extra
                 || permits.seats[me.worker.id.index()].retires
                 || !permits.returning.is_empty()
-                || permits
-                    .queued
-                    .iter()
-                    .any(|&owner| self.has_pinned(owner, kind));
+                || permits.queued.iter().any(has_pinned);
             me.permit.set((!must_yield).then(|| permits.acquire(kind)));
             !must_yield
         })

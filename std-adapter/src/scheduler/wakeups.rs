@@ -8,9 +8,8 @@ use slab::Slab;
 
 use crate::Instant;
 use crate::contain::contain_panic;
-use crate::sync::Mutex;
-use crate::sync::atomic::AtomicU64;
 use crate::sync::atomic::Ordering::{Acquire, Release};
+use crate::sync::{AtomicInstant, Mutex};
 
 const SPARE_KEYS: usize = 64;
 
@@ -22,9 +21,10 @@ pub(crate) struct WakeupKey {
     slot: usize,
 }
 
+#[derive(Default)]
 pub(crate) struct Wakeups {
-    /// The earliest, in nanoseconds. Written under the lock.
-    next: AtomicU64,
+    /// The earliest. Written under the lock.
+    next: AtomicInstant,
     state: Mutex<State>,
 }
 
@@ -41,16 +41,13 @@ struct State {
 
 impl State {
     fn get(&self, key: WakeupKey) -> Option<&Waker> {
-        self.wakers
-            .get(key.slot)
-            .filter(|entry| entry.0 == key.serial)
-            .map(|entry| &entry.1)
+        let (serial, waker) = self.wakers.get(key.slot)?;
+        (*serial == key.serial).then_some(waker)
     }
 
     fn take(&mut self, key: WakeupKey) -> Option<Waker> {
-        self.get(key)
-            .is_some()
-            .then(|| self.wakers.remove(key.slot).1)
+        self.get(key)?;
+        Some(self.wakers.remove(key.slot).1)
     }
 
     /// The earliest key that is live.
@@ -75,13 +72,6 @@ impl State {
 }
 
 impl Wakeups {
-    pub(crate) fn new() -> Self {
-        Self {
-            next: AtomicU64::new(Instant::NEVER.as_nanos()),
-            state: Mutex::default(),
-        }
-    }
-
     /// `None` once they are closed.
     pub(crate) fn set(&self, at: Instant, waker: Waker) -> Option<WakeupKey> {
         let mut waker = Some(waker); // If it is refused, it is dropped outside the lock.
@@ -91,7 +81,7 @@ impl Wakeups {
             let (serial, slot) = (state.serial, state.wakers.insert((state.serial, waker)));
             let key = WakeupKey { at, serial, slot };
             state.order.push(Reverse(key));
-            self.next.store(self.next().min(at).as_nanos(), Release);
+            self.next.store(self.next().min(at), Release);
             Some(key)
         })
     }
@@ -107,7 +97,7 @@ impl Wakeups {
     }
 
     pub(crate) fn next(&self) -> Instant {
-        Instant::from_nanos(self.next.load(Acquire))
+        self.next.load(Acquire)
     }
 
     /// Wakes those that are due by `now`, the earliest first.
@@ -131,13 +121,8 @@ impl Wakeups {
     pub(crate) fn close_after(&self, now: Instant) -> Vec<Waker> {
         self.remove(|state| {
             let at = *state.closed_at.get_or_insert(now);
-            let mut late = Vec::from_iter(
-                state
-                    .order
-                    .iter()
-                    .map(|entry| entry.0)
-                    .filter(|key| key.at > at),
-            );
+            let keys = state.order.iter().map(|&Reverse(key)| key);
+            let mut late = Vec::from_iter(keys.filter(|key| key.at > at));
             late.sort_unstable();
             late.into_iter().filter_map(|key| state.take(key)).collect()
         })
@@ -145,14 +130,13 @@ impl Wakeups {
 
     /// Whether they were closed before `at`.
     pub(crate) fn rule_out(&self, at: Instant) -> bool {
-        self.state
-            .with(|state| state.closed_at.is_some_and(|closed| closed < at))
+        let closed_at = self.state.lock().closed_at;
+        closed_at.is_some_and(|closed| closed < at)
     }
 
     /// Wakes them all, due or not, and refuses any more.
     pub(crate) fn close(&self) {
-        self.state
-            .with(|state| state.closed_at = Some(Instant::ZERO));
+        self.state.lock().closed_at = Some(Instant::ZERO);
         self.ring(Instant::NEVER);
     }
 
@@ -160,7 +144,7 @@ impl Wakeups {
         self.state.with(|state| {
             let removed = remove(state);
             let next = state.first().map_or(Instant::NEVER, |key| key.at);
-            self.next.store(next.as_nanos(), Release);
+            self.next.store(next, Release);
             removed
         })
     }

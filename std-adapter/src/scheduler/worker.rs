@@ -14,7 +14,7 @@ use super::slice::Turn;
 use super::trim::Emptied;
 use super::{Counts, Home, Scheduler};
 use crate::group::Node;
-use crate::queue::{Lanes, Order};
+use crate::queue::Lanes;
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::{Instant, WorkerId, prefetch};
@@ -162,13 +162,13 @@ impl<'a> Runner<'a> {
     /// overtakes a `stuck` task runs only what outranks that.
     pub(super) fn run(&mut self, stuck: Option<Stuck>) {
         self.is_searching = true;
-        let progress = self.me.worker.progress.load(Relaxed);
+        let progress = self.me.worker.progress();
         match stuck {
             Some(stuck) => self.overtake(&stuck),
             None => self.run_until_idle(),
         }
         self.end_turn();
-        self.put_off_trimming(self.me.worker.progress.load(Relaxed) - progress);
+        self.put_off_trimming(self.me.worker.progress() - progress);
     }
 
     fn run_until_idle(&mut self) {
@@ -217,22 +217,19 @@ impl<'a> Runner<'a> {
     /// Whether a searcher holds a permit that is one too many.
     fn must_yield_now(&self) -> bool {
         let index = self.me.worker.id.index();
-        (self.pool.permits).with(|permits| {
-            permits.has_surplus() || permits.seats[index].retires || !permits.returning.is_empty()
-        })
+        let permits = self.pool.permits.lock();
+        permits.has_surplus() || permits.seats[index].retires || !permits.returning.is_empty()
     }
 
     #[inline(never)]
     fn run_due(&mut self, lanes: Lanes) -> bool {
         self.end_turn();
-        let popped = self
-            .pool
-            .due
-            .pop(lanes, Order::Oldest, &self.pool.generation, &mut None);
+        let mut popped = self.pool.pop_oldest(Home::Due, lanes);
         self.pool.update_due();
-        let has_run = popped
-            .map(|mut popped| self.run_job(Home::Due, &mut popped, None))
-            .is_some();
+        if let Some(popped) = &mut popped {
+            self.run_job(Home::Due, popped, None);
+        }
+        let has_run = popped.is_some();
         self.ran_due = has_run && self.pool.signal.read().has_due_work();
         has_run
     }

@@ -9,22 +9,16 @@ pub(crate) struct Failure(Option<(u32, TaskError)>);
 impl Failure {
     /// For one that has just happened. Returns the one that lost, if any.
     pub(crate) fn note(&mut self, error: TaskError) -> Option<TaskError> {
-        self.note_numbered(
-            self.0.as_ref().map_or(0, |kept| kept.0.wrapping_add(1)),
-            error,
-        )
+        let number = self.0.as_ref().map_or(0, |kept| kept.0.wrapping_add(1));
+        self.note_numbered(number, error)
     }
 
     /// Failures are numbered, with wrapping, in the order in which they happened.
     pub(super) fn note_numbered(&mut self, number: u32, error: TaskError) -> Option<TaskError> {
         let is_panic = |error: &TaskError| matches!(error, TaskError::Panicked(_));
         let wins = self.0.as_ref().is_none_or(|(kept_number, kept)| {
-            match (is_panic(kept), is_panic(&error)) {
-                (true, true) | (false, false) => {
-                    number.wrapping_sub(*kept_number).cast_signed() < 0
-                }
-                (_, is_panic) => is_panic,
-            }
+            let is_earlier = number.wrapping_sub(*kept_number).cast_signed() < 0;
+            (is_panic(&error), is_earlier) > (is_panic(kept), false)
         });
         if wins {
             self.0.replace((number, error)).map(|loser| loser.1)

@@ -43,11 +43,8 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
             .pool
             .wait(&self.task, self.spawner.group.as_ref(), Wait::JOIN);
         // Only the destructor of a result that nobody read can come after the scope has taken it.
-        let result = self
-            .output
-            .replace(None)
-            .and_then(|mut output| output.take())
-            .unwrap_or(Err(TaskError::Cancelled));
+        let result = self.output.replace(None).and_then(|mut own| own.take());
+        let result = result.unwrap_or(Err(TaskError::Cancelled));
         if let Err(TaskError::Panicked(panic)) = &result {
             checked::panic_read(panic);
         }

@@ -9,12 +9,12 @@ use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
 
 use super::Failure;
-use crate::TaskError;
 use crate::group::Node;
 use crate::platform::checked;
 use crate::scheduler::{Scheduler, Wait, context, yield_point};
 use crate::sync::{Guard, Mutex};
-use crate::task::{Output, Task};
+use crate::task::{Outcome, Output, Task};
+use crate::{Instant, TaskError};
 
 const FEWEST_TO_PRUNE: usize = 128;
 
@@ -134,33 +134,27 @@ impl<'scope> Roster<'scope> {
     }
 
     fn cancel_if_waiting(&self, task: &Task) {
-        self.pool
-            .take_out(task, self.group.as_ref(), crate::task::Outcome::Cancelled);
+        let group = self.group.as_ref();
+        self.pool.take_out(task, group, Outcome::Cancelled);
     }
 
     /// Runs the waiting tasks, the oldest first, if the caller may. Then waits for the rest, the newest
     /// first, since the others are likely to be done by then. It stops early once `is_ready`.
     pub(super) fn wait(&self, is_ready: &dyn Fn() -> bool) {
         let may_help = context::is_in_a_pool();
+        let (limit, until) = (Instant::NEVER, is_ready);
+        let wait = Wait { limit, until };
         while !is_ready() {
             if may_help && self.help(is_ready) {
                 continue;
             }
             let (over, newest) = self.state.with(|state| {
-                (
-                    state.pop_done(),
-                    state.members.last().map(|member| member.task().clone()),
-                )
+                let over = state.pop_done();
+                (over, state.members.last().map(Member::task).cloned())
             });
             over.into_iter().for_each(|member| self.settle(member));
             match newest {
-                Some(task) => {
-                    let wait = Wait {
-                        until: is_ready,
-                        ..Wait::JOIN
-                    };
-                    self.pool.wait(&task, self.group.as_ref(), wait);
-                }
+                Some(task) => _ = self.pool.wait(&task, self.group.as_ref(), wait),
                 // Dropping a result may have spawned a task.
                 None if self.state.with(|state| state.members.is_empty()) => return,
                 None => {}
@@ -192,20 +186,16 @@ impl<'scope> Roster<'scope> {
 
     /// Waits for every task, drops what has not been read, and gives the scope's failure.
     pub(super) fn close(&self) -> Option<TaskError> {
-        let State {
-            mut failure,
-            cancellation,
-            ..
-        } = loop {
+        let mut state = loop {
             self.wait(&|| false);
-            match self.state.with(|state| mem::take(&mut state.unread)) {
-                unread if unread.is_empty() => {
-                    break self.state.with(|state| mem::take(&mut **state));
-                }
-                unread => unread.into_iter().for_each(|member| self.settle(member)),
+            let unread = mem::take(&mut self.state.lock().unread);
+            if unread.is_empty() {
+                break mem::take(&mut **self.state.lock());
             }
+            unread.into_iter().for_each(|member| self.settle(member));
         };
-        match failure.take() {
+        let cancellation = state.cancellation;
+        match state.failure.take() {
             Some(TaskError::Panicked(panic)) => {
                 checked::panic_read(&panic);
                 Some(TaskError::Panicked(panic))
@@ -222,11 +212,9 @@ impl<'scope> Roster<'scope> {
             Member::Plain(mut output) => output.take().and_then(Result::err),
             Member::WithHandle(_, output) => output.discard(),
         };
-        if let Some(failure) = failure
-            && let Some(TaskError::Panicked(unseen)) = self
-                .state
-                .with(|state| state.failure.note_numbered(order, failure))
-        {
+        let Some(failure) = failure else { return };
+        let loser = self.state.lock().failure.note_numbered(order, failure);
+        if let Some(TaskError::Panicked(unseen)) = loser {
             self.pool.report(unseen);
         }
     }
@@ -244,11 +232,8 @@ impl<'scope> State<'scope> {
 
     /// Puts it back ahead of the tasks that have been spawned meanwhile.
     fn return_batch(&mut self, tried: usize) {
-        let mut batch = self
-            .batch
-            .take()
-            .and_then(Arc::into_inner)
-            .expect("the owner has let it go");
+        let batch = self.batch.take().and_then(Arc::into_inner);
+        let mut batch = batch.expect("the owner has let it go");
         if self.offered == 0 {
             batch.append(&mut self.members);
             self.members = batch;
@@ -260,11 +245,9 @@ impl<'scope> State<'scope> {
 
     /// Takes the tasks that are done off the end, and gives those that can be settled.
     fn pop_done(&mut self) -> Vec<Member<'scope>> {
-        let unfinished = self
-            .members
-            .iter()
-            .rposition(|member| !member.task().state().is_done())
-            .map_or(0, |at| at + 1);
+        let is_unfinished = |member: &Member<'_>| !member.task().state().is_done();
+        let last = self.members.iter().rposition(is_unfinished);
+        let unfinished = last.map_or(0, |at| at + 1);
         let mut done = self.members.split_off(unfinished);
         self.unread
             .extend(done.extract_if(.., |member| !member.is_over()));

@@ -72,13 +72,9 @@ impl Spawner {
     /// As `current`, in any pool that `suits`.
     pub(crate) fn of_task(suits: impl FnOnce(&Scheduler) -> bool) -> Option<Self> {
         context::with(|cx| {
-            let origin = cx
-                .frame
-                .map(|frame| frame.origin)
-                .filter(|origin| suits(origin.pool))?;
-            let priority = origin
-                .priority
-                .filter(|&priority| priority != origin.pool.policies.default_priority);
+            let origin = cx.frame.filter(|frame| suits(frame.origin.pool))?.origin;
+            let default = origin.pool.policies.default_priority;
+            let priority = origin.priority.filter(|&priority| priority != default);
             let (token, parent) = (origin.token.cloned(), origin.cancelled_with().cloned());
             let has_setting = priority.is_some() || token.is_some() || parent.is_some();
             let defaults = Options {
@@ -109,7 +105,7 @@ impl<P: Platform> Spawner<P> {
     #[doc = crate::spawner::doc_of!(with)]
     #[must_use]
     pub fn with(&self, options: impl Into<TaskOptions>) -> Self {
-        self.with_defaults(self.options(options))
+        self.with_setting(self.options(options), self.parent())
     }
 
     /// The same pool, with no options and no group: for clean-up that must outlive a request.
@@ -145,70 +141,42 @@ impl<P: Platform> Spawner<P> {
     }
 
     /// With the same options.
-    pub(crate) fn in_group(&self, group: Arc<Node>) -> Self {
+    pub(crate) fn in_group(&self, group: Option<Arc<Node>>) -> Self {
         Self {
             setting: self.setting.clone(),
-            ..self.with_group(Some(group))
+            ..self.with_group(group)
         }
     }
 
-    /// With the same options.
-    pub(crate) fn outside_group(&self) -> Self {
+    fn with_setting(&self, defaults: Options, parent: Option<&Task>) -> Self {
+        let parent = parent.cloned();
         Self {
-            setting: self.setting.clone(),
-            ..self.root()
-        }
-    }
-
-    fn with_defaults(&self, defaults: Options) -> Self {
-        let setting = Some(Arc::new(Setting {
-            defaults,
-            parent: self.parent().cloned(),
-        }));
-        Self {
-            setting,
+            setting: Some(Arc::new(Setting { defaults, parent })),
             ..self.with_group(self.group.clone())
         }
     }
 
     pub(crate) fn without_affinity(&self) -> Self {
-        match self
-            .defaults()
-            .filter(|defaults| defaults.affinity.is_some())
-        {
-            Some(defaults) => self.with_defaults(Options {
-                affinity: None,
-                ..defaults.clone()
-            }),
-            None => self.clone(),
-        }
+        let Some(defaults) = self.defaults().filter(|own| own.affinity.is_some()) else {
+            return self.clone();
+        };
+        let mut defaults = defaults.clone();
+        defaults.affinity = None;
+        self.with_setting(defaults, self.parent())
     }
 
     /// With only the options that cannot keep a task from running.
     pub(crate) fn without_limits(&self) -> Self {
-        let setting = self.defaults().map(
-            |&Options {
-                 priority,
-                 allow_after_stop,
-                 label,
-                 ..
-             }| {
-                let defaults = Options {
-                    priority,
-                    allow_after_stop,
-                    label,
-                    ..Options::default()
-                };
-                Arc::new(Setting {
-                    defaults,
-                    parent: None,
-                })
-            },
-        );
-        Self {
-            setting,
-            ..self.with_group(self.group.clone())
-        }
+        let Some(own) = self.defaults() else {
+            return self.clone();
+        };
+        let defaults = Options {
+            priority: own.priority,
+            allow_after_stop: own.allow_after_stop,
+            label: own.label,
+            ..Options::default()
+        };
+        self.with_setting(defaults, None)
     }
 
     #[inline(always)]
@@ -233,10 +201,7 @@ impl<P: Platform> Spawner<P> {
 
 impl<P: Platform> Clone for Spawner<P> {
     fn clone(&self) -> Self {
-        Self {
-            setting: self.setting.clone(),
-            ..self.with_group(self.group.clone())
-        }
+        self.in_group(self.group.clone())
     }
 }
 

@@ -171,7 +171,7 @@ impl<P: Platform> Spawner<P> {
             when_full,
             f,
             #[inline(always)]
-            |f, request| (Inline::stamped(f, request.stamp, request.name), ()),
+            |f, request| (Inline::stamped(f, request.stamp, request.label), ()),
         )
     }
 

@@ -45,19 +45,10 @@ impl<P: Platform> Spawner<P> {
         erase: fn(F) -> Box<dyn FnMut() + Send>,
     ) -> Result<Timer, TimerError<F>> {
         let (options, mut f) = (self.options(crate::TaskOptions::new()), Some(f));
-        let timer = Timed::schedule(
-            &self.pool,
-            self.group.as_ref(),
-            options,
-            delay,
-            period,
-            &mut || erase(f.take().expect("it is taken once")),
-        );
-        timer.ok_or_else(|| {
-            timer_error(
-                TimerErrorKind::Stopped,
-                f.expect("work that is refused is not taken"),
-            )
-        })
+        let (pool, group) = (&self.pool, self.group.as_ref());
+        let closure = &mut || erase(f.take().expect("it is taken once"));
+        let timer = Timed::schedule(pool, group, options, delay, period, closure);
+        let refusal = || timer_error(TimerErrorKind::Stopped, f.expect("it has not been taken"));
+        timer.ok_or_else(refusal)
     }
 }

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 use std::alloc::{self, Layout};
-use std::cell::RefCell;
+use std::cell::{RefCell, RefMut};
 use std::mem;
 use std::ops::Deref;
 use std::ptr::NonNull;
@@ -63,11 +63,9 @@ fn allocate_block(class: usize) -> NonNull<u8> {
 unsafe fn free_block(block: NonNull<u8>, class: usize) {
     // SAFETY: the caller's promise. Nothing else writes the byte before a block.
     unsafe {
-        alloc::dealloc(
-            block.sub(block.sub(1).read().into()).as_ptr(),
-            layout_of(class),
-        )
-    };
+        let start = block.sub(block.sub(1).read().into());
+        alloc::dealloc(start.as_ptr(), layout_of(class));
+    }
 }
 
 fn allocate_fresh(layout: Layout) -> NonNull<u8> {
@@ -100,10 +98,8 @@ pub(super) unsafe fn free<T>(block: NonNull<T>) {
         // SAFETY: `allocate` used this layout.
         return unsafe { alloc::dealloc(block.as_ptr().cast(), Layout::new::<T>()) };
     };
-    if CACHE
-        .try_with(|cache| cache.borrow_mut().put(class, block.cast()))
-        .is_err()
-    {
+    let cached = CACHE.try_with(|cache| cache.borrow_mut().put(class, block.cast()));
+    if cached.is_err() {
         // SAFETY: `allocate` used this class.
         unsafe { free_block(block.cast(), class) };
     }
@@ -300,10 +296,7 @@ impl Depot {
 /// A thread that drops a pool keeps nothing of it.
 impl Drop for Depot {
     fn drop(&mut self) {
-        _ = CACHE.try_with(|cache| {
-            cache
-                .try_borrow_mut()
-                .map(|mut cache| mem::replace(&mut *cache, Cache::new()))
-        });
+        let empty = |mut cache: RefMut<'_, Cache>| mem::replace(&mut *cache, Cache::new());
+        _ = CACHE.try_with(|cache| cache.try_borrow_mut().map(empty));
     }
 }

@@ -30,7 +30,7 @@ use crate::{CancelToken, Panic, Priority, QueuePolicy, TaskError, TaskId};
 
 /// Where a task waits, and as what.
 #[derive(Clone, Copy)]
-pub(crate) struct Label {
+pub(crate) struct Route {
     /// The worker's queue that took it, unless it is in a group.
     pub(crate) queue: u16,
     pub(crate) lane: Lane,
@@ -38,7 +38,7 @@ pub(crate) struct Label {
     pub(crate) is_future: bool,
 }
 
-impl Label {
+impl Route {
     /// For a closure that is not pinned, in a queue that has this `order`.
     pub(crate) fn new(order: QueuePolicy, priority: Priority) -> Self {
         Self {
@@ -51,7 +51,7 @@ impl Label {
 }
 
 /// What a task is made from, beside its body.
-pub(crate) type Parts = (Label, Option<Block<Terms>>);
+pub(crate) type Parts = (Route, Option<Block<Terms>>);
 
 /// A panic that waits to be read, with the hook that gets it if it never is.
 pub(crate) struct StoredPanic {
@@ -73,7 +73,7 @@ struct Header {
     /// For a future that has begun, its key among its queue's futures. For a scoped task that has
     /// failed, its place in the order of failures.
     number: AtomicU32,
-    label: Label,
+    route: Route,
     /// Only the [`Output`] uses these. They are here so that a handle fits in two registers.
     is_taken: AtomicBool,
     cancels_on_drop: AtomicBool,
@@ -142,9 +142,8 @@ impl<F: Future> Cell<F> {
     unsafe fn with_stage<R>(header: NonNull<Header>, access: impl FnOnce(&mut Stage<F>) -> R) -> R {
         // SAFETY: the caller's promise.
         unsafe {
-            (*header.cast::<Self>().as_ptr())
-                .stage
-                .with_mut(|stage| access(&mut *stage))
+            let stage = &(*header.cast::<Self>().as_ptr()).stage;
+            stage.with_mut(|stage| access(&mut *stage))
         }
     }
 }
@@ -162,11 +161,11 @@ impl Task {
     #[inline]
     pub(crate) fn detached<F: Future<Output = ()> + Send + 'static>(
         depot: &Arc<Depot>,
-        (label, terms): Parts,
+        (route, terms): Parts,
         body: F,
     ) -> Self {
-        assert!(!label.is_future, "a waker needs an owner");
-        Self(Self::allocate(depot, (label, terms), None, false, body))
+        assert!(!route.is_future, "a waker needs an owner");
+        Self(Self::allocate(depot, (route, terms), None, false, body))
     }
 
     /// A queued task, and the right to its result.
@@ -204,7 +203,7 @@ impl Task {
     #[inline(always)]
     fn allocate<F: Future>(
         depot: &Arc<Depot>,
-        (label, terms): Parts,
+        (route, terms): Parts,
         owner: Option<Owner>,
         has_handle: bool,
         body: F,
@@ -219,7 +218,7 @@ impl Task {
             vtable: Cell::<F>::VTABLE,
             terms,
             number: AtomicU32::new(0),
-            label,
+            route,
             is_taken: AtomicBool::new(false),
             cancels_on_drop: AtomicBool::new(false),
         };
@@ -241,8 +240,8 @@ impl Task {
     }
 
     #[inline]
-    pub(crate) fn label(&self) -> Label {
-        self.header().label
+    pub(crate) fn route(&self) -> Route {
+        self.header().route
     }
 
     #[inline]
@@ -371,15 +370,11 @@ impl Task {
     pub(crate) fn add_waiter(&self, waiter: Waiter<'_>, helps: bool) -> Snapshot {
         let header = self.header();
         // A waker is cloned and dropped outside the lock.
+        let (Waiter::Thread(waker) | Waiter::Awaiter(waker)) = waiter;
+        let waker = waker.clone();
         match waiter {
-            Waiter::Thread(waker) => {
-                let waker = waker.clone();
-                header.waiters.lock().add(waker)
-            }
-            Waiter::Awaiter(waker) => {
-                let waker = waker.clone();
-                drop(header.waiters.with(|waiters| waiters.replace(waker)))
-            }
+            Waiter::Thread(_) => header.waiters.lock().add(waker),
+            Waiter::Awaiter(_) => drop(header.waiters.with(|waiters| waiters.replace(waker))),
         }
         let state = header.state.add_waiter(helps);
         if state.is_done() {
@@ -392,9 +387,7 @@ impl Task {
     /// Has `thread` woken if this task, which is running, is asked to stop. The caller then looks.
     pub(crate) fn watch_cancel(&self, thread: &Waker) {
         let thread = thread.clone();
-        self.header()
-            .waiters
-            .with(|waiters| waiters.add_behind(thread));
+        self.header().waiters.lock().add_behind(thread);
     }
 
     pub(crate) fn remove_waiter(&self, thread: &Waker) {
@@ -416,10 +409,9 @@ impl Task {
     ///
     /// Rule 2 gives the caller the result.
     unsafe fn take_panic(&self) -> Option<Box<StoredPanic>> {
+        let panic = &self.header().panic;
         // SAFETY: the caller's promise.
-        self.header()
-            .panic
-            .with_mut(|panic| unsafe { (*panic).take() })
+        panic.with_mut(|panic| unsafe { (*panic).take() })
     }
 
     /// # Safety
@@ -492,11 +484,9 @@ impl<'a> BodyMut<'a> {
     }
 
     pub(crate) fn store_panic(&mut self, stored: StoredPanic) {
+        let panic = &self.0.header().panic;
         // SAFETY: rule 1.
-        self.0
-            .header()
-            .panic
-            .with_mut(|panic| unsafe { *panic = Some(Box::new(stored)) });
+        panic.with_mut(|panic| unsafe { *panic = Some(Box::new(stored)) });
     }
 }
 

@@ -6,7 +6,7 @@ use std::marker::PhantomData;
 use std::mem::{ManuallyDrop, MaybeUninit};
 use std::ptr;
 
-use super::{Stamp, Task, Terms};
+use super::{Outcome, Stamp, Task, Terms};
 
 pub(crate) enum Job {
     /// Whoever takes it from its queue owns it. Among tasks it is a plain `post`. Among begun work
@@ -60,6 +60,12 @@ impl Job {
             Self::Inline(post) => post.stamp(),
             Self::Task(task) => task.terms().map_or(Stamp::NONE, |terms| terms.stamp),
         }
+    }
+
+    /// For a job that is in no queue: keeps it from running. Returns false if it is a tombstone.
+    pub(crate) fn doom(&self, outcome: Outcome) -> bool {
+        let doom = |task: &Task| task.doom(outcome, true).is_some();
+        self.task().is_none_or(doom)
     }
 
     /// Whether time or a token can end it while it waits.
@@ -203,13 +209,7 @@ impl Inline {
             return Stamp::NONE;
         }
         // SAFETY: `erase` has written one there.
-        unsafe {
-            self.buffer
-                .as_ptr()
-                .byte_add(STAMP_AT)
-                .cast::<Stamp>()
-                .read()
-        }
+        unsafe { *self.buffer.as_ptr().byte_add(STAMP_AT).cast() }
     }
 
     #[inline]
@@ -218,13 +218,7 @@ impl Inline {
             return None;
         }
         // SAFETY: `erase` has written one there.
-        unsafe {
-            self.buffer
-                .as_ptr()
-                .byte_add(LABEL_AT)
-                .cast::<Label>()
-                .read()
-        }
+        unsafe { *self.buffer.as_ptr().byte_add(LABEL_AT).cast() }
     }
 
     #[inline]

@@ -276,11 +276,7 @@ impl State {
         let is_over = |state: Snapshot| state.has_handle() && !state.has_waiters();
         let before = self.change(|state| {
             let word = state.0 & !(RUNNING | OUTCOME) | DONE | outcome.bits();
-            Some(if is_over(state) {
-                word - REFERENCE
-            } else {
-                word
-            })
+            Some(word - if is_over(state) { REFERENCE } else { 0 })
         })?;
         is_over(before).then_some(before).ok_or(before)
     }

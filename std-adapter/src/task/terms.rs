@@ -1,13 +1,13 @@
 //! What a task carries beside its closure. Most tasks have none of it, and then no block for it.
 
 use std::sync::Mutex;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Duration;
 
 use super::{Stamp, Task};
 use crate::observe::Observation;
-use crate::sync::lock;
+use crate::sync::{AtomicInstant, lock};
 use crate::{CancelToken, Instant, RejectReason};
 
 #[repr(C)] // The limits share the first cache line.
@@ -19,8 +19,8 @@ pub(crate) struct Terms {
     pub(crate) parent: Option<Task>,
     pub(crate) is_observed: bool,
     pub(crate) budget: Option<Budget>,
-    /// When it was submitted or last woken, if the clock was read for that.
-    pub(crate) waiting_since: AtomicU64,
+    /// When it was submitted or last woken, if the clock was read for that, and else `NEVER`.
+    pub(crate) waiting_since: AtomicInstant,
     pub(crate) label: Option<&'static str>,
     /// Taken by whoever runs or ends the task, since closing a span is user code.
     pub(crate) observation: Mutex<Option<Observation>>,
@@ -37,7 +37,7 @@ impl Terms {
             parent: None,
             is_observed: false,
             budget: None,
-            waiting_since: stamp.queued_at.as_nanos().into(),
+            waiting_since: AtomicInstant::new(stamp.queued_at),
             label,
             observation: Mutex::default(),
         }
@@ -94,7 +94,7 @@ impl Terms {
     /// `NEVER` for timed work, and where tasks are not timed.
     #[inline]
     pub(crate) fn waiting_since(&self) -> Instant {
-        Instant::from_nanos(self.waiting_since.load(Relaxed))
+        self.waiting_since.load(Relaxed)
     }
 
     #[inline]
@@ -105,21 +105,17 @@ impl Terms {
 
 /// A run budget, which the polls of a future share. Only the task's runner changes it.
 pub(crate) struct Budget {
-    /// During a run, the instant at which it is spent. Between runs, how much is left.
-    nanos: AtomicU64,
+    /// During a run, the instant at which it is spent. Between runs, what is left of it, counted from zero.
+    end: AtomicInstant,
     has_overrun: AtomicBool,
 }
 
 impl Budget {
     pub(crate) fn new(budget: Duration) -> Self {
         Self {
-            nanos: AtomicU64::new((Instant::ZERO + budget).as_nanos()),
+            end: AtomicInstant::new(Instant::ZERO + budget),
             has_overrun: AtomicBool::new(false),
         }
-    }
-
-    fn end(&self) -> Instant {
-        Instant::from_nanos(self.nanos.load(Relaxed))
     }
 
     pub(crate) fn start(&self, now: Instant) {
@@ -128,17 +124,17 @@ impl Budget {
 
     /// For time in which the task had given way.
     pub(crate) fn extend(&self, by: Duration) {
-        self.nanos.store((self.end() + by).as_nanos(), Relaxed);
+        self.end.store(self.end.load(Relaxed) + by, Relaxed);
     }
 
     pub(crate) fn is_spent(&self, now: Instant) -> bool {
-        now >= self.end()
+        now >= self.end.load(Relaxed)
     }
 
     /// Returns whether this is the first run to have passed it.
     pub(crate) fn stop(&self, now: Instant) -> bool {
-        let end = self.end();
-        (self.nanos).store(end.as_nanos().saturating_sub(now.as_nanos()), Relaxed);
+        let end = self.end.load(Relaxed);
+        self.end.store(Instant::ZERO + (end - now), Relaxed);
         now > end && !self.has_overrun.swap(true, Relaxed)
     }
 }

@@ -1,6 +1,5 @@
 //! The wakers of whoever waits for one task.
 
-use std::mem;
 use std::task::Waker;
 
 use crate::contain::contain_panic;
@@ -54,7 +53,7 @@ impl Waiters {
         if let Some(waker) = self.first.take() {
             contain_panic(|| waker.wake());
         }
-        if let Some(rest) = mem::take(&mut self.rest) {
+        if let Some(rest) = self.rest.take() {
             rest.wake();
         }
     }
