@@ -77,13 +77,13 @@ pub(crate) use self::timer::{Alarm, Watch};
 pub(crate) use self::wait::Wait;
 pub(crate) use self::wakeups::{WakeupKey, Wakeups};
 pub(crate) use self::worker::Local;
-use crate::Instant;
 use crate::group::{Node, Rules, Tree, TreeState};
 use crate::observe::{Monitor, Names};
 use crate::platform::{Os, Thread, checked};
 use crate::queue::Queue;
 use crate::sync::{AtomicInstant, Mutex, atomic};
 use crate::task::{Anchor, Depot, Task};
+use crate::{Instant, Platform, StdPlatform};
 
 /// Tells pools apart. An address would not: a thread can outlive its pool's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -285,6 +285,10 @@ impl Scheduler {
 
     #[inline]
     pub(crate) fn now(&self) -> Instant {
+        // A direct call, since a timed task reads the clock three times.
+        if self.is_std {
+            return Platform::now(&StdPlatform);
+        }
         self.os.now()
     }
 

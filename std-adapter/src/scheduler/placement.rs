@@ -37,16 +37,21 @@ impl Favourite {
 }
 
 impl Scheduler {
-    #[inline]
+    #[inline(always)]
     pub(super) fn place(&self, placement: Placement, is_pinned: bool) -> usize {
-        let (count, len) = (self.queues.len(), |&at: &usize| self.queues[at].len());
+        let count = self.queues.len();
         match placement {
             _ if count == 1 => 0,
             Placement::Shortest if !is_pinned => self.favourite(),
-            Placement::Shortest => (0..count).min_by_key(len).unwrap_or(0),
+            Placement::Shortest => self.shortest(),
             Placement::InTurn => self.next_in_turn.fetch_add(1, Relaxed) % count,
             Placement::Worker(worker) => worker.index() % count,
         }
+    }
+
+    fn shortest(&self) -> usize {
+        let shortest = (0..self.queues.len()).min_by_key(|&at| self.queues[at].len());
+        shortest.unwrap_or(0)
     }
 
     #[inline]
