@@ -10,17 +10,18 @@ pub struct TaskContext<'a> {
     is_cancelled: &'a (dyn Fn() -> bool + Sync),
 }
 
+/// Makes a [`TaskContext`]. It is not a method, so that it stays out of the public API.
+#[inline]
+pub fn task_context(id: TaskId, is_cancelled: &(dyn Fn() -> bool + Sync)) -> TaskContext<'_> {
+    TaskContext { id, is_cancelled }
+}
+
 impl<'a> TaskContext<'a> {
     /// For a closure that takes no context.
     pub(crate) const NONE: &'static TaskContext<'static> = &TaskContext {
         id: TaskId::UNSEEN,
         is_cancelled: &|| false,
     };
-
-    #[inline]
-    pub(crate) fn new(id: TaskId, is_cancelled: &'a (dyn Fn() -> bool + Sync)) -> Self {
-        Self { id, is_cancelled }
-    }
 
     /// Whether the task should stop: its handle or token was cancelled, its deadline has passed,
     /// its run budget is spent, or the pool's `cancel_all` was called.

@@ -122,6 +122,11 @@ pub struct ShutdownTimeout {
     pub active: usize,
 }
 
+/// Makes a [`ShutdownTimeout`], which other crates cannot write out.
+pub fn shutdown_timeout(pending: usize, active: usize) -> ShutdownTimeout {
+    ShutdownTimeout { pending, active }
+}
+
 /// Timed work that was not accepted, with its closure.
 #[derive(thiserror::Error)]
 #[error("{kind}")]
@@ -149,12 +154,13 @@ pub enum TimerErrorKind {
     NotStarted,
 }
 
-impl<F> TimerError<F> {
-    pub(crate) fn new(kind: TimerErrorKind, refused: F) -> Self {
-        let refused = SyncWrapper::new(refused);
-        Self { kind, refused }
-    }
+/// Makes a [`TimerError`]. It is not a method, so that it stays out of the public API.
+pub fn timer_error<F>(kind: TimerErrorKind, refused: F) -> TimerError<F> {
+    let refused = SyncWrapper::new(refused);
+    TimerError { kind, refused }
+}
 
+impl<F> TimerError<F> {
     /// Why it was not accepted.
     pub fn kind(&self) -> TimerErrorKind {
         self.kind

@@ -5,10 +5,7 @@ use crate::options::Options;
 use crate::platform::Runnable;
 use crate::timer::CancelTimer;
 use crate::worker::Inspect;
-use crate::{
-    Entry, ShutdownTimeout, TaskContext, TaskId, TaskOptions, Timer, TimerError, TimerErrorKind,
-    Worker, WorkerId,
-};
+use crate::{Entry, TaskOptions, Timer, Worker, WorkerId};
 use alloc::sync::Arc;
 
 impl From<TaskOptions> for Options {
@@ -52,18 +49,6 @@ impl CancelTimer for Arc<dyn Fn() -> bool + Send + Sync> {
     }
 }
 
-pub fn timer_error<F>(kind: TimerErrorKind, refused: F) -> TimerError<F> {
-    TimerError::new(kind, refused)
-}
-
 pub fn worker(pool: &dyn Inspect, id: WorkerId) -> Worker<'_> {
     Worker { pool, id }
-}
-
-pub fn shutdown_timeout(pending: usize, active: usize) -> ShutdownTimeout {
-    ShutdownTimeout { pending, active }
-}
-
-pub fn task_context(id: TaskId, is_cancelled: &(dyn Fn() -> bool + Sync)) -> TaskContext<'_> {
-    TaskContext::new(id, is_cancelled)
 }

@@ -101,12 +101,13 @@ pub use crate::worker::Worker;
 pub mod internal {
     #[cfg(feature = "std")]
     pub use crate::cancel::Listener;
-    pub use crate::error::rejected;
+    pub use crate::context::task_context;
+    pub use crate::error::{rejected, shutdown_timeout, timer_error};
     #[cfg(feature = "std")]
-    pub use crate::hosted::{entry, shutdown_timeout, task_context, timer, timer_error, worker};
+    pub use crate::hosted::{entry, timer, worker};
     pub use crate::lane::Lane;
     pub use crate::options::{Due, Options};
-    pub use crate::platform::Runnable;
+    pub use crate::platform::{Runnable, park_until};
     pub use crate::policies::{Placement, Policies, Verdict};
     pub use crate::state::{
         Counter, Gate, Idleness, Lifecycle, Producer, Room, Searchers, add_counts,

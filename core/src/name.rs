@@ -33,18 +33,14 @@ pub(crate) fn position(
             .filter(|c| !matches!(c, '-' | '_') && !c.is_whitespace())
             .map(|c| c.to_ascii_lowercase())
     }
-    let found = valid
-        .iter()
-        .position(|name| letters(name).eq(letters(text)));
+    let matches_text = |name: &&str| letters(name).eq(letters(text));
+    let found = valid.iter().position(matches_text);
     found.ok_or(ParseNameError { what, valid })
 }
 
 /// Deserializes through `FromStr`, so a config file takes the same spellings as a command line.
 #[cfg(feature = "serde")]
-pub(crate) struct NameVisitor<T>(
-    pub(crate) &'static str,
-    pub(crate) core::marker::PhantomData<T>,
-);
+pub(crate) struct NameVisitor<T>(pub &'static str, pub core::marker::PhantomData<T>);
 
 #[cfg(feature = "serde")]
 impl<T: core::str::FromStr<Err = ParseNameError>> serde::de::Visitor<'_> for NameVisitor<T> {

@@ -6,7 +6,7 @@ use super::Finding;
 use crate::{Instant, Lock, Platform};
 
 /// The timeout of a park that an unpark should end.
-pub(super) const PATIENCE: Duration = Duration::from_secs(10);
+pub(super) const LONG_TIMEOUT: Duration = Duration::from_secs(10);
 /// A park that lasts this long was ended by its timeout, even if the platform rounded that down.
 pub(super) const TOO_LONG: Duration = Duration::from_secs(5);
 pub(super) const MOMENT: Duration = Duration::from_millis(1);
@@ -51,7 +51,7 @@ pub(super) fn early_unpark<P: Platform>(platform: &P) -> Finding {
         P::unpark(&me);
         // Taking a lock must leave the token alone.
         lock.with(|| ());
-        if time_a_park(platform, &platform.current(), PATIENCE) >= TOO_LONG {
+        if time_a_park(platform, &platform.current(), LONG_TIMEOUT) >= TOO_LONG {
             return Err("an unpark that came before the park was forgotten");
         }
     }

@@ -73,21 +73,14 @@ impl<P: Platform> Suite<P> {
 
         let platform = &self.pair.platform;
         let steady = record(Check::Clock, (!used).then(|| alone::clock(platform)));
-        let timed = record(
-            Check::TimedPark,
-            steady.then(|| alone::timed_park(platform)),
-        );
-        let keeps_token = record(
-            Check::EarlyUnpark,
-            timed.then(|| alone::early_unpark(platform)),
-        );
+        let finding = steady.then(|| alone::timed_park(platform));
+        let timed = record(Check::TimedPark, finding);
+        let finding = timed.then(|| alone::early_unpark(platform));
+        let keeps_token = record(Check::EarlyUnpark, finding);
 
-        let (spawned, side) = match keeps_token.then(|| self.pair.spawn()) {
-            Some(Ok(side)) => (Some(Ok(())), Some(side)),
-            Some(Err(fault)) => (Some(Err(fault)), None),
-            None => (None, None),
-        };
-        record(Check::Spawn, spawned);
+        let mut side = None;
+        let finding = keeps_token.then(|| self.pair.spawn().map(|ours| side = Some(ours)));
+        record(Check::Spawn, finding);
         record(Check::Identity, side.as_ref().map(Side::identity));
         for (check, part) in pair::script() {
             record(check, side.as_ref().filter(|side| side.in_step()).map(part));

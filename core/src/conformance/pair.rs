@@ -11,7 +11,7 @@ use portable_atomic::Ordering::SeqCst;
 use portable_atomic::{AtomicBool, AtomicU32};
 use spin::mutex::SpinMutex;
 
-use super::alone::{PATIENCE, TOO_LONG, nap, time_a_park};
+use super::alone::{LONG_TIMEOUT, TOO_LONG, nap, time_a_park};
 use super::{Check, Finding};
 use crate::maybe_arc::MaybeArc;
 use crate::platform::Runnable;
@@ -20,7 +20,7 @@ use crate::{Entry, Instant, Lock, Platform, ThreadSettings, WorkerId};
 const CALLER: usize = 0;
 const PARTNER: usize = 1;
 /// How many parks may return for nothing before a wait gives up.
-const FRUITLESS_WAKES: usize = 10_000;
+const MAX_SPURIOUS_WAKES: usize = 10_000;
 
 type Part<P> = fn(&Side<'_, P>) -> Finding;
 
@@ -86,13 +86,8 @@ impl<P: Platform> Pair<P> {
         let me = self.platform.current();
         self.threads[CALLER].put(me.clone());
         let entry = Entry::new(MaybeArc::Static(self), WorkerId::from_index(0));
-        if self
-            .platform
-            .spawn(&ThreadSettings::default(), entry)
-            .is_err()
-        {
-            return Err("spawn returned an error");
-        }
+        let spawned = self.platform.spawn(&ThreadSettings::default(), entry);
+        spawned.or(Err("spawn returned an error"))?;
         // A lost wake is left for its own check to report.
         let _ = self.wait_for_partner(&me, 1);
         let arrived = self.meetings[PARTNER].load(SeqCst) > 0;
@@ -112,11 +107,11 @@ impl<P: Platform> Pair<P> {
     fn wait_for_partner(&self, me: &P::Thread, meeting: u32) -> Finding {
         let arrived = || self.meetings[PARTNER].load(SeqCst) >= meeting;
         let mut waited = Duration::ZERO;
-        for _ in 0..FRUITLESS_WAKES {
+        for _ in 0..MAX_SPURIOUS_WAKES {
             if arrived() {
                 return Ok(());
             }
-            waited = waited.saturating_add(time_a_park(&self.platform, me, PATIENCE));
+            waited = waited.saturating_add(time_a_park(&self.platform, me, LONG_TIMEOUT));
             if waited >= TOO_LONG && arrived() {
                 return Err("an unpark did not end another thread's timed park");
             } else if waited >= TOO_LONG {
@@ -128,10 +123,9 @@ impl<P: Platform> Pair<P> {
 
     /// Only the partner parks for good, so a lost wake cannot keep the report from being made.
     fn wait_for_caller(&self, me: &P::Thread, meeting: u32) -> Finding {
-        let timeout = meeting
-            .is_multiple_of(2)
-            .then_some(Duration::from_nanos(u64::MAX));
-        for _ in 0..FRUITLESS_WAKES {
+        const ENORMOUS: Duration = Duration::from_nanos(u64::MAX);
+        let timeout = meeting.is_multiple_of(2).then_some(ENORMOUS);
+        for _ in 0..MAX_SPURIOUS_WAKES {
             if self.abandoned.load(SeqCst) {
                 break;
             } else if self.meetings[CALLER].load(SeqCst) >= meeting {
@@ -213,10 +207,8 @@ impl<P: Platform> Side<'_, P> {
             }
             self.meet()?;
         }
-        self.fault_if(
-            &pair.clock_went_back,
-            "one thread's clock is behind another's",
-        )
+        let fault = "one thread's clock is behind another's";
+        self.fault_if(&pair.clock_went_back, fault)
     }
 
     /// On one core, threads overlap only if one wakes while the other is busy. Which can preempt
@@ -240,9 +232,7 @@ impl<P: Platform> Side<'_, P> {
     /// Goes on until the other thread is done. That may need this one to stop first, and a virtual
     /// clock may stand still meanwhile, so there are two more bounds.
     fn hog_the_lock(&self) {
-        let Pair {
-            platform, meetings, ..
-        } = self.pair;
+        let (platform, meetings) = (&self.pair.platform, &self.pair.meetings);
         let end = platform.now() + Duration::from_millis(100);
         for _ in 0..5_000 {
             self.hold_the_lock();
@@ -272,7 +262,7 @@ impl<P: Platform> Side<'_, P> {
     /// Returns `None` if the partner may be stuck, when joining it would hang.
     pub(super) fn late_unpark(self) -> Option<Finding> {
         let platform = &self.pair.platform;
-        let prod = || {
+        let calls = || {
             // The naps let the partner end, and an idle task free it.
             for _ in 0..4 {
                 self.nap();
@@ -280,7 +270,7 @@ impl<P: Platform> Side<'_, P> {
                 platform.join(&self.other);
             }
         };
-        let finding = self.in_step().then(|| platform.catch_panic(prod))?;
+        let finding = self.in_step().then(|| platform.catch_panic(calls))?;
         Some(finding.map_err(|_| "unpark or join panicked on a thread that had ended"))
     }
 

@@ -127,7 +127,7 @@ pub unsafe trait Platform: Send + Sync + 'static {
 }
 
 /// Parks `me`, the caller, once, until `deadline` at the latest. Returns false instead if it has come.
-pub(crate) fn park_until<P: Platform>(platform: &P, me: &P::Thread, deadline: Instant) -> bool {
+pub fn park_until<P: Platform>(platform: &P, me: &P::Thread, deadline: Instant) -> bool {
     let timeout = (deadline != Instant::NEVER).then(|| deadline - platform.now());
     let time_left = timeout != Some(Duration::ZERO);
     if time_left {

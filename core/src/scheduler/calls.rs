@@ -2,14 +2,14 @@
 
 use core::time::Duration;
 
-use super::engine::{Admission, Driver, Engine, Request, StaticScheduler, add_timer};
-use super::handle::Submitted;
+use super::engine::{Admission, Driver, Engine, Request, StaticScheduler, TaskKey, add_timer};
+use super::handle::{Owner, RawHandle};
 use super::result_slot::{Claim, Slot, WithResult};
 use super::storage::{Posted, Repeating, Staged};
 use super::{SlotInUse, TrySubmitError};
-use crate::error::rejected;
+use crate::error::{rejected, timer_error};
 use crate::time::Nanos;
-use crate::{Rejected, TaskContext, TaskOptions, Timer, TimerError, TimerErrorKind};
+use crate::{Instant, Rejected, TaskContext, TaskOptions, Timer, TimerError, TimerErrorKind};
 
 /// `admit` is [`Engine::submit`] or [`Engine::try_submit`].
 #[inline(always)]
@@ -50,13 +50,14 @@ fn claim_after_shedding<D: Driver + ?Sized, T>(
 
 /// `call` calls `f`, with the context or without.
 #[inline(always)]
-pub(super) fn submit<D: Driver + ?Sized, T: Send, F: Send + 'static>(
+pub(super) fn submit<D: Driver + ?Sized, O: Owner + ?Sized, T: Send, F: Send + 'static>(
     engine: Engine<'_, D>,
+    owner: &'static O,
     options: TaskOptions,
     slot: &'static Slot<D::Platform, T>,
     f: F,
     call: impl FnOnce(F, &TaskContext<'_>) -> T + Send + 'static,
-) -> Result<Submitted<D::Platform, T>, SlotInUse<F>> {
+) -> Result<RawHandle<D::Platform, T, O>, SlotInUse<F>> {
     let Some(claim) = claim_after_shedding(&engine, slot) else {
         return Err(SlotInUse::new(f));
     };
@@ -67,21 +68,20 @@ pub(super) fn submit<D: Driver + ?Sized, T: Send, F: Send + 'static>(
     if let Err(reason) = engine.submit(request) {
         engine.refuse(request, reason);
     }
-    let key = request.key();
-    Ok(Submitted {
-        claim,
-        key,
-        deadline,
-    })
+    Ok(RawHandle::new(owner, claim, request.key(), deadline))
 }
 
 #[inline(always)]
-pub(super) fn try_submit<D: Driver + ?Sized, T: Send, F: FnOnce() -> T + Send + 'static>(
+pub(super) fn try_submit<D: Driver + ?Sized, O: Owner + ?Sized, T: Send, F>(
     engine: Engine<'_, D>,
+    owner: &'static O,
     options: TaskOptions,
     slot: &'static Slot<D::Platform, T>,
     f: F,
-) -> Result<Submitted<D::Platform, T>, TrySubmitError<F>> {
+) -> Result<RawHandle<D::Platform, T, O>, TrySubmitError<F>>
+where
+    F: FnOnce() -> T + Send + 'static,
+{
     let Some(claim) = slot.claim() else {
         return Err(TrySubmitError::SlotInUse(SlotInUse::new(f)));
     };
@@ -94,22 +94,18 @@ pub(super) fn try_submit<D: Driver + ?Sized, T: Send, F: FnOnce() -> T + Send + 
         engine.try_submit(request).map(|()| request.key())
     };
     match staged.hand_back(admission) {
-        Ok(key) => Ok(Submitted {
-            claim,
-            key,
-            deadline,
-        }),
+        Ok(key) => Ok(RawHandle::new(owner, claim, key, deadline)),
         Err((reason, work)) => Err(TrySubmitError::Rejected(rejected(reason, work.f))),
     }
 }
 
-/// `into_handle` is given the task once it is queued or refused.
+/// `into_handle` is given the task's slot, key and deadline, once it is queued or refused.
 pub(super) fn submit_when_ready<D: Driver + ?Sized, T: Send, F, H>(
     engine: Engine<'static, D>,
     options: TaskOptions,
     slot: &'static Slot<D::Platform, T>,
     f: F,
-    into_handle: impl FnOnce(Submitted<D::Platform, T>) -> H + Send,
+    into_handle: impl FnOnce(Claim<D::Platform, T>, TaskKey, Instant) -> H + Send,
 ) -> Result<impl Future<Output = H> + Send, SlotInUse<F>>
 where
     F: FnOnce() -> T + Send + 'static,
@@ -125,12 +121,7 @@ where
         if let Err(reason) = engine.await_room(request).await {
             engine.refuse(request, reason);
         }
-        let key = request.key();
-        into_handle(Submitted {
-            claim,
-            key,
-            deadline,
-        })
+        into_handle(claim, request.key(), deadline)
     })
 }
 
@@ -141,7 +132,7 @@ pub(super) fn post_after<F: FnOnce() + Send + 'static>(
 ) -> Result<Timer, TimerError<F>> {
     let mut staged = Staged::new(Posted(f), &());
     let added = add_timer(scheduler, staged.source(), Nanos::new(delay), Nanos::ZERO);
-    (staged.hand_back(added)).map_err(|(kind, Posted(f))| TimerError::new(kind, f))
+    (staged.hand_back(added)).map_err(|(kind, Posted(f))| timer_error(kind, f))
 }
 
 pub(super) fn post_every<F: FnMut() + Send + 'static>(
@@ -150,9 +141,9 @@ pub(super) fn post_every<F: FnMut() + Send + 'static>(
     f: F,
 ) -> Result<Timer, TimerError<F>> {
     if period.is_zero() {
-        return Err(TimerError::new(TimerErrorKind::ZeroPeriod, f));
+        return Err(timer_error(TimerErrorKind::ZeroPeriod, f));
     }
     let (period, mut staged) = (Nanos::new(period), Staged::new(Repeating(f), &()));
     let added = add_timer(scheduler, staged.source(), period, period);
-    (staged.hand_back(added)).map_err(|(kind, Repeating(f))| TimerError::new(kind, f))
+    (staged.hand_back(added)).map_err(|(kind, Repeating(f))| timer_error(kind, f))
 }

@@ -34,26 +34,6 @@ impl<S: StaticScheduler> PanicHandler for S {
     }
 }
 
-/// A task that has been queued or has ended, and has yet to be given a handle.
-pub(super) struct Submitted<P: Platform, T: 'static> {
-    pub(super) claim: Claim<P, T>,
-    pub(super) key: TaskKey,
-    pub(super) deadline: Instant,
-}
-
-impl<P: Platform, T> Submitted<P, T> {
-    pub(super) fn into_handle<O: Owner + ?Sized>(self, owner: &'static O) -> RawHandle<P, T, O> {
-        RawHandle {
-            owner,
-            slot: self.claim.into_slot(),
-            key: self.key,
-            deadline: self.deadline,
-            taken: None,
-            cancel_on_drop: false,
-        }
-    }
-}
-
 pub(super) struct RawHandle<P: Platform, T: 'static, O: Owner + ?Sized> {
     pub(super) owner: &'static O,
     pub(super) slot: &'static Slot<P, T>,
@@ -65,6 +45,23 @@ pub(super) struct RawHandle<P: Platform, T: 'static, O: Owner + ?Sized> {
 }
 
 impl<P: Platform, T, O: Owner + ?Sized> RawHandle<P, T, O> {
+    /// For a task that has been queued, or has ended.
+    pub(super) fn new(
+        owner: &'static O,
+        claim: Claim<P, T>,
+        key: TaskKey,
+        deadline: Instant,
+    ) -> Self {
+        Self {
+            owner,
+            slot: claim.into_slot(),
+            key,
+            deadline,
+            taken: None,
+            cancel_on_drop: false,
+        }
+    }
+
     pub(super) fn status(&self) -> TaskStatus {
         self.taken.unwrap_or_else(|| self.slot.status())
     }
@@ -162,10 +159,8 @@ macro_rules! shared_handle_impls {
 
             /// Why the task was refused, if it was and the result has not been taken.
             pub fn reject_reason(&self) -> Option<$crate::RejectReason> {
-                self.0
-                    .taken
-                    .is_none()
-                    .then(|| self.0.slot.reject_reason())?
+                let raw = &self.0;
+                raw.taken.is_none().then(|| raw.slot.reject_reason())?
             }
 
             /// The task's id, unique in its scheduler.

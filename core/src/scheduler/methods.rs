@@ -76,8 +76,8 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            let task = calls::submit(self.engine(), options.into(), &slot.0, f, |f, _| f())?;
-            Ok(Handle(task.into_handle(self as _)))
+            let call = |f: F, _: &TaskContext<'_>| f();
+            calls::submit(self.engine(), self as _, options.into(), &slot.0, f, call).map(Handle)
         }
 
         /// As [`submit`](Self::submit), for a task that watches its context for cancellation.
@@ -112,10 +112,8 @@ macro_rules! shared_methods {
         where
             F: FnOnce(&TaskContext<'_>) -> T + Send + 'static,
         {
-            let task = calls::submit(self.engine(), options.into(), &slot.0, f, |f, context| {
-                f(context)
-            })?;
-            Ok(Handle(task.into_handle(self as _)))
+            let call = |f: F, context: &TaskContext<'_>| f(context);
+            calls::submit(self.engine(), self as _, options.into(), &slot.0, f, call).map(Handle)
         }
 
         /// As [`try_post`](Self::try_post), with the result going to `slot`. An interrupt handler may
@@ -134,8 +132,7 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            let task = calls::try_submit(self.engine(), options.into(), &slot.0, f)?;
-            Ok(Handle(task.into_handle(self as _)))
+            calls::try_submit(self.engine(), self as _, options.into(), &slot.0, f).map(Handle)
         }
 
         /// Queues `f` once there is room, whatever the rejection policy. Producers are let in by
@@ -168,9 +165,9 @@ macro_rules! shared_methods {
         where
             F: FnOnce() -> T + Send + 'static,
         {
-            calls::submit_when_ready(self.engine(), options.into(), &slot.0, f, |task| {
-                Handle(task.into_handle(self as _))
-            })
+            let handle =
+                |claim, key, deadline| Handle(RawHandle::new(self as _, claim, key, deadline));
+            calls::submit_when_ready(self.engine(), options.into(), &slot.0, f, handle)
         }
 
         /// Runs `f` once, as soon after `delay` as a worker is free. Due work and queued tasks take

@@ -115,7 +115,7 @@ impl<P: Platform, T> Slot<P, T> {
     }
 
     fn store(&self, value: T) {
-        // The slot is empty, and this spares every task the code to drop an outcome.
+        // The slot is empty. Forgetting that `None` keeps the code that drops an outcome out of flash.
         self.state
             .with(|state| mem::forget(state.outcome.replace(Ok(value))));
     }

@@ -87,7 +87,7 @@ impl<P: Platform> Room<P> {
     pub fn may_push(&self, producer: &Producer<'_, P>, exceeds: impl Fn(usize) -> bool) -> bool {
         let rank = producer.rank();
         self.turns.with(|turns| {
-            turns.is_good(rank, producer.stamp()) && exceeds(turns.held_from(rank.line + 1))
+            turns.is_valid(rank, producer.stamp()) && exceeds(turns.held_from(rank.line + 1))
         })
     }
 
@@ -113,18 +113,16 @@ impl<P: Platform> Room<P> {
     /// may never be polled.
     pub(crate) fn watches_expiry(&self, producer: &Producer<'_, P>) -> bool {
         let me = producer.rank();
-        self.sleepers
-            .first(|other| me.is_future || !other.is_future)
-            == Some(me)
+        let is_rival = |other: Rank| me.is_future || !other.is_future;
+        self.sleepers.first(is_rival) == Some(me)
     }
 
-    /// Returns the wakes of the producers that watch for dead tasks. Threads are looked for only if there `may_be_threads`.
+    /// Takes the wakes of the producers that watch for expired or cancelled tasks: the first thread,
+    /// if there `may_be_threads`, and the first sleeper.
     pub fn nudge(&self, may_be_threads: bool) -> impl Iterator<Item = Wake<P>> {
         let thread = may_be_threads.then(|| self.sleepers.take_wake(|rank| !rank.is_future));
-        thread
-            .flatten()
-            .into_iter()
-            .chain(self.sleepers.take_wake(|_| true))
+        let first = self.sleepers.take_wake(|_| true);
+        thread.flatten().into_iter().chain(first)
     }
 
     /// Has every sleeper look again, with no turn. One that comes straight back is not woken twice.

@@ -10,7 +10,7 @@ pub(super) const PRIORITIES: usize = Priority::ALL.len();
 pub(super) struct Turns {
     /// By line, for threads and for futures.
     held: [[u16; PRIORITIES]; 2],
-    /// Stamps each turn. Those of futures are good only while it stands.
+    /// Each turn is stamped with this. A future's turn is valid only until it changes.
     epoch: usize,
     arrivals: usize,
 }
@@ -50,12 +50,12 @@ impl Turns {
         *self.count(to) += 1;
     }
 
-    pub(super) fn is_good(&self, holder: Rank, stamp: Option<usize>) -> bool {
+    pub(super) fn is_valid(&self, holder: Rank, stamp: Option<usize>) -> bool {
         stamp.is_some_and(|stamp| stamp == self.epoch || (!holder.is_future && stamp != Self::NONE))
     }
 
     pub(super) fn give_back(&mut self, holder: Rank, stamp: Option<usize>) {
-        if self.is_good(holder, stamp) {
+        if self.is_valid(holder, stamp) {
             debug_assert!(*self.count(holder) > 0);
             *self.count(holder) -= 1;
         }
@@ -102,7 +102,7 @@ mod tests {
         let held = [false, true].map(|is_future| grant(&mut turns, Priority::Normal, is_future));
         assert!(turns.lapse() && !turns.lapse());
         assert_eq!(
-            held.map(|(rank, stamp)| turns.is_good(rank, stamp)),
+            held.map(|(rank, stamp)| turns.is_valid(rank, stamp)),
             [true, false]
         );
         grant(&mut turns, Priority::Normal, true);

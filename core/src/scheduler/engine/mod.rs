@@ -84,7 +84,7 @@ pub(crate) enum Cause {
     Pinned(usize),
     /// Something is due before the alarm, or with several workers may be.
     Time,
-    /// The caller is a worker that is about to run user code, so it leaves the rest to others.
+    /// The caller is a worker that is about to run user code, so another must take any work left.
     Busy,
     /// Work has gone without being run, so the scheduler may be idle.
     Removal,
@@ -102,7 +102,7 @@ pub(crate) trait StaticScheduler: Send + Sync + 'static {
 type LockOf<D> = <<D as Driver>::Platform as Platform>::Lock;
 
 /// A scheduler's fields. The queues come last, so that `Q` can lose its capacity by unsizing.
-pub(crate) struct Shared<D: Driver + ?Sized, Q: ?Sized> {
+pub(crate) struct Shared<D: Driver + ?Sized, Q: ?Sized = <D as Driver>::Queues> {
     /// Blank unless `is_custom`, so that a default scheduler is all zeroes and takes no flash.
     policies: Policies,
     is_custom: bool,
@@ -185,7 +185,7 @@ impl<D: Driver + ?Sized, Q: ?Sized> Shared<D, Q> {
 /// A borrowed scheduler. Polled ones all lend the same type, whatever their platform and sizes, and
 /// so share their machine code.
 pub(crate) struct Engine<'a, D: Driver + ?Sized> {
-    pub(super) shared: &'a Shared<D, D::Queues>,
+    pub(super) shared: &'a Shared<D>,
     pub(super) driver: &'a D,
 }
 
@@ -212,7 +212,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         self.shared.policies()
     }
 
-    /// The default is zero, so even blank policies give it.
+    /// This skips the test of `is_custom`, since [`Policies::BLANK`] has the default order.
     #[inline(always)]
     pub(super) fn order(&self) -> QueuePolicy {
         self.shared.policies.order

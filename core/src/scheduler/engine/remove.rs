@@ -1,5 +1,7 @@
 //! Ending queued tasks without running them: to cancel, clear or shed them.
 //!
+//! A task is *dead* if its token is cancelled or its deadline has passed. To *shed* is to end those.
+//!
 //! Dropping a closure may block, even on another of those tasks. So all are first *doomed*: counted,
 //! and taken out of their lanes. Whoever then comes to a doomed task ends it, its own waiter included.
 
@@ -21,7 +23,7 @@ enum Doom {
 
 impl Doom {
     /// `Cancelled` or `Expired`, if the task in `slot` is one of them.
-    fn verdict<B: Buffer>(self, slot: &TaskSlot<B>) -> Option<RejectReason> {
+    fn reason<B: Buffer>(self, slot: &TaskSlot<B>) -> Option<RejectReason> {
         match self {
             Self::Through(last) => (slot.sequence() <= last).then_some(RejectReason::Cancelled),
             Self::DeadAt(now) => slot.item.limits.as_ref()?.check(|| now).err(),
@@ -32,7 +34,7 @@ impl Doom {
 /// What became of the task in one slot.
 enum Scanned {
     Doomed(Option<&'static dyn Completion>),
-    /// It is spared until this deadline, or else there was none to doom.
+    /// The slot's task was left alone, and has this deadline. It is `NEVER` if no task waits there.
     Spared(Instant),
     /// Neither this slot nor any later one has ever been used.
     End,
@@ -48,7 +50,7 @@ impl<Q: Queues + ?Sized> State<Q> {
         let Some(slot) = queue.tasks.slot(index).filter(|slot| slot.lane().is_some()) else {
             return Scanned::Spared(Instant::NEVER);
         };
-        let Some(reason) = doom.verdict(slot) else {
+        let Some(reason) = doom.reason(slot) else {
             return Scanned::Spared(Limits::deadline_of(&slot.item.limits));
         };
         slot.has_expired = reason == RejectReason::Expired;
@@ -67,14 +69,10 @@ impl<Q: Queues + ?Sized> State<Q> {
         into: &mut Task<Q::Buffer>,
     ) -> Option<TaskError> {
         let queue = self.queues.get(worker);
-        let slot = queue
-            .tasks
-            .slot(index)
-            .filter(|slot| slot.lane().is_none())?;
-        let error = if slot.has_expired {
-            TaskError::Expired
-        } else {
-            TaskError::Cancelled
+        let error = match queue.tasks.slot(index)? {
+            slot if slot.lane().is_some() => return None,
+            slot if slot.has_expired => TaskError::Expired,
+            _ => TaskError::Cancelled,
         };
         queue.doomed -= 1;
         self.remove(worker, index, into);
@@ -102,7 +100,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         self.link_context();
         self.link_timed();
         self.shared.linked.shed.set(const { &Self::SHED });
-        // Last, since `link_limits` takes it to stand for them all.
+        // Set last: `link_limits` checks only this pointer, and assumes that the others are set.
         self.shared.linked.expire.set(const { &Self::EXPIRE });
     }
 

@@ -38,9 +38,7 @@ impl<D: Driver + ?Sized> Line<'_, D> {
     fn free_slots(&self, priority: Priority) -> usize {
         self.engine.lock(|state| {
             let workers = state.candidates(self.only);
-            workers
-                .map(|worker| state.free_slots(worker, priority))
-                .sum()
+            workers.map(|id| state.free_slots(id, priority)).sum()
         })
     }
 
@@ -72,7 +70,8 @@ impl<D: Driver + ?Sized> Line<'_, D> {
         }
     }
 
-    /// A producer has lost its turn or left the line, and may have been the first in it.
+    /// A producer has lost its turn or left the line. If it was the first, the next one must now get
+    /// a turn, or take over watching for dead tasks.
     fn move_up(&self) {
         self.hand_out_turns(None);
         if self.engine.shared.linked.shed.get().is_some() {
@@ -109,7 +108,8 @@ impl<D: Driver + ?Sized> InLine<'_, D> {
         unless_full(has_turn.then(|| self.line.engine.retry(request))?)
     }
 
-    /// Ends the wait, or else says when a queued task may next expire.
+    /// `Ok` ends the wait. `Err` means that the producer must sleep, and says when a queued task may
+    /// next expire.
     fn poll(
         &self,
         request: &mut Request<'_, D>,
@@ -226,10 +226,8 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         let me = platform.current();
         let (line, priority) = self.join_line(request);
         let producer = pin!(line.room.arrive(priority, false));
-        let in_line = InLine {
-            line: &line,
-            producer: producer.as_ref(),
-        };
+        let (line, producer) = (&line, producer.as_ref());
+        let in_line = InLine { line, producer };
         loop {
             let next_expiry = match in_line.poll(request, &|| Wake::Thread(me.clone())) {
                 Ok(admission) => return admission,
@@ -252,10 +250,8 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             None => {
                 let (line, priority) = self.join_line(request);
                 let producer = pin!(line.room.arrive(priority, true));
-                let in_line = InLine {
-                    line: &line,
-                    producer: producer.as_ref(),
-                };
+                let (line, producer) = (&line, producer.as_ref());
+                let in_line = InLine { line, producer };
                 poll_fn(|context| {
                     let wake = || Wake::Task(context.waker().clone());
                     (in_line.poll(request, &wake)).map_or(Poll::Pending, Poll::Ready)

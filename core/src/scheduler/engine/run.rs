@@ -3,6 +3,7 @@
 use super::room::RoomEvent;
 use super::state::{Queues, Task, TaskKey};
 use super::{Cause, Driver, Engine};
+use crate::context::task_context;
 use crate::lane::Lanes;
 use crate::scheduler::storage::{Completion, Limits, PanicHandler};
 use crate::state::Counter;
@@ -26,10 +27,8 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     /// Must be called before a task that has limits or a handle is submitted.
     #[inline]
     pub(crate) fn link_context(&self) {
-        self.shared
-            .linked
-            .run_in_context
-            .set(const { &Self::RUN_IN_CONTEXT });
+        let linked = &self.shared.linked;
+        linked.run_in_context.set(const { &Self::RUN_IN_CONTEXT });
     }
 
     /// Does one piece of work as `worker`. Returns false if there was none.
@@ -82,7 +81,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
             self.tell_producers(RoomEvent::SlotFreed);
             self.run(&mut task, key, Some(worker));
         }
-        // It is vacant again, and this spares the code to drop a task.
+        // The task is vacant again. Forgetting it keeps the code that drops one out of flash.
         core::mem::forget(task);
         taken.is_some()
     }
@@ -132,7 +131,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         if let Some(completion) = completion {
             completion.start();
         }
-        let context = TaskContext::new(key.id(), &is_cancelled);
+        let context = task_context(key.id(), &is_cancelled);
         let outcome = self.driver.catch_panic(&mut || task.job.run(&context));
         task.limits = None;
         if budget_end != Instant::NEVER && self.driver.now() > budget_end {

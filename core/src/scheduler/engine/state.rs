@@ -131,13 +131,13 @@ pub(crate) struct State<Q: ?Sized> {
     pub(super) sequence: u64,
     /// `cancel_all` has flagged the tasks up to this number.
     pub(super) cancelled_through: u64,
-    /// Kept only if there are several queues: the sum of their lengths, and which took the last task.
+    /// The sum of the queues' lengths. It is kept only if there are several, as is `last_pushed_to`.
     pub(super) total_len: usize,
     last_pushed_to: usize,
     /// The next queue under round robin.
     next_in_turn: usize,
     pub(super) expiry: Expiry,
-    /// When an idle worker will next look at the clock unasked.
+    /// When an idle worker's timeout ends, or the next poll is due.
     pub(crate) alarm: Earliest,
     pub(super) work: WorkLists,
     /// The work items and timers in this list and those before it have been stopped. They never run.

@@ -89,7 +89,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         D::notify(self, Cause::Removal);
     }
 
-    /// The scheduler has closed just now, so even a task that is allowed in late is refused.
+    /// The scheduler has just closed, so even producers with `allow_after_stop` are now refused.
     pub(crate) fn refuse_producers(&self) {
         self.tell_producers(RoomEvent::GateShut);
     }

@@ -57,9 +57,8 @@ impl<'a, D: Driver + ?Sized> Request<'a, D> {
     #[inline(always)]
     pub(super) fn fill_slot(&mut self, state: &mut State<D::Queues>, worker: usize) -> bool {
         let Self { job, terms, key } = self;
-        *key = state.push(worker, terms.lane, &mut terms.limits, |slot| {
-            job.move_to(slot)
-        });
+        let fill = |slot: &mut _| job.move_to(slot);
+        *key = state.push(worker, terms.lane, &mut terms.limits, fill);
         key.is_some()
     }
 
@@ -166,8 +165,8 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         (terms.limits.as_ref()).map_or(Ok(()), |limits| self.check(limits))
     }
 
-    /// Even a refused task calls for a worker: whoever filled the queue may have been preempted before
-    /// waking one.
+    /// Wakes a worker even if the task is refused: the thread that filled the queue may have been
+    /// preempted before it woke one.
     #[inline(always)]
     fn push(&self, request: &mut Request<'_, D>) -> Admission {
         if !D::Queues::IS_SINGLE {
@@ -179,7 +178,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 
     #[inline(never)]
-    fn push_to_only(shared: &Shared<D, D::Queues>, request: &mut Request<'_, D>) -> Admission {
+    fn push_to_only(shared: &Shared<D>, request: &mut Request<'_, D>) -> Admission {
         Self::push_to(shared, 0, request)
     }
 
@@ -192,16 +191,16 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
         }
         let mut worker = self.first_queue(&mut request.terms);
         while let Err(reason) = Self::push_to(self.shared, worker, request) {
-            let next = self.after_refusal(worker, &request.terms);
-            worker = next
-                .filter(|_| reason == RejectReason::QueueFull)
-                .ok_or(reason)?;
+            match self.after_refusal(worker, &request.terms) {
+                Some(next) if reason == RejectReason::QueueFull => worker = next,
+                _ => return Err(reason),
+            }
         }
         self.announce(worker, request.terms.lane);
         Ok(())
     }
 
-    /// Calls for a worker, and gives the next queue to try, unless the task is pinned or has tried all.
+    /// Wakes a worker, and gives the next queue to try, unless the task is pinned or has tried all.
     #[cold]
     #[inline(never)]
     fn after_refusal(self, worker: usize, terms: &Terms) -> Option<usize> {
@@ -212,11 +211,7 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 
     #[inline(always)]
-    fn push_to(
-        shared: &Shared<D, D::Queues>,
-        worker: usize,
-        request: &mut Request<'_, D>,
-    ) -> Admission {
+    fn push_to(shared: &Shared<D>, worker: usize, request: &mut Request<'_, D>) -> Admission {
         shared.state.with(|state| {
             shared.check_gate(state, &request.terms)?;
             let is_pushed = state.free_slots(worker, request.terms.priority) > 0
@@ -227,12 +222,11 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
 
     #[inline(always)]
     pub(super) fn announce(&self, worker: usize, lane: Lane) {
-        let cause = if lane.is_pinned() {
-            Cause::Pinned(worker)
+        if lane.is_pinned() {
+            D::notify(self, Cause::Pinned(worker));
         } else {
-            Cause::Work
-        };
-        D::notify(self, cause);
+            D::notify(self, Cause::Work);
+        }
     }
 
     /// Whose queue the task tries first. The choice stands for its later tries.
@@ -281,13 +275,9 @@ impl<D: Driver + ?Sized> Engine<'_, D> {
     }
 }
 
-impl<D: Driver + ?Sized> Shared<D, D::Queues> {
+impl<D: Driver + ?Sized> Shared<D> {
     #[inline(always)]
-    pub(super) fn check_gate(
-        &self,
-        state: &State<D::Queues>,
-        terms: &Terms,
-    ) -> Result<(), RejectReason> {
+    pub(super) fn check_gate(&self, state: &State<D::Queues>, terms: &Terms) -> Admission {
         self.gate.check_with(|| {
             terms.allow_after_stop
                 && self.policies().drain_on_shutdown

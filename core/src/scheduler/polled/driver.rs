@@ -75,7 +75,7 @@ impl<L: Lock, B: Buffer> Driver for dyn Port<L, B> {
     type Buffer = B;
     type Queues = Poller<[TaskSlot<B>]>;
 
-    /// No caller relies on another's request, since that other may be preempted before it is sent.
+    /// Every caller requests a poll itself, since an earlier one may be preempted before its request.
     #[inline(always)]
     fn notify(engine: &Engine<'_, Self>, cause: Cause) {
         let needs_poll = match cause {

@@ -50,6 +50,7 @@ use self::driver::{Limit, Poller, Port};
 pub use self::handle::{Handle, ResultSlot};
 pub use self::platform::Platform;
 use super::engine::{Engine, Shared, StaticScheduler, TaskSlot, TimerSlot};
+use super::handle::RawHandle;
 use super::methods::shared_methods;
 use super::{Config, SlotInUse, TrySubmitError, calls};
 use crate::sync::const_fn;

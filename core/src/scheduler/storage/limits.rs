@@ -1,4 +1,4 @@
-//! What can keep a task from starting, and knowing whether any queued task has met it.
+//! Deadlines and tokens, which can keep a task from starting.
 
 use crate::time::Nanos;
 use crate::{CancelToken, Instant, RejectReason};
@@ -68,7 +68,8 @@ impl Earliest {
     }
 }
 
-/// A summary of the limits of the queued tasks. It may suspect a death wrongly, but never misses one.
+/// A summary of the limits of the queued tasks, which says when to scan for expired or cancelled ones.
+/// It may cause a needless scan, but never misses such a task.
 pub(crate) struct Expiry {
     /// No queued task has an earlier deadline, unless a worker is scanning.
     earliest: Earliest,
@@ -113,7 +114,7 @@ impl Expiry {
         self.earliest.get()
     }
 
-    /// Before when no queued task is dead.
+    /// No queued task is expired or cancelled before this instant.
     pub(crate) fn all_live_until(&self) -> Instant {
         if self.has_tokens || self.scans > 0 {
             Instant::ZERO

@@ -195,12 +195,10 @@ impl WorkLists {
     pub(crate) fn insert(&self, node: &'static Node, list: List, next: Option<&'static Node>) {
         self.remove(node);
         let [first, last] = self.ends(list);
-        let previous = next
-            .map_or(last, |next| &next.0.previous)
-            .replace(Some(node));
-        previous
-            .map_or(first, |previous| &previous.0.next)
-            .set(Some(node));
+        let backward = next.map_or(last, |next| &next.0.previous);
+        let previous = backward.replace(Some(node));
+        let forward = previous.map_or(first, |previous| &previous.0.next);
+        forward.set(Some(node));
         node.0.previous.set(previous);
         node.0.next.set(next);
         node.0.list.set(list);
@@ -215,9 +213,8 @@ impl WorkLists {
         }
         let [first, last] = self.ends(list);
         let (previous, next) = (node.0.previous.get(), node.0.next.get());
-        previous
-            .map_or(first, |previous| &previous.0.next)
-            .set(next);
+        let forward = previous.map_or(first, |previous| &previous.0.next);
+        forward.set(next);
         next.map_or(last, |next| &next.0.previous).set(previous);
         if first.get().is_none() {
             self.occupied.set(self.occupied.get() & !(1 << list.0));

@@ -9,10 +9,7 @@ use crate::scheduler::storage::{Earliest, PanicHandler};
 use crate::state::{Idleness, Room, Searchers};
 use crate::sync::{array, const_fn};
 use crate::time::Nanos;
-use crate::{
-    Entry, Instant, Panic, Platform, ShutdownTimeout, StartError, ThreadSettings, WorkerId,
-    WouldDeadlock,
-};
+use crate::{Entry, Instant, Panic, Platform, StartError, ThreadSettings, WorkerId, WouldDeadlock};
 
 pub(crate) struct Threads<P: Platform, const W: usize, const C: usize, const B: usize> {
     pub(super) platform: P,
@@ -106,13 +103,11 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         }
         self.begin(workers, bound, C)?;
         self.lock(|state| state.queues.started = workers);
+        let platform = &self.driver.platform;
         // The gate opens only once all have a thread, so a failure leaves no task to be cancelled.
         let spawned = (0..workers).try_for_each(|index| {
             let entry = Entry::new(MaybeArc::Static(body), WorkerId::from_index(index));
-            let spawned = self
-                .driver
-                .platform
-                .spawn(&ThreadSettings::default(), entry);
+            let spawned = platform.spawn(&ThreadSettings::default(), entry);
             spawned.map_err(|error| (error, workers - index))
         });
         self.lock(|state| match spawned {
@@ -206,7 +201,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
     }
 
     /// The threads that have begun to run.
-    fn threads(&self) -> impl Iterator<Item = P::Thread> {
+    pub(super) fn threads(&self) -> impl Iterator<Item = P::Thread> {
         (0..W).filter_map(|worker| self.lock(|state| state.queues.threads[worker].clone()))
     }
 
@@ -234,34 +229,7 @@ impl<P: Platform, const W: usize, const C: usize, const B: usize> Engine<'_, Thr
         Ok(())
     }
 
-    fn wait(&self, limit: Instant, is_done: impl Fn() -> bool) -> bool {
+    pub(super) fn wait(&self, limit: Instant, is_done: impl Fn() -> bool) -> bool {
         (self.shared.watchers).wait_until(&self.driver.platform, limit, is_done)
-    }
-
-    /// Unless the caller is a worker, blocks until the threads have ended.
-    pub(super) fn join_workers(&self) {
-        if self.current_worker().is_none() {
-            self.wait(Instant::NEVER, || self.has_ended());
-            self.threads()
-                .for_each(|thread| self.driver.platform.join(&thread));
-        }
-    }
-
-    pub(super) fn wait_for_end(&self, deadline: Instant) -> Result<(), ShutdownTimeout> {
-        // A worker would be waiting for itself.
-        let deadline = self.current_worker().map_or(deadline, |_| Instant::ZERO);
-        if self.wait(deadline, || self.has_ended()) {
-            return Ok(());
-        }
-        let metrics = self.metrics();
-        Err(ShutdownTimeout {
-            pending: metrics.pending,
-            active: metrics.active,
-        })
-    }
-
-    pub(super) async fn await_end(&self) {
-        let is_done = || self.has_ended() || self.current_worker().is_some();
-        self.shared.watchers.until(is_done).await;
     }
 }

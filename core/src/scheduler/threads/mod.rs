@@ -11,8 +11,10 @@ use self::driver::Threads;
 pub use self::handle::{Handle, ResultSlot};
 use self::workers::Workers;
 use super::engine::{Engine, Shared, StaticScheduler, TimerSlot};
+use super::handle::RawHandle;
 use super::methods::shared_methods;
 use super::{Config, SlotInUse, TrySubmitError, calls};
+use crate::error::shutdown_timeout;
 use crate::platform::Runnable;
 use crate::sync::const_fn;
 use crate::time::Nanos;
@@ -38,10 +40,7 @@ pub struct Scheduler<
     const CLOSURE_BYTES: usize = 16,
     const TIMERS: usize = 0,
 > {
-    shared: Shared<
-        Threads<P, WORKERS, CAPACITY, CLOSURE_BYTES>,
-        Workers<P, WORKERS, CAPACITY, CLOSURE_BYTES>,
-    >,
+    shared: Shared<Threads<P, WORKERS, CAPACITY, CLOSURE_BYTES>>,
     threads: Threads<P, WORKERS, CAPACITY, CLOSURE_BYTES>,
     timers: [TimerSlot<Threads<P, WORKERS, CAPACITY, CLOSURE_BYTES>>; TIMERS],
 }
@@ -129,7 +128,13 @@ impl<
     /// Stops, and blocks until the workers have ended. On one of those workers it only stops.
     pub fn shutdown(&self) {
         self.stop();
-        self.engine().join_workers();
+        let engine = self.engine();
+        if engine.current_worker().is_none() {
+            engine.wait(Instant::NEVER, || engine.has_ended());
+            for thread in engine.threads() {
+                self.platform().join(&thread);
+            }
+        }
     }
 
     /// Stops, and blocks until every worker has run its stop hook, for `limit` at most.
@@ -138,15 +143,24 @@ impl<
     ///
     /// What is left, if time ran out, as it does at once on one of the workers. Draining goes on.
     pub fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
-        let deadline = self.engine().after(Nanos::new(limit));
+        let engine = self.engine();
+        let deadline = engine.after(Nanos::new(limit));
         self.stop();
-        self.engine().wait_for_end(deadline)
+        // A worker would be waiting for itself.
+        let deadline = engine.current_worker().map_or(deadline, |_| Instant::ZERO);
+        if engine.wait(deadline, || engine.has_ended()) {
+            return Ok(());
+        }
+        let metrics = engine.metrics();
+        Err(shutdown_timeout(metrics.pending, metrics.active))
     }
 
     /// Stops, and completes once every worker has run its stop hook, or at once on one of them.
     pub async fn shutdown_async(&self) {
         self.stop();
-        self.engine().await_end().await;
+        let engine = self.engine();
+        let is_done = || engine.has_ended() || engine.current_worker().is_some();
+        engine.shared.watchers.until(is_done).await;
     }
 }
 

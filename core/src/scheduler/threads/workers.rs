@@ -4,8 +4,9 @@
 //! finds it asleep. That caller marks it as woken, and unparks it once the lock is released.
 //! [`Searchers`] counts the two kinds, so that a burst wakes one worker at a time, and each wakes the next.
 //!
-//! The caller may be preempted between the mark and the unpark. So a mark is no promise: until the worker
-//! has arrived, everybody who needs it unparks it again. An interrupt never waits for a starved thread.
+//! The caller may be preempted between the mark and the unpark. So until the worker is running again,
+//! every caller that needs it unparks it too. That way work from an interrupt handler never waits for
+//! a preempted thread to send its wake.
 
 use crate::scheduler::engine::{Queues, TaskSlot, WorkerQueue};
 use crate::state::Searchers;
