@@ -37,7 +37,7 @@ pub(super) fn wrap<F: FnOnce() + Send>(spawner: Spawner, f: F) -> impl FnOnce() 
     let forker = Forker::here();
     move || {
         job::enter(&spawner, None, |_| {
-            if let Err(payload) = forker.lend(|| catch_unwind(AssertUnwindSafe(f))) {
+            if let Err(payload) = forker.run_fork(|| catch_unwind(AssertUnwindSafe(f))) {
                 report(&spawner, Panic::from(payload));
             }
         });

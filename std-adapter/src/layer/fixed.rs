@@ -2,19 +2,15 @@
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 use millpond_core::internal::Policies;
 
 use super::job;
 use crate::error::{MAX_THREADS, MIN_STACK_SIZE};
-use crate::platform::{self, Os, SpawnError, checked};
-use crate::scheduler::{Callbacks, Config, Scheduler, Threads};
-use crate::sync::Mutex;
-use crate::{Instant, Panic, Platform, Spawner, StdPlatform, ThreadSettings, WorkerId, global};
-
-type Body = Box<dyn FnOnce() + Send>;
+use crate::platform::{self, ErasedPlatform};
+use crate::scheduler::{Callbacks, Config, Scheduler};
+use crate::{Panic, Platform, Spawner, StdPlatform, WorkerId, global};
 
 /// A pool with no spares, on threads that its builder starts.
 ///
@@ -37,30 +33,19 @@ impl FixedPool {
             0 => StdPlatform.parallelism().get(),
             count => count,
         };
-        let config = Config {
-            policies: Policies::DEFAULT,
-            thread_count: count.min(MAX_THREADS),
-            is_serial: false,
-            max_spare_threads: 0,
-            max_queue_size: 0,
-            max_queue_delay: Duration::MAX,
-            overtake_after: Duration::MAX,
-            threads: Threads {
-                name: ThreadSettings::default().name.to_owned(),
-                stack_size: stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE)),
-            },
-            monitor: None,
-        };
+        let mut config = Config::new(Policies::DEFAULT);
+        config.thread_count = count.min(MAX_THREADS);
+        config.max_spare_threads = 0;
+        config.threads.stack_size = stack_size.map(|bytes| bytes.max(MIN_STACK_SIZE));
         let callbacks = Arc::new(Callbacks {
             on_panic,
             ..Callbacks::default()
         });
-        let os = Arc::new(Deferring(Mutex::new(Some(Vec::new()))));
+        let os = ErasedPlatform::new(StdPlatform);
         let pool = Scheduler::new(Arc::clone(&os) as _, config, &callbacks);
         pool.layered.is_fixed.store(true, Relaxed);
-        pool.start().expect("no thread is started yet");
-        let bodies = os.0.replace(None).into_iter().flatten();
-        let threads = Vec::from_iter(bodies.map(|(id, body)| Thread {
+        let bodies = os.collect_spawns(|| pool.start().expect("no thread is started yet"));
+        let threads = Vec::from_iter(bodies.into_iter().map(|(id, body)| Thread {
             pool: Arc::clone(&pool),
             id,
             body: Some(body),
@@ -87,7 +72,7 @@ impl Drop for FixedPool {
 pub struct Thread {
     pool: Arc<Scheduler>,
     id: WorkerId,
-    body: Option<Body>,
+    body: Option<Box<dyn FnOnce() + Send>>,
 }
 
 impl Thread {
@@ -115,19 +100,7 @@ impl Thread {
         stack_size: Option<usize>,
         main: impl FnOnce() + Send + 'static,
     ) -> io::Result<()> {
-        let mut main = Some(Box::new(main) as Body);
-        if let Some(spawned) = checked::spawn_worker(name.as_deref(), stack_size, &mut main) {
-            return spawned;
-        }
-        platform::detect_one_core();
-        let mut builder = thread::Builder::new();
-        if let Some(name) = name {
-            builder = builder.name(name);
-        }
-        if let Some(bytes) = stack_size {
-            builder = builder.stack_size(bytes);
-        }
-        main.map_or(Ok(()), |main| builder.spawn(main).map(drop))
+        platform::spawn_worker(name, stack_size, main)
     }
 }
 
@@ -142,50 +115,5 @@ impl Drop for Thread {
 impl fmt::Debug for Thread {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         (f.debug_struct("Thread").field("id", &self.id)).finish_non_exhaustive()
-    }
-}
-
-/// The default platform, except that it collects the threads that it is asked for until they are taken.
-struct Deferring(Mutex<Option<Vec<(WorkerId, Body)>>>);
-
-impl Os for Deferring {
-    fn spawn(
-        &self,
-        settings: &ThreadSettings<'_>,
-        id: WorkerId,
-        body: Body,
-    ) -> Result<(), SpawnError> {
-        let late = self.0.with(|bodies| match bodies {
-            Some(bodies) => {
-                bodies.push((id, body));
-                None
-            }
-            None => Some(body),
-        });
-        late.map_or(Ok(()), |body| Os::spawn(&StdPlatform, settings, id, body))
-    }
-
-    fn current(self: Arc<Self>) -> platform::Thread {
-        Os::current(Arc::new(StdPlatform))
-    }
-
-    fn now(&self) -> Instant {
-        Os::now(&StdPlatform)
-    }
-
-    fn linger(&self, ready: &mut dyn FnMut() -> bool) -> bool {
-        Os::linger(&StdPlatform, ready)
-    }
-
-    fn pause(&self, duration: Duration) {
-        Os::pause(&StdPlatform, duration);
-    }
-
-    fn yield_now(&self) {
-        Os::yield_now(&StdPlatform);
-    }
-
-    fn is_std(&self) -> bool {
-        true
     }
 }

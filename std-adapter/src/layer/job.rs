@@ -60,8 +60,8 @@ fn run_on_own_pool(job: Inline) {
     }
 }
 
-/// Has each built thread call the job at its index, outside any group. If the threads cannot be
-/// addressed, any will do. `make` is given the spawner that a job is to [`enter`].
+/// Has each thread that the pool was built with call the job at its index, outside any group. If the
+/// threads cannot be addressed, any will do. `make` is given the spawner that a job is to [`enter`].
 pub(super) fn broadcast<J, F: FnOnce() + Send + 'static>(
     spawner: &Spawner,
     will_wait: bool,
@@ -83,14 +83,14 @@ pub(super) fn broadcast<J, F: FnOnce() + Send + 'static>(
     pool.send_to_all(spawner.origin().rank, will_wait, jobs);
 }
 
-/// On a worker, calls `run` numbered, as a part of the work of `spawner`. `run` is given that, or else
-/// the worker's own pool, if it stands in for one that has closed.
+/// On a worker, calls `run` numbered, as a part of the work of `spawner`, and passes it `spawner`. If
+/// that pool has closed and the job is on a [pool of its own](run_on_own_pool), it passes that one.
 pub(super) fn enter(spawner: &Spawner, span: Option<&Span>, run: impl FnOnce(&Spawner)) {
-    let stand_in = context::with(|context| {
+    let own_pool = context::with(|context| {
         let pool = &context.local.expect("a job is run by a worker").pool;
         (!Arc::ptr_eq(pool, &spawner.pool)).then(|| Spawner::new(Arc::clone(pool)))
     });
-    let spawner = stand_in.as_ref().unwrap_or(spawner);
+    let spawner = own_pool.as_ref().unwrap_or(spawner);
     fork::as_part_of(spawner.origin(), span, || {
         numbers::numbered(|| run(spawner))
     });

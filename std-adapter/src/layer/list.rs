@@ -25,7 +25,7 @@ use crate::{Instant, Spawner, WorkerId};
 /// How far from the newest job a worker looks for one that it spawned itself.
 const LOOK_BACK: usize = 16;
 /// A worker goes back to the pool after this many, so that other begun work has its turn.
-const MOST_JOBS: u32 = 256;
+const MAX_JOBS: u32 = 256;
 
 pub(super) type Payload = Box<dyn Any + Send>;
 
@@ -41,8 +41,8 @@ pub(super) struct Owner {
 #[derive(Default)]
 pub(super) struct List {
     state: Mutex<State>,
-    /// The owner has been unparked since it last looked. It lingers on this.
-    has_news: AtomicBool,
+    /// Set when the owner is unparked, and cleared before it waits. The owner spins on it first.
+    is_notified: AtomicBool,
 }
 
 #[derive(Default)]
@@ -54,16 +54,11 @@ struct State {
     /// The jobs that are running, or are in an inbox.
     taken: usize,
     is_requested: bool,
-    awaited: Option<Awaited>,
+    /// The owner is waiting, and must be woken when the last job ends.
+    owner_waits: bool,
+    /// The owner is a worker that may run the jobs itself, so a new one must wake it too.
+    owner_helps: bool,
     panic: Option<Payload>,
-}
-
-/// What the owner waits for.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Awaited {
-    End,
-    /// It is a worker that may run the jobs itself.
-    JobOrEnd,
 }
 
 impl State {
@@ -106,10 +101,8 @@ impl List {
         let me = worker_id(&owner.spawner).filter(|_| order == Order::Lifo);
         let (needs_request, wakes_owner) = self.state.with(|state| {
             state.jobs.push_back((job, me));
-            let awaited = state
-                .awaited
-                .take_if(|awaited| *awaited == Awaited::JobOrEnd);
-            (state.needs_request(), awaited.is_some())
+            let wakes_owner = state.owner_helps && mem::take(&mut state.owner_waits);
+            (state.needs_request(), wakes_owner)
         });
         if wakes_owner {
             self.wake(owner);
@@ -150,43 +143,40 @@ impl List {
         }) else {
             return;
         };
-        // One that is only passing the time in a wait or a yield has its own task to go back to.
-        let most = context::with(|context| context.frame.map_or(MOST_JOBS, |_| 1));
+        // A worker that is inside a wait or a yield has a task to return to, so it runs only one job.
+        let max_jobs = context::with(|context| context.frame.map_or(MAX_JOBS, |_| 1));
         job::enter(&owner.spawner, owner.span.as_ref(), |spawner| {
             let me = worker_id(spawner);
             let (first, needs_request) = self.state.with(|state| {
                 state.is_requested = false;
                 // The scope may have ended meanwhile, and another begun.
-                let is_same = state
-                    .owner
-                    .as_ref()
-                    .is_some_and(|now| Arc::ptr_eq(now, &owner));
+                let is_same = matches!(&state.owner, Some(now) if Arc::ptr_eq(now, &owner));
                 (is_same.then(|| state.pop(me)), state.needs_request())
             });
             if needs_request {
                 self.request(spawner);
             }
             if let Some(first) = first.flatten() {
-                let mut more = 1..most;
-                let goes_on = || more.next().is_some() && !spawner.pool.should_leave();
-                self.run_from(&owner, first, goes_on);
+                let mut more = 1..max_jobs;
+                let should_continue = || more.next().is_some() && !spawner.pool.should_leave();
+                self.run_from(&owner, first, should_continue);
             }
         });
     }
 
-    /// Runs a job that has been taken, and more for as long as the caller `goes_on`.
-    fn run_from(&self, owner: &Owner, first: Inline, mut goes_on: impl FnMut() -> bool) {
+    /// Runs a job that has been taken, and then more for as long as `should_continue` says so.
+    fn run_from(&self, owner: &Owner, first: Inline, mut should_continue: impl FnMut() -> bool) {
         let me = context::with(|context| Some(context.local?.worker.id));
         let (mut next, mut wakes_owner) = (Some(first), false);
         while let Some(job) = next {
             let run = || catch_unwind(AssertUnwindSafe(|| job.call()));
-            if let Err(payload) = owner.forker.lend(run) {
+            if let Err(payload) = owner.forker.run_fork(run) {
                 self.fail(payload);
             }
-            let takes_next = goes_on();
+            let takes_next = should_continue();
             next = self.state.with(|state| {
                 state.taken -= 1;
-                wakes_owner = state.is_done() && state.awaited.take().is_some();
+                wakes_owner = state.is_done() && mem::take(&mut state.owner_waits);
                 if takes_next { state.pop(me) } else { None }
             });
         }
@@ -206,7 +196,7 @@ impl List {
     }
 
     fn wake(&self, owner: &Owner) {
-        self.has_news.store(true, Relaxed);
+        self.is_notified.store(true, Relaxed);
         owner.thread.unpark();
     }
 
@@ -219,14 +209,9 @@ impl List {
         }
 
         let (me, helps) = (worker_id(&owner.spawner), owner.spawner.is_callers_group());
-        let awaited = if helps {
-            Awaited::JobOrEnd
-        } else {
-            Awaited::End
-        };
         loop {
             let step = self.state.with(|state| {
-                state.awaited = None;
+                state.owner_waits = false;
                 if helps && let Some(job) = state.pop(me) {
                     Step::Run(job)
                 } else if state.is_done() {
@@ -234,8 +219,8 @@ impl List {
                     state.jobs.shrink_to(KEPT_JOBS);
                     Step::Return(state.panic.take())
                 } else {
-                    state.awaited = Some(awaited);
-                    self.has_news.store(false, Relaxed);
+                    (state.owner_waits, state.owner_helps) = (true, helps);
+                    self.is_notified.store(false, Relaxed);
                     Step::Wait
                 }
             });
@@ -244,34 +229,33 @@ impl List {
                     yield_point();
                     true
                 }),
-                Step::Wait => self.wait(owner, awaited),
+                Step::Wait => self.wait(owner, helps),
                 Step::Return(panic) => return panic,
             }
         }
     }
 
-    /// Parks the owner until there is news, or runs something else in its place.
-    fn wait(&self, owner: &Owner, awaited: Awaited) {
-        let (pool, has_news) = (&owner.spawner.pool, || self.has_news.load(Relaxed));
+    /// Parks the owner until it is notified, unless it can run other work meanwhile.
+    fn wait(&self, owner: &Owner, helps: bool) {
+        let (pool, is_notified) = (&owner.spawner.pool, || self.is_notified.load(Relaxed));
         context::with(|context| {
-            let fixed = context
-                .local
-                .map(|me| &me.pool)
-                .filter(|own| own.is_fixed());
+            let own_pool = context.local.map(|me| &me.pool);
+            let fixed = own_pool.filter(|own| own.is_fixed());
             let has_work = || fixed.is_some_and(|own| own.has_begun_work(None));
             if inbox::read()
                 || fixed.is_some_and(|own| own.help_begun(None))
-                || pool.os().linger(&mut || has_news() || has_work())
+                || pool.os().linger(&mut || is_notified() || has_work())
             {
                 return;
             }
-            // One that helps needs nobody in its place, who might take one of its outer forks and then
-            // need its turn back.
-            let lend_to = (owner.spawner.group.as_ref()).filter(|_| awaited == Awaited::End);
+            // An owner that runs the jobs itself keeps its turn under the group's cap. A thread that
+            // borrowed the turn might steal one of the owner's outer forks, and then the owner would
+            // need the turn back.
+            let lend_to = (owner.spawner.group.as_ref()).filter(|_| !helps);
             let takes = fixed.map_or(Takes::Inbox, |_| Takes::InboxAndBegunWork);
             inbox::listening(takes, |has_job| {
                 pool.without_permit(lend_to, || {
-                    while !has_news() && !has_job() && !has_work() {
+                    while !is_notified() && !has_job() && !has_work() {
                         owner.thread.park_until(Instant::NEVER);
                     }
                 });

@@ -19,11 +19,12 @@ use crate::{Priority, Spawner};
 /// Where a scope's requests wait: its pool, the serial of its group, and its priority.
 type QueueKey = (PoolId, u64, Priority);
 
-const MOST_KEPT: usize = 8;
+const MAX_KEPT: usize = 8;
 
 local! {
-    /// A request outlives its scope if no worker is free. The next scope makes use of it, or a task that
-    /// opened many would fill its queue with them.
+    /// The lists of this thread's recent scopes. A list's request stays queued after its scope if no
+    /// worker is free. Reusing the list reuses that request, or a task that opened many scopes would
+    /// fill its queue with them.
     static KEPT: RefCell<Vec<(QueueKey, Arc<List>)>> = RefCell::new(Vec::new());
 }
 
@@ -77,7 +78,7 @@ impl<'scope> Scope<'scope> {
         _ = KEPT.try_with(|kept| {
             let mut kept = kept.borrow_mut();
             kept.push((queue_key(spawner), Arc::clone(&self.list)));
-            (kept.len() > MOST_KEPT).then(|| kept.remove(0))
+            (kept.len() > MAX_KEPT).then(|| kept.remove(0))
         });
         panic
     }
@@ -122,8 +123,8 @@ fn queue_key(spawner: &Spawner) -> QueueKey {
 
 impl fmt::Debug for Scope<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        (f.debug_struct("Scope")
-            .field("spawner", &self.owner.spawner))
-        .finish_non_exhaustive()
+        f.debug_struct("Scope")
+            .field("spawner", &self.owner.spawner)
+            .finish_non_exhaustive()
     }
 }

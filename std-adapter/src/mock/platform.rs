@@ -145,7 +145,7 @@ unsafe impl Platform for MockPlatform {
     fn now(&self) -> Instant {
         // A step, so that a loop that polls the clock exhausts the budget instead of hanging.
         self.run.step(Action::ReadClock);
-        self.run.world().now()
+        self.run.world().now
     }
 
     fn join(&self, thread: &ThreadRef) {

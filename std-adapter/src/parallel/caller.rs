@@ -39,7 +39,7 @@ impl<P: Platform> Spawner<P> {
         Arc::ptr_eq(task.node(), self.node())
     }
 
-    /// Calls `run`, which may offer work, with this spawner's options. The caller is in its pool and group.
+    /// Calls `run`, which may fork, with this spawner's options. The caller is in its pool and group.
     pub(super) fn forking(&self, run: &mut dyn FnMut()) {
         if fork::is_forking() && self.is_callers_own() {
             return run();

@@ -63,8 +63,8 @@ impl<A: Items, B: Items> Items for (A, B) {
 
 /// A loop, whatever its items and its body.
 pub(super) trait Chunks: Sync {
-    /// Runs the body on the next items, `most` at most, and returns how many there were.
-    fn run_next(&self, most: usize) -> usize;
+    /// Runs the body on up to `max` more items, and returns how many there were.
+    fn run_next(&self, max: usize) -> usize;
 
     fn are_all_claimed(&self) -> bool;
 
@@ -90,10 +90,10 @@ impl<I: Items, F: Fn(I) + Sync> Loop<I, F> {
 }
 
 impl<I: Items, F: Fn(I) + Sync> Chunks for Loop<I, F> {
-    fn run_next(&self, most: usize) -> usize {
+    fn run_next(&self, max: usize) -> usize {
         let chunk = self.rest.with(|rest| {
             let fair_part = rest.len().div_ceil(self.threads);
-            rest.take_front(most.min(fair_part))
+            rest.take_front(max.min(fair_part))
         });
         let len = chunk.len();
         if len > 0 {

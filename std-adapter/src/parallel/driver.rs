@@ -8,7 +8,6 @@ use crate::contain::catch_panic;
 use crate::fork::{self, Left, Role, Work};
 use crate::platform::checked::Forker;
 use crate::scheduler::yield_point;
-use crate::scope::Failure;
 use crate::sync::Mutex;
 use crate::task::Task;
 use crate::{Platform, Spawner, TaskError};
@@ -18,7 +17,6 @@ pub(super) struct Driver<'a, P: Platform> {
     limits: &'a Limits<'a, P>,
     chunks: &'a dyn Chunks,
     pace: Pace,
-    failure: Mutex<Failure>,
     /// The task of a loop that was called from outside, once it has given way and been queued
     /// again. It may be far back in its queue, so whoever claims the last chunk helps it to end.
     requeued: Mutex<Option<Task>>,
@@ -36,18 +34,13 @@ enum Until {
 
 impl<'a, P: Platform> Driver<'a, P> {
     /// Runs all the `chunks`.
-    pub(super) fn run(
-        spawner: &'a Spawner<P>,
-        limits: &'a Limits<'a, P>,
-        chunks: &'a dyn Chunks,
-        pace: Pace,
-    ) -> Result<(), TaskError> {
+    pub(super) fn run(limits: &'a Limits<'a, P>, chunks: &'a dyn Chunks, pace: Pace) {
+        let spawner = limits.spawner;
         let driver = Self {
             spawner,
             limits,
             chunks,
             pace,
-            failure: Mutex::new(Failure::default()),
             requeued: Mutex::new(None),
             forker: Forker::here(),
         };
@@ -59,7 +52,6 @@ impl<'a, P: Platform> Driver<'a, P> {
                 fork::offer_later(&driver, body)
             });
         }
-        driver.failure.into_inner().take().map_or(Ok(()), Err)
     }
 
     /// Keeps one task queued or running while items are left, so that the loop is admitted, refused,
@@ -73,7 +65,7 @@ impl<'a, P: Platform> Driver<'a, P> {
                 publish();
                 Until::Done
             } else {
-                head_start.begin();
+                head_start.arrive();
                 Until::Outranked
             };
             if self.work(until) == Left::Nothing {
@@ -104,13 +96,13 @@ impl<'a, P: Platform> Driver<'a, P> {
                 self.stop(error);
                 return Left::Nothing;
             }
-            let run_next = |most| self.chunks.run_next(most);
+            let run_next = |max| self.chunks.run_next(max);
             match catch_panic(|| self.pace.step(pool, &mut since, run_next)) {
                 Ok(0) => return Left::Nothing,
                 Ok(_) => {}
                 Err(panic) => {
                     self.chunks.abandon();
-                    self.fail(TaskError::Panicked(panic));
+                    self.limits.fail(TaskError::Panicked(panic));
                 }
             }
             match until {
@@ -123,21 +115,14 @@ impl<'a, P: Platform> Driver<'a, P> {
 
     fn stop(&self, error: TaskError) {
         if self.chunks.abandon() {
-            self.fail(error);
-        }
-    }
-
-    fn fail(&self, error: TaskError) {
-        let unseen = self.failure.with(|failure| failure.note(error));
-        if let Some(TaskError::Panicked(unseen)) = unseen {
-            self.spawner.pool.report(unseen);
+            self.limits.fail(error);
         }
     }
 }
 
 impl<P: Platform> Work for Driver<'_, P> {
     fn run(&self) -> Left {
-        let left = self.forker.lend(|| self.work(Until::Outranked));
+        let left = self.forker.run_fork(|| self.work(Until::Outranked));
         if self.chunks.are_all_claimed()
             && let Some(task) = self.requeued.replace(None)
         {

@@ -17,7 +17,7 @@ const PAUSES: usize = 8;
 pub(super) struct HeadStart<'a> {
     /// Lets the other workers in.
     publish: &'a (dyn Fn() + Sync),
-    /// Set when the loop begins and when the time is up. Whichever is later calls `publish`.
+    /// Set by the first of two calls of [`arrive`](Self::arrive).
     has_one_arrived: AtomicBool,
     is_finished: AtomicBool,
 }
@@ -29,11 +29,6 @@ impl<'a> HeadStart<'a> {
             has_one_arrived: AtomicBool::new(false),
             is_finished: AtomicBool::new(false),
         }
-    }
-
-    /// The worker is about to run the first item.
-    pub(super) fn begin(&self) {
-        self.arrive();
     }
 
     /// The worker has found no item left.
@@ -53,7 +48,8 @@ impl<'a> HeadStart<'a> {
         self.arrive();
     }
 
-    fn arrive(&self) {
+    /// Called by the worker before its first item, and when the time is up. The later call publishes.
+    pub(super) fn arrive(&self) {
         if self.has_one_arrived.swap(true, AcqRel) {
             (self.publish)();
         }

@@ -105,7 +105,7 @@ enum Half<F, T> {
 impl<F: FnOnce() -> T + Send, T: Send> WorkOnce for Half<F, T> {
     fn run(&mut self) {
         if let Self::Offered(f, forker) = mem::replace(self, Self::Stolen) {
-            *self = Self::Ended(forker.lend(|| catch_unwind(AssertUnwindSafe(f))));
+            *self = Self::Ended(forker.run_fork(|| catch_unwind(AssertUnwindSafe(f))));
         }
     }
 }

@@ -1,14 +1,18 @@
-//! The token, deadline and `cancel_all` that stop a loop or pipeline, whose items are in no queue.
+//! What stops a loop or a pipeline, whose items are in no queue: a token, a deadline, `cancel_all`,
+//! or a failure of its own.
 
 use millpond_core::internal::Due;
 
+use crate::scope::Failure;
+use crate::sync::Mutex;
 use crate::task::Task;
 use crate::{CancelToken, Instant, Platform, Spawner, TaskError, TaskOptions};
 
 pub(crate) struct Limits<'a, P: Platform> {
-    spawner: &'a Spawner<P>,
+    pub(super) spawner: &'a Spawner<P>,
     deadline: Instant,
     generation: u64,
+    failure: Mutex<Failure>,
 }
 
 impl<'a, P: Platform> Limits<'a, P> {
@@ -23,6 +27,7 @@ impl<'a, P: Platform> Limits<'a, P> {
             spawner,
             deadline,
             generation: spawner.pool.generation(),
+            failure: Mutex::default(),
         }
     }
 
@@ -42,6 +47,19 @@ impl<'a, P: Platform> Limits<'a, P> {
         } else {
             Ok(())
         }
+    }
+
+    /// Keeps `error` for the caller, unless an earlier one takes precedence. A panic that the caller
+    /// will not see goes to the pool's hook.
+    pub(crate) fn fail(&self, error: TaskError) {
+        let unseen = self.failure.with(|failure| failure.note(error));
+        if let Some(TaskError::Panicked(unseen)) = unseen {
+            self.spawner.pool.report(unseen);
+        }
+    }
+
+    pub(crate) fn take_failure(&self) -> Option<TaskError> {
+        self.failure.with(Failure::take)
     }
 
     /// For a task that carries some of the work.

@@ -14,8 +14,8 @@ use crate::sync::Mutex;
 use crate::{Platform, Spawner, TaskError};
 
 /// A reduction cuts its items into about as many runs as the square root of their number, within these.
-const FEWEST_RUNS: usize = 32;
-const MOST_RUNS: usize = 1024;
+const MIN_RUNS: usize = 32;
+const MAX_RUNS: usize = 1024;
 
 impl<P: Platform> Spawner<P> {
     #[doc = crate::spawner::doc_of!(parallel_for)]
@@ -26,7 +26,7 @@ impl<P: Platform> Spawner<P> {
         f: impl Fn(usize) + Sync,
     ) -> Result<(), TaskError> {
         let _call = Call::enter("parallel_for");
-        self.run_loop(&Limits::new(self), range, |indices| call_each(indices, &f))
+        Limits::new(self).run_loop(range, |indices| call_each(indices, &f))
     }
 
     #[doc = crate::spawner::doc_of!(parallel_for_each_mut)]
@@ -37,9 +37,7 @@ impl<P: Platform> Spawner<P> {
         f: impl Fn(&mut I) + Sync,
     ) -> Result<(), TaskError> {
         let _call = Call::enter("parallel_for_each_mut");
-        self.run_loop(&Limits::new(self), items, |items| {
-            call_each(items.iter_mut(), &f)
-        })
+        Limits::new(self).run_loop(items, |items| call_each(items.iter_mut(), &f))
     }
 
     #[doc = crate::spawner::doc_of!(parallel_map)]
@@ -52,7 +50,7 @@ impl<P: Platform> Spawner<P> {
         let _call = Call::enter("parallel_map");
         fill::in_parts(items.len(), |whole| {
             let parts = Mutex::new(Vec::new());
-            self.run_loop(&Limits::new(self), (whole, items), |(part, items)| {
+            Limits::new(self).run_loop((whole, items), |(part, items)| {
                 let part = part.fill(items.iter().map(&f));
                 parts.with(|parts| parts.push(part));
             })?;
@@ -70,41 +68,36 @@ impl<P: Platform> Spawner<P> {
         combine: impl Fn(T, T) -> T + Sync,
     ) -> Result<T, TaskError> {
         let _call = Call::enter("parallel_reduce");
-        let run_count = items.len().isqrt().clamp(FEWEST_RUNS, MOST_RUNS);
+        let run_count = items.len().isqrt().clamp(MIN_RUNS, MAX_RUNS);
         let run_len = items.len().div_ceil(run_count).max(1);
         let mut runs = Vec::from_iter(items.chunks(run_len).map(|rest| Run { rest, value: None }));
         let (limits, pace) = (Limits::new(self), Pace::up_to(run_len));
-        let stopped = Mutex::new(Ok(()));
-        self.run_loop(&limits, &mut *runs, |runs| {
+        limits.run_loop(&mut *runs, |runs| {
             for run in runs {
                 let mut since = None;
                 loop {
-                    pace.step(&self.pool, &mut since, |most| {
-                        run.fold(most, &map, &combine)
-                    });
+                    pace.step(&self.pool, &mut since, |max| run.fold(max, &map, &combine));
                     if run.rest.is_empty() {
                         break;
                     } else if let Err(error) = limits.check() {
-                        return drop(stopped.replace(Err(error)));
+                        return limits.fail(error);
                     }
                     yield_point();
                 }
             }
         })?;
-        stopped.into_inner()?;
         let values = runs.into_iter().filter_map(|run| run.value);
         catch_panic(|| values.fold(initial, combine)).map_err(TaskError::Panicked)
     }
+}
 
-    fn run_loop<I: Items>(
-        &self,
-        limits: &Limits<'_, P>,
-        items: I,
-        body: impl Fn(I) + Sync,
-    ) -> Result<(), TaskError> {
-        let threads = self.thread_count();
+impl<P: Platform> Limits<'_, P> {
+    /// Calls `body` on each chunk of `items`, in parallel, until they run out or a limit stops it.
+    fn run_loop<I: Items>(&self, items: I, body: impl Fn(I) + Sync) -> Result<(), TaskError> {
+        let threads = self.spawner.thread_count();
         let pace = Pace::for_loop(items.len(), threads);
-        Driver::run(self, limits, &Loop::new(items, threads, body), pace)
+        Driver::run(self, &Loop::new(items, threads, body), pace);
+        self.take_failure().map_or(Ok(()), Err)
     }
 }
 
@@ -116,14 +109,14 @@ struct Run<'a, I, T> {
 }
 
 impl<'a, I: Sync, T> Run<'a, I, T> {
-    /// Folds in the next items, `most` at most, and returns how many there were.
+    /// Folds in up to `max` more items, and returns how many there were.
     fn fold(
         &mut self,
-        most: usize,
+        max: usize,
         map: &impl Fn(&'a I) -> T,
         combine: &impl Fn(T, T) -> T,
     ) -> usize {
-        let items = self.rest.take_front(most.min(self.rest.len()));
+        let items = self.rest.take_front(max.min(self.rest.len()));
         let mut values = items.iter().map(map);
         let first = self.value.take().or_else(|| values.next());
         self.value = first.map(|first| values.fold(first, combine));

@@ -45,7 +45,7 @@ impl Pace {
         }
     }
 
-    /// Calls `run` with the most items to take, and gives its answer: how many it took. `since` carries
+    /// Calls `run` with a chunk length, and returns how many items `run` took. `since` carries
     /// the last reading of the clock from one call to the next.
     #[inline]
     pub(super) fn step(
@@ -54,15 +54,15 @@ impl Pace {
         since: &mut Option<Instant>,
         run: impl FnOnce(usize) -> usize,
     ) -> usize {
-        let most = self.len.load(Relaxed);
-        if most >= self.longest_if_tiny && most <= LONGEST_UNTIMED {
-            return run(most);
+        let max = self.len.load(Relaxed);
+        if max >= self.longest_if_tiny && max <= LONGEST_UNTIMED {
+            return run(max);
         }
         let start = *since.get_or_insert_with(|| pool.now());
-        let len = run(most);
+        let len = run(max);
         // A shorter chunk is the end of the items, and says nothing of the pace.
-        if len == most {
-            self.adjust(most, *since.insert(pool.now()) - start);
+        if len == max {
+            self.adjust(max, *since.insert(pool.now()) - start);
         }
         len
     }

@@ -51,10 +51,13 @@ impl<I, T> Buffer<I, T> {
 
     /// How many items may still be claimed.
     pub(super) fn claimable(&self) -> usize {
-        self.end.map_or(self.waiting.len(), |end| {
-            self.waiting
-                .partition_point(|(position, _)| *position < end)
-        })
+        self.end
+            .map_or(self.waiting.len(), |end| self.waiting_before(end))
+    }
+
+    /// How many waiting items come before `position`.
+    fn waiting_before(&self, position: Position) -> usize {
+        self.waiting.partition_point(|item| item.0 < position)
     }
 
     pub(super) fn is_ordered(&self) -> bool {
@@ -70,35 +73,31 @@ impl<I, T> Buffer<I, T> {
         self.end.is_some_and(|end| self.sunk >= end)
     }
 
-    /// Moves up to `most` consecutive items `into` a batch, and gives the position of the first.
-    pub(super) fn claim(&mut self, most: usize, into: &mut VecDeque<I>) -> Option<Position> {
+    /// Moves up to `max` consecutive items `into` a batch, and gives the position of the first.
+    pub(super) fn claim(&mut self, max: usize, into: &mut VecDeque<I>) -> Option<Position> {
         let first = self.waiting.front()?.0;
         let is_next = |&index: &usize| self.waiting[index].0 == first.after(index);
-        let len = (0..most.min(self.waiting.len()))
-            .take_while(is_next)
-            .count();
+        let len = (0..max.min(self.waiting.len())).take_while(is_next).count();
         into.extend(self.waiting.drain(..len).map(|(_, item)| item));
         Some(first)
     }
 
     /// Takes back the end of a batch, which starts at `first`.
     pub(super) fn put_back(&mut self, first: Position, items: &mut VecDeque<I>) {
-        let index = self
-            .waiting
-            .partition_point(|(position, _)| *position < first);
+        let index = self.waiting_before(first);
         while let Some(item) = items.pop_back() {
             self.waiting.insert(index, (first.after(items.len()), item));
         }
     }
 
     pub(super) fn finish(&mut self, first: Position, results: Vec<T>) {
-        let place = match self.order {
+        let key = match self.order {
             Order::Input => first,
             Order::Finish => self.finished,
         };
         self.finished = self.finished.after(results.len());
         if !results.is_empty() {
-            self.mapped.insert(place, results);
+            self.mapped.insert(key, results);
         }
     }
 

@@ -7,10 +7,11 @@ use super::mappers::Mappers;
 use crate::contain::catch_panic;
 use crate::{Platform, Scope, TaskError};
 
-enum Fed<E> {
-    ToTheEnd,
-    UntilStopped,
-    UntilSinkFailed(E),
+/// Why the caller stopped feeding the pipeline.
+enum Outcome<E> {
+    Finished,
+    Stopped,
+    SinkFailed(E),
 }
 
 pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
@@ -19,14 +20,14 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
     window: Option<NonZeroUsize>,
     sink: impl FnMut(T) -> Result<(), E>,
 ) -> Result<(), PipelineError<E>> {
-    let (pool, mut fed) = (&mappers.spawner.pool, Fed::UntilStopped);
+    let (pool, mut outcome) = (&mappers.spawner.pool, Outcome::Stopped);
     let ended = mappers.spawner.scope(|scope| {
         let feed = || feed(mappers, scope, input.into_iter(), window, sink);
         match catch_panic(feed) {
-            Ok(how) => fed = how,
+            Ok(how) => outcome = how,
             Err(panic) => mappers.fail(TaskError::Panicked(panic)),
         }
-        if !matches!(fed, Fed::ToTheEnd) {
+        if !matches!(outcome, Outcome::Finished) {
             mappers.stop();
             scope.withdraw();
         } else if !mappers.spawner.may_help() && !mappers.close() {
@@ -34,17 +35,17 @@ pub(super) fn run<I: Send, T: Send, S: Send, E, P: Platform>(
             scope.withdraw();
         }
     });
-    match (fed, mappers.take_failure()) {
-        (Fed::UntilSinkFailed(error), failure) => {
+    match (outcome, mappers.limits.take_failure()) {
+        (Outcome::SinkFailed(error), failure) => {
             if let Some(TaskError::Panicked(unseen)) = failure {
                 pool.report(unseen);
             }
             Err(PipelineError::Sink(error))
         }
-        // A task that was dropped after that had nothing left to do.
-        (Fed::ToTheEnd, _) => Ok(()),
-        (Fed::UntilStopped, Some(failure)) => Err(PipelineError::Task(failure)),
-        (Fed::UntilStopped, None) => ended.map_err(PipelineError::Task),
+        // A mapper that was dropped after the last result had nothing left to do.
+        (Outcome::Finished, _) => Ok(()),
+        (Outcome::Stopped, Some(failure)) => Err(PipelineError::Task(failure)),
+        (Outcome::Stopped, None) => ended.map_err(PipelineError::Task),
     }
 }
 
@@ -54,7 +55,7 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
     mut input: impl Iterator<Item = I>,
     window: Option<NonZeroUsize>,
     mut sink: impl FnMut(T) -> Result<(), E>,
-) -> Fed<E> {
+) -> Outcome<E> {
     let (mut has_input, mut in_flight) = (true, 0);
     let must_stop = || {
         if let Err(error) = mappers.limits.check() {
@@ -65,18 +66,18 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
     while has_input || in_flight > 0 {
         let window = window.map_or_else(|| mappers.default_window(), NonZeroUsize::get);
         if must_stop() {
-            return Fed::UntilStopped;
+            return Outcome::Stopped;
         } else if mappers.has_results() {
             for result in mappers.take_results() {
                 if must_stop() {
-                    return Fed::UntilStopped;
+                    return Outcome::Stopped;
                 } else if let Err(error) = sink(result) {
-                    return Fed::UntilSinkFailed(error);
+                    return Outcome::SinkFailed(error);
                 }
                 in_flight -= 1;
             }
         } else if mappers.has_ended() {
-            return Fed::UntilStopped;
+            return Outcome::Stopped;
         } else if has_input && in_flight < window && !mappers.is_ending() {
             if let Some(item) = input.next() {
                 in_flight += 1;
@@ -90,5 +91,5 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
             scope.wait_until(&|| mappers.needs_caller());
         }
     }
-    Fed::ToTheEnd
+    Outcome::Finished
 }

@@ -11,19 +11,18 @@ use crate::contain::{catch_panic, on_drop};
 use crate::parallel::Limits;
 use crate::platform::Thread;
 use crate::scheduler::{context, yield_point};
-use crate::scope::Failure;
 use crate::sync::Mutex;
 use crate::{Instant, Platform, Scope, Spawner, TaskError};
 
 /// Each batch may wake the caller, which costs several microseconds.
 const BATCH_TIME: Duration = Duration::from_micros(100);
-const LONGEST_BATCH: usize = 256;
+const MAX_BATCH: usize = 256;
 /// At least this many in a full batch, so that a mapper soon notices when items turn slow.
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
 /// A few batches. Only the wait that follows notices a cancel or a deadline while no mapper runs.
 const NAP: Duration = Duration::from_micros(500);
-const LONGEST_SLICE: Duration = Duration::from_millis(10);
+const MAX_SLICE: Duration = Duration::from_millis(10);
 /// Long enough for a free worker to wake, even on a crowded host.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(10);
 
@@ -41,7 +40,6 @@ pub(super) struct Mappers<'a, I, T, S, P: Platform> {
     is_stopped: AtomicBool,
     /// An item has panicked, and only those before it are still mapped.
     is_ending: AtomicBool,
-    failure: Mutex<Failure>,
 }
 
 struct Shared<I, T> {
@@ -82,7 +80,6 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             has_results: AtomicBool::new(false),
             is_stopped: AtomicBool::new(false),
             is_ending: AtomicBool::new(false),
-            failure: Mutex::new(Failure::default()),
         }
     }
 
@@ -113,13 +110,14 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
             || (self.shared).with(|shared| shared.needs_mapper(self.spawner.thread_count()))
     }
 
-    /// Comes before the caller's wait, which would spin. Results come often enough for that spin never
-    /// to end, and if every worker is busy it takes a core from one. So an outsider sleeps first.
+    /// Parks a caller from outside the pool briefly, if every worker is busy. Its next step is a wait
+    /// that spins. Results come often enough for that spin never to end, so it would take a core
+    /// from a worker.
     pub(super) fn nap(&self) {
         let pool = &self.spawner.pool;
-        let is_outsider =
+        let is_external =
             context::with(|context| context.local.is_none() && context.frame.is_none());
-        if is_outsider && !pool.has_free_permit() && !self.needs_caller() {
+        if is_external && !pool.has_free_permit() && !self.needs_caller() {
             self.caller.park_until(pool.now() + NAP);
         }
     }
@@ -176,28 +174,15 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// Called by a mapper as it exits. The last one wakes a caller that waits in `close`.
     fn notify_if_last(&self) {
-        if self
-            .shared
-            .with(|shared| shared.is_closing && shared.active == 0)
-        {
+        let is_awaited = |shared: &mut Shared<I, T>| shared.is_closing && shared.active == 0;
+        if self.shared.with(is_awaited) {
             self.caller.unpark();
         }
     }
 
     pub(super) fn fail(&self, error: TaskError) {
-        self.note(error);
+        self.limits.fail(error);
         self.stop();
-    }
-
-    fn note(&self, error: TaskError) {
-        let unseen = self.failure.with(|failure| failure.note(error));
-        if let Some(TaskError::Panicked(unseen)) = unseen {
-            self.spawner.pool.report(unseen);
-        }
-    }
-
-    pub(super) fn take_failure(&self) -> Option<TaskError> {
-        self.failure.with(Failure::take)
     }
 
     /// `requeued` is the time at which the mapper that this one continues gave way.
@@ -219,7 +204,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         // To share the worker evenly with tasks of equal rank, run for as long as this one waited
         // behind them.
         let slice_end = requeued.map_or(Instant::ZERO, |since| {
-            pool.now() + (pool.now() - since).min(LONGEST_SLICE)
+            pool.now() + (pool.now() - since).min(MAX_SLICE)
         });
         let me = pool.current_thread();
         let (mut state, mut items) = (None, VecDeque::new());
@@ -266,18 +251,18 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
 
     /// After `None` the mapper no longer counts as active, and must exit.
     fn claim(&self, into: &mut VecDeque<I>) -> Option<Position> {
-        let verdict = self.limits.check();
+        let checked = self.limits.check();
         let mut has_work = false;
         let first = self.shared.with(|Shared { buffer, active, .. }| {
             has_work = buffer.claimable() > 0 && !self.is_stopped();
-            if !has_work || verdict.is_err() {
+            if !has_work || checked.is_err() {
                 *active -= 1;
                 return None;
             }
             let fair_part = buffer.claimable().div_ceil(self.spawner.thread_count());
             buffer.claim(self.batch_len.load(Relaxed).min(fair_part), into)
         });
-        if has_work && let Err(error) = verdict {
+        if has_work && let Err(error) = checked {
             self.fail(error);
         }
         first
@@ -303,7 +288,7 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         let (now, next, has_panicked) = (pool.now(), first.after(results.len()), mapped.is_err());
         self.resize_batches(results.len(), now - start);
         if let Err(panic) = mapped {
-            self.note(TaskError::Panicked(panic));
+            self.limits.fail(TaskError::Panicked(panic));
         }
         let wakes_caller = self.shared.with(|Shared { buffer, .. }| {
             buffer.put_back(next.after(has_panicked.into()), items);
@@ -327,8 +312,8 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
         if took > 2 * BATCH_TIME {
             let fitting = mapped as f32 * BATCH_TIME.div_duration_f32(took);
             self.batch_len.store((fitting as usize).max(1), Relaxed);
-        } else if mapped >= len && len < LONGEST_BATCH && took < BATCH_TIME * 2 / 3 {
-            self.batch_len.store((2 * len).min(LONGEST_BATCH), Relaxed);
+        } else if mapped >= len && len < MAX_BATCH && took < BATCH_TIME * 2 / 3 {
+            self.batch_len.store((2 * len).min(MAX_BATCH), Relaxed);
         }
     }
 }

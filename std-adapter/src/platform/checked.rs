@@ -4,14 +4,13 @@
 //! user calls a pool, where a task begins and ends, and where a thread sleeps.
 
 use std::cell::Cell;
-use std::io;
 use std::panic::Location;
 use std::sync::Arc;
 
 use millpond_core::Panic;
 
 use super::run_global::RunGlobal;
-use super::simulation::{self, Action, ActorId, Effect, Fault, Member, Point, Role, Run, Site};
+use super::simulation::{Action, ActorId, Effect, Fault, Member, Point, Role, Run, Site};
 
 /// False in a process that has never called `check`.
 #[inline]
@@ -28,17 +27,6 @@ pub(crate) fn is_in_run() -> bool {
 #[inline]
 pub(crate) fn with_global<R>(change: impl FnOnce(&mut RunGlobal) -> R) -> Option<R> {
     Member::checking(|me| change(&mut crate::sync::lock(&me.run.global)))
-}
-
-/// In a run, takes `main` and starts a worker's thread for it.
-pub(crate) fn spawn_worker(
-    name: Option<&str>,
-    stack_size: Option<usize>,
-    main: &mut Option<Box<dyn FnOnce() + Send>>,
-) -> Option<io::Result<()>> {
-    let (run, main) = (Member::checking(|me| Arc::clone(&me.run))?, main.take()?);
-    let name = name.unwrap_or("worker");
-    Some(run.spawn(name, Role::Worker, stack_size, main).map(drop))
 }
 
 thread_local! {
@@ -118,10 +106,7 @@ impl Call {
     /// The call was a poll, and has left its future suspended.
     #[inline]
     pub(crate) fn suspends(&self) {
-        Member::checking(|me| {
-            let call = me.world().current_call().filter(|_| self.is_entered);
-            me.world().suspend(call);
-        });
+        Member::checking(|me| me.world().suspend(self.is_entered));
     }
 }
 
@@ -139,23 +124,17 @@ impl Drop for Call {
 #[cold]
 #[allow(improper_ctypes_definitions)]
 extern "C" fn enter(name: &'static str, site: Option<Site>, key: Option<usize>) -> bool {
+    let point = Point { name, site };
     let enter = |me: &Member| {
-        let point = Point { name, site };
         point.switch(Effect::Call);
-        let mut world = me.world();
-        let task = key.and_then(|key| world.actors.by_address.get(&key).copied());
-        let (actor, call) = (world.actor(), simulation::Call { point, task });
-        world.actors.enter_call(actor, call);
+        me.world().enter_call(point, key);
     };
     !site.is_some_and(is_in_this_crate) && Member::checking(enter).is_some()
 }
 
 #[cold]
 extern "C" fn leave() {
-    Member::with(|me| {
-        let actor = me.world().actor();
-        me.world().actors[actor].calls.pop();
-    });
+    Member::with(|me| me.world().actor_mut().calls.pop());
 }
 
 /// One public method may be written with another, and only the outer call is the user's.
@@ -164,7 +143,7 @@ fn is_in_this_crate(site: Site) -> bool {
     site.file().starts_with(sources)
 }
 
-/// A task or a future, as its run knows it. The last clone goes with the closure.
+/// A task or a future, as its run knows it. The last clone is dropped with the task's closure.
 #[derive(Clone)]
 pub(crate) struct Task(Arc<TaskInRun>);
 
@@ -179,7 +158,7 @@ impl Task {
         Forker::here().new_task()
     }
 
-    /// The `key` is what its handle will call it.
+    /// Lets [`Call::on_handle`] find this task by `key`.
     pub(crate) fn bind(&self, key: usize) {
         let TaskInRun { run, actor } = &*self.0;
         run.world().actors.by_address.insert(key, *actor);
@@ -225,7 +204,7 @@ pub(crate) fn gave_way() {
     polls("give_way");
 }
 
-/// Who has offered work, by a `join` or a loop, and from which line.
+/// The task or thread that has forked work, by a `join` or a loop, and the line that did so.
 pub(crate) struct Forker(Option<(ActorId, Option<Site>)>);
 
 impl Forker {
@@ -234,8 +213,8 @@ impl Forker {
         Self(Member::checking(|me| me.world().parent()))
     }
 
-    /// Calls `f`, which must not unwind, as a task of the forker's.
-    pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
+    /// Calls `f`, which must not unwind, as a child task of whoever forked it.
+    pub(crate) fn run_fork<R>(&self, f: impl FnOnce() -> R) -> R {
         let Some(task) = self.new_task() else {
             return f();
         };
@@ -276,7 +255,7 @@ pub(crate) fn panic_caught(panic: &Panic) {
     Member::checking(|me| me.world().catch_panic(panic.message()));
 }
 
-/// The panic that this thread has just caught waits in a handle.
+/// The panic that this thread has just caught has been stored in a handle.
 pub(crate) fn panic_stored() {
     Member::checking(|me| me.world().store_panic());
 }
@@ -285,7 +264,7 @@ pub(crate) fn panic_read(panic: &Panic) {
     Member::checking(|me| me.world().read_panic(panic.message()));
 }
 
-/// Never returns, if that fails the caller's run.
+/// No handle will deliver this panic. That may fail the caller's run, and then this never returns.
 pub(crate) fn panic_lost(panic: &Panic) {
     Member::checking(|me| {
         me.world().lose_panic(panic.message());

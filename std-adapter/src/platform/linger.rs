@@ -1,7 +1,8 @@
-//! A short wait before sleeping, kept up only while it pays.
+//! Spinning before a thread parks, with exponential back-off when that does not help.
 //!
 //! Sleeping and being woken takes tens of microseconds; a spin that succeeds takes under one. A wait that
-//! fails is pure waste, so after each failure in a row a thread passes up twice as many chances.
+//! fails is pure waste, so a thread then skips its next spin, and twice as many after each further
+//! failure in a row.
 //!
 //! A spin only holds up a thread that needs the same core. So a waiter soon begins to yield, and does so at
 //! once if the process has one core. But beside a busy process a yield gives away a whole time slice, so a
@@ -14,22 +15,24 @@ use std::thread;
 use std::time::{Duration, Instant};
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
-const PATIENCE: Duration = Duration::from_micros(100);
+const MAX_SPIN: Duration = Duration::from_micros(100);
 const SPIN_BEFORE_YIELDING: Duration = Duration::from_micros(4);
-const POLLS_BETWEEN_CLOCK_READINGS: u32 = 16;
-const MOST_SKIPS: u32 = 64;
+/// The clock is read once in each round.
+const POLLS_PER_ROUND: u32 = 16;
+const MAX_SKIPS: u32 = 64;
 
-/// A yield that takes this long went to somebody's time slice.
-const LOST: Duration = Duration::from_micros(500);
-/// A thread then holds off for this many times as long, so that it loses about 1% of its time at most.
+/// A yield that takes this long has given another thread a whole time slice.
+const SLOW_YIELD: Duration = Duration::from_micros(500);
+/// The thread then stops yielding for this many times as long, so that it loses about 1% of its time
+/// at most.
 const HOLD_OFF: u32 = 100;
-/// Or a process that was suspended would hold off for hours.
-const LONGEST_HOLD_OFF: Duration = Duration::from_secs(1);
+/// Without this limit, a process that was suspended would stop yielding for hours.
+const MAX_HOLD_OFF: Duration = Duration::from_secs(1);
 
 static HAS_ONE_CORE: AtomicBool = AtomicBool::new(false);
 
 thread_local! {
-    /// How many chances the last failure cost, and how many of those are still to be passed up.
+    /// How many spins the last failure has the thread skip, and how many of those are left.
     static PENALTY: Cell<u32> = const { Cell::new(0) };
     static SKIPS_LEFT: Cell<u32> = const { Cell::new(0) };
     static YIELDS_FROM: Cell<Option<Instant>> = const { Cell::new(None) };
@@ -51,14 +54,11 @@ pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
         SKIPS_LEFT.set(skips_left);
         return false;
     }
-    let has_paid = wait(PATIENCE, ready);
-    PENALTY.set(if has_paid {
-        0
-    } else {
-        (2 * PENALTY.get()).clamp(1, MOST_SKIPS)
-    });
+    let is_ready = wait(MAX_SPIN, ready);
+    let doubled = (2 * PENALTY.get()).clamp(1, MAX_SKIPS);
+    PENALTY.set(if is_ready { 0 } else { doubled });
     SKIPS_LEFT.set(PENALTY.get());
-    has_paid
+    is_ready
 }
 
 pub(super) fn pause(duration: Duration) {
@@ -70,11 +70,7 @@ pub(super) fn pause(duration: Duration) {
 
 /// Waits for about `limit` at most, and returns whether `ready` has come true.
 fn wait(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
-    let polls = if has_one_core() {
-        0
-    } else {
-        POLLS_BETWEEN_CLOCK_READINGS
-    };
+    let polls = if has_one_core() { 0 } else { POLLS_PER_ROUND };
     let mut start = None;
     loop {
         for _ in 0..polls {
@@ -95,15 +91,15 @@ fn wait(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
     }
 }
 
-/// Returns false instead if the thread has lately lost a time slice in that way.
+/// Yields, or returns false if a recent yield has cost this thread a time slice.
 fn try_yield(now: Instant) -> bool {
     if YIELDS_FROM.get().is_some_and(|from| now < from) {
         return false;
     }
     thread::yield_now();
     let away = now.elapsed();
-    if away > LOST {
-        YIELDS_FROM.set(Some(now + away + (away * HOLD_OFF).min(LONGEST_HOLD_OFF)));
+    if away > SLOW_YIELD {
+        YIELDS_FROM.set(Some(now + away + (away * HOLD_OFF).min(MAX_HOLD_OFF)));
     }
     true
 }
@@ -114,9 +110,9 @@ mod tests {
 
     #[test]
     fn a_thread_that_was_kept_away_stops_yielding() {
-        let before_a_long_yield = Instant::now() - 20 * LOST;
+        let before_a_long_yield = Instant::now() - 20 * SLOW_YIELD;
         assert!(try_yield(before_a_long_yield));
-        assert!(!try_yield(before_a_long_yield + 40 * LOST));
-        assert!(try_yield(Instant::now() + 2 * LONGEST_HOLD_OFF));
+        assert!(!try_yield(before_a_long_yield + 40 * SLOW_YIELD));
+        assert!(try_yield(Instant::now() + 2 * MAX_HOLD_OFF));
     }
 }

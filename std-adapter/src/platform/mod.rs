@@ -18,11 +18,12 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
-pub(crate) use self::linger::{detect_one_core, has_one_core};
-pub(crate) use self::os::{Os, SpawnError, Thread};
+use self::linger::detect_one_core;
+pub(crate) use self::linger::has_one_core;
+pub(crate) use self::os::{ErasedPlatform, Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
-use self::simulation::{Action, Member};
-use self::thread::StdThread;
+use self::simulation::{Action, Member, Role};
+use self::thread::{StdThread, thread_builder};
 
 /// Inside `mock::check`, returns this from the enclosing function instead.
 macro_rules! if_checking {
@@ -53,7 +54,7 @@ unsafe impl Platform for StdPlatform {
 
     fn spawn(&self, settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
         #[cfg(feature = "mock")]
-        if let Some(run) = Member::checking(|me| std::sync::Arc::clone(&me.run)) {
+        if let Some(run) = Member::checking(|me| me.run.clone()) {
             return run.spawn_worker(settings, entry).map(drop);
         }
         if entry.worker().index() == 0 {
@@ -77,7 +78,7 @@ unsafe impl Platform for StdPlatform {
 
     fn now(&self) -> Instant {
         static ORIGIN: LazyLock<std::time::Instant> = LazyLock::new(std::time::Instant::now);
-        if_checking!(|me| me.world().now());
+        if_checking!(|me| me.world().now);
         // Starts at a day, so that subtracting from an early reading does not saturate.
         Instant::from_nanos(24 * 60 * 60 * 1_000_000_000 + ORIGIN.elapsed().as_nanos() as u64)
     }
@@ -88,9 +89,8 @@ unsafe impl Platform for StdPlatform {
 
     #[inline]
     fn catch_panic<R>(&self, f: impl FnOnce() -> R) -> Result<R, Panic> {
-        catch_unwind(AssertUnwindSafe(f))
-            .map_err(Panic::from)
-            .inspect_err(checked::panic_caught)
+        let outcome = catch_unwind(AssertUnwindSafe(f)).map_err(Panic::from);
+        outcome.inspect_err(checked::panic_caught)
     }
 
     fn parallelism(&self) -> NonZeroUsize {
@@ -112,6 +112,21 @@ unsafe impl Platform for StdPlatform {
         if_checking!(|me| me.step(Action::Yield));
         std::thread::yield_now();
     }
+}
+
+/// Starts a detached thread that will be a pool's worker. Inside `mock::check`, it joins the run.
+pub(crate) fn spawn_worker(
+    name: Option<String>,
+    stack_size: Option<usize>,
+    main: impl FnOnce() + Send + 'static,
+) -> io::Result<()> {
+    #[cfg(feature = "mock")]
+    if let Some(run) = Member::checking(|me| me.run.clone()) {
+        let name = name.as_deref().unwrap_or("worker");
+        return run.spawn(name, Role::Worker, stack_size, main).map(drop);
+    }
+    detect_one_core();
+    thread_builder(name, stack_size).spawn(main).map(drop)
 }
 
 /// The lock of [`StdPlatform`]. It sleeps when contended, which a spin lock beside busy

@@ -9,9 +9,9 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 use std::time::Duration;
 
-use millpond_core::internal::{Runnable, entry};
+use millpond_core::internal::{Runnable, entry, park_until};
 
-use crate::sync::Mutex;
+use crate::sync::{Mutex, lock};
 use crate::{Instant, Platform, StdPlatform, ThreadSettings, WorkerId};
 
 pub(crate) type SpawnError = Box<dyn Error + Send + Sync>;
@@ -33,52 +33,78 @@ pub(crate) trait Os: Send + Sync {
     fn is_std(&self) -> bool;
 }
 
-impl<P: Platform> Os for P {
+/// The one implementation of [`Os`].
+pub(crate) struct ErasedPlatform<P> {
+    pub(crate) platform: P,
+    /// `Some` during [`collect_spawns`](Self::collect_spawns).
+    collected: std::sync::Mutex<Option<Vec<(WorkerId, ThreadBody)>>>,
+}
+
+impl<P: Platform> ErasedPlatform<P> {
+    pub(crate) fn new(platform: P) -> Arc<Self> {
+        let collected = Default::default();
+        Arc::new(Self {
+            platform,
+            collected,
+        })
+    }
+
+    /// Calls `f`, and returns the threads that it asked for, which have not been started.
+    pub(crate) fn collect_spawns(&self, f: impl FnOnce()) -> Vec<(WorkerId, ThreadBody)> {
+        *lock(&self.collected) = Some(Vec::new());
+        f();
+        lock(&self.collected).take().unwrap_or_default()
+    }
+}
+
+impl<P: Platform> Os for ErasedPlatform<P> {
     fn spawn(
         &self,
         settings: &ThreadSettings<'_>,
         id: WorkerId,
         body: ThreadBody,
     ) -> Result<(), SpawnError> {
-        struct Once(Mutex<Option<ThreadBody>>);
-        impl Runnable for Once {
-            fn run(&self, _: WorkerId) {
-                if let Some(body) = self.0.replace(None) {
-                    body();
-                }
-            }
+        if let Some(collected) = &mut *lock(&self.collected) {
+            collected.push((id, body));
+            return Ok(());
         }
-        let entry = entry(Arc::new(Once(Mutex::new(Some(body)))), id);
-        Ok(Platform::spawn(self, settings, entry)?)
+        let entry = entry(Arc::new(Mutex::new(Some(body))), id);
+        Ok(self.platform.spawn(settings, entry)?)
     }
 
     fn current(self: Arc<Self>) -> Thread {
-        let thread = Platform::current(&*self);
-        let handle = Arc::new(Handle::<P>(self, thread));
-        Thread {
-            waker: Arc::clone(&handle).into(),
-            handle,
-        }
+        let thread = self.platform.current();
+        let handle = Arc::new(Handle(self, thread));
+        let waker = Arc::clone(&handle).into();
+        Thread { handle, waker }
     }
 
     fn now(&self) -> Instant {
-        Platform::now(self)
+        self.platform.now()
     }
 
     fn linger(&self, ready: &mut dyn FnMut() -> bool) -> bool {
-        Platform::linger(self, ready)
+        self.platform.linger(ready)
     }
 
     fn pause(&self, duration: Duration) {
-        Platform::pause(self, duration);
+        self.platform.pause(duration);
     }
 
     fn yield_now(&self) {
-        Platform::give_way(self);
+        self.platform.give_way();
     }
 
     fn is_std(&self) -> bool {
         TypeId::of::<P>() == TypeId::of::<StdPlatform>()
+    }
+}
+
+impl Runnable for Mutex<Option<ThreadBody>> {
+    fn run(&self, _: WorkerId) {
+        if let Some(body) = self.replace(None) {
+            body();
+        }
     }
 }
 
@@ -99,7 +125,7 @@ impl Thread {
         self.waker.wake_by_ref();
     }
 
-    /// Unparks it.
+    /// A waker that unparks this thread.
     pub(crate) fn waker(&self) -> &Waker {
         &self.waker
     }
@@ -121,26 +147,19 @@ trait AnyHandle: Any + Send + Sync {
     fn is(&self, other: &dyn Any) -> bool;
 }
 
-struct Handle<P: Platform>(Arc<P>, P::Thread);
+struct Handle<P: Platform>(Arc<ErasedPlatform<P>>, P::Thread);
 
 impl<P: Platform> AnyHandle for Handle<P> {
     fn park_until(&self, deadline: Instant) -> bool {
-        let timeout = (deadline != Instant::NEVER).then(|| deadline - Platform::now(&*self.0));
-        let has_time = timeout != Some(Duration::ZERO);
-        if has_time {
-            self.0.park(&self.1, timeout);
-        }
-        has_time
+        park_until(&self.0.platform, &self.1, deadline)
     }
 
     fn join(&self) {
-        self.0.join(&self.1);
+        self.0.platform.join(&self.1);
     }
 
     fn is(&self, other: &dyn Any) -> bool {
-        other
-            .downcast_ref::<Self>()
-            .is_some_and(|it| it.1 == self.1)
+        matches!(other.downcast_ref(), Some(Self(_, thread)) if *thread == self.1)
     }
 }
 

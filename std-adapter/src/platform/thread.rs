@@ -60,10 +60,8 @@ impl StdThread {
     pub(super) fn spawn(settings: &ThreadSettings<'_>, entry: Entry) -> io::Result<()> {
         let number = format!("-{}", entry.worker());
         let kernel_name = shortened_for_kernel(settings.name, &number);
-        let mut builder = thread::Builder::new().name(format!("{}{number}", settings.name));
-        if let Some(bytes) = settings.stack_size {
-            builder = builder.stack_size(bytes);
-        }
+        let name = format!("{}{number}", settings.name);
+        let builder = thread_builder(Some(name), settings.stack_size);
         let thread = Self::new(new_identity());
         let itself = thread.clone();
         // Locked first, so that nobody who learns of the thread can find it without its handle.
@@ -117,6 +115,17 @@ impl PartialEq for StdThread {
 }
 
 impl Eq for StdThread {}
+
+pub(super) fn thread_builder(name: Option<String>, stack_size: Option<usize>) -> thread::Builder {
+    let mut builder = thread::Builder::new();
+    if let Some(name) = name {
+        builder = builder.name(name);
+    }
+    if let Some(bytes) = stack_size {
+        builder = builder.stack_size(bytes);
+    }
+    builder
+}
 
 /// Linux keeps 15 bytes of a thread's name. If that would cut `number`, this cuts `name` instead.
 fn shortened_for_kernel(name: &str, number: &str) -> Option<String> {

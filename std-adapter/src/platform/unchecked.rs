@@ -1,7 +1,5 @@
 //! Stands in for `checked.rs` without the `mock` feature: there is never a run.
 
-use std::io;
-
 use millpond_core::Panic;
 
 use super::run_global::RunGlobal;
@@ -17,14 +15,6 @@ pub(crate) fn is_in_run() -> bool {
 
 #[inline]
 pub(crate) fn with_global<R>(_: impl FnOnce(&mut RunGlobal) -> R) -> Option<R> {
-    None
-}
-
-pub(crate) fn spawn_worker(
-    _: Option<&str>,
-    _: Option<usize>,
-    _: &mut Option<Box<dyn FnOnce() + Send>>,
-) -> Option<io::Result<()>> {
     None
 }
 
@@ -98,7 +88,7 @@ impl Forker {
     }
 
     #[inline]
-    pub(crate) fn lend<R>(&self, f: impl FnOnce() -> R) -> R {
+    pub(crate) fn run_fork<R>(&self, f: impl FnOnce() -> R) -> R {
         f()
     }
 }

@@ -1,6 +1,6 @@
 //! What the two builders share, written once.
 
-/// The methods that both builders have.
+/// The methods that both builders have. The types that they name must be in scope.
 macro_rules! builder_methods {
     ($Pool:ident) => {
         /// Names the workers `name-1`, `name-2` and so on. The default is `millpond`.
@@ -8,7 +8,7 @@ macro_rules! builder_methods {
         /// Linux shows 15 bytes of a name, so a long one is cut there and keeps its number, if
         /// `/proc` is mounted. Make pools' names differ within their first 10 bytes.
         pub fn thread_name(mut self, name: impl Into<String>) -> Self {
-            self.0.threads.name = name.into();
+            self.0.config.threads.name = name.into();
             self
         }
 
@@ -22,19 +22,19 @@ macro_rules! builder_methods {
         /// If the system refuses to start a spare, a task that waits for a future or in
         /// [`TaskSet::wait_next`](crate::TaskSet::wait_next) can deadlock, as on a pool with no spares.
         pub fn max_spare_threads(mut self, count: usize) -> Self {
-            self.0.max_spare_threads = count;
+            self.0.config.max_spare_threads = count;
             self
         }
 
         /// Sets each worker's stack size, in bytes: 64 KiB or more. The default is the platform's.
         pub fn stack_size(mut self, bytes: usize) -> Self {
-            self.0.threads.stack_size = Some(bytes);
+            self.0.config.threads.stack_size = Some(bytes);
             self
         }
 
         /// Sets whether a stop lets accepted tasks run, as it does by default, or cancels them.
         pub fn drain_on_shutdown(mut self, drain: bool) -> Self {
-            self.0.policies.drain_on_shutdown = drain;
+            self.0.config.policies.drain_on_shutdown = drain;
             self
         }
 
@@ -44,8 +44,8 @@ macro_rules! builder_methods {
         /// Unlike a deadline it never flags a running task, and it spares scopes, loops and timed
         /// work. It does apply to a task that another one submits. It costs each task two readings
         /// of the clock.
-        pub fn max_queue_delay(mut self, delay: std::time::Duration) -> Self {
-            self.0.max_queue_delay = delay;
+        pub fn max_queue_delay(mut self, delay: Duration) -> Self {
+            self.0.config.max_queue_delay = delay;
             self
         }
 
@@ -58,8 +58,8 @@ macro_rules! builder_methods {
         ///
         /// A [`CpuPool`](crate::CpuPool) ignores priority. There only a share that is owed time outranks
         /// a task, except in a group with [`QueuePolicy::Priority`](crate::QueuePolicy::Priority).
-        pub fn overtake_after(mut self, wait: std::time::Duration) -> Self {
-            self.0.overtake_after = wait;
+        pub fn overtake_after(mut self, wait: Duration) -> Self {
+            self.0.config.overtake_after = wait;
             self
         }
 
@@ -69,7 +69,7 @@ macro_rules! builder_methods {
         /// A priority is behind while its oldest task has used a quarter of its time to wait, by
         /// [`max_queue_delay`](Self::max_queue_delay) or its deadline. Tasks with neither never are.
         pub fn adaptive_lifo(mut self, adapt: bool) -> Self {
-            self.0.policies.adaptive_lifo = adapt;
+            self.0.config.policies.adaptive_lifo = adapt;
             self
         }
 
@@ -95,19 +95,13 @@ macro_rules! builder_methods {
         ///
         /// On Linux, workers inherit the CPU mask of the thread that starts them. This is the place
         /// to set another.
-        pub fn on_thread_start(
-            mut self,
-            hook: impl Fn($crate::WorkerId) + Send + Sync + 'static,
-        ) -> Self {
+        pub fn on_thread_start(mut self, hook: impl Fn(WorkerId) + Send + Sync + 'static) -> Self {
             self.0.callbacks.on_thread_start = Some(Box::new(hook));
             self
         }
 
         /// Sets a hook that each worker calls after its last task.
-        pub fn on_thread_stop(
-            mut self,
-            hook: impl Fn($crate::WorkerId) + Send + Sync + 'static,
-        ) -> Self {
+        pub fn on_thread_stop(mut self, hook: impl Fn(WorkerId) + Send + Sync + 'static) -> Self {
             self.0.callbacks.on_thread_stop = Some(Box::new(hook));
             self
         }
@@ -117,7 +111,7 @@ macro_rules! builder_methods {
         ///
         /// The process's panic hook prints every panic first. The pool's hooks are dropped once it
         /// has gone and its workers have ended, unless a handle still holds an unread panic.
-        pub fn on_panic(mut self, hook: impl Fn($crate::Panic) + Send + Sync + 'static) -> Self {
+        pub fn on_panic(mut self, hook: impl Fn(Panic) + Send + Sync + 'static) -> Self {
             self.0.callbacks.on_panic = Some(Box::new(hook));
             self
         }
@@ -128,8 +122,8 @@ macro_rules! builder_methods {
         ///
         /// More than 4,096 threads, a stack under 64 KiB, a NUL in the thread name, or a thread that
         /// the system refuses.
-        pub fn build(self) -> Result<$Pool, $crate::BuildError> {
-            self.build_on($crate::StdPlatform)
+        pub fn build(self) -> Result<$Pool, BuildError> {
+            self.build_on(StdPlatform)
         }
 
         /// Starts the pool on `platform`, whose threads must each have their own thread-locals.
@@ -137,11 +131,8 @@ macro_rules! builder_methods {
         /// # Errors
         ///
         /// As [`build`](Self::build).
-        pub fn build_on<P: $crate::Platform>(
-            self,
-            platform: P,
-        ) -> Result<$Pool<P>, $crate::BuildError> {
-            $crate::pool::common::Pool::start(self.0, platform).map($Pool)
+        pub fn build_on<P: Platform>(self, platform: P) -> Result<$Pool<P>, BuildError> {
+            Pool::start(self.0, platform).map($Pool)
         }
     };
 }

@@ -1,5 +1,6 @@
 //! What [`ThreadPool`](super::ThreadPool) and [`CpuPool`](super::CpuPool) share, written once.
 
+use std::fmt;
 use std::ops::Deref;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 use std::sync::Arc;
@@ -9,15 +10,16 @@ use std::time::Duration;
 use super::settings::Settings;
 use crate::error::{MAX_THREADS, MIN_STACK_SIZE};
 use crate::observe::Monitor;
+use crate::platform::ErasedPlatform;
 use crate::platform::checked::Call;
-use crate::scheduler::{Callbacks, Config, Scheduler, Workers};
+use crate::scheduler::{Callbacks, Scheduler, Workers};
 use crate::{BuildError, Platform, ShutdownTimeout, Spawner};
 
 /// Owns a scheduler's life: dropping it shuts the scheduler down.
 pub(crate) struct Pool<P: Platform> {
     spawner: Spawner<P>,
     pub(super) workers: Workers,
-    platform: Arc<P>,
+    os: Arc<ErasedPlatform<P>>,
     _callbacks: Arc<Callbacks>,
     /// Set once a shutdown has timed out: the owner has said how long it is willing to wait.
     timed_out: AtomicBool,
@@ -39,29 +41,23 @@ impl<P: Platform> Deref for Pool<P> {
 impl<P: Platform> Pool<P> {
     pub(super) fn start(settings: Settings, platform: P) -> Result<Self, BuildError> {
         let thread_count = checked_count(settings.thread_count, &platform)?;
-        if settings.threads.name.contains('\0') {
-            return Err(BuildError::InvalidThreadName(settings.threads.name));
+        let mut config = settings.config;
+        if config.threads.name.contains('\0') {
+            return Err(BuildError::InvalidThreadName(config.threads.name));
         }
-        if let Some(bytes @ ..MIN_STACK_SIZE) = settings.threads.stack_size {
+        if let Some(bytes @ ..MIN_STACK_SIZE) = config.threads.stack_size {
             return Err(BuildError::StackTooSmall(bytes));
         }
-        let config = Config {
-            policies: settings.policies,
-            thread_count,
-            is_serial: settings.thread_count == Some(1),
-            max_spare_threads: settings.max_spare_threads.min(MAX_THREADS),
-            max_queue_size: settings.max_queue_size,
-            max_queue_delay: settings.max_queue_delay,
-            overtake_after: settings.overtake_after,
-            threads: settings.threads,
-            monitor: Monitor::new(settings.monitoring),
-        };
-        let (platform, callbacks) = (Arc::new(platform), Arc::new(settings.callbacks));
-        let scheduler = Scheduler::new(Arc::clone(&platform) as _, config, &callbacks);
+        config.thread_count = thread_count;
+        config.is_serial = settings.thread_count == Some(1);
+        config.max_spare_threads = config.max_spare_threads.min(MAX_THREADS);
+        config.monitor = Monitor::new(settings.monitoring);
+        let (os, callbacks) = (ErasedPlatform::new(platform), Arc::new(settings.callbacks));
+        let scheduler = Scheduler::new(Arc::clone(&os) as _, config, &callbacks);
         let pool = Self {
             workers: Workers(Arc::clone(&scheduler)),
             spawner: Spawner::new(scheduler),
-            platform,
+            os,
             _callbacks: callbacks,
             timed_out: AtomicBool::new(false),
         };
@@ -72,7 +68,7 @@ impl<P: Platform> Pool<P> {
 
     /// `None` asks for one thread for each core.
     pub(super) fn set_thread_count(&self, count: Option<usize>) -> Result<(), BuildError> {
-        let count = checked_count(count, &*self.platform)?;
+        let count = checked_count(count, &self.os.platform)?;
         self.pool.set_thread_count(count)
     }
 
@@ -83,7 +79,7 @@ impl<P: Platform> Pool<P> {
     }
 
     /// The `Debug` output of a pool called `name`.
-    pub(super) fn describe(&self, name: &str, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+    pub(super) fn describe(&self, name: &str, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct(name)
             .field("thread_count", &self.pool.thread_count())
             .field("pending", &self.pool.metrics().pending)
@@ -109,14 +105,15 @@ impl<P: Platform> Drop for Pool<P> {
     }
 }
 
-/// The methods of a pool type that wraps a [`Pool`] as `.0`. [`Call`] must be in scope.
+/// The methods of a pool type that wraps a [`Pool`] as `.0`. The types that they name must be in
+/// scope.
 macro_rules! pool_methods {
     () => {
         $crate::pool::forward::spawner_methods!();
 
         /// Begins to configure a [`Group`](crate::Group): a queue of its own on this pool's
         /// workers, which can have a weight, a cap and a bound.
-        pub fn group(&self) -> $crate::GroupBuilder<P> {
+        pub fn group(&self) -> GroupBuilder<P> {
             self.0.group()
         }
 
@@ -143,7 +140,7 @@ macro_rules! pool_methods {
 
         /// A snapshot of the counters. It stays readable after shutdown.
         #[cfg_attr(feature = "mock", track_caller)]
-        pub fn metrics(&self) -> $crate::Metrics {
+        pub fn metrics(&self) -> Metrics {
             let _call = Call::enter("metrics");
             self.0.pool.metrics()
         }
@@ -165,7 +162,7 @@ macro_rules! pool_methods {
         ///
         /// If called by one of this pool's workers.
         #[cfg_attr(feature = "mock", track_caller)]
-        pub fn wait_idle(&self) -> Result<(), $crate::WouldDeadlock> {
+        pub fn wait_idle(&self) -> Result<(), WouldDeadlock> {
             let _call = Call::enter("wait_idle");
             self.0.pool.wait_idle(&self.0.pool.root)
         }
@@ -209,10 +206,7 @@ macro_rules! pool_methods {
         /// What is left, if time ran out, as it does at once on one of the pool's own workers.
         /// Draining goes on, and dropping the pool no longer waits for it.
         #[cfg_attr(feature = "mock", track_caller)]
-        pub fn shutdown_timeout(
-            &self,
-            limit: std::time::Duration,
-        ) -> Result<(), $crate::ShutdownTimeout> {
+        pub fn shutdown_timeout(&self, limit: Duration) -> Result<(), ShutdownTimeout> {
             let _call = Call::enter("shutdown_timeout");
             self.0.shutdown_timeout(limit)
         }

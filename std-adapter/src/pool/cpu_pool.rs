@@ -1,6 +1,7 @@
 //! The pool for async code.
 
 use std::fmt;
+use std::time::Duration;
 
 use millpond_core::internal::Policies;
 
@@ -8,7 +9,11 @@ use super::builder::builder_methods;
 use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
 use crate::platform::checked::Call;
-use crate::{BuildError, Platform, StdPlatform};
+use crate::{
+    BuildError, GroupBuilder, Instant, Metrics, Panic, Pipeline, Platform, Rejected, RunningTask,
+    Scope, ShutdownTimeout, Sleep, Spawner, Stats, StdPlatform, TaskContext, TaskError, TaskHandle,
+    TaskOptions, Timer, TimerError, WorkerId, WouldDeadlock,
+};
 
 /// Workers on one shared first-in, first-out queue, for moving work off an async executor.
 ///
@@ -102,7 +107,7 @@ impl CpuPoolBuilder {
 
     /// Sets how many tasks may wait **in the whole pool**. The default, 0, is no limit.
     pub fn max_queue_size(mut self, size: usize) -> Self {
-        self.0.max_queue_size = size;
+        self.0.config.max_queue_size = size;
         self
     }
 

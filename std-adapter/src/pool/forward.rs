@@ -22,87 +22,87 @@ pub(super) use forward;
 macro_rules! spawner_methods {
     () => {
         /// A cheap, cloneable way into this pool, which does not keep it running.
-        pub fn spawner(&self) -> $crate::Spawner<P> {
+        pub fn spawner(&self) -> Spawner<P> {
             self.0.root()
         }
 
         $crate::pool::forward::forward! {
             #[must_use]
-            fn with(options: impl Into<$crate::TaskOptions>) -> $crate::Spawner<P>;
+            fn with(options: impl Into<TaskOptions>) -> Spawner<P>;
 
             #[must_use]
-            fn lane(key: impl std::hash::Hash) -> $crate::Spawner<P>;
+            fn lane(key: impl std::hash::Hash) -> Spawner<P>;
 
             fn install[T: Send](f: impl FnOnce() -> T + Send) -> T;
 
-            fn now() -> $crate::Instant;
+            fn now() -> Instant;
 
             #[inline]
-            fn post[F: FnOnce() + Send + 'static](f: F) -> Result<(), $crate::Rejected<F>>;
+            fn post[F: FnOnce() + Send + 'static](f: F) -> Result<(), Rejected<F>>;
 
             #[inline]
             fn post_with[F: FnOnce() + Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
+                options: impl Into<TaskOptions>,
                 f: F,
-            ) -> Result<(), $crate::Rejected<F>>;
+            ) -> Result<(), Rejected<F>>;
 
             #[inline]
             fn try_post[F: FnOnce() + Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
+                options: impl Into<TaskOptions>,
                 f: F,
-            ) -> Result<(), $crate::Rejected<F>>;
+            ) -> Result<(), Rejected<F>>;
 
             #[inline]
             fn submit[T: Send + 'static](
                 f: impl FnOnce() -> T + Send + 'static,
-            ) -> $crate::TaskHandle<T, P>;
+            ) -> TaskHandle<T, P>;
 
             #[inline]
             fn submit_with[T: Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
+                options: impl Into<TaskOptions>,
                 f: impl FnOnce() -> T + Send + 'static,
-            ) -> $crate::TaskHandle<T, P>;
+            ) -> TaskHandle<T, P>;
 
             fn try_submit[T: Send + 'static, F: FnOnce() -> T + Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
+                options: impl Into<TaskOptions>,
                 f: F,
-            ) -> Result<$crate::TaskHandle<T, P>, $crate::Rejected<F>>;
+            ) -> Result<TaskHandle<T, P>, Rejected<F>>;
 
             fn handle[T: Send + 'static](
-                f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
-            ) -> $crate::TaskHandle<T, P>;
+                f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+            ) -> TaskHandle<T, P>;
 
             fn handle_with[T: Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
-                f: impl FnOnce(&$crate::TaskContext<'_>) -> T + Send + 'static,
-            ) -> $crate::TaskHandle<T, P>;
+                options: impl Into<TaskOptions>,
+                f: impl FnOnce(&TaskContext<'_>) -> T + Send + 'static,
+            ) -> TaskHandle<T, P>;
 
             #[must_use = "nothing is submitted until the future is awaited"]
             fn submit_when_ready[T: Send + 'static](
-                options: impl Into<$crate::TaskOptions>,
+                options: impl Into<TaskOptions>,
                 f: impl FnOnce() -> T + Send + 'static,
-            ) -> impl Future<Output = $crate::TaskHandle<T, P>> + Send;
+            ) -> impl Future<Output = TaskHandle<T, P>> + Send;
 
             fn spawn_future[F: Future<Output: Send> + Send + 'static](
                 future: F,
-            ) -> $crate::TaskHandle<F::Output, P>;
+            ) -> TaskHandle<F::Output, P>;
 
-            fn sleep(duration: std::time::Duration) -> $crate::Sleep<P>;
+            fn sleep(duration: Duration) -> Sleep<P>;
 
             fn post_after[F: FnOnce() + Send + 'static](
-                delay: std::time::Duration,
+                delay: Duration,
                 f: F,
-            ) -> Result<$crate::Timer, $crate::TimerError<F>>;
+            ) -> Result<Timer, TimerError<F>>;
 
             #[doc(alias = "schedule_every")]
             fn post_every[F: FnMut() + Send + 'static](
-                period: std::time::Duration,
+                period: Duration,
                 f: F,
-            ) -> Result<$crate::Timer, $crate::TimerError<F>>;
+            ) -> Result<Timer, TimerError<F>>;
 
             fn scope['env, T](
-                body: impl for<'scope> FnOnce(&'scope $crate::Scope<'scope, 'env, P>) -> T,
-            ) -> Result<T, $crate::TaskError>;
+                body: impl for<'scope> FnOnce(&'scope Scope<'scope, 'env, P>) -> T,
+            ) -> Result<T, TaskError>;
 
             #[inline]
             fn join[A: Send, B: Send](
@@ -110,29 +110,29 @@ macro_rules! spawner_methods {
                 b: impl FnOnce() -> B + Send,
             ) -> (A, B);
 
-            fn pipeline[I: IntoIterator<Item: Send>](input: I) -> $crate::Pipeline<'_, I, P>;
+            fn pipeline[I: IntoIterator<Item: Send>](input: I) -> Pipeline<'_, I, P>;
 
             fn parallel_for_each_mut[I: Send](
                 items: &mut [I],
                 f: impl Fn(&mut I) + Sync,
-            ) -> Result<(), $crate::TaskError>;
+            ) -> Result<(), TaskError>;
 
             fn parallel_for(
                 range: std::ops::Range<usize>,
                 f: impl Fn(usize) + Sync,
-            ) -> Result<(), $crate::TaskError>;
+            ) -> Result<(), TaskError>;
 
             fn parallel_map['a, I: Sync, T: Send](
                 items: &'a [I],
                 f: impl Fn(&'a I) -> T + Sync,
-            ) -> Result<Vec<T>, $crate::TaskError>;
+            ) -> Result<Vec<T>, TaskError>;
 
             fn parallel_reduce['a, I: Sync, T: Send](
                 items: &'a [I],
                 initial: T,
                 map: impl Fn(&'a I) -> T + Sync,
                 combine: impl Fn(T, T) -> T + Sync,
-            ) -> Result<T, $crate::TaskError>;
+            ) -> Result<T, TaskError>;
         }
     };
 }

@@ -5,7 +5,7 @@ macro_rules! inspection_methods {
     () => {
         /// A snapshot of how long tasks have waited and run. It is empty unless the pool was built
         /// with `collect_timings(true)`, and stays readable after shutdown.
-        pub fn stats(&self) -> $crate::Stats {
+        pub fn stats(&self) -> Stats {
             self.0.pool.stats(&self.0.pool.root).unwrap_or_default()
         }
 
@@ -17,7 +17,7 @@ macro_rules! inspection_methods {
         ///
         /// Nor is a worker that runs another task's fork or chunk: the task that began the job
         /// stands for all of it.
-        pub fn running(&self) -> Vec<$crate::RunningTask> {
+        pub fn running(&self) -> Vec<RunningTask> {
             let pool = &*self.0.pool;
             (pool.monitor.as_ref()).map_or_else(Vec::new, |monitor| monitor.running(pool))
         }
@@ -46,11 +46,7 @@ macro_rules! inspection_methods {
         ///
         /// Those of `out`.
         #[cfg(feature = "prometheus")]
-        pub fn write_prometheus(
-            &self,
-            prefix: &str,
-            out: impl std::fmt::Write,
-        ) -> std::fmt::Result {
+        pub fn write_prometheus(&self, prefix: &str, out: impl fmt::Write) -> fmt::Result {
             $crate::pool::prometheus::write(&self.0.pool, prefix, out)
         }
 

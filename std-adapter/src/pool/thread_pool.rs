@@ -10,8 +10,10 @@ use super::common::{Pool, pool_methods};
 use super::settings::{Settings, built};
 use crate::platform::checked::Call;
 use crate::{
-    BuildError, Platform, Priority, QueuePolicy, RejectionPolicy, SchedulingPolicy, StdPlatform,
-    Worker, WorkerId,
+    BuildError, GroupBuilder, Instant, Metrics, Panic, Pipeline, Platform, Priority, QueuePolicy,
+    Rejected, RejectionPolicy, RunningTask, SchedulingPolicy, Scope, ShutdownTimeout, Sleep,
+    Spawner, Stats, StdPlatform, TaskContext, TaskError, TaskHandle, TaskOptions, Timer,
+    TimerError, Worker, WorkerId, WouldDeadlock,
 };
 
 /// A thread pool with priorities, exact bounds and a choice of what to do under overload.
@@ -143,7 +145,7 @@ impl Builder {
     /// or cancelled tasks are shed first. [`Worker::set_max_queue_size`] changes a bound later.
     /// Groups have bounds of their own.
     pub fn max_queue_size(mut self, size: usize) -> Self {
-        self.0.max_queue_size = size;
+        self.0.config.max_queue_size = size;
         self
     }
 
@@ -152,25 +154,25 @@ impl Builder {
     /// While a worker is inside a long task, the others serve its queue along with their own, so
     /// only its pinned tasks wait for it. `Lifo` can starve an old task.
     pub fn queue_policy(mut self, policy: QueuePolicy) -> Self {
-        self.0.policies.order = policy;
+        self.0.config.policies.order = policy;
         self
     }
 
     /// Sets which worker's queue a task goes to.
     pub fn scheduling_policy(mut self, policy: SchedulingPolicy) -> Self {
-        self.0.policies.scheduling = policy;
+        self.0.config.policies.scheduling = policy;
         self
     }
 
     /// Sets what happens to a task that cannot be admitted.
     pub fn rejection_policy(mut self, policy: RejectionPolicy) -> Self {
-        self.0.policies.rejection = policy;
+        self.0.config.policies.rejection = policy;
         self
     }
 
     /// Sets the priority of tasks that name none.
     pub fn default_priority(mut self, priority: Priority) -> Self {
-        self.0.policies.default_priority = priority;
+        self.0.config.policies.default_priority = priority;
         self
     }
 
@@ -178,7 +180,7 @@ impl Builder {
     /// has no budget.
     #[doc(alias = "default_timeout")]
     pub fn default_run_budget(mut self, budget: Duration) -> Self {
-        self.0.policies.set_default_run_budget(budget);
+        self.0.config.policies.set_default_run_budget(budget);
         self
     }
 
@@ -188,7 +190,7 @@ impl Builder {
     /// another has room. Priority then holds only within a queue, the pool cannot be resized, and
     /// tasks that join other tasks can deadlock.
     pub fn work_sharing(mut self, share: bool) -> Self {
-        self.0.policies.set_work_sharing(share);
+        self.0.config.policies.set_work_sharing(share);
         self
     }
 

@@ -1,11 +1,11 @@
 //! What `check` has found.
 
-use std::error::Error;
 use std::fmt;
 
 /// A run of [`check`](crate::mock::check) that failed. It prints as the whole report, whose wording
 /// may change.
-#[derive(Clone)]
+#[derive(Clone, thiserror::Error)]
+#[error("{report}")]
 pub struct Failure {
     pub(super) seed: u64,
     pub(super) preemptions: usize,
@@ -25,17 +25,9 @@ impl Failure {
     }
 }
 
-impl fmt::Display for Failure {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.report)
-    }
-}
-
 /// The report too, since this is what `unwrap` prints.
 impl fmt::Debug for Failure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.report)
     }
 }
-
-impl Error for Failure {}

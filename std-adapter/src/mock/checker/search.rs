@@ -37,7 +37,7 @@ pub(in crate::mock) fn search(mut test: Test, mut seeds: Range<u64>) -> Result<(
         };
         if wanted.check == CHECKS.get() {
             let trial = test.attempt(wanted.seed, Plan::Scripted(&wanted.deviations));
-            verdict(wanted.seed, &trial, "The schedule", None)?;
+            to_result(wanted.seed, &trial, "The schedule", None)?;
             // Not a `Failure`, which a test of `try_check` may be hoping for.
             panic!("{setting} {STALE}");
         }
@@ -52,16 +52,16 @@ pub(in crate::mock) fn search(mut test: Test, mut seeds: Range<u64>) -> Result<(
 fn try_seed(test: &Test, seed: u64) -> Result<(), Failure> {
     let trial = test.attempt(seed, Plan::Sampled);
     if trial.failure.is_none() || trial.hung() {
-        verdict(seed, &trial, "The schedule", None)
+        to_result(seed, &trial, "The schedule", None)
     } else if !test.attempt(seed, Plan::Sampled).fails_as(&trial) {
-        verdict(seed, &trial, "The schedule", Some(UNREPEATABLE))
+        to_result(seed, &trial, "The schedule", Some(UNREPEATABLE))
     } else {
         let simplest = shrink(test, seed, trial);
-        verdict(seed, &simplest, "The simplest schedule found", None)
+        to_result(seed, &simplest, "The simplest schedule found", None)
     }
 }
 
-fn verdict(seed: u64, trial: &Trial, title: &str, warning: Option<&str>) -> Result<(), Failure> {
+fn to_result(seed: u64, trial: &Trial, title: &str, warning: Option<&str>) -> Result<(), Failure> {
     let Some(Cause { fault, text, .. }) = &trial.failure else {
         return Ok(());
     };

@@ -183,17 +183,17 @@ impl<T> fmt::Pointer for AtomicPtr<T> {
     }
 }
 
-macro_rules! initializers {
-    ($($constant:ident: $name:ident = $value:expr;)+) => {$(
-        #[doc = concat!("`", stringify!($name), "::new(", stringify!($value), ")`.")]
-        #[allow(clippy::declare_interior_mutable_const)]
-        #[deprecated = "use `new`"]
-        pub const $constant: $name = $name::new($value);
-    )+};
-}
+/// `AtomicBool::new(false)`.
+#[allow(clippy::declare_interior_mutable_const)]
+#[deprecated = "use `new`"]
+pub const ATOMIC_BOOL_INIT: AtomicBool = AtomicBool::new(false);
 
-initializers! {
-    ATOMIC_BOOL_INIT: AtomicBool = false;
-    ATOMIC_ISIZE_INIT: AtomicIsize = 0;
-    ATOMIC_USIZE_INIT: AtomicUsize = 0;
-}
+/// `AtomicIsize::new(0)`.
+#[allow(clippy::declare_interior_mutable_const)]
+#[deprecated = "use `new`"]
+pub const ATOMIC_ISIZE_INIT: AtomicIsize = AtomicIsize::new(0);
+
+/// `AtomicUsize::new(0)`.
+#[allow(clippy::declare_interior_mutable_const)]
+#[deprecated = "use `new`"]
+pub const ATOMIC_USIZE_INIT: AtomicUsize = AtomicUsize::new(0);

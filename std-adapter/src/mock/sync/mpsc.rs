@@ -299,11 +299,4 @@ macro_rules! opaque_debug {
     )+};
 }
 
-opaque_debug!(
-    Sender,
-    SyncSender,
-    Receiver,
-    Iter<'_>,
-    TryIter<'_>,
-    IntoIter
-);
+opaque_debug! { Sender, SyncSender, Receiver, Iter<'_>, TryIter<'_>, IntoIter }

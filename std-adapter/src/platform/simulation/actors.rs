@@ -60,7 +60,7 @@ pub(crate) struct Actor {
     /// Its closure or future has been dropped, or its thread has ended.
     pub(crate) is_gone: bool,
     pub(super) steps: u32,
-    outermost_calls: u32,
+    pub(super) outermost_calls: u32,
     parent: Option<ActorId>,
     started_in: Option<CallId>,
 }
@@ -74,12 +74,7 @@ pub(crate) struct Actors {
 }
 
 impl Actors {
-    pub(super) fn add(
-        &mut self,
-        role: Role,
-        origin: Option<Site>,
-        parent: Option<ActorId>,
-    ) -> ActorId {
+    pub(super) fn add(&mut self, role: Role, at: Option<Site>, parent: Option<ActorId>) -> ActorId {
         let started_in = parent.and_then(|parent| {
             let inherited = self[parent].started_in.filter(|&call| self.is_active(call));
             inherited.or_else(|| self.outermost_call(parent))
@@ -88,7 +83,7 @@ impl Actors {
         self.all.push(Actor {
             role,
             number: self.count_by_role[role as usize],
-            origin,
+            origin: at,
             has_begun: role != Role::Task,
             parent,
             started_in,
@@ -112,14 +107,6 @@ impl Actors {
 
     pub(crate) fn ids(&self) -> impl Iterator<Item = ActorId> + use<> {
         (0..self.all.len() as u32).map(ActorId)
-    }
-
-    pub(crate) fn enter_call(&mut self, id: ActorId, call: Call) {
-        let actor = &mut self[id];
-        actor.outermost_calls += u32::from(actor.calls.is_empty());
-        // The future is polled again, and may be ready this time.
-        actor.awaits.take_if(|awaited| call.repeats(awaited));
-        actor.calls.push(call);
     }
 
     /// The call, such as a scope, that would hand on a panic of this actor.

@@ -7,13 +7,14 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard, PoisonError};
 use std::time::Instant;
-use std::{fmt, io, thread};
+use std::{fmt, io};
 
 use crossbeam_utils::sync::Parker;
 use millpond_core::{Entry, Panic, ThreadSettings};
 
 use super::{Access, Action, Fault, ObjectId, Role, Site, World};
 use crate::platform::run_global::RunGlobal;
+use crate::platform::thread::thread_builder;
 use crate::sync::lock;
 
 thread_local! {
@@ -32,7 +33,7 @@ static HAS_EXPLORED: AtomicBool = AtomicBool::new(false);
 /// The locks that the leaked threads of failed runs hold, by key.
 static ABANDONED: Mutex<BTreeMap<usize, Access>> = Mutex::new(BTreeMap::new());
 
-/// All that a thread does.
+/// A thread's main function.
 pub(crate) type Main<'a, T> = Box<dyn FnOnce() -> T + Send + 'a>;
 
 /// One execution of a test.
@@ -90,10 +91,7 @@ impl Run {
         if role == Role::Worker && self.refuses_worker() {
             return Err(io::Error::other("the mock was told to fail this spawn"));
         }
-        let mut builder = thread::Builder::new().name(name.to_owned());
-        if let Some(bytes) = stack_size {
-            builder = builder.stack_size(bytes);
-        }
+        let builder = thread_builder(Some(name.to_owned()), stack_size);
         let body = || {
             if let Err(panic) = catch_unwind(AssertUnwindSafe(body)).map_err(Panic::from) {
                 Member::with(|me| {
@@ -154,10 +152,9 @@ impl Run {
         world.threads[0].unparker.unpark();
         loop {
             let (steps, watchdog) = (world.steps, world.rules.watchdog);
-            (world, _) = self
-                .over
-                .wait_timeout_while(world, watchdog, |world| world.outcome.is_none())
-                .unwrap_or_else(PoisonError::into_inner);
+            let is_running = |world: &mut World| world.outcome.is_none();
+            let waited = self.over.wait_timeout_while(world, watchdog, is_running);
+            (world, _) = waited.unwrap_or_else(PoisonError::into_inner);
             if world.steps == steps {
                 world.fail(Fault::Unresponsive);
             }
@@ -194,7 +191,7 @@ pub(crate) struct RunThread {
     pub(crate) id: usize,
 }
 
-/// What a thread of a run knows about itself.
+/// The calling thread's membership of a run, kept in a thread-local.
 pub(crate) struct Member {
     pub(crate) run: Arc<Run>,
     pub(crate) id: usize,
@@ -212,11 +209,11 @@ impl Member {
     pub(crate) fn checking<R>(f: impl FnOnce(&Self) -> R) -> Option<R> {
         #[cold]
         #[inline(never)]
-        fn look<R>(f: impl FnOnce(&Member) -> R) -> Option<R> {
+        fn slow_path<R>(f: impl FnOnce(&Member) -> R) -> Option<R> {
             Member::with(|me| me.run.is_check.then(|| f(me))).flatten()
         }
 
-        Self::may_be_checking().then(|| look(f))?
+        Self::may_be_checking().then(|| slow_path(f))?
     }
 
     /// A member was spawned after its run set the flag, so it sees that.

@@ -28,7 +28,16 @@ impl World {
             self.fail(fault);
             return None;
         }
-        self.wait_for_a_ready_thread()?;
+        self.list_ready_threads();
+        if self.ready.is_empty() {
+            // Only a timeout can let a thread go on.
+            let Some(timeout) = self.threads.next_timeout(self.now) else {
+                self.outcome = Some(self.final_outcome());
+                return None;
+            };
+            self.move_clock(timeout);
+            self.record(Event::ClockJump(self.elapsed()));
+        }
         self.stall();
         let next = self.choose(action);
         self.resume(next);
@@ -37,18 +46,16 @@ impl World {
 
     /// Does what `action` does at once, and returns what the thread then waits for.
     fn apply(&mut self, action: Action) -> Option<Need> {
-        let (me, actor) = (self.running, self.actor());
+        let me = self.running;
         match action {
-            Action::End => {
-                self.actors[actor].is_gone = true;
-                return None;
-            }
+            Action::End => self.actor_mut().is_gone = true,
             Action::Unlock(lock) => self.threads.release(me, lock),
             Action::Unpark(thread) => self.threads[thread].token = true,
             Action::Operation(operation) => self.threads[me].operation = Some(operation),
             _ => {}
         }
         Some(match action {
+            Action::End => return None,
             Action::Lock(lock) => Need::Lock(lock, Access::Exclusive),
             Action::Park(timeout) => self.park(timeout),
             Action::Sleep(duration) => Need::Time(self.now + duration),
@@ -90,27 +97,14 @@ impl World {
         (self.steps > self.rules.step_budget).then_some(Fault::OutOfSteps)
     }
 
-    /// Moves the clock if no thread can go on. If none ever will, ends the run.
-    fn wait_for_a_ready_thread(&mut self) -> Option<()> {
-        self.list_ready_threads();
-        if self.ready.is_empty() {
-            let Some(timeout) = self.threads.next_timeout(self.now) else {
-                self.outcome = Some(self.verdict());
-                return None;
-            };
-            self.move_clock(timeout);
-            self.record(Event::ClockJump(self.elapsed()));
-        }
-        Some(())
-    }
-
     fn move_clock(&mut self, to: Instant) {
         self.now = self.now.max(to);
         self.trace(TraceLine::ClockJump(self.elapsed()));
         self.list_ready_threads();
     }
 
-    fn verdict(&self) -> Result<(), Fault> {
+    /// How the run has ended, now that no thread will ever go on.
+    fn final_outcome(&self) -> Result<(), Fault> {
         let has_unread_panic = self.panics.iter().any(|panic| panic.is_unread());
         if !self.threads.all.iter().all(|thread| thread.has_ended()) {
             Err(Fault::Deadlock)

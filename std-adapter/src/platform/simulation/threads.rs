@@ -30,8 +30,9 @@ impl Need {
 
 pub(crate) struct Thread {
     pub(crate) name: String,
-    /// Whom it acts for when it is in no task, and whom it acts for now.
+    /// The thread's own actor.
     pub(crate) owner: ActorId,
+    /// The innermost task on its stack, or else `owner`.
     pub(crate) actor: ActorId,
     /// `None` once it has ended.
     pub(crate) need: Option<Need>,
@@ -108,6 +109,12 @@ impl Threads {
         self.all.iter().position(|thread| thread.actor == actor)
     }
 
+    /// The threads that wait for a signal to `object`.
+    pub(super) fn awaiting(&self, object: ObjectId) -> Vec<usize> {
+        let awaits = |need| matches!(need, Some(Need::Signal { of, .. }) if of == object);
+        self.ids().filter(|&id| awaits(self[id].need)).collect()
+    }
+
     pub(crate) fn is_ready(&self, id: usize, now: Instant) -> bool {
         self[id].need.is_some_and(|need| match need {
             Need::Nothing => true,
@@ -129,19 +136,13 @@ impl Threads {
         self.holds.iter().filter(move |hold| hold.lock == lock)
     }
 
-    pub(crate) fn acquire(
-        &mut self,
-        id: usize,
-        lock: ObjectId,
-        access: Access,
-        site: Option<Site>,
-    ) {
+    pub(crate) fn acquire(&mut self, id: usize, lock: ObjectId, access: Access, at: Option<Site>) {
         self.holds.push(Hold {
             lock,
             access,
             thread: id,
             actor: self.all[id].actor,
-            site,
+            site: at,
         });
     }
 
@@ -167,13 +168,11 @@ impl Threads {
     /// Threads, from `first` on, that each wait for one of the user's locks because of the next, and
     /// the last because of `first`.
     pub(super) fn cycle_from(&self, first: usize) -> Option<Vec<usize>> {
-        let mut cycle = self.path_back(first, first, &mut Vec::new())?;
-        cycle.reverse();
-        Some(cycle)
+        self.path(first, first, &mut Vec::new())
     }
 
-    /// The waiters that lead `from` one thread to `goal`, the last first.
-    fn path_back(&self, from: usize, goal: usize, seen: &mut Vec<usize>) -> Option<Vec<usize>> {
+    /// The waiters that lead `from` one thread to `goal`, found depth first.
+    fn path(&self, from: usize, goal: usize, seen: &mut Vec<usize>) -> Option<Vec<usize>> {
         let (Some(Need::Lock(lock, access)), Some(_)) = (self[from].need, self[from].operation)
         else {
             return None;
@@ -182,9 +181,9 @@ impl Threads {
         let mut path = self.blockers(lock, access).find_map(|next| match next {
             _ if next == goal => Some(Vec::new()),
             _ if seen.contains(&next) => None,
-            _ => self.path_back(next, goal, seen),
+            _ => self.path(next, goal, seen),
         })?;
-        path.push(from);
+        path.insert(0, from);
         Some(path)
     }
 }

@@ -4,23 +4,27 @@ use super::{ActorId, Call, Event, Need, ObjectId, Point, Site, World};
 
 impl World {
     pub(crate) fn signal_all(&mut self, object: ObjectId) {
-        for thread in self.threads_awaiting(object) {
+        for thread in self.threads.awaiting(object) {
             self.threads[thread].need = Some(Need::Nothing);
         }
     }
 
     pub(crate) fn signal_one(&mut self, object: ObjectId) {
-        let waiting = self.threads_awaiting(object);
+        let waiting = self.threads.awaiting(object);
         if !waiting.is_empty() {
             let thread = waiting[self.below(waiting.len() as u32) as usize];
             self.threads[thread].need = Some(Need::Nothing);
         }
     }
 
-    fn threads_awaiting(&self, object: ObjectId) -> Vec<usize> {
-        let awaits = |need| matches!(need, Some(Need::Signal { of, .. }) if of == object);
-        let ids = self.threads.ids();
-        ids.filter(|&id| awaits(self.threads[id].need)).collect()
+    /// The caller enters a pool, through the handle of the task with this `key` if there is one.
+    pub(crate) fn enter_call(&mut self, point: Point, key: Option<usize>) {
+        let task = key.and_then(|key| self.actors.by_address.get(&key).copied());
+        let (call, actor) = (Call { point, task }, self.actor_mut());
+        actor.outermost_calls += u32::from(actor.calls.is_empty());
+        // The future is polled again, and may be ready this time.
+        actor.awaits.take_if(|awaited| call.repeats(awaited));
+        actor.calls.push(call);
     }
 
     /// Who would start a task now, and from which line. A task that the pool itself starts, such as
@@ -32,11 +36,12 @@ impl World {
         }
     }
 
-    /// One of Millpond's futures is pending. It is in no `call` of the user's if a pool polled it
-    /// directly.
-    pub(crate) fn suspend(&mut self, call: Option<Call>) {
-        let (actor, point) = (self.actor(), Point::without_site("await"));
-        self.actors[actor].awaits = call.or(Some(Call { point, task: None }));
+    /// One of Millpond's futures is pending. The poll is not the user's call if a pool polled that
+    /// future directly.
+    pub(crate) fn suspend(&mut self, is_users_call: bool) {
+        let call = self.current_call().filter(|_| is_users_call);
+        let point = Point::without_site("await");
+        self.actor_mut().awaits = call.or(Some(Call { point, task: None }));
         if let Some(call) = call {
             self.record(Event::SuspendedIn(call));
         }
@@ -51,8 +56,7 @@ impl World {
     }
 
     pub(crate) fn leave_task(&mut self) {
-        let task = self.actor();
-        if let Some(outer) = self.actors[task].runs_inside.take() {
+        if let Some(outer) = self.actor_mut().runs_inside.take() {
             self.threads[self.running].actor = outer;
         }
     }

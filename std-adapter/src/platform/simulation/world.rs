@@ -7,7 +7,7 @@ use crossbeam_utils::sync::Unparker;
 use millpond_core::Instant;
 use oorandom::Rand32;
 
-use super::actors::Actors;
+use super::actors::{Actor, Actors};
 use super::choice::{Candidate, Chooser, Stalls, TaskChooser, ThreadChooser};
 use super::objects::Objects;
 use super::threads::Threads;
@@ -100,17 +100,17 @@ impl World {
         }
     }
 
-    pub(crate) fn now(&self) -> Instant {
-        self.now
-    }
-
     pub(crate) fn elapsed(&self) -> Duration {
         self.now - START
     }
 
-    /// Whom the running thread acts for.
+    /// The task that the running thread is in, or else that thread itself.
     pub(crate) fn actor(&self) -> ActorId {
         self.threads[self.running].actor
+    }
+
+    pub(crate) fn actor_mut(&mut self) -> &mut Actor {
+        &mut self.actors[self.threads[self.running].actor]
     }
 
     /// The innermost call into a pool that the running thread's actor is in.

@@ -10,8 +10,8 @@ use super::Candidate;
 use crate::platform::simulation::{ActorId, Effect};
 
 enum Style {
-    /// The running task is preempted at one step in `patience`, for any other.
-    Walk { patience: u32 },
+    /// The running task is preempted at one step in `odds`, for any other.
+    Walk { odds: u32 },
     /// Probabilistic concurrency testing (PCT): the task of the highest rank runs, and at each of
     /// these choices it drops to the lowest.
     Ranked { demotions: [u32; 2] },
@@ -39,16 +39,16 @@ pub(super) struct Sampler {
     lowest_rank: i64,
     choices: u32,
     /// How often a thread may be passed over before the schedule turns fair.
-    tolerance: u32,
+    starvation_limit: u32,
 }
 
 impl Sampler {
-    pub(super) fn new(seed: u64, most_tolerance: u32) -> Self {
+    pub(super) fn new(seed: u64, max_starvation: u32) -> Self {
         let mut random = Rand32::new(seed);
         let mut below = |bound| random.rand_range(0..bound);
         let style = match below(8) {
             0..2 => Style::Walk {
-                patience: 1 << below(5),
+                odds: 1 << below(5),
             },
             2..4 => {
                 // PCT wants the length of the run, which a seed alone cannot know. So it guesses.
@@ -72,16 +72,17 @@ impl Sampler {
             ranks: Vec::new(),
             lowest_rank: 0,
             choices: 0,
-            tolerance: (128 << below(4)).min(most_tolerance),
+            starvation_limit: (128 << below(4)).min(max_starvation),
             random,
         }
     }
 
     /// Both `current` and the result index `ready`.
     pub(super) fn choose(&mut self, ready: &[Candidate], current: Option<usize>) -> usize {
-        if ready.iter().any(|other| other.waited > self.tolerance) {
+        let is_starved = |other: &Candidate| other.waited > self.starvation_limit;
+        if ready.iter().any(is_starved) {
             // The others may be spinning until it has run, as they could on any real system.
-            (self.style, self.focus) = (Style::Walk { patience: 4 }, Focus::Everything);
+            (self.style, self.focus) = (Style::Walk { odds: 4 }, Focus::Everything);
         }
         if let Some(current) = current.filter(|&at| !self.is_in_focus(&ready[at])) {
             return current;
@@ -108,8 +109,8 @@ impl Sampler {
 
     fn choose_in_style(&mut self, ready: &[Candidate], current: Option<usize>) -> usize {
         match self.style {
-            Style::Walk { patience } => match current {
-                Some(at) if ready[at].is_under_way() && self.below(patience) != 0 => at,
+            Style::Walk { odds } => match current {
+                Some(at) if ready[at].is_under_way() && self.below(odds) != 0 => at,
                 _ => self.below(ready.len() as u32) as usize,
             },
             Style::Ranked { demotions } => {

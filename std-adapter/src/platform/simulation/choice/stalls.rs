@@ -24,16 +24,14 @@ impl Stalls {
         }
     }
 
-    /// Whether to stall here, and for how long. Most stalls end just as the next timeout does. The
-    /// rest are for deadlines that nobody sleeps on, and for code that reads the clock.
-    pub(crate) fn draw(
-        &mut self,
-        until_timeout: impl FnOnce() -> Option<Duration>,
-    ) -> Option<Duration> {
+    /// Whether to stall here, and for how long. Most stalls end just as the next timeout does, which
+    /// is `timeout` from now. The rest are for deadlines that nobody sleeps on, and for code that
+    /// reads the clock.
+    pub(crate) fn draw(&mut self, timeout: impl FnOnce() -> Option<Duration>) -> Option<Duration> {
         if self.left.is_zero() || self.random.rand_range(0..self.odds) != 0 {
             return None;
         }
-        match (until_timeout(), self.random.rand_range(0..8)) {
+        match (timeout(), self.random.rand_range(0..8)) {
             (Some(wait), 2..) if wait <= self.left => Some(wait),
             (_, 0) => Some(self.left),
             (_, 1) => Some(self.left / 2),

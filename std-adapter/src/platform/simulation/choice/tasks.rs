@@ -12,7 +12,7 @@ use super::sampler::Sampler;
 use crate::platform::simulation::{ActorId, Site};
 
 /// How often a thread may be passed over before even the usual schedule runs it.
-const TOLERANCE: u64 = 2000;
+const STARVATION_LIMIT: u64 = 2000;
 const MAX_ALTERNATIVES: usize = 4096;
 
 /// An actor, and how many steps it has come to.
@@ -51,15 +51,15 @@ pub(crate) struct TaskChooser {
     sampler: Option<Sampler>,
     runs: BTreeMap<Moment, ActorId>,
     stalls: BTreeMap<Moment, Duration>,
-    tolerance: u32,
+    starvation_limit: u32,
     pub(crate) choices: Choices,
 }
 
 impl TaskChooser {
     pub(crate) fn new(seed: u64, plan: Plan<'_>, step_budget: u64) -> Self {
-        let tolerance = TOLERANCE.min(step_budget / 16) as u32;
+        let starvation_limit = STARVATION_LIMIT.min(step_budget / 16) as u32;
         let (sampler, script) = match plan {
-            Plan::Sampled => (Some(Sampler::new(seed, tolerance)), &[][..]),
+            Plan::Sampled => (Some(Sampler::new(seed, starvation_limit)), &[][..]),
             Plan::Scripted(script) => (None, script),
         };
         let (mut runs, mut stalls) = (BTreeMap::new(), BTreeMap::new());
@@ -73,7 +73,7 @@ impl TaskChooser {
             sampler,
             runs,
             stalls,
-            tolerance,
+            starvation_limit,
             choices: Choices::default(),
         }
     }
@@ -106,7 +106,7 @@ impl TaskChooser {
         let find = |is_wanted: &dyn Fn(&Candidate) -> bool| ready.iter().position(is_wanted);
         let current = find(&|other| other.thread == running);
         let next_in_line = find(&|other| other.thread > running).unwrap_or(0);
-        let usual = find(&|other| other.waited > self.tolerance)
+        let usual = find(&|other| other.waited > self.starvation_limit)
             .or(current.filter(|&at| !ready[at].is_yielding()))
             .unwrap_or(next_in_line);
         let deviation = |at: usize| Deviation(moment, Choice::Run(ready[at].actor));

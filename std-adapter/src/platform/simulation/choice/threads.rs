@@ -12,7 +12,7 @@ use crate::platform::simulation::Action;
 pub(crate) struct ThreadChooser {
     random: Rand32,
     /// A thread that could go on is preempted at one step in this many.
-    patience: u32,
+    odds: u32,
     /// If so, the ready thread of the best rank runs, as on an RTOS, and preemption demotes it.
     ranked: bool,
     /// Each thread's rank. Lower is better.
@@ -24,10 +24,10 @@ impl ThreadChooser {
     pub(crate) fn new(seed: u64) -> Self {
         let mut random = Rand32::new(seed);
         let ranked = random.rand_range(0..3) == 0;
-        let patience = if ranked { 8 } else { 2 } << random.rand_range(0..4);
+        let odds = if ranked { 8 } else { 2 } << random.rand_range(0..4);
         Self {
             random,
-            patience,
+            odds,
             ranked,
             ranks: Vec::new(),
             worst_rank: u32::MAX.into(),
@@ -50,7 +50,7 @@ impl ThreadChooser {
         }
         let yields =
             action.sleeps() || matches!(action, Action::Yield | Action::Linger | Action::Pause);
-        let preempt = self.below(if yields { 2 } else { self.patience }) == 0;
+        let preempt = self.below(if yields { 2 } else { self.odds }) == 0;
         let mut threads = ready.iter().map(|candidate| candidate.thread);
         if self.ranked {
             if preempt {
