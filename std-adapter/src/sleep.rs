@@ -16,8 +16,8 @@ use crate::{Instant, Platform, StdPlatform, TaskError};
 pub(crate) trait ContextClock: Send + Sync {
     fn now(&self) -> Instant;
     fn wakeups(&self) -> &Wakeups;
-    /// A wakeup has been set, which may be the earliest.
-    fn look_again(&self);
+    /// Has the context's thread recompute its timeout, since a new wakeup may be the earliest.
+    fn wake_timekeeper(&self);
 }
 
 enum Clock {
@@ -33,7 +33,7 @@ impl Clock {
         }
     }
 
-    /// A pool keeps those of its own futures apart.
+    /// A pool keeps the wakeups of its own futures apart from those of other awaiters.
     fn wakeups(&self, is_own: bool) -> &Wakeups {
         match self {
             Self::Pool(pool) if is_own => &pool.timer().sleeps,
@@ -98,17 +98,15 @@ impl<P: Platform> Future for Sleep<P> {
             self.unset();
             return Poll::Ready(Ok(()));
         }
-        if !self
-            .wakeup
-            .is_some_and(|(key, is_own)| self.clock.wakeups(is_own).will_wake(key, waker))
-        {
+        let is_current = |(key, is_own)| self.clock.wakeups(is_own).will_wake(key, waker);
+        if !self.wakeup.is_some_and(is_current) {
             self.unset();
             let is_own = matches!(&self.clock, Clock::Pool(pool) if Task::is_waker_in(waker, pool));
             let key = self.clock.wakeups(is_own).set(self.until, waker.clone());
             self.wakeup = Some((key.ok_or(TaskError::Cancelled)?, is_own));
             match &self.clock {
                 Clock::Pool(pool) => pool.expect_wakeup(self.until),
-                Clock::Context(context) => context.look_again(),
+                Clock::Context(context) => context.wake_timekeeper(),
             }
         }
         call.suspends();

@@ -1,10 +1,10 @@
 //! Many handles, and their results as they come.
 
 use std::collections::{BTreeMap, VecDeque};
-use std::fmt;
 use std::pin::Pin;
 use std::sync::{Arc, Weak};
 use std::task::{Context, Poll, Wake, Waker};
+use std::{fmt, mem};
 
 use futures_util::Stream;
 
@@ -12,7 +12,7 @@ use crate::group::Node;
 use crate::platform::checked::Call;
 use crate::scheduler::{Scheduler, context, yield_point};
 use crate::sync::Mutex;
-use crate::{Instant, Platform, StdPlatform, TaskError, TaskHandle};
+use crate::{Instant, Platform, StdPlatform, TaskError, TaskHandle, WorkerId};
 
 /// Gives the results of many tasks in the order in which they finish, to a thread or as a [`Stream`].
 ///
@@ -35,12 +35,12 @@ pub struct TaskSet<T, P: Platform = StdPlatform> {
     pushed: usize,
     inbox: Arc<Mutex<Inbox>>,
     /// The reader has already tried to run each member before this index.
-    offered: usize,
+    tried: usize,
     /// The members before this index have been promoted.
     promoted: usize,
-    /// The thread that tried to run those members. Another may be able to, so a change resets
-    /// `offered`.
-    helper: Option<usize>,
+    /// `Some` if the last reader was inside a task, with its id if it was a worker. Another reader may
+    /// be able to run what that one could not, so a change resets `tried`.
+    helper: Option<Option<WorkerId>>,
     /// A member's group that shares a cap with the reader, who lends it its turn while it waits.
     lend_to: Option<(Arc<Scheduler>, Weak<Node>)>,
 }
@@ -113,12 +113,11 @@ impl<T, P: Platform> TaskSet<T, P> {
     pub fn wait_next(&mut self) -> Option<(usize, Result<T, TaskError>)> {
         let _call = Call::enter("wait_next");
         let helper = context::with(|context| {
-            context
-                .frame
-                .map(|_| context.local.map_or(0, |me| me.worker.id.index() + 1))
+            let worker = context.local.map(|me| me.worker.id);
+            context.frame.map(|_| worker)
         });
-        if std::mem::replace(&mut self.helper, helper) != helper {
-            (self.offered, self.lend_to) = (0, None);
+        if mem::replace(&mut self.helper, helper) != helper {
+            (self.tried, self.lend_to) = (0, None);
         }
         loop {
             if let finished @ Some(_) = self.take_finished(helper.is_some()) {
@@ -151,10 +150,8 @@ impl<T, P: Platform> TaskSet<T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn cancel_all(&self) -> usize {
         let _call = Call::enter("cancel_all");
-        self.members
-            .values()
-            .filter(|member| member.handle.cancel())
-            .count()
+        let members = self.members.values();
+        members.filter(|member| member.handle.cancel()).count()
     }
 
     /// Reads the inbox as far as the first result. A reader that `helps` polls the futures that need it.
@@ -167,8 +164,7 @@ impl<T, P: Platform> TaskSet<T, P> {
             let Some(member) = self.members.get_mut(&index) else {
                 continue;
             };
-            if member.handle.task().state().is_done() || member.handle.listen(&member.waker, helps)
-            {
+            if member.handle.task().state().is_done() || member.listen(helps) {
                 let member = self.members.remove(&index)?;
                 self.lend_to = self.lend_to.take().filter(|_| !self.members.is_empty());
                 return Some((index, member.handle.join()));
@@ -180,17 +176,15 @@ impl<T, P: Platform> TaskSet<T, P> {
 
     /// Runs the oldest member that needs the reader, and returns whether there was one.
     fn help_next(&mut self) -> bool {
-        for (&index, member) in self.members.range_mut(self.offered..) {
-            self.offered = index + 1;
+        for (&index, member) in self.members.range_mut(self.tried..) {
+            self.tried = index + 1;
             let task = member.handle.task();
             task.with_owner(|pool, group| {
                 if let Some(group) = group.filter(|_| pool.shares_cap(group)) {
                     self.lend_to = Some((Arc::clone(pool), Arc::downgrade(group)));
                 }
             });
-            if (task.route().is_future && member.handle.listen(&member.waker, true))
-                || member.help()
-            {
+            if (task.route().is_future && member.listen(true)) || member.help() {
                 return true;
             }
         }
@@ -199,10 +193,8 @@ impl<T, P: Platform> TaskSet<T, P> {
 
     fn promote_all(&mut self) {
         if context::with(|context| context.frame.is_some()) {
-            for (_, member) in self
-                .members
-                .range(std::mem::replace(&mut self.promoted, self.pushed)..)
-            {
+            let first_new = mem::replace(&mut self.promoted, self.pushed);
+            for (_, member) in self.members.range(first_new..) {
                 let task = member.handle.task();
                 task.with_owner(|pool, group| pool.promote(task, group));
             }
@@ -211,25 +203,21 @@ impl<T, P: Platform> TaskSet<T, P> {
 
     /// Has `reader` woken when the next member is. Returns false if the inbox is not empty.
     fn register_reader(&self, reader: &Waker) -> bool {
-        let reader = Some(reader.clone());
-        let (is_empty, _earlier) = (self.inbox).with(|inbox| {
-            (
-                inbox.woken.is_empty(),
-                std::mem::replace(&mut inbox.reader, reader),
-            )
-        });
-        is_empty
+        // The earlier waker is dropped outside the lock.
+        let mut reader = Some(reader.clone());
+        self.inbox.with(|inbox| {
+            mem::swap(&mut inbox.reader, &mut reader);
+            inbox.woken.is_empty()
+        })
     }
 
     fn park(&self, pool: &Arc<Scheduler>) {
-        if !pool
-            .os()
-            .linger(&mut || self.inbox.with(|inbox| !inbox.woken.is_empty()))
-        {
-            let (pool, lend_to) = self
-                .lend_to
-                .as_ref()
-                .map_or((pool, None), |(pool, group)| (pool, group.upgrade()));
+        let mut has_result = || self.inbox.with(|inbox| !inbox.woken.is_empty());
+        if !pool.os().linger(&mut has_result) {
+            let (pool, lend_to) = match &self.lend_to {
+                Some((pool, group)) => (pool, group.upgrade()),
+                None => (pool, None),
+            };
             let thread = pool.current_thread();
             pool.without_permit(lend_to.as_ref(), || {
                 while self.register_reader(thread.waker()) {
@@ -241,6 +229,10 @@ impl<T, P: Platform> TaskSet<T, P> {
 }
 
 impl<T, P: Platform> Member<T, P> {
+    fn listen(&mut self, helps: bool) -> bool {
+        self.handle.listen(&self.waker, helps)
+    }
+
     fn help(&self) -> bool {
         let task = self.handle.task();
         let help = |pool: &Arc<Scheduler>, group: Option<&Arc<Node>>| {
@@ -287,7 +279,7 @@ impl<T, P: Platform> Default for TaskSet<T, P> {
             members: BTreeMap::new(),
             pushed: 0,
             inbox: Arc::default(),
-            offered: 0,
+            tried: 0,
             promoted: 0,
             helper: None,
             lend_to: None,

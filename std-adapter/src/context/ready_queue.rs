@@ -6,14 +6,14 @@ use std::sync::Arc;
 use std::task::{Wake, Waker};
 
 use async_task::Runnable;
-use millpond_core::internal::{Mutex, rejected};
+use millpond_core::internal::{Mutex, park_until, rejected};
 use millpond_core::{Instant, Platform, RejectReason, Rejected};
 
 use crate::scheduler::Wakeups;
 use crate::sleep::ContextClock;
 
-/// The room for ready work that is never given back, so that a steady flow does not reallocate.
-const KEPT: usize = 1024;
+/// The queue never shrinks below this capacity, so that a steady flow does not reallocate.
+const MIN_CAPACITY: usize = 1024;
 
 pub(super) enum Ready {
     Task(Runnable),
@@ -87,7 +87,8 @@ impl<P: Platform> ReadyQueue<P> {
         })
     }
 
-    /// Puts a new root last in line, wherever a late wake of the previous one left its place.
+    /// Queues a new root future at the back. A late wake of the previous one may have left an entry,
+    /// which is removed.
     pub(super) fn queue_new_root(&self) {
         self.state.with(|state| {
             if mem::replace(&mut state.root_is_queued, true) {
@@ -115,9 +116,7 @@ impl<P: Platform> ReadyQueue<P> {
                 return next;
             }
             // Read after the thread counts as asleep: a timer that is set meanwhile shows here or wakes it.
-            let due = self.sleeps.next();
-            let timeout = (due != Instant::NEVER).then(|| due - self.platform.now());
-            self.platform.park(&self.owner, timeout);
+            park_until(&self.platform, &self.owner, self.sleeps.next());
         }
     }
 
@@ -146,9 +145,8 @@ impl<P: Platform> ReadyQueue<P> {
 
     /// Changes the state, then wakes the owner to look at it.
     fn notify<R>(&self, change: impl FnOnce(&mut State) -> R) -> R {
-        let (result, asleep) = self
-            .state
-            .with(|state| (change(state), mem::take(&mut state.owner_is_asleep)));
+        let change = |state: &mut State| (change(state), mem::take(&mut state.owner_is_asleep));
+        let (result, asleep) = self.state.with(change);
         if asleep {
             P::unpark(&self.owner);
         }
@@ -164,9 +162,9 @@ impl State {
         }
         // Shrink as the queue drains, since a task that keeps waking itself never lets it become
         // empty.
-        let room = self.ready.capacity();
-        if room > KEPT && self.ready.len() < room / 4 {
-            self.ready.shrink_to(room / 2);
+        let capacity = self.ready.capacity();
+        if capacity > MIN_CAPACITY && self.ready.len() < capacity / 4 {
+            self.ready.shrink_to(capacity / 2);
         }
         Some(next)
     }
@@ -181,7 +179,7 @@ impl<P: Platform> ContextClock for ReadyQueue<P> {
         &self.sleeps
     }
 
-    fn look_again(&self) {
+    fn wake_timekeeper(&self) {
         self.notify(|_| ());
     }
 }

@@ -104,7 +104,7 @@ impl Names {
     pub(crate) fn totals(&self, pool: &Scheduler) -> Vec<(Arc<str>, Totals)> {
         let totals_of = |name: Arc<str>| loop {
             let mut totals = Totals::default();
-            // Every group that is upgraded leaves the lock, since dropping one may take it.
+            // Upgraded groups must be dropped outside the lock, since a group's last drop takes it.
             let live: Vec<_> = self.0.with(|all| {
                 if let Some(ended) = all.ended.get(&name) {
                     totals.counts.absorb(&ended.counts);

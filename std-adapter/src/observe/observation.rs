@@ -14,7 +14,7 @@ pub(crate) struct Observation {
 }
 
 impl Observation {
-    /// It is two loads.
+    /// Whether any task may need one. This costs two loads.
     #[inline]
     pub(crate) fn may_be_needed() -> bool {
         Span::may_exist() || checked::is_possible()
@@ -36,10 +36,8 @@ impl Observation {
     pub(crate) fn bind(task: &Task) {
         if checked::is_possible()
             && let Some(terms) = task.terms()
-            && let Some(Self {
-                checked: Some(checked),
-                ..
-            }) = &*lock(&terms.observation)
+            && let Some(observation) = &*lock(&terms.observation)
+            && let Some(checked) = &observation.checked
         {
             checked.bind(task.address());
         }

@@ -16,7 +16,8 @@ use tracing::subscriber::NoSubscriber;
 use crate::contain::contain_panic;
 use crate::sync::local;
 
-/// The most spans that a joiner leaves. A subscriber may go on naming one that has been left.
+/// The most spans that a joiner exits. A subscriber may keep reporting an exited span as the current
+/// one, and the loop must still end.
 const MAX_SUSPENDED: usize = 1024;
 
 local! {
@@ -34,7 +35,7 @@ pub(crate) struct Span(tracing::Span);
 /// Leaves the span, and then its subscriber, when dropped.
 pub(crate) struct Entered {
     _span: EnteredSpan,
-    _subscriber: Option<Loan>,
+    _subscriber: Option<SubscriberGuard>,
 }
 
 impl Span {
@@ -50,7 +51,7 @@ impl Span {
     }
 
     pub(crate) fn enter(mut self) -> Entered {
-        let _subscriber = self.0.with_subscriber(|(_, sub)| Loan::new(sub));
+        let _subscriber = self.0.with_subscriber(|(_, sub)| SubscriberGuard::new(sub));
         let _span = self.take().entered();
         Entered { _span, _subscriber }
     }
@@ -68,12 +69,12 @@ impl Drop for Span {
 }
 
 /// Makes a task's subscriber the thread's default, until it is dropped.
-struct Loan {
+struct SubscriberGuard {
     is_outermost: bool,
     _default: DefaultGuard,
 }
 
-impl Loan {
+impl SubscriberGuard {
     fn new(subscriber: &Dispatch) -> Self {
         let before = get_default(Dispatch::clone);
         let _default = set_default(subscriber);
@@ -87,7 +88,7 @@ impl Loan {
     }
 }
 
-impl Drop for Loan {
+impl Drop for SubscriberGuard {
     fn drop(&mut self) {
         if self.is_outermost {
             replace_own(None);

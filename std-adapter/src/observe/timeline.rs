@@ -55,7 +55,7 @@ pub(super) struct Timeline {
     pages: CachePadded<Mutex<Pages>>,
 }
 
-/// The oldest first. There may be up to two pages more than are wanted.
+/// The oldest first. They may hold up to two pages of entries beyond the timeline's length.
 #[derive(Clone, Default)]
 struct Pages {
     full: VecDeque<Arc<Vec<Entry>>>,
