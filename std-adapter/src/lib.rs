@@ -89,8 +89,9 @@
 //! Await [`shutdown_async`](CpuPool::shutdown_async) before a pool is dropped, since the drop
 //! blocks.
 //!
+//! A library that brings its own parallel API can run it on a pool through [`layer`].
+//!
 //! # Features
-//! - [`layer`] is for libraries that bring their own parallel API.
 //!
 //! | Feature | Adds |
 //! |---|---|

@@ -50,17 +50,24 @@ impl State {
         (!self.parked.is_empty()).then(|| self.unpark(0))
     }
 
-    /// Lends the caller's turns in `node` and the groups round it, or takes them back.
-    pub(crate) fn add_lent(&mut self, node: &Arc<Node>, turns: i32) {
-        node.path().for_each(|node| node.entity.lent.add(turns));
+    /// Lends the caller's turns in the first `levels` groups of the path of `node`, or takes them back.
+    pub(crate) fn add_lent(&mut self, node: &Arc<Node>, levels: usize, turns: i32) {
+        for node in node.path().take(levels) {
+            node.entity.lent.add(turns);
+        }
         self.lent_turns += turns;
     }
 
     /// Takes back lent turns, unless a borrower is using one of them. No other borrower starts in the groups
     /// where that is so, until the caller tries again. `waits_in` has a bit for each of them, by depth.
-    pub(crate) fn try_reclaim(&mut self, node: &Arc<Node>, waits_in: &mut u16) -> bool {
+    pub(crate) fn try_reclaim(
+        &mut self,
+        node: &Arc<Node>,
+        levels: usize,
+        waits_in: &mut u16,
+    ) -> bool {
         let waited_in = std::mem::take(waits_in);
-        for node in node.path() {
+        for node in node.path().take(levels) {
             let waits = !node.entity.has_lent_room();
             *waits_in |= u16::from(waits) << node.depth;
             let waited = waited_in >> node.depth & 1;
@@ -69,7 +76,7 @@ impl State {
         }
         let is_free = *waits_in == 0;
         if is_free {
-            self.add_lent(node, -1);
+            self.add_lent(node, levels, -1);
         }
         is_free
     }

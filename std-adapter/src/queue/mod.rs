@@ -37,7 +37,9 @@ pub(crate) struct Queue {
     admitted: AtomicU64,
     left_seen: AtomicU64,
     bound: AtomicUsize,
-    _gap: [u64; 2],
+    /// Whether a large batch has passed through since it was last trimmed.
+    has_grown: AtomicBool,
+    _gap: [u64; 1],
     /// The addresses of the entry that last opened a lane, and of its task's state. A consumer fetches
     /// those together with the intake, and not one after another.
     opened_at: [Hint; 2],
@@ -133,6 +135,11 @@ impl Queue {
     #[inline]
     pub(crate) fn has_deadlines(&self) -> bool {
         self.has_deadlines.load(Relaxed)
+    }
+
+    #[inline]
+    pub(crate) fn has_grown(&self) -> bool {
+        self.has_grown.load(Relaxed)
     }
 
     /// For a queue that ignores priority, the highest that it has been given since it was last empty.

@@ -163,6 +163,7 @@ impl Queue {
         if is_empty && outlet.capacity() > intake.side.capacity() {
             mem::swap(&mut *outlet, &mut intake.side);
         }
+        self.has_grown.store(false, Relaxed);
         outlet.shrink(kept / 8);
         intake.side.shrink(kept.max(1));
         if let Some(shed_index) = intake.shed_index.as_mut().filter(|_| is_empty) {

@@ -85,6 +85,11 @@ impl Inspect for Workers {
     fn set_bound(&self, id: WorkerId, bound: usize) {
         if id.index() < self.0.queues.len() {
             self.0.set_bound(Home::Worker(id.index()), bound);
+            // Or it would show whether a lane has been built anew, or a worker has kept it alive.
+            let (groups, total) = (self.0.root.children(), self.0.total_bound());
+            for lane in groups.iter().filter(|group| group.may_outlast_use()) {
+                self.0.set_bound(Home::Group(lane), total);
+            }
         }
     }
 

@@ -21,7 +21,8 @@ pub(super) struct Join {
     groups: Vec<Arc<Node>>,
     awaited: Task,
     awaited_group: Option<Arc<Node>>,
-    lent: Vec<Arc<Node>>,
+    /// Each has lent a turn in that many groups, from this one outwards.
+    lent: Vec<(Arc<Node>, usize)>,
 }
 
 impl Join {
@@ -86,7 +87,9 @@ impl Scheduler {
         }
         Some(on_drop(move || {
             let join = self.joins.with(|joins| joins.remove(key));
-            join.lent.iter().for_each(|node| self.reclaim(node));
+            for (node, levels) in join.lent.iter().rev() {
+                self.reclaim(node, *levels);
+            }
         }))
     }
 
@@ -105,10 +108,13 @@ impl Scheduler {
             let shared_cap = |first: usize| joins[first].cap_shared_with(&group).cloned();
             let lender = others.find_map(|&first| Some((first, shared_cap(first)?)));
             if let Some((first, node)) = lender {
-                let is_it = |lent| Arc::ptr_eq(lent, &node);
-                if !joins[first].lent.iter().any(is_it) {
-                    self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(&node, 1));
-                    joins[first].lent.push(node);
+                // A group round it may have been lent already, for a sibling.
+                let lent = joins[first].lent.iter();
+                let apart = lent.map(|(lent, _)| node.levels_apart_from(lent));
+                let levels = apart.min().unwrap_or(node.depth.into());
+                if levels > 0 {
+                    self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(&node, levels, 1));
+                    joins[first].lent.push((node, levels));
                 }
                 served.push((joins[last].awaited.clone(), group));
             }

@@ -19,22 +19,22 @@ impl Scheduler {
         context::with(|cx| {
             let lent = lend_to.and_then(|group| self.shared_cap(group));
             if let Some(node) = lent {
-                self.change_tree(|tree| tree.add_lent(node, 1));
+                self.change_tree(|tree| tree.add_lent(node, node.depth.into(), 1));
                 self.review();
             }
             // One task at a time is all that a serial pool's users may be counting on.
             let is_elsewhere = cx.worker_of(self).is_none();
             let may_leave = |permits: &Permits| !(is_elsewhere && permits.is_serial());
             let _back = cx.local.map(|me| me.leave(Absence::Waiting, may_leave));
-            let _reclaim = lent.map(|node| on_drop(|| self.reclaim(node)));
+            let _reclaim = lent.map(|node| on_drop(|| self.reclaim(node, node.depth.into())));
             wait()
         })
     }
 
     /// Takes back the turns that the caller has lent in `node`, once no borrower is using them.
-    pub(super) fn reclaim(self: &Arc<Self>, node: &Arc<Node>) {
+    pub(super) fn reclaim(self: &Arc<Self>, node: &Arc<Node>, levels: usize) {
         let mut waits_in = 0;
-        let mut reclaim = || self.change_tree(|tree| tree.try_reclaim(node, &mut waits_in));
+        let mut reclaim = || self.change_tree(|tree| tree.try_reclaim(node, levels, &mut waits_in));
         if !reclaim() {
             self.wait_until(Some(node), Instant::NEVER, &mut reclaim);
         }

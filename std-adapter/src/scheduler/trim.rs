@@ -21,7 +21,7 @@ const DELAY: Duration = Duration::from_millis(250);
 /// A worker that is never idle trims its groups after this many of their tasks.
 const PERIOD: u32 = 1 << 18;
 
-/// A worker keeps this many idle lanes alive, of 1 KiB each.
+/// A worker keeps this many idle lanes alive, of 1 to 5 KiB each.
 const MOST_LANES: usize = 2048;
 
 /// The groups whose queues one worker has left empty.
@@ -39,6 +39,10 @@ impl Emptied {
     pub(super) fn note(&mut self, group: &Arc<Node>) {
         // One that only the caller holds is about to go, and a weak reference would keep its memory.
         let stays = group.may_outlast_use() || Arc::strong_count(group) > 1;
+        // The worker may not be idle for a long time, and meanwhile a lane must keep little.
+        if group.may_outlast_use() && group.queue.has_grown() {
+            group.queue.trim(0);
+        }
         if stays && group.queue.occupied().is_empty() && !group.awaits_trim.load(Relaxed) {
             group.awaits_trim.store(true, Relaxed);
             if group.may_outlast_use() {

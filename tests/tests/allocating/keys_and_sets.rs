@@ -3,7 +3,7 @@
 use std::iter;
 
 use millpond::{TaskSet, ThreadPool};
-use millpond_tests::{eventually, occupy, settle, watchdog};
+use millpond_tests::{Gate, eventually, occupy, settle, watchdog};
 
 use crate::group_queues::counted_pool;
 
@@ -28,6 +28,23 @@ fn keys_that_are_used_once_leave_nothing() {
         let _gate = occupy(pool);
         (0..MANY).for_each(|key| pool.lane(key).post(|| ()).unwrap());
     });
+}
+
+#[test]
+fn a_lane_keeps_nothing_for_its_backlog_though_its_worker_stays_busy() {
+    let _watchdog = watchdog();
+    let (pool, ledger) = counted_pool();
+    let (before, gate) = (ledger.live_bytes(), occupy(&pool));
+    (0..MANY).for_each(|_| pool.lane("key").post(|| ()).unwrap());
+    let (busy, spawner) = (Gate::new(), pool.spawner());
+    let hold = busy.waiter();
+    let last = move || spawner.post(hold).unwrap();
+    pool.lane("key").post(last).unwrap();
+    gate.open();
+    busy.wait_for(1);
+    let kept = ledger.live_bytes() - before;
+    assert!(kept <= 64 << 10, "{kept} bytes are kept");
+    busy.open();
 }
 
 #[test]

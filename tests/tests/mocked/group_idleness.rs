@@ -3,7 +3,9 @@
 //! Each step of the work outlasts a slice, so the worker leaves the group between two steps. The
 //! waiter comes just as the first step ends.
 
-use millpond_tests::{MockGroup, Stage, workers, yield_now};
+use std::sync::Arc;
+
+use millpond_tests::{MockGroup, OnDrop, Stage, workers, yield_now};
 
 const SEEDS: u64 = 400;
 
@@ -39,5 +41,20 @@ fn a_group_is_not_idle_between_two_polls_of_a_future_that_yields() {
             yield_now().await;
             step();
         });
+    });
+}
+
+#[test]
+fn a_group_is_not_idle_between_a_cancelled_task_and_the_one_that_its_drop_posts() {
+    race_wait_idle(|group, step| {
+        let (spawner, step) = (group.spawner(), Arc::new(step));
+        let canceller = move || {
+            let (same, again) = (spawner.clone(), Arc::clone(&step));
+            let successor = OnDrop::new(move || same.post(move || again()).unwrap());
+            let queued = spawner.submit(move || drop(successor));
+            step();
+            assert!(queued.cancel());
+        };
+        group.root().post(canceller).unwrap();
     });
 }

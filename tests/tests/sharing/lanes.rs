@@ -1,6 +1,6 @@
 //! Waits under a cap, and the order of a serial lane.
 
-use millpond::{TaskError, TaskSet, ThreadPool, blocking};
+use millpond::{TaskError, TaskOptions, TaskSet, ThreadPool, WorkerId, blocking};
 use millpond_tests::{Crowd, Gate, Log, Stage, eventually, millis, watchdog, workers};
 
 use crate::common::{Way, each, on, on_pool, submit, timed};
@@ -342,4 +342,49 @@ fn a_chain_of_joins_through_two_lanes_lends_the_turn_of_each() {
         assert_eq!(handle.join(), Ok(Ok(Ok([Ok(7), Ok(7)]))));
     };
     Stage::explore(50, || workers(3), scenario);
+}
+
+#[test]
+fn a_chain_of_joins_into_two_lanes_lends_the_turn_of_their_parent_once() {
+    let scenario = |stage: &Stage| {
+        let (parent, pool) = (stage.capped(1), stage.spawner());
+        let (own, other) = (parent.lane("own"), parent.lane("other"));
+        let (short, long, longest) = (stage.lasting(1), stage.lasting(5), stage.lasting(20));
+        // It is woken while the task in the other lane has the parent's one turn.
+        let (sleep, clock) = (parent.sleep(millis(10)), parent.spawner());
+        let (start, lane) = (clock.now(), own.clone());
+        let future = parent.spawn_future(async move {
+            sleep.await.unwrap();
+            clock.now() - start
+        });
+        let elsewhere = move || {
+            long();
+            lane.submit(|| ()).join().unwrap();
+            other.submit(longest).join().unwrap();
+        };
+        let first = own.submit(move || {
+            let handle = pool.submit(elsewhere);
+            short();
+            handle.join()
+        });
+        assert_eq!((first.join(), future.join()), (Ok(Ok(())), Ok(millis(25))));
+    };
+    Stage::explore(50, || workers(3), scenario);
+}
+
+#[test]
+fn a_lane_that_has_been_used_takes_the_pools_new_bound() {
+    let _watchdog = watchdog();
+    let pool = workers(1).max_queue_size(100).build().unwrap();
+    let (gate, spawner) = (Gate::new(), pool.spawner());
+    // The worker goes from one task straight to the next, and so still has the idle lane.
+    let hold = gate.waiter();
+    let first = pool.lane("key").submit(move || spawner.post(hold).unwrap());
+    first.join().unwrap();
+    gate.wait_for(1);
+    let worker = pool.worker(WorkerId::from_index(0)).unwrap();
+    worker.set_max_queue_size(2);
+    let is_taken = |_: &u32| pool.lane("key").try_post(TaskOptions::new(), || ()).is_ok();
+    assert_eq!((0..10).filter(is_taken).count(), 2);
+    gate.open();
 }
