@@ -111,6 +111,11 @@ impl Probe {
         self.0.timed_parks.load(SeqCst)
     }
 
+    /// The longest that the calling thread has been offered to pause for since it last asked.
+    pub fn take_longest_pause(&self) -> Duration {
+        LONGEST_PAUSE.take()
+    }
+
     fn parked(&self) -> MutexGuard<'_, Vec<Sleeper>> {
         self.0.parked.lock().unwrap_or_else(PoisonError::into_inner)
     }
@@ -159,6 +164,10 @@ unsafe impl Platform for Probe {
         Instant::from_nanos(self.0.nanos.load(SeqCst))
     }
 
+    fn pause(&self, duration: Duration) {
+        LONGEST_PAUSE.set(LONGEST_PAUSE.get().max(duration));
+    }
+
     fn join(&self, thread: &Thread) {
         expect_no_lock();
         StdPlatform.join(thread);
@@ -172,6 +181,7 @@ unsafe impl Platform for Probe {
 
 thread_local! {
     static LOCKS_HELD: Cell<usize> = const { Cell::new(0) };
+    static LONGEST_PAUSE: Cell<Duration> = const { Cell::new(Duration::ZERO) };
 }
 
 /// How many of a [`Probe`]'s locks the calling thread holds. Hosted pools do not use those.

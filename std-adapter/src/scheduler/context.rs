@@ -43,7 +43,7 @@ pub(crate) struct Cells {
     /// Whether it is dropping the closure of a task that will not run.
     pub(super) is_ending: Cell<bool>,
     /// How many results it has had to wait for since it last asked for one.
-    pub(crate) waits_in_a_row: Cell<u32>,
+    pub(super) waits_in_a_row: Cell<u32>,
 }
 
 /// A thread's context, as [`with`] found it.
@@ -157,6 +157,12 @@ pub(crate) fn with<R>(look: impl FnOnce(Context<'_>) -> R) -> R {
 #[inline]
 pub(crate) fn is_in_a_pool() -> bool {
     with(|cx| cx.local.is_some() || cx.frame.is_some())
+}
+
+/// This thread is starting a task that it may wait for. So it is not going through a batch of results.
+#[inline]
+pub(crate) fn note_submission() {
+    with(|cx| cx.waits_in_a_row.set(0));
 }
 
 /// Calls `run` with a frame for `origin` as the innermost.

@@ -272,3 +272,25 @@ fn a_task_keeps_its_own_cancellation_after_helping_another() {
     eventually("both end", || outer.is_finished());
     assert_eq!(outer.join(), Ok((Ok(false), true)));
 }
+
+#[test]
+fn a_caller_that_waits_for_one_task_at_a_time_is_not_held_back() {
+    let _watchdog = watchdog();
+    let probe = Probe::new();
+    let pool = ThreadPool::builder().thread_count(1);
+    let pool = pool.build_on(probe.clone()).unwrap();
+    // It ends only once its caller has parked, so every wait is a real one.
+    let task = || {
+        let probe = probe.clone();
+        move || probe.wait_until_parked(1)
+    };
+    let ways: [&dyn Fn(); 3] = [
+        &|| pool.submit(task()).join().unwrap(),
+        &|| pool.install(task()),
+        &|| pool.scope(|scope| scope.spawn(task())).unwrap(),
+    ];
+    for way in ways {
+        (0..10).for_each(|_| way());
+        assert!(probe.take_longest_pause() < Duration::from_micros(1));
+    }
+}
