@@ -2,6 +2,8 @@
 
 use std::hint::black_box;
 use std::sync::atomic::{AtomicUsize, Ordering::SeqCst};
+use std::thread;
+use std::time::Duration;
 
 use millpond::{Builder, Priority, TaskOptions, ThreadPool};
 use millpond_tests::{
@@ -33,6 +35,10 @@ fn steady_allocations_in_rounds_of(calls: usize, send: impl Fn(&ThreadPool)) -> 
         settle(&pool);
         ledger.allocations() - before
     };
+    // A thread allocates the first time that it has to park, and under load no early round may make it.
+    pool.post(|| thread::sleep(Duration::from_millis(50)))
+        .unwrap();
+    settle(&pool);
     (0..8).for_each(|_| _ = round());
     (0..8).map(|_| round()).max().unwrap()
 }
