@@ -22,6 +22,7 @@ mod rejection;
 mod scheduling;
 mod scope;
 mod spawners;
+mod static_waits;
 mod stats;
 mod thread_names;
 mod timed_work;
