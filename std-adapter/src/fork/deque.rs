@@ -145,7 +145,7 @@ impl Deque {
 
     /// Calls `run` on this deque's thread. Forks made inside it go to this deque.
     fn own(self: &Arc<Self>, origin: Origin<'_>, role: Role, run: impl FnOnce()) {
-        let span = Span::may_exist().then(Span::current).flatten();
+        let span = Span::current();
         let hooks = Hooks {
             announce: &|| self.announce(),
             inherit: &|run| as_part_of(origin, span.as_ref(), run),

@@ -187,7 +187,8 @@ impl Node {
         self.entity.listed().is_some()
     }
 
-    /// Whether nobody could tell if it ended late: it is a lane by key, and keeps no other group alive.
+    /// Whether a worker may keep it alive while it is idle. That is so for a lane directly in the pool:
+    /// it has no metrics or settings that users can reach, and holds no parent group.
     pub(crate) fn may_outlast_use(&self) -> bool {
         self.depth == 1 && matches!(self.key, Key::Lane(_))
     }

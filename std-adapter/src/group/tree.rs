@@ -23,7 +23,7 @@ use crate::scheduler::Signal;
 use crate::sync::Mutex;
 use crate::{Instant, Priority};
 
-/// It is written only under the tree's lock, and so needs no read-modify-write.
+/// A count that is written only under the tree's lock, and so needs no read-modify-write.
 #[derive(Default)]
 pub(super) struct Count(AtomicCell<i32>);
 

@@ -7,7 +7,6 @@ use std::sync::Arc;
 
 use super::job::{self, KEPT_JOBS, Order};
 use crate::platform::checked::{self, Forker};
-use crate::scheduler::context;
 use crate::sync::Mutex;
 use crate::task::Inline;
 use crate::{Panic, Spawner};
@@ -21,8 +20,9 @@ thread_local! {
 
 pub(super) fn spawn(spawner: &Spawner, order: Order, f: impl FnOnce() + Send + 'static) {
     let job = wrap(spawner.clone(), f);
-    let is_worker = context::with(|context| context.worker_of(&spawner.pool).is_some());
-    if is_worker && let Ok(spawned) = SPAWNED.try_with(Arc::clone) {
+    if spawner.pool.is_on_worker()
+        && let Ok(spawned) = SPAWNED.try_with(Arc::clone)
+    {
         // Begun work starts oldest first, so the entry chooses its job only when it runs.
         let job = Inline::boxing(job);
         spawned.with(|jobs| jobs.push_back((job, order)));

@@ -89,7 +89,7 @@ impl List {
         let owner = Arc::new(Owner {
             spawner: spawner.clone(),
             thread: spawner.pool.current_thread(),
-            span: Span::may_exist().then(Span::current).flatten(),
+            span: Span::current(),
             forker: Forker::here(),
         });
         (self.state).with(|state| state.owner = Some(Arc::clone(&owner)));
@@ -98,7 +98,11 @@ impl List {
 
     #[inline]
     pub(super) fn push(self: &Arc<Self>, owner: &Owner, order: Order, job: Inline) {
-        let me = worker_id(&owner.spawner).filter(|_| order == Order::Lifo);
+        let me = owner
+            .spawner
+            .pool
+            .worker_id()
+            .filter(|_| order == Order::Lifo);
         let (needs_request, wakes_owner) = self.state.with(|state| {
             state.jobs.push_back((job, me));
             let wakes_owner = state.owner_helps && mem::take(&mut state.owner_waits);
@@ -146,7 +150,7 @@ impl List {
         // A worker that is inside a wait or a yield has a task to return to, so it runs only one job.
         let max_jobs = context::with(|context| context.frame.map_or(MAX_JOBS, |_| 1));
         job::enter(&owner.spawner, owner.span.as_ref(), |spawner| {
-            let me = worker_id(spawner);
+            let me = spawner.pool.worker_id();
             let (first, needs_request) = self.state.with(|state| {
                 state.is_requested = false;
                 // The scope may have ended meanwhile, and another begun.
@@ -208,7 +212,10 @@ impl List {
             Return(Option<Payload>),
         }
 
-        let (me, helps) = (worker_id(&owner.spawner), owner.spawner.is_callers_group());
+        let (me, helps) = (
+            owner.spawner.pool.worker_id(),
+            owner.spawner.is_callers_group(),
+        );
         loop {
             let step = self.state.with(|state| {
                 state.owner_waits = false;
@@ -262,8 +269,4 @@ impl List {
             });
         });
     }
-}
-
-fn worker_id(spawner: &Spawner) -> Option<WorkerId> {
-    context::with(|context| Some(context.worker_of(&spawner.pool)?.worker.id))
 }

@@ -8,7 +8,7 @@ use super::fixed::FixedPool;
 use super::job::{self, Order};
 use super::scope::Scope;
 use crate::platform::checked::{self, Call};
-use crate::scheduler::{context, inbox, numbers, yield_point};
+use crate::scheduler::{inbox, numbers, yield_point};
 use crate::sync::lock;
 use crate::{Spawner, global};
 
@@ -47,7 +47,7 @@ impl Pool {
 
     /// Whether the caller is one of its workers.
     pub fn is_callers(&self) -> bool {
-        context::with(|context| context.worker_of(&self.0.pool).is_some())
+        self.0.pool.is_on_worker()
     }
 
     /// Runs `f`, numbered, and waits for it. It is told whether it had to move to another thread.

@@ -23,7 +23,7 @@ impl Observation {
     /// For a task that the caller is submitting to `node`.
     #[inline]
     pub(crate) fn if_needed(node: &Node, label: Option<&'static str>) -> Option<Self> {
-        let span = Span::may_exist().then(Span::current).flatten();
+        let span = Span::current();
         let checked = checked::Task::new();
         if let Some(checked) = &checked {
             checked.name(label, node.name().map(|name| &**name));

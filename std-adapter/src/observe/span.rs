@@ -45,8 +45,9 @@ impl Span {
         LevelFilter::current() != LevelFilter::OFF
     }
 
+    #[inline]
     pub(crate) fn current() -> Option<Self> {
-        let span = tracing::Span::current();
+        let span = Self::may_exist().then(tracing::Span::current)?;
         (!span.is_disabled()).then_some(Self(span))
     }
 

@@ -18,8 +18,7 @@ impl<P: Platform> Spawner<P> {
 
     /// Whether the caller runs this spawner's waiting tasks itself, when it waits for them.
     pub(crate) fn may_help(&self) -> bool {
-        context::with(|context| context.worker_of(&self.pool).is_some())
-            || self.pool.shares_cap(self.group.as_ref())
+        self.pool.is_on_worker() || self.pool.shares_cap(self.group.as_ref())
     }
 
     /// Whether this spawner has the running task's group, token and priority, so that both can

@@ -87,7 +87,7 @@ fn feed<'s, I: Send, T: Send, S: Send, E, P: Platform>(
             }
         } else {
             mappers.supply(scope, None);
-            mappers.nap();
+            mappers.stand_back();
             scope.wait_until(&|| mappers.needs_caller());
         }
     }

@@ -21,7 +21,7 @@ const MAX_BATCH: usize = 256;
 const CLOCK_READINGS: usize = 32;
 const BATCHES_PER_WORKER: usize = 4;
 /// A few batches. Only the wait that follows notices a cancel or a deadline while no mapper runs.
-const NAP: Duration = Duration::from_micros(500);
+const STAND_BACK: Duration = Duration::from_micros(500);
 const MAX_SLICE: Duration = Duration::from_millis(10);
 /// Long enough for a free worker to wake, even on a crowded host.
 const CLOSE_TIMEOUT: Duration = Duration::from_millis(10);
@@ -113,12 +113,10 @@ impl<'a, I: Send, T: Send, S: Send, P: Platform> Mappers<'a, I, T, S, P> {
     /// Parks a caller from outside the pool briefly, if every worker is busy. Its next step is a wait
     /// that spins. Results come often enough for that spin never to end, so it would take a core
     /// from a worker.
-    pub(super) fn nap(&self) {
+    pub(super) fn stand_back(&self) {
         let pool = &self.spawner.pool;
-        let is_external =
-            context::with(|context| context.local.is_none() && context.frame.is_none());
-        if is_external && !pool.has_free_permit() && !self.needs_caller() {
-            self.caller.park_until(pool.now() + NAP);
+        if !context::is_in_a_pool() && !pool.has_free_permit() && !self.needs_caller() {
+            self.caller.park_until(pool.now() + STAND_BACK);
         }
     }
 

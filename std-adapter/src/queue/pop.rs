@@ -14,8 +14,8 @@ use crate::task::{Job, Task};
 /// A batch this small is copied across, so that each side keeps the buffer that it has grown.
 const FEW: usize = 2;
 
-/// A larger batch leaves buffers of more than 2 KiB.
-const SMALL_BATCH: usize = 32;
+/// A queue counts as [grown](Queue::has_grown) after a longer batch than this, which is 2 KiB of entries.
+const MOST_UNGROWN: usize = 32;
 
 /// Which end of its lanes a pop takes from.
 #[derive(Clone, Copy)]
@@ -189,7 +189,7 @@ impl Queue {
         let held = Lanes(self.in_intake.load(Relaxed));
         for lane in held & lanes {
             let (from, to) = (intake.side.lane(lane), outlet.lane(lane));
-            if from.len() > SMALL_BATCH && !self.has_grown() {
+            if from.len() > MOST_UNGROWN && !self.has_grown() {
                 self.has_grown.store(true, Relaxed);
             }
             if to.is_empty() && (from.len() > FEW || to.capacity() == 0) {

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::{Home, Scheduler, context};
+use super::{Home, Scheduler};
 use crate::group::Node;
 use crate::sync::atomic::Ordering::Relaxed;
 use crate::task::{Inline, Job, Route};
@@ -39,7 +39,7 @@ impl Scheduler {
         job: Job,
     ) {
         let route = Route::new(group.unwrap_or(&self.root).rules.order, priority);
-        let near = context::with(|cx| cx.worker_of(self).map_or(0, |me| me.home));
+        let near = self.own_queue().unwrap_or(0);
         let home = Home::new(near as u16, group);
         self.queue_begun_in(home, route, job);
         self.wake_helpers();

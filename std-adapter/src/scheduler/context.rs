@@ -159,7 +159,8 @@ pub(crate) fn is_in_a_pool() -> bool {
     with(|cx| cx.local.is_some() || cx.frame.is_some())
 }
 
-/// This thread is starting a task that it may wait for. So it is not going through a batch of results.
+/// This thread has made a task that it may wait for. Its next wait is then not one of a series through
+/// a batch of results, which would [hold it back](Scheduler::drop_back).
 #[inline]
 pub(crate) fn note_submission() {
     with(|cx| cx.waits_in_a_row.set(0));
@@ -240,7 +241,7 @@ impl Loan {
     }
 }
 
-/// No two live threads have the same.
+/// The address of this thread's context, which identifies it among the live threads.
 #[inline]
 pub(super) fn address() -> usize {
     CELLS.with(|cells| ptr::from_ref(cells).addr())

@@ -85,15 +85,16 @@ impl Counts {
     }
 }
 
-/// What threads that are not a pool's workers count. They are split so that they seldom meet, and the first
-/// to come to each part has counts of its own there, which need no read-modify-write.
+/// The counts of threads that are not the pool's workers, split into parts so that those threads seldom meet.
 #[derive(Default)]
 pub(super) struct Outsiders([CachePadded<Part>; 4]);
 
 #[derive(Default)]
 struct Part {
+    /// The address of the first thread to use this part, or 0.
     owner: AtomicUsize,
-    owners: Counts,
+    /// Only that thread writes these, so it needs no read-modify-write.
+    of_owner: Counts,
     others: Counts,
 }
 
@@ -101,10 +102,11 @@ impl Outsiders {
     /// No other live thread has the `address` that stands for this one.
     #[inline]
     pub(super) fn add(&self, address: usize, stat: Stat, amount: i64) {
+        // Fibonacci hashing, since these addresses differ only in their higher bits.
         let hash = (address as u64).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 48;
         let part = &self.0[hash as usize % self.0.len()];
         match part.owner.load(Relaxed) {
-            owner if owner == address => return part.owners.add_alone(stat, amount),
+            owner if owner == address => return part.of_owner.add_alone(stat, amount),
             0 => _ = part.owner.compare_exchange(0, address, Relaxed, Relaxed),
             _ => {}
         }
@@ -112,6 +114,8 @@ impl Outsiders {
     }
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Counts> {
-        self.0.iter().flat_map(|part| [&part.owners, &part.others])
+        self.0
+            .iter()
+            .flat_map(|part| [&part.of_owner, &part.others])
     }
 }

@@ -26,6 +26,9 @@ const SHARE_SLICE: Duration = Duration::from_millis(2);
 pub(super) const STARVATION_PERIOD: Duration = Duration::from_millis(10);
 const OVERTIME: Duration = Duration::from_micros(500);
 
+/// A nested task takes the best rank of the tasks on its stack. Only this many of the innermost count.
+const FRAMES_TO_ASK: usize = 8;
+
 /// How a thread in the middle of a task is given a permit.
 pub(crate) struct Handover {
     permit: Mutex<Option<Permit>>,
@@ -123,9 +126,10 @@ impl Scheduler {
         }
     }
 
-    /// A nested task takes the best rank of the tasks on its stack. Only the innermost few count.
     fn nested_tasks<'a>(&self, cx: Context<'a>) -> impl Iterator<Item = Origin<'a>> {
-        cx.frames_of(self).take(8).map(|frame| frame.origin)
+        cx.frames_of(self)
+            .take(FRAMES_TO_ASK)
+            .map(|frame| frame.origin)
     }
 
     fn is_outranked(self: &Arc<Self>, cx: Context<'_>, me: &Local) -> bool {

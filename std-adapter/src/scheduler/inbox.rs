@@ -49,8 +49,7 @@ impl Scheduler {
             }
         });
         // The caller reads its own as it waits. A pinned chore would be left over, and keep it from giving way.
-        let me = context::with(|cx| Some(cx.worker_of(self)?.worker.id));
-        let reader = me.filter(|_| will_wait);
+        let reader = self.worker_id().filter(|_| will_wait);
         for id in (0..self.built).map(WorkerId::from_index) {
             if !self.wake_listeners(|listener| listener.id == id) && reader != Some(id) {
                 let mut route = Route::new(self.root.rules.order, priority);

@@ -85,7 +85,8 @@ impl Inspect for Workers {
     fn set_bound(&self, id: WorkerId, bound: usize) {
         if id.index() < self.0.queues.len() {
             self.0.set_bound(Home::Worker(id.index()), bound);
-            // Or it would show whether a lane has been built anew, or a worker has kept it alive.
+            // A lane copies the pool's bound when it is built. Workers keep idle lanes alive, so a key's
+            // next use might otherwise get the old bound.
             let (groups, total) = (self.0.root.children(), self.0.total_bound());
             for lane in groups.iter().filter(|group| group.may_outlast_use()) {
                 self.0.set_bound(Home::Group(lane), total);

@@ -21,7 +21,7 @@ pub(super) struct Join {
     groups: Vec<Arc<Node>>,
     awaited: Task,
     awaited_group: Option<Arc<Node>>,
-    /// Each has lent a turn in that many groups, from this one outwards.
+    /// The turns that it has lent: a group, and how many levels from there outwards the loan covers.
     lent: Vec<(Arc<Node>, usize)>,
 }
 

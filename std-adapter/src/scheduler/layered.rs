@@ -53,7 +53,7 @@ impl Scheduler {
     /// Runs one piece of the begun work of `group` inside the calling worker's task, if its caps allow.
     /// Returns whether there was one.
     pub(crate) fn help_begun(self: &Arc<Self>, group: Option<&Arc<Node>>) -> bool {
-        let first = context::with(|cx| cx.worker_of(self).map(|me| me.home));
+        let first = self.own_queue();
         let Some(home) = first.and_then(|first| self.begun_homes(group, first).next()) else {
             return false;
         };

@@ -83,7 +83,7 @@ use crate::platform::{Os, Thread, checked};
 use crate::queue::Queue;
 use crate::sync::{AtomicInstant, Mutex, atomic};
 use crate::task::{Anchor, Depot, Task};
-use crate::{Instant, Platform, StdPlatform};
+use crate::{Instant, Platform, StdPlatform, WorkerId};
 
 /// Tells pools apart. An address would not: a thread can outlive its pool's memory.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -317,8 +317,21 @@ impl Scheduler {
     }
 
     /// Whether the calling thread is one of its workers.
-    fn is_on_worker(&self) -> bool {
+    #[inline]
+    pub(crate) fn is_on_worker(&self) -> bool {
         context::with(|cx| cx.worker_of(self).is_some())
+    }
+
+    /// The caller's id, if it is one of its workers.
+    #[inline]
+    pub(crate) fn worker_id(&self) -> Option<WorkerId> {
+        context::with(|cx| Some(cx.worker_of(self)?.worker.id))
+    }
+
+    /// The index of the caller's own queue, if it is one of its workers.
+    #[inline]
+    fn own_queue(&self) -> Option<usize> {
+        context::with(|cx| Some(cx.worker_of(self)?.home))
     }
 
     /// Whether it started the calling thread, and so would wait for it to end.

@@ -207,12 +207,15 @@ impl Scheduler {
     /// Follows a push to `lane` of the worker's queue at `index`, and a fence. Returns whether that needs
     /// no wake, since a worker that is awake has taken it or soon will.
     pub(super) fn is_taken_in_time(&self, index: usize, lane: Lane, is_worker: bool) -> bool {
-        let awake = self.thread_count().saturating_sub(self.searchers.idle());
         if self.is_left_to_napper(index) {
             return true;
         }
+        let awake = self.thread_count().saturating_sub(self.searchers.idle());
+        if awake <= usize::from(is_worker) {
+            return false;
+        }
         let is_gone = || !self.queues[index].holds(Lanes::of(lane.priority()));
-        for _ in (0..GRACE_LOOKS).take_while(|_| awake > usize::from(is_worker)) {
+        for _ in 0..GRACE_LOOKS {
             if !self.searchers.is_one_needed() || is_gone() {
                 return true;
             }
@@ -224,9 +227,11 @@ impl Scheduler {
     /// A joiner that is at a worker's heels through a batch takes each cell's cache line just as the
     /// worker needs it. So the more often it has caught up, the longer it lets the worker go ahead.
     pub(super) fn drop_back(&self, queue: &Queue, limit: Instant) {
-        let waits = context::with(|cx| cx.waits_in_a_row.get());
-        context::with(|cx| cx.waits_in_a_row.set(waits.saturating_add(1)));
-        let is_worker = context::with(|cx| cx.local.is_some());
+        let (waits, is_worker) = context::with(|cx| {
+            let waits = cx.waits_in_a_row.get();
+            cx.waits_in_a_row.set(waits.saturating_add(1));
+            (waits, cx.local.is_some())
+        });
         // Every worker has work, and one of them may need this core.
         let is_in_the_way =
             || !is_worker && !self.has_free_permit() && queue.len() >= LONG_BATCH as usize;

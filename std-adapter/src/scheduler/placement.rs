@@ -76,10 +76,9 @@ impl Scheduler {
     #[inline(never)]
     fn renew_favourite(&self) -> usize {
         let count = self.queues.len();
-        let own = context::with(|cx| Some(cx.worker_of(self)?.home));
         let last = Some(self.with_favourite(Cell::get)).filter(|last| last.pool == self.id);
         let last = last.unwrap_or(Favourite::NONE);
-        let mut best = own.unwrap_or(last.queue.into());
+        let mut best = self.own_queue().unwrap_or(last.queue.into());
         let mut least = self.queues[best].len() / 2;
         let sample = usize::from(last.unsampled)..usize::from(last.unsampled) + SAMPLE.min(count);
         for queue in sample.clone().map(|queue| queue % count) {

@@ -63,8 +63,10 @@ impl Scheduler {
         let body = move || {
             let (me, thread) = (Local::new(&pool, worker), pool.current_thread());
             let allowance = Allowance::of_worker(pool.threads.stack_size);
-            context::with(|cx| cx.allowance.set(allowance));
-            context::with(|cx| cx.role.set(Some((pool.id, Some(id)))));
+            context::with(|cx| {
+                cx.allowance.set(allowance);
+                cx.role.set(Some((pool.id, Some(id))));
+            });
             pool.depot.adopt();
             callbacks::call(&callbacks.on_thread_start, id);
             context::be_worker(&me, || pool.work(&me, &thread));

@@ -37,15 +37,16 @@ impl Emptied {
     /// A slice of `group` has ended.
     #[inline]
     pub(super) fn note(&mut self, group: &Arc<Node>) {
-        // One that only the caller holds is about to go, and a weak reference would keep its memory.
-        let stays = group.may_outlast_use() || Arc::strong_count(group) > 1;
-        // The worker may not be idle for a long time, and meanwhile a lane must keep little.
-        if group.may_outlast_use() && group.queue.has_grown() {
+        let is_kept = group.may_outlast_use();
+        // A kept lane gives back a backlog's memory at once, since its worker may stay busy for a long time.
+        if is_kept && group.queue.has_grown() {
             group.queue.trim(0);
         }
+        // A group that only the caller holds is about to go, and a weak reference would keep its memory.
+        let stays = is_kept || Arc::strong_count(group) > 1;
         if stays && group.queue.occupied().is_empty() && !group.awaits_trim.load(Relaxed) {
             group.awaits_trim.store(true, Relaxed);
-            if group.may_outlast_use() {
+            if is_kept {
                 self.lanes.push(Arc::clone(group));
             }
             if self.groups.len() == self.groups.capacity() {

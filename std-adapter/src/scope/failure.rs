@@ -17,8 +17,11 @@ impl Failure {
     pub(super) fn note_numbered(&mut self, number: u32, error: TaskError) -> Option<TaskError> {
         let is_panic = |error: &TaskError| matches!(error, TaskError::Panicked(_));
         let wins = self.0.as_ref().is_none_or(|(kept_number, kept)| {
-            let is_earlier = number.wrapping_sub(*kept_number).cast_signed() < 0;
-            (is_panic(&error), is_earlier) > (is_panic(kept), false)
+            if is_panic(&error) == is_panic(kept) {
+                number.wrapping_sub(*kept_number).cast_signed() < 0
+            } else {
+                is_panic(&error)
+            }
         });
         if wins {
             self.0.replace((number, error)).map(|loser| loser.1)

@@ -20,7 +20,7 @@ pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
 use self::roster::{Cancellation, Member, Roster};
 use crate::platform::checked::Call;
-use crate::scheduler::{Body, Kind, Request, context};
+use crate::scheduler::{Body, Kind, Request};
 use crate::sync::Mutex;
 use crate::task::{Once, Output, Task};
 use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions};
@@ -183,7 +183,6 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     ) -> Output<T> {
         let (spawner, pool) = (&self.spawner, &self.spawner.pool);
         let request = spawner.request(options, Kind::Scoped);
-        context::note_submission();
         let make = |f, request: &mut Request<'_>| {
             // SAFETY: rules 1 and 2.
             unsafe { Task::borrowing(&pool.depot, request.take_parts(), None, Once::new(f)) }

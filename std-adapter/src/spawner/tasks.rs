@@ -220,7 +220,6 @@ impl<P: Platform> Spawner<P> {
         let owner = Owner::new(&self.pool, self.group.as_ref());
         let (task, output) = Task::new(&self.pool.depot, request.take_parts(), owner, body);
         Observation::bind(&task);
-        context::note_submission();
         // Or a task that submits its successor would keep a stopped pool draining for ever.
         let cancels_on_drop = request.is_follow_up;
         (task, TaskHandle::new(output, cancels_on_drop))

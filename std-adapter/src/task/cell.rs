@@ -18,37 +18,15 @@ use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
 
 use super::block::{self, Block, Depot};
 use super::owner::{Anchor, Owner};
+use super::route::Route;
 use super::state::{Outcome, Snapshot, State};
 use super::terms::Terms;
 use super::waiters::{Waiter, Waiters};
 use crate::contain::contain_panic;
 use crate::group::Node;
-use crate::queue::Lane;
 use crate::scheduler::{Callbacks, Scheduler, context};
 use crate::sync::{Mutex, UnsafeCell};
-use crate::{CancelToken, Panic, Priority, QueuePolicy, TaskError, TaskId};
-
-/// Where a task waits, and as what.
-#[derive(Clone, Copy)]
-pub(crate) struct Route {
-    /// The worker's queue that took it, unless it is in a group.
-    pub(crate) queue: u16,
-    pub(crate) lane: Lane,
-    pub(crate) priority: Priority,
-    pub(crate) is_future: bool,
-}
-
-impl Route {
-    /// For a closure that is not pinned, in a queue that has this `order`.
-    pub(crate) fn new(order: QueuePolicy, priority: Priority) -> Self {
-        Self {
-            queue: 0,
-            lane: Lane::new(order, priority, false),
-            priority,
-            is_future: false,
-        }
-    }
-}
+use crate::{CancelToken, Panic, TaskError, TaskId};
 
 /// What a task is made from, beside its body.
 pub(crate) type Parts = (Route, Option<Block<Terms>>);
@@ -193,6 +171,7 @@ impl Task {
         body: F,
     ) -> (Self, Output<F::Output>) {
         let header = Self::allocate(depot, parts, owner, true, body);
+        context::note_submission();
         let output = Output {
             task: Self(header),
             value: PhantomData,

@@ -13,7 +13,7 @@ use millpond_tests::{
 const MIB: isize = 1 << 20;
 
 /// Builds a pool, and a ledger of what its workers and the calling thread allocate.
-fn counted(builder: Builder) -> (ThreadPool, &'static Ledger) {
+pub fn counted(builder: Builder) -> (ThreadPool, &'static Ledger) {
     let ledger: &Ledger = Box::leak(Box::default());
     ledger.enrol();
     let pool = builder.on_thread_start(move |_| ledger.enrol()).build();

@@ -4,7 +4,9 @@ use std::future::pending;
 use std::time::Duration;
 
 use millpond::{CancelSource, IoContext, Priority, TaskOptions, ThreadPool, WorkerId};
-use millpond_tests::{HOUR, Ledger, Probe, eventually, occupy, settle, watchdog};
+use millpond_tests::{HOUR, Ledger, Probe, eventually, occupy, settle, watchdog, workers};
+
+use crate::allocation::counted;
 
 const KIB: isize = 1 << 10;
 const BURST: usize = 100_000;
@@ -113,17 +115,10 @@ fn an_idle_pool_that_collects_timings_is_within_a_mebibyte_a_worker() {
     }
 }
 
-fn counted_pool(workers: usize) -> (ThreadPool, &'static Ledger) {
-    let ledger = new_ledger();
-    let builder = ThreadPool::builder().thread_count(workers);
-    let builder = builder.on_thread_start(move |_| ledger.enrol());
-    (builder.build().unwrap(), ledger)
-}
-
 #[test]
 fn the_queues_past_a_lowered_count_give_back_a_burst() {
     let _watchdog = watchdog();
-    let (pool, ledger) = counted_pool(2);
+    let (pool, ledger) = counted(workers(2));
     pool.set_thread_count(1).unwrap();
     let gate = occupy(&pool);
     (0..2 * BURST).for_each(|_| pool.post(|| ()).unwrap());
@@ -137,7 +132,7 @@ fn the_queues_past_a_lowered_count_give_back_a_burst() {
 #[test]
 fn a_group_gives_back_a_burst_that_a_retired_worker_has_run() {
     let _watchdog = watchdog();
-    let (pool, ledger) = counted_pool(1);
+    let (pool, ledger) = counted(workers(1));
     let (group, gate) = (pool.group().build().unwrap(), occupy(&pool));
     (0..BURST).for_each(|_| group.post(|| ()).unwrap());
     pool.set_thread_count(2).unwrap();
