@@ -46,35 +46,36 @@ pub(crate) fn finite(limit: Duration) -> Option<Duration> {
 ///
 /// The pool itself is the *root*: a node whose own work is in the workers' queues.
 ///
-/// What a producer reads for each task is kept a cache line away from what a worker writes.
+/// Every task reads its cap and its settings. The fields on each side of those are seldom written, and keep
+/// them off the cache lines of the `Arc`'s counts and of the queue, which are written for each task.
 #[repr(C)]
 pub(crate) struct Node {
-    pub(super) entity: Entity,
-    /// They include those of the groups inside it.
-    pub(crate) counts: Counts,
     /// The order in which a pool's groups were built.
     pub(crate) serial: u64,
-    pub(super) key: Key,
-    pub(super) children: OnceLock<Box<Children>>,
-    /// In the root alone.
-    pub(super) tree: Option<Arc<Tree>>,
-    /// The pool's generation at its last `cancel_all`.
-    pub(crate) cancelled_at: AtomicU64,
-    /// How many threads wait for it to be idle, or for a turn in it.
-    pub(crate) watchers: AtomicU32,
-    /// Whether a worker has it on its list of queues to trim.
-    pub(crate) awaits_trim: AtomicBool,
-    /// For an outermost group, whether it or a group inside it has had to shed for another.
-    pub(crate) has_been_full: AtomicBool,
+    pub(super) entity: Entity,
+    pub(crate) parent: Option<Arc<Self>>,
+    pub(crate) rules: Rules,
     /// 0 for the root.
     pub(crate) depth: u8,
     /// The overload settings that it took from its parent, and ignores while it is a serial lane.
     pub(super) inherits_delay: bool,
     pub(super) inherits_lifo: bool,
-    pub(crate) parent: Option<Arc<Self>>,
-    pub(crate) rules: Rules,
+    /// For an outermost group, whether it or a group inside it has had to shed for another.
+    pub(crate) has_been_full: AtomicBool,
+    /// How many threads wait for it to be idle, or for a turn in it.
+    pub(crate) watchers: AtomicU32,
     pub(crate) record: Option<Box<GroupRecord>>,
+    /// The pool's generation at its last `cancel_all`.
+    pub(crate) cancelled_at: AtomicU64,
+    /// Whether a worker has it on its list of queues to trim.
+    pub(crate) awaits_trim: AtomicBool,
+    pub(super) key: Key,
+    pub(super) children: OnceLock<Box<Children>>,
+    /// In the root alone.
+    pub(super) tree: Option<Arc<Tree>>,
     pub(crate) queue: Queue,
+    /// They include those of the groups inside it.
+    pub(crate) counts: Counts,
 }
 
 impl Node {

@@ -39,8 +39,8 @@ impl Count {
 
 /// A group as a scheduling entity: its part of the tree's state. It is written only under the tree's lock.
 #[derive(Default)]
+#[repr(C)]
 pub(super) struct Entity {
-    pub(super) cap: AtomicCell<usize>,
     /// The turns that are held in it, and how many of their holders have lent them while they wait.
     pub(super) turns: Count,
     pub(super) lent: Count,
@@ -58,6 +58,8 @@ pub(super) struct Entity {
     ticket: AtomicCell<Option<Ticket>>,
     /// While it has begun work, its ticket in `with_begun`.
     begun_ticket: AtomicCell<Option<Ticket>>,
+    /// It is last, to lie beside the group's other settings.
+    pub(super) cap: AtomicCell<usize>,
 }
 
 impl Entity {
