@@ -1,12 +1,10 @@
 //! The result of a task that borrows.
 
 use std::fmt;
-use std::sync::Arc;
 
 use crate::platform::checked::{self, Call};
 use crate::scheduler::Wait;
-use crate::sync::Mutex;
-use crate::task::{Output, Task};
+use crate::task::Shared;
 use crate::{Platform, Spawner, StdPlatform, TaskError};
 
 /// The result of a task from [`Scope::submit`](crate::Scope::submit).
@@ -24,9 +22,7 @@ use crate::{Platform, Spawner, StdPlatform, TaskError};
 /// ```
 pub struct ScopedHandle<'scope, T, P: Platform = StdPlatform> {
     pub(super) spawner: &'scope Spawner<P>,
-    pub(super) task: Task,
-    /// Shared with the scope, which takes it if this handle does not.
-    pub(super) output: Arc<Mutex<Option<Output<T>>>>,
+    pub(super) output: Shared<T>,
 }
 
 impl<T, P: Platform> ScopedHandle<'_, T, P> {
@@ -41,10 +37,9 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
         let _call = Call::enter("join");
         self.spawner
             .pool
-            .wait(&self.task, self.spawner.group.as_ref(), Wait::JOIN);
+            .wait(&self.output, self.spawner.group.as_ref(), Wait::JOIN);
         // Only the destructor of a result that nobody read can come after the scope has taken it.
-        let result = self.output.replace(None).and_then(|mut own| own.take());
-        let result = result.unwrap_or(Err(TaskError::Cancelled));
+        let result = self.output.take().unwrap_or(Err(TaskError::Cancelled));
         if let Err(TaskError::Panicked(panic)) = &result {
             checked::panic_read(panic);
         }
@@ -55,7 +50,7 @@ impl<T, P: Platform> ScopedHandle<'_, T, P> {
     #[cfg_attr(feature = "mock", track_caller)]
     pub fn is_finished(&self) -> bool {
         let _call = Call::enter("is_finished");
-        self.task.state().is_done()
+        self.output.state().is_done()
     }
 }
 

@@ -14,14 +14,12 @@ mod roster;
 use std::fmt;
 use std::marker::PhantomData;
 use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
-use std::sync::Arc;
 
 pub(crate) use self::failure::Failure;
 pub use self::handle::ScopedHandle;
-use self::roster::{Cancellation, Member, Roster};
+use self::roster::{Cancellation, Roster};
 use crate::platform::checked::Call;
 use crate::scheduler::{Body, Kind, Request};
-use crate::sync::Mutex;
 use crate::task::{Once, Output, Task};
 use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions};
 
@@ -68,7 +66,7 @@ use crate::{Platform, RejectReason, Spawner, StdPlatform, TaskError, TaskOptions
 pub struct Scope<'scope, 'env: 'scope, P: Platform = StdPlatform> {
     // Counted, not borrowed, so that the pool need not outlive `'env`.
     spawner: Spawner<P>,
-    roster: Roster<'scope>,
+    roster: Roster,
     // Invariant, or `'scope` could shrink to fit a borrow that ends too early.
     lifetimes: PhantomData<(&'scope mut &'scope (), &'env mut &'env ())>,
 }
@@ -111,7 +109,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     pub fn spawn(&'scope self, f: impl FnOnce() + Send + 'scope) {
         let _call = Call::enter("spawn");
         self.roster
-            .add(Member::Plain(self.start(TaskOptions::new(), f)));
+            .add(self.start(TaskOptions::new(), f).into_unread());
     }
 
     /// As [`spawn`](Self::spawn), with options. A pinned task that is refused fails the scope.
@@ -122,8 +120,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         f: impl FnOnce() + Send + 'scope,
     ) {
         let _call = Call::enter("spawn");
-        self.roster
-            .add(Member::Plain(self.start(options.into(), f)));
+        self.roster.add(self.start(options.into(), f).into_unread());
     }
 
     /// As [`spawn`](Self::spawn), with a handle to a result that may borrow too.
@@ -146,15 +143,10 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
         f: impl FnOnce() -> T + Send + 'scope,
     ) -> ScopedHandle<'scope, T, P> {
         let _call = Call::enter("submit");
-        let output = self.start(TaskOptions::new(), f);
-        let (task, output) = (Task::clone(&output), Arc::new(Mutex::new(Some(output))));
-        self.roster
-            .add(Member::WithHandle(task.clone(), Arc::clone(&output) as _));
-        ScopedHandle {
-            spawner: &self.spawner,
-            task,
-            output,
-        }
+        let (output, unread) = self.start(TaskOptions::new(), f).share();
+        self.roster.add(unread);
+        let spawner = &self.spawner;
+        ScopedHandle { spawner, output }
     }
 
     /// As [`spawn_with`](Self::spawn_with), and gives the task.
@@ -165,7 +157,7 @@ impl<'scope, P: Platform> Scope<'scope, '_, P> {
     ) -> Task {
         let output = self.start(options, f);
         let task = Task::clone(&output);
-        self.roster.add(Member::Plain(output));
+        self.roster.add(output.into_unread());
         task
     }
 

@@ -3,7 +3,7 @@
 //! A task does not know its scope. The owner waits for each as a joiner would, so workers share no
 //! counter, and the roster drops the finished ones whenever its length may have doubled.
 
-use std::mem::{self, ManuallyDrop};
+use std::mem;
 use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
@@ -13,45 +13,10 @@ use crate::group::Node;
 use crate::platform::checked;
 use crate::scheduler::{Scheduler, Wait, context, yield_point};
 use crate::sync::{Guard, Mutex};
-use crate::task::{Outcome, Output, Task};
+use crate::task::{Outcome, Task, Unread};
 use crate::{Instant, TaskError};
 
 const FEWEST_TO_PRUNE: usize = 128;
-
-pub(super) enum Member<'scope> {
-    Plain(Output<()>),
-    WithHandle(Task, Arc<dyn Unread + 'scope>),
-}
-
-/// A result that a handle may yet read.
-pub(super) trait Unread: Send + Sync {
-    /// Drops the value of a task that is done, or gives its failure, unless the handle has taken it.
-    fn discard(&self) -> Option<TaskError>;
-}
-
-impl<T> Unread for Mutex<Option<Output<T>>> {
-    fn discard(&self) -> Option<TaskError> {
-        let mut failure = None;
-        let result = self.replace(None)?.take();
-        crate::contain::contain_panic(|| failure = result.and_then(Result::err));
-        failure
-    }
-}
-
-impl Member<'_> {
-    fn task(&self) -> &Task {
-        match self {
-            Self::Plain(output) => output,
-            Self::WithHandle(task, _) => task,
-        }
-    }
-
-    /// Whether nothing more can happen to it.
-    fn is_over(&self) -> bool {
-        self.task().state().is_done()
-            && !matches!(self, Self::WithHandle(_, it) if Arc::strong_count(it) > 1)
-    }
-}
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Cancellation {
@@ -60,31 +25,30 @@ pub(super) enum Cancellation {
     FollowsAFailure,
 }
 
-pub(super) struct Roster<'scope> {
+pub(super) struct Roster {
     pool: Arc<Scheduler>,
     group: Option<Arc<Node>>,
     /// Written under the lock.
     is_cancelled: AtomicBool,
-    /// A destructor could not be run on the borrows in it. `close` empties it.
-    state: Mutex<ManuallyDrop<State<'scope>>>,
+    state: Mutex<State>,
 }
 
 #[derive(Default)]
-struct State<'scope> {
+struct State {
     /// In the order in which they were spawned.
-    members: Vec<Member<'scope>>,
+    members: Vec<Unread>,
     /// How many of them the owner has tried to run, and how many the last pruning left.
     offered: usize,
     kept: usize,
     /// Those that the owner is trying to run. It goes through them without this lock.
-    batch: Option<Arc<Vec<Member<'scope>>>>,
+    batch: Option<Arc<Vec<Unread>>>,
     /// Those that are done, and whose handles were still there when the owner came to them.
-    unread: Vec<Member<'scope>>,
+    shared: Vec<Unread>,
     failure: Failure,
     cancellation: Option<Cancellation>,
 }
 
-impl<'scope> Roster<'scope> {
+impl Roster {
     pub(super) fn new(pool: &Arc<Scheduler>, group: Option<&Arc<Node>>) -> Self {
         Self {
             pool: Arc::clone(pool),
@@ -100,7 +64,7 @@ impl<'scope> Roster<'scope> {
     }
 
     #[inline]
-    pub(super) fn add(&self, member: Member<'scope>) {
+    pub(super) fn add(&self, member: Unread) {
         let mut state = self.state.lock();
         state.members.push(member);
         if self.is_cancelled() || state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept) {
@@ -110,9 +74,9 @@ impl<'scope> Roster<'scope> {
 
     /// Cancels the newest task if a cancel has missed it, and drops those that are over.
     #[cold]
-    fn tidy(&self, mut state: Guard<'_, ManuallyDrop<State<'scope>>>) {
+    fn tidy(&self, mut state: Guard<'_, State>) {
         let newest = state.members.last().filter(|_| self.is_cancelled());
-        let missed = newest.map(|member| member.task().clone());
+        let missed = newest.map(|member| Task::clone(member));
         let is_long = state.members.len() >= FEWEST_TO_PRUNE.max(2 * state.kept);
         let over = if is_long { state.prune() } else { Vec::new() };
         drop(state);
@@ -128,7 +92,7 @@ impl<'scope> Roster<'scope> {
             let is_first = !self.is_cancelled.swap(true, Relaxed);
             let batch = state.batch.iter().flat_map(|batch| batch.iter());
             let members = state.members.iter().chain(batch).filter(|_| is_first);
-            Vec::from_iter(members.map(|member| member.task().clone()))
+            Vec::from_iter(members.map(|member| Task::clone(member)))
         });
         tasks.iter().for_each(|task| self.cancel_if_waiting(task));
     }
@@ -150,7 +114,7 @@ impl<'scope> Roster<'scope> {
             }
             let (over, newest) = self.state.with(|state| {
                 let over = state.pop_done();
-                (over, state.members.last().map(Member::task).cloned())
+                (over, state.members.last().map(|newest| Task::clone(newest)))
             });
             over.into_iter().for_each(|member| self.settle(member));
             match newest {
@@ -168,7 +132,7 @@ impl<'scope> Roster<'scope> {
         let Some(batch) = self.state.with(|state| state.take_batch()) else {
             return false;
         };
-        let mut untried = batch.iter().map(Member::task);
+        let mut untried = batch.iter();
         while !is_ready()
             && let Some(task) = untried.find(|task| task.state().is_queued())
         {
@@ -188,11 +152,11 @@ impl<'scope> Roster<'scope> {
     pub(super) fn close(&self) -> Option<TaskError> {
         let mut state = loop {
             self.wait(&|| false);
-            let unread = mem::take(&mut self.state.lock().unread);
-            if unread.is_empty() {
-                break mem::take(&mut **self.state.lock());
+            let shared = mem::take(&mut self.state.lock().shared);
+            if shared.is_empty() {
+                break mem::take(&mut *self.state.lock());
             }
-            unread.into_iter().for_each(|member| self.settle(member));
+            shared.into_iter().for_each(|member| self.settle(member));
         };
         let cancellation = state.cancellation;
         match state.failure.take() {
@@ -206,13 +170,11 @@ impl<'scope> Roster<'scope> {
     }
 
     /// Takes the result of a task that is done.
-    fn settle(&self, member: Member<'scope>) {
-        let order = member.task().number().load(Relaxed);
-        let failure = match member {
-            Member::Plain(mut output) => output.take().and_then(Result::err),
-            Member::WithHandle(_, output) => output.discard(),
+    fn settle(&self, member: Unread) {
+        let order = member.number().load(Relaxed);
+        let Some(failure) = member.discard() else {
+            return;
         };
-        let Some(failure) = failure else { return };
         let loser = self.state.lock().failure.note_numbered(order, failure);
         if let Some(TaskError::Panicked(unseen)) = loser {
             self.pool.report(unseen);
@@ -220,8 +182,8 @@ impl<'scope> Roster<'scope> {
     }
 }
 
-impl<'scope> State<'scope> {
-    fn take_batch(&mut self) -> Option<Arc<Vec<Member<'scope>>>> {
+impl State {
+    fn take_batch(&mut self) -> Option<Arc<Vec<Unread>>> {
         let batch = match self.offered {
             offered if offered == self.members.len() => return None,
             0 => mem::take(&mut self.members),
@@ -244,19 +206,20 @@ impl<'scope> State<'scope> {
     }
 
     /// Takes the tasks that are done off the end, and gives those that can be settled.
-    fn pop_done(&mut self) -> Vec<Member<'scope>> {
-        let is_unfinished = |member: &Member<'_>| !member.task().state().is_done();
+    fn pop_done(&mut self) -> Vec<Unread> {
+        let is_unfinished = |member: &Unread| !member.state().is_done();
         let last = self.members.iter().rposition(is_unfinished);
         let unfinished = last.map_or(0, |at| at + 1);
         let mut done = self.members.split_off(unfinished);
-        self.unread
-            .extend(done.extract_if(.., |member| !member.is_over()));
+        self.shared
+            .extend(done.extract_if(.., |member| member.is_shared()));
         self.offered = self.offered.min(unfinished);
         done
     }
 
-    fn prune(&mut self) -> Vec<Member<'scope>> {
-        let over = Vec::from_iter(self.members.extract_if(.., |member| member.is_over()));
+    fn prune(&mut self) -> Vec<Unread> {
+        let is_over = |member: &mut Unread| member.state().is_done() && !member.is_shared();
+        let over = Vec::from_iter(self.members.extract_if(.., is_over));
         (self.offered, self.kept) = (self.offered.saturating_sub(over.len()), self.members.len());
         over
     }

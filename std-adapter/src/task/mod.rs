@@ -14,7 +14,7 @@ mod waiters;
 
 pub(crate) use self::block::{Block, Depot};
 pub(crate) use self::body::Once;
-pub(crate) use self::cell::{BodyMut, Claim, Output, Parts, StoredPanic, Task};
+pub(crate) use self::cell::{BodyMut, Claim, Output, Parts, Shared, StoredPanic, Task, Unread};
 pub(crate) use self::job::{Inline, Job, Trailer};
 pub(crate) use self::owner::{Anchor, Owner};
 pub(crate) use self::route::Route;

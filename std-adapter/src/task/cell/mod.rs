@@ -5,17 +5,21 @@
 //! [`state`](super::state).
 #![allow(unsafe_code)]
 
-use std::borrow::Cow;
+mod output;
+mod waker;
+
 use std::marker::PhantomData;
 use std::mem::{self, ManuallyDrop};
 use std::ops::Deref;
 use std::pin::Pin;
-use std::ptr::{self, NonNull};
+use std::ptr::NonNull;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::atomic::{AtomicBool, AtomicU32, AtomicU64};
-use std::task::{Context, Poll, RawWaker, RawWakerVTable, Waker};
+use std::task::{Context, Poll, Waker};
 
+pub(crate) use self::output::{Output, Shared, Unread};
+use self::waker::WAKER;
 use super::block::{self, Block, Depot};
 use super::owner::{Anchor, Owner};
 use super::route::Route;
@@ -26,7 +30,7 @@ use crate::contain::contain_panic;
 use crate::group::Node;
 use crate::scheduler::{Callbacks, Scheduler, context};
 use crate::sync::{Mutex, UnsafeCell};
-use crate::{CancelToken, Panic, TaskError, TaskId};
+use crate::{CancelToken, Panic, TaskId};
 
 /// What a task is made from, beside its body.
 pub(crate) type Parts = (Route, Option<Block<Terms>>);
@@ -52,8 +56,9 @@ struct Header {
     /// failed, its place in the order of failures.
     number: AtomicU32,
     route: Route,
-    /// Only the [`Output`] uses these. They are here so that a handle fits in two registers.
+    /// Only [`output`] uses these. They are here so that a handle fits in two registers.
     is_taken: AtomicBool,
+    is_shared: AtomicBool,
     cancels_on_drop: AtomicBool,
 }
 
@@ -162,7 +167,7 @@ impl Task {
     ///
     /// # Safety
     ///
-    /// The task is done, and its output has been dropped, before any borrow in `F` ends.
+    /// The task is done, and its output has been dropped or discarded, before any borrow in `F` ends.
     #[inline]
     pub(crate) unsafe fn borrowing<F: Future<Output: Send> + Send>(
         depot: &Arc<Depot>,
@@ -199,6 +204,7 @@ impl Task {
             number: AtomicU32::new(0),
             route,
             is_taken: AtomicBool::new(false),
+            is_shared: AtomicBool::new(false),
             cancels_on_drop: AtomicBool::new(false),
         };
         let stage = UnsafeCell::new(Stage::Body(body));
@@ -501,122 +507,5 @@ impl Claim {
         if before.has_waiters() {
             task.wake_waiters();
         }
-    }
-}
-
-/// The right to a task's result. Dropping it detaches the task.
-pub(crate) struct Output<T> {
-    task: Task,
-    value: PhantomData<fn() -> T>,
-}
-
-impl<T> Deref for Output<T> {
-    type Target = Task;
-
-    #[inline]
-    fn deref(&self) -> &Task {
-        &self.task
-    }
-}
-
-impl<T> Output<T> {
-    #[inline]
-    pub(crate) fn is_taken(&self) -> bool {
-        self.header().is_taken.load(Relaxed)
-    }
-
-    /// The handle keeps this setting here, and acts on it itself.
-    #[inline]
-    pub(crate) fn cancels_on_drop(&self) -> &AtomicBool {
-        &self.header().cancels_on_drop
-    }
-
-    /// `None` until the task is done. It panics if the result has been taken before.
-    #[inline]
-    pub(crate) fn take(&mut self) -> Option<Result<T, TaskError>> {
-        assert!(!self.is_taken(), "the handle has already given its result");
-        let state = self.state();
-        if !state.is_done() {
-            return None;
-        }
-        self.header().is_taken.store(true, Relaxed);
-        let mut value = None::<T>;
-        // SAFETY: rule 2. The task was made with an output of `T`.
-        unsafe { (self.header().vtable.take)(self.task.0, ptr::from_mut(&mut value).cast()) };
-        Some(value.ok_or_else(|| {
-            // SAFETY: rule 2.
-            let panic =
-                unsafe { self.take_panic() }.map(|stored| TaskError::Panicked(stored.panic));
-            (panic.or_else(|| state.outcome()?.error())).expect("a task with no value has failed")
-        }))
-    }
-}
-
-impl<T> Drop for Output<T> {
-    #[inline]
-    fn drop(&mut self) {
-        if !self.is_taken() && self.header().state.detach().is_err() {
-            // SAFETY: rule 2.
-            unsafe { self.drop_result() };
-        }
-    }
-}
-
-/// A waker is a [`Task`].
-static WAKER: RawWakerVTable = RawWakerVTable::new(
-    // SAFETY: here and below, the pointer is that of a live waker.
-    |task| unsafe {
-        mem::forget(Task::clone(&borrow(task)));
-        RawWaker::new(task, &WAKER)
-    },
-    // SAFETY: as above. The waker is consumed.
-    |task| wake(Cow::Owned(unsafe { own(task) })),
-    // SAFETY: as above.
-    |task| wake(Cow::Borrowed(&*unsafe { borrow(task) })),
-    // SAFETY: as above. The waker is consumed.
-    |task| drop(unsafe { own(task) }),
-);
-
-/// # Safety
-///
-/// `task` is the data of a live waker with the vtable `WAKER`, which gives up its reference.
-unsafe fn own(task: *const ()) -> Task {
-    // SAFETY: the caller's promise.
-    Task(unsafe { NonNull::new_unchecked(task.cast_mut().cast()) })
-}
-
-/// # Safety
-///
-/// As for [`own`], but the waker keeps its reference.
-unsafe fn borrow(task: *const ()) -> ManuallyDrop<Task> {
-    // SAFETY: the caller's promise, and it is never dropped.
-    ManuallyDrop::new(unsafe { own(task) })
-}
-
-/// A waker that is consumed gives its reference to the queue.
-#[inline(always)]
-fn wake(task: Cow<'_, Task>) {
-    #[inline(never)]
-    fn wake_other(task: Cow<'_, Task>) {
-        context::with(|context| {
-            // The group is found first, since a future that is queued may end at once, and its group with it.
-            if let Some((pool, group)) = task.owner().and_then(|owner| owner.find(context))
-                && let Ok(before) = task.header().state.wake()
-            {
-                pool.queue_woken(task.into_owned(), group.as_ref(), before.has_helper());
-            }
-        });
-    }
-    if !context::note_own_wake(&task) {
-        wake_other(task);
-    }
-}
-
-impl Task {
-    /// Whether `waker` is that of one of `pool`'s own futures.
-    pub(crate) fn is_waker_in(waker: &Waker, pool: &Scheduler) -> bool {
-        ptr::eq(waker.vtable(), &WAKER)
-            // SAFETY: it has that vtable.
-            && unsafe { borrow(waker.data()) }.owner().is_some_and(|owner| owner.is(pool))
     }
 }
