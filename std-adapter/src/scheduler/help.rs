@@ -149,11 +149,12 @@ impl Scheduler {
     }
 
     /// Calls `run`, which runs a task of `group` inside the caller's, and then gives its turns back.
+    #[inline]
     pub(super) fn in_turn(
         self: &Arc<Self>,
         group: Option<&Arc<Node>>,
         levels: Levels,
-        run: &mut (dyn FnMut(Option<&Local>) + Send),
+        run: &mut (impl FnMut(Option<&Local>) + Send),
     ) {
         if let Some(group) = group {
             Self::enter_group(group);

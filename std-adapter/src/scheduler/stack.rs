@@ -58,7 +58,8 @@ fn size_or_default(stack_size: Option<usize>) -> usize {
 impl Scheduler {
     /// Calls `run`, which runs or drops a task in the middle of whatever the caller is doing. That
     /// task has nothing to do with the caller's forks.
-    pub(super) fn nested(self: &Arc<Self>, run: &mut (dyn FnMut() + Send)) {
+    #[inline]
+    pub(super) fn nested(self: &Arc<Self>, run: &mut (impl FnMut() + Send)) {
         let outer = context::with(|cx| cx.allowance.get());
         let here = ptr::from_ref(&outer).addr();
         let base = if outer.depth == 0 { here } else { outer.base };
