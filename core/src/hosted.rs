@@ -37,16 +37,10 @@ pub fn entry(body: Arc<dyn Runnable>, worker: WorkerId) -> Entry {
     Entry::new(MaybeArc::Counted(body), worker)
 }
 
-/// A timer whose `cancel` calls the function given, and so needs no id.
-pub fn timer(cancel: Arc<dyn Fn() -> bool + Send + Sync>) -> Timer {
-    let scheduler = MaybeArc::Counted(Arc::new(cancel) as _);
+/// For work that can cancel itself, and so needs no id.
+pub fn timer(work: Arc<dyn CancelTimer>) -> Timer {
+    let scheduler = MaybeArc::Counted(work);
     Timer { scheduler, id: 0 }
-}
-
-impl CancelTimer for Arc<dyn Fn() -> bool + Send + Sync> {
-    fn cancel_timer(&self, _: u64) -> bool {
-        self()
-    }
 }
 
 pub fn worker(pool: &dyn Inspect, id: WorkerId) -> Worker<'_> {

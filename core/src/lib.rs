@@ -114,5 +114,6 @@ pub mod internal {
     };
     pub use crate::sync::{Mutex, Rank, Wake};
     pub use crate::task_info::Tagged;
+    pub use crate::timer::CancelTimer;
     pub use crate::worker::Inspect;
 }

@@ -5,7 +5,8 @@ use core::fmt;
 use crate::maybe_arc::MaybeArc;
 
 /// A scheduler, as a [`Timer`] sees it.
-pub(crate) trait CancelTimer: Send + Sync {
+pub trait CancelTimer: Send + Sync {
+    /// Returns whether the work would have started again.
     fn cancel_timer(&self, id: u64) -> bool;
 }
 

@@ -7,7 +7,7 @@ use std::sync::{Arc, Weak};
 use std::task::Wake;
 use std::time::Duration;
 
-use millpond_core::internal::{Counter, Options, timer};
+use millpond_core::internal::{CancelTimer, Counter, Options, timer};
 
 use super::{Home, Scheduler, WakeupKey};
 use crate::contain::{contain_panic, on_drop};
@@ -80,44 +80,12 @@ impl Timed {
             return None;
         }
         pool.expect_wakeup(due);
-        Some(timer(Arc::new(move || this.cancel())))
+        Some(timer(this))
     }
 
     /// Puts it in the timer, unless the pool is stopped.
     fn set(self: &Arc<Self>, pool: &Scheduler, due: Instant) -> Option<WakeupKey> {
         (!pool.is_stopped()).then(|| pool.timer.work.set(due, Arc::clone(self).into()))?
-    }
-
-    /// Returns whether the work would have started again.
-    fn cancel(&self) -> bool {
-        let Some(pool) = self.pool.upgrade() else {
-            return false;
-        };
-        let group = self.state.with(|state| state.as_ref()?.group.clone());
-        let (group, _ending) = (group.as_ref(), pool.begin_ending(group.as_ref()));
-        let mut doomed = None;
-        let ends = |state: &mut State| {
-            // A queued run is raced for through its task, which then counts as the cancellation.
-            if let Stage::Queued(task) = &state.stage
-                && pool.doom(task, Home::of(task, group), Outcome::Cancelled, true)
-            {
-                return doomed.replace(task.clone()).is_none();
-            }
-            match state.stage {
-                Stage::InTimer(_) | Stage::Due => !pool.timer.work.rule_out(state.due),
-                Stage::Queued(_) => self.period.is_some() && !pool.is_stopped(),
-            }
-        };
-        let Some(state) = self.state.with(|state| state.take_if(ends)) else {
-            return false;
-        };
-        let has_task = doomed.is_some() || matches!(state.stage, Stage::Due);
-        state.abandon(&pool, has_task);
-        if let Some(task) = doomed {
-            pool.made_room(Home::of(&task, group));
-            pool.end_if_dead(&task, group);
-        }
-        true
     }
 
     /// The body of the task. Whether it is called or only dropped, the work then ends or is set again.
@@ -161,6 +129,39 @@ impl Timed {
         if let Some(state) = state {
             state.abandon(&pool, period.is_none());
         }
+    }
+}
+
+impl CancelTimer for Timed {
+    fn cancel_timer(&self, _: u64) -> bool {
+        let Some(pool) = self.pool.upgrade() else {
+            return false;
+        };
+        let group = self.state.with(|state| state.as_ref()?.group.clone());
+        let (group, _ending) = (group.as_ref(), pool.begin_ending(group.as_ref()));
+        let mut doomed = None;
+        let ends = |state: &mut State| {
+            // A queued run is raced for through its task, which then counts as the cancellation.
+            if let Stage::Queued(task) = &state.stage
+                && pool.doom(task, Home::of(task, group), Outcome::Cancelled, true)
+            {
+                return doomed.replace(task.clone()).is_none();
+            }
+            match state.stage {
+                Stage::InTimer(_) | Stage::Due => !pool.timer.work.rule_out(state.due),
+                Stage::Queued(_) => self.period.is_some() && !pool.is_stopped(),
+            }
+        };
+        let Some(state) = self.state.with(|state| state.take_if(ends)) else {
+            return false;
+        };
+        let has_task = doomed.is_some() || matches!(state.stage, Stage::Due);
+        state.abandon(&pool, has_task);
+        if let Some(task) = doomed {
+            pool.made_room(Home::of(&task, group));
+            pool.end_if_dead(&task, group);
+        }
+        true
     }
 }
 
