@@ -231,14 +231,15 @@ fn forks_allocate_nothing_once_the_workers_have_met() {
 }
 
 #[test]
-fn a_scope_boxes_no_small_closure() {
+fn a_scope_boxes_no_small_closure_and_no_result() {
     let _watchdog = watchdog();
     let (pool, ledger) = counted(ThreadPool::builder().thread_count(1));
     let words = [7_usize; 3];
     let round = || {
         let (gate, before) = (occupy(&pool), ledger.allocations());
         let spawned = pool.scope(|scope| {
-            (0..500).for_each(|_| scope.spawn(move || _ = black_box(words)));
+            (0..250).for_each(|_| scope.spawn(move || _ = black_box(words)));
+            (0..250).for_each(|_| _ = scope.submit(move || words));
             gate.open();
         });
         assert_eq!(spawned, Ok(()));
@@ -257,10 +258,11 @@ fn a_pipeline_holds_its_window_however_long_its_input() {
         most = most.max(ledger.live_bytes() - before);
         Ok::<_, ()>(())
     };
-    let input = (0..50_000).map(|_| vec![0_u8; 1024]);
+    let input = (0..100_000).map(|_| vec![0_u8; 1024]);
     pool.pipeline(input)
         .window(64)
         .run(|item| item, sink)
         .unwrap();
-    assert!(most < MIB / 4, "{most}");
+    // Beside the window, each of the three threads may have filled its caches of tasks' blocks.
+    assert!(most < MIB / 2, "{most}");
 }

@@ -2,9 +2,11 @@
 
 use std::mem;
 use std::panic::resume_unwind;
+use std::sync::mpsc;
 
-use millpond::TaskError;
-use millpond_tests::{DropCounter, Stage, workers};
+use millpond::mock::MockPlatform;
+use millpond::{Scope, ScopedHandle, TaskError};
+use millpond_tests::{DropCounter, DropToken, Log, Stage, workers};
 
 fn on(count: usize, scenario: impl Fn(&Stage) + Send + Sync + 'static) {
     Stage::explore(30, move || workers(count), scenario);
@@ -89,4 +91,40 @@ fn an_unread_result_is_dropped_before_the_scope_returns() {
         });
         assert_eq!((unread, drops.count()), (Ok(()), 3));
     });
+}
+
+#[test]
+fn a_join_that_races_with_the_scopes_end_gets_the_result_or_is_cancelled() {
+    /// Hands its handle to a new task when the scope discards it.
+    struct JoinsLate<'scope, 'env> {
+        scope: &'scope Scope<'scope, 'env, MockPlatform>,
+        handle: mpsc::Receiver<ScopedHandle<'scope, DropToken, MockPlatform>>,
+        joined: Log<Result<(), TaskError>>,
+    }
+
+    impl Drop for JoinsLate<'_, '_> {
+        fn drop(&mut self) {
+            let (handle, joined) = (self.handle.try_recv().unwrap(), self.joined.clone());
+            self.scope
+                .spawn(move || joined.push(handle.join().map(drop)));
+        }
+    }
+
+    let joined = Log::new();
+    let log = joined.clone();
+    on(2, move |stage| {
+        let drops = DropCounter::new();
+        let ended = stage.scope(|scope| {
+            let ((sender, handle), joined) = (mpsc::channel(), log.clone());
+            mem::forget(scope.submit(move || JoinsLate {
+                scope,
+                handle,
+                joined,
+            }));
+            sender.send(scope.submit(|| drops.token())).unwrap();
+        });
+        assert_eq!((ended, drops.count()), (Ok(()), 1));
+    });
+    let outcomes = joined.take();
+    assert!(outcomes.contains(&Ok(())) && outcomes.contains(&Err(TaskError::Cancelled)));
 }
