@@ -5,7 +5,7 @@ use crate::contenders::{
 };
 use crate::cores::OneCore;
 use crate::load::Effort;
-use crate::race::{Setting, Workload};
+use crate::race::{Entrant, Setting, Workload};
 use crate::standings::Row;
 use crate::workloads::{
     Work, awaited, fan_out, footprint, join_futures, join_handles, join_replies, many_producers,
@@ -14,7 +14,7 @@ use crate::workloads::{
 };
 use crate::{forks, futures, groups, loops, sharing};
 
-const ALSO_ON_ONE_CORE: &str = "posts fan-out post-tree overload batch round-trip requests groups lanes spawn yield ping-pong scope";
+const ALSO_ON_ONE_CORE: &str = "posts fan-out post-tree overload batch bursts round-trip requests groups lanes spawn yield ping-pong scope";
 const ALSO_BESIDE_HOGS: &str = "posts batch round-trip groups lanes spawn yield ping-pong";
 
 /// Enters the pools named, or else all six: each is started, bound to `pool`, and given to `entrant`.
@@ -130,19 +130,21 @@ fn posts(workers: usize) -> Vec<Workload> {
     ]
 }
 
+fn joiners(workers: usize, in_flight: u64, work: impl Work) -> Vec<Entrant> {
+    vec![
+        join_handles(Millpond::start(workers), in_flight, work),
+        join_futures(Tokio::start(workers), in_flight, work),
+        join_futures(Affinitypool::start(workers), in_flight, work),
+        join_replies(Rayon::start(workers), in_flight, work),
+        join_replies(Tokio::start(workers), in_flight, work),
+        join_replies(Threadpool::start(workers), in_flight, work),
+        join_replies(Affinitypool::start(workers), in_flight, work),
+        join_replies(Channel::start(workers), in_flight, work),
+    ]
+}
+
 fn joins(name: &str, title: &str, workers: usize, in_flight: u64, work: impl Work) -> Workload {
-    Workload::new(name, row(title), move || {
-        vec![
-            join_handles(Millpond::start(workers), in_flight, work),
-            join_futures(Tokio::start(workers), in_flight, work),
-            join_futures(Affinitypool::start(workers), in_flight, work),
-            join_replies(Rayon::start(workers), in_flight, work),
-            join_replies(Tokio::start(workers), in_flight, work),
-            join_replies(Threadpool::start(workers), in_flight, work),
-            join_replies(Affinitypool::start(workers), in_flight, work),
-            join_replies(Channel::start(workers), in_flight, work),
-        ]
-    })
+    Workload::new(name, row(title), move || joiners(workers, in_flight, work))
 }
 
 fn results(workers: usize) -> Vec<Workload> {
@@ -165,6 +167,14 @@ fn results(workers: usize) -> Vec<Workload> {
             workers,
             1000,
             micro,
+        ),
+        Workload::new(
+            "bursts",
+            row("batches of 50, between 3 ms of the caller's own work"),
+            move || {
+                let (all, own_work) = (joiners(workers, 50, tiny), Effort::micros(3000));
+                Vec::from_iter(all.into_iter().map(|it| it.in_bursts(own_work)))
+            },
         ),
         joins(
             "round-trip",

@@ -6,12 +6,13 @@ use std::time::{Duration, Instant};
 
 use crate::contenders::Contender;
 use crate::cores::{Distance, OneCore};
-use crate::load::Hogs;
+use crate::load::{Effort, Hogs};
 use crate::standings::{Reading, Row, Standings};
 
 /// The least length of a turn. Beside hogs it must span many of the kernel's time slices.
 const TURN: Duration = Duration::from_millis(15);
 const TURN_BESIDE_HOGS: Duration = Duration::from_millis(50);
+const BURST: Duration = Duration::from_millis(1);
 /// Lets a contender's workers stop spinning before anything else is timed.
 const SETTLE: Duration = Duration::from_millis(1);
 
@@ -51,6 +52,19 @@ impl Entrant {
     pub fn once(contender: Contender, mut turn: impl FnMut(&mut Values) + 'static) -> Self {
         let turn = Box::new(move |_, values: &mut Values| turn(values));
         Self { contender, turn }
+    }
+
+    /// Cuts each turn into bursts of a millisecond, and spends `effort` before each with the clock stopped.
+    pub fn in_bursts(mut self, effort: Effort) -> Self {
+        let turn = Box::new(move |length, values: &mut Values| {
+            values[0].push(mean(length, || {
+                let mut burst = [Vec::new()];
+                effort.spend();
+                (self.turn)(BURST, &mut burst);
+                burst[0][0]
+            }));
+        });
+        Self { turn, ..self }
     }
 
     /// Lists this entrant under another name.

@@ -78,6 +78,10 @@ pub(crate) struct Node {
     pub(crate) counts: Counts,
 }
 
+// Instruction counts do not show a shared cache line, which costs a group a third of its speed.
+#[cfg(target_pointer_width = "64")]
+const _: () = assert!(std::mem::offset_of!(Node, queue) - std::mem::offset_of!(Node, record) >= 64);
+
 impl Node {
     /// With no weight, cap or bound.
     pub(super) fn new(parent: Option<&Arc<Self>>, key: Key, serial: u64, rules: Rules) -> Self {

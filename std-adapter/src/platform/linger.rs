@@ -5,14 +5,13 @@
 //! failure in a row.
 //!
 //! A spin only holds up a thread that needs the same core. So a waiter soon begins to yield, and does so at
-//! once if the process has one core. But beside a busy process a yield gives away a whole time slice, so a
-//! thread that loses one stops yielding for a while.
+//! once if the process has one core.
 
 use std::cell::Cell;
 use std::hint::spin_loop;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread;
 use std::time::{Duration, Instant};
+
+use super::yielding::{has_one_core, try_yield};
 
 /// Longer than a wake-up, or two threads that both sleep could never get back into step.
 const MAX_SPIN: Duration = Duration::from_micros(100);
@@ -21,32 +20,10 @@ const SPIN_BEFORE_YIELDING: Duration = Duration::from_micros(4);
 const POLLS_PER_ROUND: u32 = 16;
 const MAX_SKIPS: u32 = 64;
 
-/// A yield that takes this long has given another thread a whole time slice.
-const SLOW_YIELD: Duration = Duration::from_micros(500);
-/// The thread then stops yielding for this many times as long, so that it loses about 1% of its time
-/// at most.
-const HOLD_OFF: u32 = 100;
-/// Without this limit, a process that was suspended would stop yielding for hours.
-const MAX_HOLD_OFF: Duration = Duration::from_secs(1);
-
-static HAS_ONE_CORE: AtomicBool = AtomicBool::new(false);
-
 thread_local! {
     /// How many spins the last failure has the thread skip, and how many of those are left.
     static PENALTY: Cell<u32> = const { Cell::new(0) };
     static SKIPS_LEFT: Cell<u32> = const { Cell::new(0) };
-    static YIELDS_FROM: Cell<Option<Instant>> = const { Cell::new(None) };
-}
-
-/// Asks the system again. That reads files and allocates, so it is done only as a pool starts.
-pub(crate) fn detect_one_core() {
-    let cores = thread::available_parallelism();
-    HAS_ONE_CORE.store(cores.is_ok_and(|cores| cores.get() == 1), Relaxed);
-}
-
-#[inline]
-pub(crate) fn has_one_core() -> bool {
-    HAS_ONE_CORE.load(Relaxed)
 }
 
 pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
@@ -63,7 +40,8 @@ pub(super) fn linger(ready: impl FnMut() -> bool) -> bool {
 
 pub(super) fn pause(duration: Duration) {
     let start = Instant::now();
-    while start.elapsed() < duration && (!has_one_core() || try_yield(Instant::now())) {
+    let yields = || try_yield(Instant::now(), || false).is_some();
+    while start.elapsed() < duration && (!has_one_core() || yields()) {
         spin_loop();
     }
 }
@@ -81,38 +59,11 @@ fn wait(limit: Duration, mut ready: impl FnMut() -> bool) -> bool {
         }
         let now = Instant::now();
         let waited = now - *start.get_or_insert(now);
-        let has_yielded =
-            waited < limit && (polls == 0 || waited > SPIN_BEFORE_YIELDING) && try_yield(now);
-        if has_yielded && ready() {
-            return true;
-        } else if waited >= limit || (polls == 0 && !has_yielded) {
-            return false;
+        let yields = waited < limit && (polls == 0 || waited > SPIN_BEFORE_YIELDING);
+        match yields.then(|| try_yield(now, &mut ready)).flatten() {
+            Some(true) => return true,
+            None if waited >= limit || polls == 0 => return false,
+            _ => {}
         }
-    }
-}
-
-/// Yields, or returns false if a recent yield has cost this thread a time slice.
-fn try_yield(now: Instant) -> bool {
-    if YIELDS_FROM.get().is_some_and(|from| now < from) {
-        return false;
-    }
-    thread::yield_now();
-    let away = now.elapsed();
-    if away > SLOW_YIELD {
-        YIELDS_FROM.set(Some(now + away + (away * HOLD_OFF).min(MAX_HOLD_OFF)));
-    }
-    true
-}
-
-#[cfg(all(test, not(loom)))]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn a_thread_that_was_kept_away_stops_yielding() {
-        let before_a_long_yield = Instant::now() - 20 * SLOW_YIELD;
-        assert!(try_yield(before_a_long_yield));
-        assert!(!try_yield(before_a_long_yield + 40 * SLOW_YIELD));
-        assert!(try_yield(Instant::now() + 2 * MAX_HOLD_OFF));
     }
 }

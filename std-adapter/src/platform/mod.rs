@@ -9,6 +9,7 @@ mod run_global;
 #[cfg(feature = "mock")]
 pub(crate) mod simulation;
 mod thread;
+mod yielding;
 
 use std::io;
 use std::num::NonZeroUsize;
@@ -18,12 +19,12 @@ use std::time::Duration;
 
 use millpond_core::{Entry, Instant, Lock, Panic, Platform, ThreadSettings};
 
-use self::linger::detect_one_core;
-pub(crate) use self::linger::has_one_core;
 pub(crate) use self::os::{ErasedPlatform, Os, SpawnError, Thread};
 #[cfg(feature = "mock")]
 use self::simulation::{Action, Member, Role};
 use self::thread::{StdThread, thread_builder};
+use self::yielding::detect_one_core;
+pub(crate) use self::yielding::{Event, has_one_core};
 
 /// Inside `mock::check`, returns this from the enclosing function instead.
 macro_rules! if_checking {
@@ -110,7 +111,7 @@ unsafe impl Platform for StdPlatform {
 
     fn give_way(&self) {
         if_checking!(|me| me.step(Action::Yield));
-        std::thread::yield_now();
+        yielding::yield_now();
     }
 }
 

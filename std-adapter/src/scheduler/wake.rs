@@ -12,6 +12,7 @@ use std::sync::Arc;
 use super::overtake::Stuck;
 use super::permits::{Action, Kind, Permits, Status};
 use super::{Home, Local, Scheduler, context};
+use crate::platform::Event;
 use crate::queue::{Lane, Lanes, Queue};
 use crate::sync::atomic::Ordering::{Relaxed, SeqCst};
 use crate::sync::atomic::fence;
@@ -31,6 +32,7 @@ impl Kind {
 impl Scheduler {
     #[inline(never)]
     pub(super) fn announce_lane(self: &Arc<Self>, home: Home<'_>, lane: Lane) {
+        Event::Arrival.note();
         let note_push = |me: &Local| me.has_pushed.set(true);
         let is_worker = context::with(|cx| cx.worker_of(self).map(note_push).is_some());
         match home {

@@ -14,6 +14,7 @@ use super::slice::Turn;
 use super::trim::Emptied;
 use super::{Counts, Home, Scheduler};
 use crate::group::Node;
+use crate::platform::Event;
 use crate::queue::Lanes;
 use crate::sync::Mutex;
 use crate::sync::atomic::Ordering::Relaxed;
@@ -173,6 +174,7 @@ impl<'a> Runner<'a> {
 
     fn run_until_idle(&mut self) {
         loop {
+            Event::Search.note();
             let signal = self.pool.signal.read();
             let step = if signal.is_plain() && self.me.is_unrestricted() {
                 self.run_ungrouped(signal, Lanes::ALL, None)
