@@ -170,12 +170,6 @@ impl Node {
         }
     }
 
-    /// How many groups of its path are not on the path of `other`.
-    pub(crate) fn levels_apart_from(self: &Arc<Self>, other: &Arc<Self>) -> usize {
-        let is_apart = |node: &&Arc<Self>| !other.is_within(node);
-        self.path().take_while(is_apart).count()
-    }
-
     pub(crate) fn is_within(self: &Arc<Self>, outer: &Arc<Self>) -> bool {
         outer.depth == 0 || self.path().any(|node| Arc::ptr_eq(node, outer))
     }

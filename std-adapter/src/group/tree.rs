@@ -330,19 +330,21 @@ impl State {
         self.relist_as(node, turns > 0);
     }
 
-    /// Takes such turns if every cap has room, or else `is_held` by the caller already.
+    /// Takes such turns, up to the first group that `is_held` by the caller already, if every cap has room.
+    /// Returns how many.
     pub(crate) fn try_turns(
         &mut self,
         node: &Arc<Node>,
-        levels: usize,
         is_held: impl Fn(&Arc<Node>) -> bool,
-    ) -> bool {
-        let has_room = |node: &Arc<Node>| node.entity.has_room() || is_held(node);
-        let may_enter = node.path().take(levels).all(has_room);
-        if may_enter {
+    ) -> Option<usize> {
+        // `is_held` walks the caller's stack, which may be a long chain.
+        let is_new = |node: &&Arc<Node>| node.entity.turns.load() == 0 || !is_held(node);
+        let levels = node.path().take_while(is_new).count();
+        let has_room = node.path().take(levels).all(|node| node.entity.has_room());
+        has_room.then(|| {
             self.add_turns(node, levels, 1);
-        }
-        may_enter
+            levels
+        })
     }
 
     /// Starts or stops charging a thread to `node`, which may be the root, and charges it `extra`.

@@ -72,7 +72,6 @@ impl Scheduler {
         if let Some(lane) = group.filter(|group| group.cap() == 1 && levels.0 > 0)
             && task.state().takes_slot()
             && !lane.queue.is_next(task, lane.rules.order)
-            && !self.has_turn_in(lane)
         {
             self.change_tree(|tree| tree.add_turns(lane, levels.0, -1));
             return false;
@@ -111,15 +110,18 @@ impl Scheduler {
         add_active(-1);
     }
 
-    /// Takes a turn under each cap of `group`, but for those where the caller has one to lend.
+    /// Takes a turn under each cap of `group`, but for those where the caller has one already. So a
+    /// stack never has two turns in one group, and lending one frees it.
     pub(super) fn try_turn(self: &Arc<Self>, group: Option<&Arc<Node>>) -> Option<Levels> {
         let Some(group) = group else {
             return Some(Levels::NONE);
         };
-        let levels = self.with_own_node(|own| group.levels_apart_from(own));
+        if self.with_own_node(|own| own.is_within(group)) {
+            return Some(Levels::NONE);
+        }
         let is_held = |node: &Arc<Node>| self.has_turn_in(node);
-        (levels == 0 || self.change_tree(|tree| tree.try_turns(group, levels, is_held)))
-            .then_some(Levels(levels))
+        self.change_tree(|tree| tree.try_turns(group, is_held))
+            .map(Levels)
     }
 
     /// For a task that runs on its submitter. It fails if the task's `terms` end it first.

@@ -2,8 +2,9 @@
 //!
 //! A task that joins one of its own capped group lends its turn directly. If it joins a task elsewhere,
 //! which another worker runs, and that one joins a task of the group, neither can tell. So the joins
-//! that have parked are listed, and whichever completes such a chain has the first task lend.
+//! that have parked are listed, and whichever completes such a chain has the tasks along it lend.
 
+use std::cmp::Reverse;
 use std::sync::Arc;
 
 use slab::Slab;
@@ -16,13 +17,14 @@ use crate::task::{Job, Task};
 
 /// One of the pool's tasks, parked until `awaited` is done.
 pub(super) struct Join {
-    /// The addresses of the tasks on its stack, and the groups whose turns it could still lend.
+    /// The addresses of the tasks on its stack, and the groups of those that are under a cap.
     stack: Vec<usize>,
     groups: Vec<Arc<Node>>,
     awaited: Task,
     awaited_group: Option<Arc<Node>>,
-    /// The turns that it has lent: a group, and how many levels from there outwards the loan covers.
-    lent: Vec<(Arc<Node>, usize)>,
+    /// It has lent its turns directly in this group and in all round it, and for chains in the others.
+    lent_directly: Option<Arc<Node>>,
+    lent: Vec<Arc<Node>>,
 }
 
 impl Join {
@@ -30,14 +32,17 @@ impl Join {
         other.stack.contains(&self.awaited.address())
     }
 
-    /// The innermost capped group round `group` in which this holds a turn.
-    fn cap_shared_with<'a>(&self, group: &'a Arc<Node>) -> Option<&'a Arc<Node>> {
-        let is_held = |node: &Arc<Node>| self.groups.iter().any(|own| own.is_within(node));
-        group.path().find(|node| node.cap() != 0 && is_held(node))
+    fn has_turn_in(&self, node: &Arc<Node>) -> bool {
+        self.groups.iter().any(|own| own.is_within(node))
+    }
+
+    fn has_lent(&self, node: &Arc<Node>) -> bool {
+        self.lent_directly.iter().any(|lent| lent.is_within(node))
+            || self.lent.iter().any(|lent| Arc::ptr_eq(lent, node))
     }
 }
 
-/// The keys of `start`, and of the joins that `leads_to` reaches from it.
+/// The keys of `start`, and of the joins that `leads_to` reaches from it, the nearest first.
 fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bool) -> Vec<usize> {
     let (mut keys, mut visited) = (vec![start], 0);
     while let Some(&from) = keys.get(visited) {
@@ -52,73 +57,69 @@ fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bo
 }
 
 impl Scheduler {
-    /// Lists the caller's join until the result is dropped, which takes back any turn that was lent for
-    /// it. One that `has_lent` directly has no more to lend.
+    /// Lists the caller's join until the result is dropped, which takes back any turn that was lent for it.
     pub(super) fn list_join<'a>(
         self: &'a Arc<Self>,
         task: &Task,
-        group: Option<&Arc<Node>>,
-        has_lent: bool,
+        lend_to: Option<&Arc<Node>>,
     ) -> Option<impl Sized + use<'a>> {
         let join = context::with(|cx| {
             let origins = || cx.frames_of(self).map(|frame| frame.origin);
             let tasks = origins().filter_map(|origin| origin.task);
             let groups = origins().filter_map(|origin| origin.group);
-            let capped = groups.filter(|group| !has_lent && group.is_capped());
             (self.tree.is_in_use() && origins().next().is_some()).then(|| Join {
                 stack: tasks.map(Task::address).collect(),
-                groups: capped.cloned().collect(),
+                groups: groups.filter(|group| group.is_capped()).cloned().collect(),
                 awaited: task.clone(),
-                awaited_group: group.filter(|_| !has_lent).cloned(),
+                awaited_group: lend_to.filter(|group| group.is_capped()).cloned(),
+                lent_directly: lend_to.and_then(|group| self.shared_cap(group)).cloned(),
                 lent: Vec::new(),
             })
         })?;
         let (key, served) = self.joins.with(|joins| {
             let key = joins.insert(join);
-            (key, self.lend_through(joins, key))
+            let mut lasts = Vec::new();
+            if joins.iter().any(|(_, join)| !join.groups.is_empty()) {
+                lasts = reach(joins, key, Join::waits_for);
+            }
+            let lend = |last| self.lend_for(joins, last);
+            (key, Vec::from_iter(lasts.into_iter().filter_map(lend)))
         });
-        for (task, group) in served {
-            let (home, route) = (Home::Group(&group), task.route());
-            if task.state().takes_slot() {
-                self.queue_begun_in(home, route, Job::Task(task));
+        for (task, group, has_lanes) in served {
+            // Its first entry among the begun work may not borrow a serial lane's turn.
+            if has_lanes && task.state().takes_slot() {
+                self.queue_begun_in(Home::Group(&group), task.route(), Job::Task(task));
             }
             self.announce(None);
             self.review();
         }
         Some(on_drop(move || {
-            let join = self.joins.with(|joins| joins.remove(key));
-            for (node, levels) in join.lent.iter().rev() {
-                self.reclaim(node, *levels);
-            }
+            let mut join = self.joins.with(|joins| joins.remove(key));
+            // The innermost first, since the borrower of an inner turn needs the outer ones to finish.
+            join.lent.sort_by_key(|node| Reverse(node.depth));
+            join.lent.iter().for_each(|node| self.reclaim(node, 1));
         }))
     }
 
-    /// Lends for the chains that pass through the join at `key`. Returns the tasks that may now start.
-    fn lend_through(&self, joins: &mut Slab<Join>, key: usize) -> Vec<(Task, Arc<Node>)> {
-        let mut served = Vec::new();
-        if joins.iter().all(|(_, join)| join.groups.is_empty()) {
-            return served;
-        }
-        let firsts = reach(joins, key, |join, other| other.waits_for(join));
-        for last in reach(joins, key, Join::waits_for) {
-            let Some(group) = joins[last].awaited_group.clone() else {
+    /// Under each cap of the task that the join at `last` waits for, has the nearest holder of a turn lend it.
+    /// If any but `last` is one, it returns the task, its group, and whether the chain holds all its lanes.
+    fn lend_for(&self, joins: &mut Slab<Join>, last: usize) -> Option<(Task, Arc<Node>, bool)> {
+        let task = &joins[last].awaited;
+        let needs_turn = task.route().is_future || task.state().is_queued();
+        let group = joins[last].awaited_group.clone().filter(|_| needs_turn)?;
+        let chain = reach(joins, last, |join, other| other.waits_for(join));
+        let (mut is_served, mut has_lanes) = (false, true);
+        for node in group.path().filter(|node| node.cap() != 0) {
+            let Some(&key) = chain.iter().find(|&&key| joins[key].has_turn_in(node)) else {
+                has_lanes &= node.cap() != 1;
                 continue;
             };
-            let mut others = firsts.iter().filter(|&&first| first != last);
-            let shared_cap = |first: usize| joins[first].cap_shared_with(&group).cloned();
-            let lender = others.find_map(|&first| Some((first, shared_cap(first)?)));
-            if let Some((first, node)) = lender {
-                // A group round it may have been lent already, for a sibling.
-                let lent = joins[first].lent.iter();
-                let apart = lent.map(|(lent, _)| node.levels_apart_from(lent));
-                let levels = apart.min().unwrap_or(node.depth.into());
-                if levels > 0 {
-                    self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(&node, levels, 1));
-                    joins[first].lent.push((node, levels));
-                }
-                served.push((joins[last].awaited.clone(), group));
+            is_served |= key != last;
+            if !joins[key].has_lent(node) {
+                self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(node, 1, 1));
+                joins[key].lent.push(Arc::clone(node));
             }
         }
-        served
+        is_served.then(|| (joins[last].awaited.clone(), group, has_lanes))
     }
 }

@@ -4,6 +4,7 @@ mod cancelling;
 mod common;
 mod giving_way;
 mod install;
+mod join_chains;
 mod keys;
 mod lanes;
 mod nested_groups;
