@@ -87,9 +87,14 @@ impl Inspect for Workers {
             self.0.set_bound(Home::Worker(id.index()), bound);
             // A lane copies the pool's bound when it is built. Workers keep idle lanes alive, so a key's
             // next use might otherwise get the old bound.
-            let (groups, total) = (self.0.root.children(), self.0.total_bound());
+            let groups = self.0.root.children();
             for lane in groups.iter().filter(|group| group.may_outlast_use()) {
-                self.0.set_bound(Home::Group(lane), total);
+                // Another call may have got to this lane first, with a later total.
+                while let total = self.0.total_bound()
+                    && lane.queue.bound() != total
+                {
+                    self.0.set_bound(Home::Group(lane), total);
+                }
             }
         }
     }
