@@ -15,7 +15,8 @@
 //!
 //! 1. Whoever sets `RUNNING` owns the closure, the future or the result, until it clears that flag.
 //! 2. Once `DONE` is set, the result belongs to the handle if `HANDLE` was set at that moment, and
-//!    otherwise to the thread that set `DONE`.
+//!    otherwise to the thread that set `DONE`. Where a `Shared` and an `Unread` stand for the handle, it
+//!    belongs to whichever takes it first.
 //! 3. Whoever clears `QUEUED` takes the task off its queue's counts. A queue's entry for a task
 //!    that is not `QUEUED` is a *tombstone*, which whoever pops it drops.
 //! 4. The last reference frees the block, and runs no user code: by then rules 1 and 2 have

@@ -1,8 +1,8 @@
-//! A task's block of memory, and the three ways to point at it.
+//! A task's block of memory, and the ways to point at it.
 //!
 //! A [`Task`] is a plain counted reference. A [`Claim`] is one that has set `RUNNING`, and an
-//! [`Output`] one that stands for `HANDLE`. The rules that the safety comments cite are in
-//! [`state`](super::state).
+//! [`Output`] one that stands for `HANDLE`. A scope splits that into a [`Shared`] and an [`Unread`].
+//! The rules that the safety comments cite are in [`state`](super::state).
 #![allow(unsafe_code)]
 
 mod output;

@@ -77,7 +77,8 @@ impl<T> Drop for Output<T> {
     }
 }
 
-/// An [`Output`] of any type, whose value is not wanted. It must end in `discard`.
+/// An [`Output`] of any type, whose value is not wanted. It must end in `discard`: otherwise a value that
+/// borrows could outlive its scope.
 #[must_use]
 pub(crate) struct Unread(Task);
 
