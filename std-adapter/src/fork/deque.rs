@@ -285,7 +285,8 @@ impl Deque {
         let mut wait = |has_permit: bool, has_job: &dyn Fn() -> bool| {
             // Once this thread has handed on its permit, it leaves the borrower's forks to steal requests.
             let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
-            let mut is_due = false;
+            let list = |task| pool.list_join(task, None, origin.group);
+            let (_listed, mut is_due) = (origin.task.map(list), false);
             loop {
                 let events = self.events.load(Relaxed);
                 let may_have_forked = is_due || events & FORKED != 0;

@@ -117,6 +117,12 @@ impl Node {
         self.cap() == 1 && self.entity.turns.load() == 1
     }
 
+    /// Whether more turns are held under any of its caps than that allows, so that some are borrowed.
+    pub(crate) fn has_borrowers(self: &Arc<Self>) -> bool {
+        self.path()
+            .any(|node| node.cap() != 0 && node.entity.turns.load() as usize > node.cap())
+    }
+
     /// Whether a cap has been lowered below the tasks that are running.
     pub(crate) fn is_over_cap(self: &Arc<Self>) -> bool {
         self.path()

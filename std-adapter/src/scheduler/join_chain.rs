@@ -42,7 +42,7 @@ impl Join {
     }
 }
 
-/// The keys of `start`, and of the joins that `leads_to` reaches from it, the nearest first.
+/// The keys of `start`, and of the joins that `leads_to` reaches from it.
 fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bool) -> Vec<usize> {
     let (mut keys, mut visited) = (vec![start], 0);
     while let Some(&from) = keys.get(visited) {
@@ -58,9 +58,12 @@ fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bo
 
 impl Scheduler {
     /// Lists the caller's join until the result is dropped, which takes back any turn that was lent for it.
-    pub(super) fn list_join<'a>(
+    ///
+    /// A task that waits for its stolen forks names itself as `task`, since that is on their stacks too.
+    pub(crate) fn list_join<'a>(
         self: &'a Arc<Self>,
         task: &Task,
+        group: Option<&Arc<Node>>,
         lend_to: Option<&Arc<Node>>,
     ) -> Option<impl Sized + use<'a>> {
         let join = context::with(|cx| {
@@ -71,7 +74,7 @@ impl Scheduler {
                 stack: tasks.map(Task::address).collect(),
                 groups: groups.filter(|group| group.is_capped()).cloned().collect(),
                 awaited: task.clone(),
-                awaited_group: lend_to.filter(|group| group.is_capped()).cloned(),
+                awaited_group: group.filter(|group| group.is_capped()).cloned(),
                 lent_directly: lend_to.and_then(|group| self.shared_cap(group)).cloned(),
                 lent: Vec::new(),
             })
@@ -101,23 +104,26 @@ impl Scheduler {
         }))
     }
 
-    /// Under each cap of the task that the join at `last` waits for, has the nearest holder of a turn lend it.
-    /// If any but `last` is one, it returns the task, its group, and whether the chain holds all its lanes.
+    /// Has the joins that lead to the one at `last` lend their turns, under each cap of the task that it waits
+    /// for. If that may help, it returns the task, its group, and whether the chain holds all its lanes.
     fn lend_for(&self, joins: &mut Slab<Join>, last: usize) -> Option<(Task, Arc<Node>, bool)> {
         let task = &joins[last].awaited;
-        let needs_turn = task.route().is_future || task.state().is_queued();
-        let group = joins[last].awaited_group.clone().filter(|_| needs_turn)?;
+        let is_waiting = task.route().is_future || task.state().is_queued();
+        // A task that runs in a borrowed turn needs it again after a wait of its own.
+        let needs_turns = |group: &Arc<Node>| is_waiting || group.has_borrowers();
+        let group = joins[last].awaited_group.clone().filter(needs_turns)?;
         let chain = reach(joins, last, |join, other| other.waits_for(join));
         let (mut is_served, mut has_lanes) = (false, true);
         for node in group.path().filter(|node| node.cap() != 0) {
-            let Some(&key) = chain.iter().find(|&&key| joins[key].has_turn_in(node)) else {
-                has_lanes &= node.cap() != 1;
-                continue;
-            };
-            is_served |= key != last;
-            if !joins[key].has_lent(node) {
-                self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(node, 1, 1));
-                joins[key].lent.push(Arc::clone(node));
+            has_lanes &= node.cap() != 1 || chain.iter().any(|&key| joins[key].has_turn_in(node));
+            for &key in &chain {
+                let is_holder = joins[key].has_turn_in(node);
+                is_served |= is_holder && key != last;
+                if is_holder && !joins[key].has_lent(node) {
+                    self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(node, 1, 1));
+                    joins[key].lent.push(Arc::clone(node));
+                    is_served = true;
+                }
             }
         }
         is_served.then(|| (joins[last].awaited.clone(), group, has_lanes))

@@ -77,7 +77,7 @@ impl Scheduler {
         let parent = terms.and_then(|terms| terms.parent.as_ref());
         let (mut may_poll, mut polls_at) = (false, Instant::NEVER);
         self.without_permit(lend_to, || {
-            let _listed = self.list_join(task, lend_to);
+            let _listed = self.list_join(task, group, lend_to);
             loop {
                 if let Some(parent) = parent {
                     parent.watch_cancel(thread.waker());

@@ -13,24 +13,18 @@ enum Place {
     Lane(usize),
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Link {
-    place: Place,
-    /// Whether its joiner first leaves it time to start on another worker.
-    is_joined_late: bool,
+/// How a task is joined.
+#[derive(Clone, Copy, Debug, PartialEq)]
+enum Way {
+    AtOnce,
+    /// It has had time to start on another worker.
+    Late,
+    AfterTimeout,
+    /// By a fork, which another worker may have stolen.
+    InFork,
 }
 
-impl Link {
-    const KINDS: usize = 8;
-
-    fn numbered(number: usize) -> Self {
-        let places = [Place::Pool, Place::Parent, Place::Lane(0), Place::Lane(1)];
-        Self {
-            place: places[number % Self::KINDS / 2],
-            is_joined_late: number % 2 == 1,
-        }
-    }
-}
+type Link = (Place, Way);
 
 struct Places {
     mock: MockPlatform,
@@ -60,15 +54,21 @@ impl Places {
     }
 
     fn run(self: &Arc<Self>, chain: &[Link]) {
-        let [link, rest @ ..] = chain else { return };
-        let (places, place, rest) = (Arc::clone(self), link.place, rest.to_vec());
+        let &[(place, way), ref rest @ ..] = chain else {
+            return;
+        };
+        let (places, rest) = (Arc::clone(self), rest.to_vec());
         let handle = self.spawner(place).submit(move || {
             places.work(place);
             places.run(&rest);
             places.work(place);
         });
-        if link.is_joined_late {
-            self.mock.sleep(millis(1));
+        let pause = || self.mock.sleep(millis(1));
+        match way {
+            Way::AtOnce => {}
+            Way::Late => pause(),
+            Way::AfterTimeout => _ = handle.wait_timeout(millis(8)),
+            Way::InFork => return millpond::join(pause, || handle.join().unwrap()).1,
         }
         handle.join().unwrap();
     }
@@ -104,26 +104,66 @@ fn check(cap: usize, chain: Vec<Link>, rivals: &'static [Place]) {
     Stage::explore(1, || workers(5), scenario);
 }
 
-/// One in 11 of the chains that start in a lane, and have four more links.
-fn chains() -> impl Iterator<Item = Vec<Link>> {
-    let (kinds, first) = (Link::KINDS, Link::numbered(4));
-    (0..kinds.pow(4)).step_by(11).map(move |number| {
-        let rest = (0..4).map(|digit| Link::numbered(number / kinds.pow(digit)));
-        [first].into_iter().chain(rest).collect()
-    })
+/// Checks a sample of the chains that start in a lane, and have four more links.
+fn check_sample(places: &[Place], ways: &[Way], rivals: &'static [Place]) {
+    let mut dice = oorandom::Rand32::new(0);
+    let mut pick = |count: usize| dice.rand_range(0..count as u32) as usize;
+    for round in 0..SAMPLE {
+        let mut chain = vec![(Place::Lane(0), Way::AtOnce)];
+        chain.extend((0..4).map(|_| (places[pick(places.len())], ways[pick(ways.len())])));
+        check(1 + round % 2, chain, rivals);
+    }
 }
+
+const SAMPLE: usize = 100;
+const EVERYWHERE: [Place; 4] = [Place::Pool, Place::Parent, Place::Lane(0), Place::Lane(1)];
 
 #[test]
 fn a_chain_of_joins_ends_wherever_it_leads() {
-    for cap in [1, 2] {
-        chains().for_each(|chain| check(cap, chain, &[]));
-    }
+    check_sample(&EVERYWHERE, &[Way::AtOnce, Way::Late], &[]);
 }
 
 #[test]
 fn a_chain_of_joins_keeps_every_cap() {
-    for cap in [1, 2] {
-        let rivals = &[Place::Parent, Place::Lane(0), Place::Lane(1)];
-        chains().for_each(|chain| check(cap, chain, rivals));
-    }
+    check_sample(&EVERYWHERE, &[Way::AtOnce, Way::Late], &EVERYWHERE[1..]);
+}
+
+#[test]
+fn a_chain_of_joins_can_pass_through_forks() {
+    check_sample(&EVERYWHERE, &[Way::AtOnce, Way::InFork], &[]);
+}
+
+#[test]
+fn a_chain_of_joins_can_have_timeouts() {
+    check_sample(&EVERYWHERE[..3], &[Way::Late, Way::AfterTimeout], &[]);
+}
+
+#[test]
+fn a_stack_that_has_entered_a_lane_twice_can_lend_its_turn() {
+    let places = [Place::Lane(0), Place::Parent, Place::Lane(0)];
+    let mut chain = places.map(|place| (place, Way::AtOnce)).to_vec();
+    chain.extend([(Place::Pool, Way::Late), (Place::Lane(0), Way::AtOnce)]);
+    check(1, chain, &[]);
+}
+
+#[test]
+fn a_task_that_has_timed_out_lends_its_turn_again_to_a_borrower_that_wants_it_back() {
+    let scenario = |stage: &Stage| {
+        let (lane, pool, long) = (stage.capped(1), stage.spawner(), stage.lasting(10));
+        let (own, again, meanwhile) = (lane.spawner(), lane.spawner(), long.clone());
+        // The first task takes the turn back during this wait, and has it when the wait ends.
+        let borrower = move || {
+            long();
+            let future = own.spawn_future(own.sleep(millis(50)));
+            future.wait_timeout(millis(2))
+        };
+        let first = lane.submit(move || {
+            let middle = pool.submit(move || again.submit(borrower).join());
+            assert!(!middle.wait_timeout(millis(5)));
+            meanwhile();
+            middle.join()
+        });
+        assert_eq!(first.join(), Ok(Ok(Ok(false))));
+    };
+    Stage::explore(20, || workers(4), scenario);
 }
