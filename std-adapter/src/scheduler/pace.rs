@@ -211,7 +211,8 @@ impl Scheduler {
             return true;
         }
         let awake = self.thread_count().saturating_sub(self.searchers.idle());
-        if awake <= usize::from(is_worker) {
+        // On one core, a pause would give a worker that is in a long task a whole time slice.
+        if awake <= usize::from(is_worker) || has_one_core() {
             return false;
         }
         let is_gone = || !self.queues[index].holds(Lanes::of(lane.priority()));
