@@ -81,7 +81,7 @@ impl<'a, P: Platform> Driver<'a, P> {
                         scope.cancel();
                     }
                 } else {
-                    head_start.time(pool.os());
+                    head_start.time(pool);
                 }
             });
             has_started = true;

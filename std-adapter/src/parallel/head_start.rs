@@ -6,7 +6,7 @@
 
 use std::time::Duration;
 
-use crate::platform::Os;
+use crate::scheduler::Scheduler;
 use crate::sync::atomic::AtomicBool;
 use crate::sync::atomic::Ordering::{AcqRel, Relaxed};
 
@@ -38,14 +38,20 @@ impl<'a> HeadStart<'a> {
 
     /// Called by the loop's caller once the loop is queued. Spins until the time is up or the loop
     /// is over.
-    pub(super) fn time(&self, os: &dyn Os) {
-        for _ in 0..PAUSES {
-            os.pause(PAUSE);
-            if self.is_finished.load(Relaxed) {
-                return;
-            }
+    pub(super) fn time(&self, pool: &Scheduler) {
+        let (os, mut is_finished) = (pool.os(), || self.is_finished.load(Relaxed));
+        // On one core both yield. But `linger` stops doing so once that has kept a finished loop waiting.
+        let is_in_time = if pool.has_one_core() {
+            os.linger(&mut is_finished)
+        } else {
+            (0..PAUSES).any(|_| {
+                os.pause(PAUSE);
+                is_finished()
+            })
+        };
+        if !is_in_time {
+            self.arrive();
         }
-        self.arrive();
     }
 
     /// Called by the worker before its first item, and when the time is up. The later call publishes.

@@ -190,7 +190,7 @@ impl Runner<'_> {
 }
 
 impl Scheduler {
-    fn has_one_core(&self) -> bool {
+    pub(crate) fn has_one_core(&self) -> bool {
         has_one_core() && self.has_real_time()
     }
 
@@ -212,7 +212,7 @@ impl Scheduler {
         }
         let awake = self.thread_count().saturating_sub(self.searchers.idle());
         // On one core, a pause would give a worker that is in a long task a whole time slice.
-        if awake <= usize::from(is_worker) || has_one_core() {
+        if awake <= usize::from(is_worker) || self.has_one_core() {
             return false;
         }
         let is_gone = || !self.queues[index].holds(Lanes::of(lane.priority()));
