@@ -8,7 +8,7 @@ use millpond::{
     CancelSource, Priority, RejectionPolicy, TaskError, TaskOptions, TaskStatus, ThreadPool,
 };
 use millpond_tests::{
-    Log, OnDrop, Probe, occupy, poll_with, settle, take_locks, waker_from, watchdog,
+    Log, OnDrop, Probe, eventually, occupy, poll_with, settle, take_locks, waker_from, watchdog,
 };
 
 fn pool_that_logs_panics() -> (ThreadPool, Log<String>) {
@@ -216,6 +216,8 @@ fn destructors_and_wakers_run_outside_every_lock_and_may_call_the_pool() {
             pool.post(|| {}).unwrap();
         }
         gate.open();
+        // At a deadline the timer's thread may call the waker, and an idle pool does not wait for that.
+        eventually("all three have called", || calls.count() >= 3);
         settle(&pool);
         assert_eq!(calls.count(), 3, "{ending}");
     }
