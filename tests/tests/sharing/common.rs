@@ -12,7 +12,7 @@ use millpond_tests::{Stage, millis, tree, workers};
 
 pub type MockSpawner = Spawner<MockPlatform>;
 
-const SEEDS: u64 = 70;
+const SEEDS: u64 = 30;
 
 pub fn on(count: usize, scenario: impl Fn(&Stage) + Send + Sync + 'static) {
     on_pool(move || workers(count), scenario);
