@@ -285,8 +285,10 @@ impl Deque {
         let mut wait = |has_permit: bool, has_job: &dyn Fn() -> bool| {
             // Once this thread has handed on its permit, it leaves the borrower's forks to steal requests.
             let may_help = || has_permit || pool.has_free_permit() || origin.node().is_capped();
+            // A stolen fork may join a task that needs a turn which this stack holds.
             let list = |task| pool.list_join(task, None, origin.group);
-            let (_listed, mut is_due) = (origin.task.map(list), false);
+            let _listed = origin.task.map(list);
+            let mut is_due = false;
             loop {
                 let events = self.events.load(Relaxed);
                 let may_have_forked = is_due || events & FORKED != 0;

@@ -40,7 +40,8 @@ impl<'a> HeadStart<'a> {
     /// is over.
     pub(super) fn time(&self, pool: &Scheduler) {
         let (os, mut is_finished) = (pool.os(), || self.is_finished.load(Relaxed));
-        // On one core both yield. But `linger` stops doing so once that has kept a finished loop waiting.
+        // On one core a pause yields, which costs a time slice beside a long task. `linger` yields too, but
+        // sees when that has kept a finished loop waiting, and then stops.
         let is_in_time = if pool.has_one_core() {
             os.linger(&mut is_finished)
         } else {

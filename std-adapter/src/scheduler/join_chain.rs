@@ -22,9 +22,18 @@ pub(super) struct Join {
     groups: Vec<Arc<Node>>,
     awaited: Task,
     awaited_group: Option<Arc<Node>>,
-    /// It has lent its turns directly in this group and in all round it, and for chains in the others.
+    /// Before it was listed, it lent its turns in this group and in all round it.
     lent_directly: Option<Arc<Node>>,
+    /// The groups in which it has lent a turn since, for a chain.
     lent: Vec<Arc<Node>>,
+}
+
+/// A task at the end of a chain, which a turn lent along that chain may let go on.
+struct Borrower {
+    task: Task,
+    group: Arc<Node>,
+    /// Whether each serial lane that it is in has its turn held by a task of the chain.
+    chain_holds_lanes: bool,
 }
 
 impl Join {
@@ -59,6 +68,7 @@ fn reach(joins: &Slab<Join>, start: usize, leads_to: impl Fn(&Join, &Join) -> bo
 impl Scheduler {
     /// Lists the caller's join until the result is dropped, which takes back any turn that was lent for it.
     ///
+    /// `group` is that of `task`, and `lend_to` what the caller gave to `without_permit`.
     /// A task that waits for its stolen forks names itself as `task`, since that is on their stacks too.
     pub(crate) fn list_join<'a>(
         self: &'a Arc<Self>,
@@ -79,19 +89,20 @@ impl Scheduler {
                 lent: Vec::new(),
             })
         })?;
-        let (key, served) = self.joins.with(|joins| {
+        let (key, borrowers) = self.joins.with(|joins| {
             let key = joins.insert(join);
-            let mut lasts = Vec::new();
-            if joins.iter().any(|(_, join)| !join.groups.is_empty()) {
-                lasts = reach(joins, key, Join::waits_for);
+            if joins.iter().all(|(_, join)| join.groups.is_empty()) {
+                return (key, Vec::new());
             }
-            let lend = |last| self.lend_for(joins, last);
-            (key, Vec::from_iter(lasts.into_iter().filter_map(lend)))
+            let lasts = reach(joins, key, Join::waits_for).into_iter();
+            let borrowers = lasts.filter_map(|last| self.lend_for(joins, last));
+            (key, borrowers.collect())
         });
-        for (task, group, has_lanes) in served {
-            // Its first entry among the begun work may not borrow a serial lane's turn.
-            if has_lanes && task.state().takes_slot() {
-                self.queue_begun_in(Home::Group(&group), task.route(), Job::Task(task));
+        for borrower in borrowers {
+            let (task, home) = (borrower.task, Home::Group(&borrower.group));
+            // Its joiner has queued it as an outsider to the lane, which may not borrow the lane's turn.
+            if borrower.chain_holds_lanes && task.state().takes_slot() {
+                self.queue_begun_in(home, task.route(), Job::Task(task));
             }
             self.announce(None);
             self.review();
@@ -105,27 +116,32 @@ impl Scheduler {
     }
 
     /// Has the joins that lead to the one at `last` lend their turns, under each cap of the task that it waits
-    /// for. If that may help, it returns the task, its group, and whether the chain holds all its lanes.
-    fn lend_for(&self, joins: &mut Slab<Join>, last: usize) -> Option<(Task, Arc<Node>, bool)> {
+    /// for. `None` if the chain adds nothing to what `last` has lent already.
+    fn lend_for(&self, joins: &mut Slab<Join>, last: usize) -> Option<Borrower> {
         let task = &joins[last].awaited;
         let is_waiting = task.route().is_future || task.state().is_queued();
         // A task that runs in a borrowed turn needs it again after a wait of its own.
         let needs_turns = |group: &Arc<Node>| is_waiting || group.has_borrowers();
         let group = joins[last].awaited_group.clone().filter(needs_turns)?;
         let chain = reach(joins, last, |join, other| other.waits_for(join));
-        let (mut is_served, mut has_lanes) = (false, true);
+        let (mut is_served, mut chain_holds_lanes) = (false, true);
         for node in group.path().filter(|node| node.cap() != 0) {
-            has_lanes &= node.cap() != 1 || chain.iter().any(|&key| joins[key].has_turn_in(node));
-            for &key in &chain {
-                let is_holder = joins[key].has_turn_in(node);
-                is_served |= is_holder && key != last;
-                if is_holder && !joins[key].has_lent(node) {
+            let mut holders = chain.clone();
+            holders.retain(|&key| joins[key].has_turn_in(node));
+            chain_holds_lanes &= node.cap() != 1 || !holders.is_empty();
+            for key in holders {
+                is_served |= key != last;
+                if !joins[key].has_lent(node) {
                     self.change_tree_quietly(Instant::ZERO, |tree| tree.add_lent(node, 1, 1));
                     joins[key].lent.push(Arc::clone(node));
                     is_served = true;
                 }
             }
         }
-        is_served.then(|| (joins[last].awaited.clone(), group, has_lanes))
+        is_served.then(|| Borrower {
+            task: joins[last].awaited.clone(),
+            group,
+            chain_holds_lanes,
+        })
     }
 }
